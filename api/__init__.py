@@ -1,0 +1,1 @@
+"""The ways in, and the wiring from a bench file to live objects. Internal."""

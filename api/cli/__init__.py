@@ -1,0 +1,1 @@
+"""The rig command. Heavy imports wait for the command that needs them."""

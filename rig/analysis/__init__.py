@@ -1,0 +1,1 @@
+"""From a stored trace to figures. Every way in uses this one path."""

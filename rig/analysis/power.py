@@ -1,0 +1,109 @@
+"""The power figures of a window of time."""
+
+import math
+
+from rig.errors import BadInput
+from rig.models.run import Peak, PowerFigures, RailFigures
+from rig.protocols import Records
+from rig.trace.reader import Trace
+from rig.trace.watts import calibrated, has_power
+
+_MAX_TIME_S = 1e9
+
+
+def window_indices(trace: Trace, start_s: float | None, end_s: float | None) -> tuple[int, int]:
+    """The samples that start in [start_s, end_s). Defaults to the whole trace."""
+    if not trace.rows:
+        raise BadInput("This run has no samples yet. Wait for its capture to start.")
+    for field, time_s in (("start_s", start_s), ("end_s", end_s)):
+        if time_s is not None and not (math.isfinite(time_s) and 0 <= time_s <= _MAX_TIME_S):
+            raise BadInput(f"{time_s:g} is not a time in the run. Count seconds from 0.", field)
+    start = 0 if start_s is None else trace.index_at(start_s)
+    stop = trace.end_index if end_s is None else trace.index_at(end_s)
+    if start >= trace.end_index:
+        raise BadInput(
+            f"The window starts at {start_s:g} s, but the trace ends at "
+            f"{trace.times_s([trace.end_index])[0]:g} s. Give seconds from its first sample.",
+            "start_s",
+        )
+    if stop <= start:
+        raise BadInput(
+            "The window holds no sample. Put its end at least one period "
+            f"({trace.manifest.period_s:g} s) after its start.",
+            "end_s",
+        )
+    return start, stop
+
+
+def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
+    """Figures for the sample indices [start, stop)."""
+    manifest = trace.manifest
+    rows = asked_rows = trace.row_at(start), trace.row_at(stop)
+    peaks: dict[str, Peak | None] = dict.fromkeys(manifest.peak_samples)
+    total, exact = None, True
+    if rows[0] < rows[1]:
+        total, rows = trace.total(*rows)
+        exact = rows == asked_rows
+        start = min(start, int(trace.gaps.index_of(rows[0])))
+        stop = max(stop, int(trace.gaps.index_of(rows[1] - 1)) + 1)
+        for name, length in manifest.peak_samples.items():
+            if length and (found := trace.peak(name, *rows)):
+                watts, first_row, peak_exact = found
+                exact &= peak_exact
+                peaks[name] = Peak(
+                    mean_w=watts,
+                    start_s=trace.times_s(trace.gaps.index_of([first_row]))[0],
+                    length_s=round(length * manifest.period_s, 12),
+                )
+    samples = rows[1] - rows[0]
+    start_s, end_s = trace.times_s([start, stop])
+    figures = PowerFigures(
+        start_s=start_s,
+        end_s=end_s,
+        samples=samples,
+        coverage=samples / (stop - start),
+        exact=exact,
+        mean_w=None if total is None else total["watts_sum"] / samples,
+        min_w=None if total is None else total["watts_min"],
+        energy_j=None if total is None else total["watts_sum"] * manifest.period_s,
+        peak_w={name: peak.mean_w if peak else None for name, peak in peaks.items()},
+        peaks=peaks,
+        rails={} if total is None else _rail_figures(trace, total),
+    )
+    if figures.coverage < 1:
+        cause = "it runs past the trace's end" if stop > trace.end_index else "the trace has gaps"
+        figures.warnings.append(
+            f"The window lacks {stop - start - samples:,} of its {stop - start:,} samples, as "
+            f"{cause}. Mean, peaks and energy cover only the rest."
+        )
+    if not exact:
+        figures.warnings.append(
+            f"Only {manifest.keep} bins were kept, so the window was widened to whole bins."
+        )
+    return figures
+
+
+def _rail_figures(trace: Trace, total: Records) -> dict[str, RailFigures]:
+    manifest, samples = trace.manifest, total["samples_sum"]
+
+    def value(kind: str, rail: str, rule: str) -> float | None:
+        channel = manifest.channel(kind, rail)
+        if channel is None:
+            return manifest.fixed_volts if kind == "voltage" else None
+        raw = total[f"{channel.column}_{rule}"]
+        return float(calibrated(channel, raw / samples if rule == "sum" else raw))
+
+    return {
+        rail: RailFigures(
+            mean_w=total[f"rail{number}_watts_sum"] / samples
+            if has_power(manifest, rail)
+            else None,
+            mean_v=value("voltage", rail, "sum"),
+            min_v=value("voltage", rail, "min"),
+            max_v=value("voltage", rail, "max"),
+            mean_a=value("current", rail, "sum"),
+            max_a=value("current", rail, "max"),
+            used=rail in manifest.used_rails,
+        )
+        for number, rail in enumerate(manifest.rails)
+    }

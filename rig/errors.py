@@ -1,0 +1,47 @@
+"""Errors that a user can act on. Each message is one line with the cause and the fix."""
+
+
+class RigError(Exception):
+    """Base of every expected error. `field` is the path of the input at fault, if there is one."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field
+
+
+class BadInput(RigError, ValueError):
+    """A file, option or request is wrong."""
+
+
+class NotFound(RigError):
+    """No run has that id."""
+
+
+class Refused(RigError):
+    """The request is well formed, but unsafe or impossible as things stand."""
+
+
+class InstrumentError(RigError):
+    """An instrument or drive is unreachable, silent or talking nonsense."""
+
+
+class WorkloadError(RigError):
+    """The I/O failed or was cut short, so it has no result."""
+
+
+class StorageError(RigError):
+    """Stored data cannot be written or read."""
+
+
+class Cancelled(RigError):
+    """Work stopped because it was asked to."""
+
+
+def describe(error: BaseException) -> str:
+    """One line for a run's `error` field or a terminal."""
+    if isinstance(error, RigError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        where = f"{error.filename}: " if error.filename else ""
+        return f"{where}{error.strerror}. Check the path, its permissions and the free space."
+    return f"Unexpected {type(error).__name__}: {error}. Please report this."

@@ -1,0 +1,60 @@
+"""Locks that the kernel releases when their owner dies, however it dies."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import sys
+import time
+from pathlib import Path
+
+from rig.errors import Refused
+
+
+class Lock:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor: int | None = descriptor
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+
+def _acquire(descriptor: int, wait_s: float) -> Lock | None:
+    deadline = time.monotonic() + wait_s
+    while True:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return Lock(descriptor)
+        except BlockingIOError:
+            if time.monotonic() >= deadline:
+                os.close(descriptor)
+                return None
+            time.sleep(0.02)
+
+
+def lock_folder(folder: Path, wait_s: float = 0) -> Lock | None:
+    """None if somebody else holds it."""
+    return _acquire(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait_s)
+
+
+def claim_device(device: str) -> Lock:
+    """One owner per instrument or drive, across users and data directories."""
+    default = "/run/lock" if os.access("/run/lock", os.W_OK) else "/tmp"
+    folder = Path(os.environ.get("RIG_LOCK_DIR", default))
+    path = folder / f"powerrig-{hashlib.sha256(device.encode()).hexdigest()[:16]}.lock"
+    with contextlib.suppress(FileExistsError):
+        path.touch(exist_ok=False)
+        path.chmod(0o666)
+    descriptor = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+    lock = _acquire(descriptor, wait_s=0)
+    if lock is None:
+        raise Refused(
+            f"{device} is in use by {path.read_text(errors='replace') or 'another process'}. "
+            "Wait for it to end or, if it is `rig serve`, go through it with --url."
+        )
+    command = " ".join([Path(sys.argv[0]).name, *sys.argv[1:2]])
+    os.ftruncate(descriptor, 0)
+    os.write(descriptor, f"process {os.getpid()} ({command})".encode())
+    return lock

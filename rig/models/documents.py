@@ -1,0 +1,127 @@
+"""Reading YAML into models, with errors that give the file, the line and the nearest key."""
+
+import difflib
+import typing
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from rig.errors import BadInput
+from rig.text import open_text
+
+Location = tuple[str | int, ...]
+Model = TypeVar("Model", bound=BaseModel)
+
+_MAX_CHARACTERS = 2_000_000
+_MAX_NODES = 200_000
+
+
+def nearest_hint(word: str, valid: Iterable[object]) -> str:
+    choices = [str(choice) for choice in valid]
+    if close := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean {close[0]!r}?"
+    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+
+
+def field_path(location: Location) -> str:
+    parts = (f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return "".join(parts).replace(".[key]", "").lstrip(".")
+
+
+def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
+    """One of Pydantic's errors in plain words."""
+    kind = problem["type"]
+    if kind == "extra_forbidden":
+        hint = nearest_hint(str(problem["loc"][-1]), valid_keys) if valid_keys else "Remove it."
+        return f"unknown key. {hint}"
+    if kind == "missing":
+        return "this key is required. Add it."
+    if kind == "value_error":
+        return str(problem["msg"]).removeprefix("Value error, ")
+    if kind in ("model_type", "dict_type", "model_attributes_type"):
+        return "expected `key: value` pairs here."
+    if kind in ("too_short", "too_long", "json_invalid"):
+        return f"{problem['msg']}."
+    return f"{str(problem['input'])[:40]!r} is not allowed. {problem['msg']}."
+
+
+@dataclass(frozen=True)
+class Document:
+    """A mapping from a file or a request, not yet validated."""
+
+    label: str
+    content: Mapping[str, Any]
+    lines: Mapping[Location, int] = field(default_factory=dict)
+    root: Location = ()
+
+    def error(self, location: Location, message: str) -> BadInput:
+        known = (location[:depth] for depth in range(len(location), 0, -1))
+        line = next((self.lines[prefix] for prefix in known if prefix in self.lines), None)
+        path = field_path(self.root + location)
+        where = "" if self.root else self.label + (f", line {line}" if line else "")
+        return BadInput(": ".join(filter(None, [where, path, message])), path or None)
+
+    def validate(self, model: type[Model], content: object = None) -> Model:
+        try:
+            return model.model_validate(self.content if content is None else content)
+        except ValidationError as error:
+            # A misspelt key also shows as a missing one, and the misspelling is the cause.
+            first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            keys = _keys_at(model, first["loc"][:-1])
+            raise self.error(first["loc"], explain(first, keys)) from None
+
+
+def _keys_at(annotation: Any, location: Location) -> list[str]:
+    """The keys that are valid at a place in a model."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        fields = {info.alias or name: info for name, info in annotation.model_fields.items()}
+        if not location:
+            return list(fields)
+        info = fields.get(str(location[0]))
+        return _keys_at(info.annotation, location[1:]) if info else []
+    rest = location[1:] if typing.get_origin(annotation) in (list, dict) else location
+    return [key for inner in typing.get_args(annotation) for key in _keys_at(inner, rest)]
+
+
+def read_document(path: Path, label: str | None = None) -> Document:
+    from ruamel.yaml import YAML, YAMLError
+
+    label = label or str(path)
+    with open_text(path, label) as file:
+        text = file.read(_MAX_CHARACTERS + 1)
+    if len(text) > _MAX_CHARACTERS:
+        raise BadInput(f"{label} is over 2 MB, too large for a YAML file. Check the path.")
+    lines: dict[Location, int] = {}
+    try:
+        # No-break spaces come from pasting out of a web page.
+        content = _plain(YAML().load(text.replace("\xa0", " ")), (), lines)
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = " ".join(str(getattr(error, "problem", error)).split())[:120]
+        raise BadInput(
+            f"{label}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({problem}). "
+            "Check quotes and repeated keys, and indent with spaces."
+        ) from None
+    except (RecursionError, OverflowError, ValueError):
+        raise BadInput(f"{label} nests too deeply or holds a bad value. Simplify it.") from None
+    if not isinstance(content, dict):
+        raise BadInput(f"{label} holds no `key: value` pairs. Start from an example in docs/.")
+    return Document(label, content, lines)
+
+
+def _plain(node: Any, location: Location, lines: dict[Location, int]) -> Any:
+    """Plain dicts and lists. Notes each entry's line in `lines`."""
+    if not isinstance(node, dict | list):
+        return node
+    if len(lines) > _MAX_NODES:  # aliases can multiply a small file without end
+        raise OverflowError
+    positions = getattr(getattr(node, "lc", None), "data", None) or {}
+    children: dict[Any, Any] = {}
+    for key, value in node.items() if isinstance(node, dict) else enumerate(node):
+        name = str(key) if isinstance(node, dict) else key
+        lines[(*location, name)] = positions[key][0] + 1 if key in positions else 0
+        children[name] = _plain(value, (*location, name), lines)
+    return children if isinstance(node, dict) else list(children.values())

@@ -1,0 +1,68 @@
+"""Field types for files and requests. They hold SI numbers and are written back with units."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    StringConstraints,
+    WithJsonSchema,
+)
+
+from rig import units
+
+
+class InputModel(BaseModel):
+    """A misspelt key must not pass as a default."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
+
+
+def _written_like(*examples: str) -> WithJsonSchema:
+    return WithJsonSchema(
+        {"anyOf": [{"type": "string"}, {"type": "number"}], "examples": [*examples]}
+    )
+
+
+def _suffixed(unit: str) -> PlainSerializer:
+    return PlainSerializer(lambda value: f"{value:.12g}{unit}", when_used="json")
+
+
+def _whole_number(value: object) -> object:
+    if isinstance(value, bool):  # Pydantic would take `true` as 1
+        raise ValueError(f"{str(value).lower()} is not a number. Write a whole number.")
+    return value
+
+
+def _one_line(value: object) -> object:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return str(value)
+    if isinstance(value, str) and not "".join(value.strip().split(" ")).isprintable():
+        raise ValueError("a name is one line of printable text. Remove tabs and line breaks.")
+    return value
+
+
+_AS_SIZE = PlainSerializer(units.format_bytes, when_used="json")
+
+Seconds = Annotated[
+    float, BeforeValidator(units.parse_seconds), _suffixed("s"), _written_like("30s", "500ms")
+]
+Bytes = Annotated[int, BeforeValidator(units.parse_bytes), _AS_SIZE, _written_like("8GiB")]
+BlockBytes = Annotated[
+    int, BeforeValidator(units.parse_block_bytes), _AS_SIZE, _written_like("4k", "128k")
+]
+Percent = Annotated[
+    float, BeforeValidator(units.parse_percent), _suffixed("%"), _written_like("70%")
+]
+Volts = Annotated[float, BeforeValidator(units.parse_volts), _suffixed("V"), _written_like("4.75V")]
+Count = Annotated[int, BeforeValidator(_whole_number)]
+Name = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
+    BeforeValidator(_one_line),
+]
+Keep = Literal["full", "1ms", "125ms"]
+
+MAX_DURATION_S = 30 * 86_400

@@ -1,0 +1,247 @@
+"""The run document. docs/figures.md defines each figure."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from rig.models.fields import Keep
+
+RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
+SegmentKind = Literal["workload", "idle", "window"]
+
+
+def new_id() -> str:
+    return str(uuid.uuid4())
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Channel(BaseModel):
+    """One stored column. Its value in `unit` is raw x scale x gain + offset."""
+
+    column: str
+    name: str
+    type: Literal["voltage", "current", "power", "digital", "time"]
+    rail: str | None = Field(None, description="A power channel with no rail is the total.")
+    unit: Literal["V", "A", "W", "s", ""]
+    dtype: str = Field(examples=["<i4"])
+    scale: float = Field(1, gt=0)
+    gain: float = Field(1, gt=0)
+    offset: float = 0
+
+
+class Peak(BaseModel):
+    mean_w: float
+    start_s: float
+    length_s: float = Field(description="The nearest whole number of samples.")
+
+
+class RailFigures(BaseModel):
+    mean_w: float | None = None
+    mean_v: float | None = None
+    min_v: float | None = None
+    max_v: float | None = None
+    mean_a: float | None = None
+    max_a: float | None = None
+    used: bool = Field(True, description="Whether it counts towards the total.")
+
+
+class PowerFigures(BaseModel):
+    start_s: float
+    end_s: float
+    samples: int
+    coverage: float = Field(description="The share of the window that has samples.")
+    exact: bool = Field(description="False when thinned data widened the window to whole bins.")
+    mean_w: float | None = Field(description="Null when the window has no samples.")
+    min_w: float | None
+    energy_j: float | None
+    peak_w: dict[str, float | None] = Field(
+        description="The highest moving mean over each named window.",
+        examples=[{"sample": 9.1, "100us": 7.9, "1ms": 6.0, "100ms": 4.4, "1s": 4.2, "10s": None}],
+    )
+    peaks: dict[str, Peak | None] = Field(description="The same peaks, with their times.")
+    rails: dict[str, RailFigures]
+    simulated: bool = False
+    warnings: list[str] = []
+
+
+class TraceView(BaseModel):
+    """Point k covers edges_s[k] to edges_s[k + 1]. A point inside a gap is null."""
+
+    edges_s: list[float]
+    samples: list[int]
+    min_w: list[float | None]
+    mean_w: list[float | None]
+    max_w: list[float | None]
+    exact: bool
+    simulated: bool = False
+
+
+class Transfer(BaseModel):
+    ios: int
+    iops: float
+    mb_per_s: float = Field(description="MB is 10^6 bytes.")
+    latency_us: dict[str, float] = Field(
+        examples=[{"mean": 506, "p50": 495, "p99": 720, "p99.99": 1400, "max": 1525}]
+    )
+
+
+class IoSeries(BaseModel):
+    """Equal intervals that fill the segment."""
+
+    interval_s: float
+    read_iops: list[float]
+    write_iops: list[float]
+
+
+class EngineInfo(BaseModel):
+    name: Literal["fio", "builtin"]
+    version: str
+    io_engine: str
+    job: str | None = Field(None, description="The job file that fio was given.")
+
+
+class IoFigures(Transfer):
+    """Reads and writes together, and each apart."""
+
+    read: Transfer | None
+    write: Transfer | None
+    series: IoSeries
+    engine: EngineInfo
+
+
+class Efficiency(BaseModel):
+    kiops_per_w: float
+    mb_per_s_per_w: float
+
+
+class Sync(BaseModel):
+    method: str
+    uncertainty_s: float = Field(description="Of each edge of the segment.")
+
+
+class Segment(BaseModel):
+    id: str = Field(default_factory=new_id)
+    name: str
+    kind: SegmentKind
+    step: int | None = Field(None, description="Its place in the sequence, from 0.")
+    attempt: int = 1
+    test_key: str = Field(description="The same for the same test on any drive.")
+    parameters: dict[str, Any] = {}
+    start_s: float
+    end_s: float
+    power: PowerFigures
+    io: IoFigures | None = None
+    efficiency: Efficiency | None = None
+    sync: Sync
+    warnings: list[str] = []
+
+
+class MeterIdentity(BaseModel):
+    url: str
+    model: str | None = None
+    serial: str | None = None
+    simulated: bool = False
+    details: dict[str, str] = {}
+
+
+class DriveIdentity(BaseModel):
+    kind: Literal["file", "sata", "nvme"]
+    model: str | None = None
+    serial: str | None = None
+    firmware: str | None = None
+    capacity_bytes: int
+    simulated: bool = False
+
+
+class ClockFit(BaseModel):
+    """The meter's clock against the host's CLOCK_MONOTONIC."""
+
+    first_sample_monotonic_s: float
+    drift_ppm: float = Field(description="Positive when the meter's clock is slow.")
+    uncertainty_s: float
+
+
+class Capture(BaseModel):
+    """One unbroken stream from a source."""
+
+    folder: str = Field(description="Relative to the run's folder.")
+    start_s: float = Field(0, description="The run time of its first sample.")
+    period_s: float
+    samples: int = 0
+    keep: Keep
+    channels: list[Channel]
+    gaps: list[tuple[int, int]] = Field([], description="Missing sample indices, as [from, to).")
+    clock: ClockFit | None = None
+    settings: dict[str, Any] = Field({}, description="As read back from the instrument.")
+
+
+class Source(BaseModel):
+    name: str
+    meter: MeterIdentity | None = None
+    captures: list[Capture] = []
+
+
+class Mark(BaseModel):
+    name: str
+    time_s: float
+    uncertainty_s: float
+
+
+class HostSystem(BaseModel):
+    cpu: str
+    cpu_count: int
+    memory_bytes: int
+    kernel: str
+    os: str
+    fio: str | None
+
+
+class Progress(BaseModel):
+    step: int = Field(description="From 0.")
+    steps: int
+    name: str
+    elapsed_s: float
+    remaining_s: float | None = Field(description="Null for an open-ended recording.")
+
+
+class RunSummary(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    id: str = Field(default_factory=new_id)
+    name: str
+    kind: Literal["sequence", "recording", "import"]
+    state: RunState = "queued"
+    error: str | None = None
+    simulated: bool = False
+    created_at: datetime = Field(default_factory=now)
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    period_s: float | None = Field(None, description="Of the primary meter.")
+    samples: int = Field(0, description="Of the primary meter.")
+    progress: Progress | None = None
+    warnings: list[str] = []
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+class Run(RunSummary):
+    segments: list[Segment] = []
+    marks: list[Mark] = []
+    sources: list[Source] = Field([], description="The first is the primary meter.")
+    drive: DriveIdentity | None = None
+    bench: dict[str, Any] | None = None
+    sequence: dict[str, Any] | None = Field(None, description="As run, parameters filled in.")
+    software: dict[str, str] = {}
+    system: HostSystem | None = None
+
+    @property
+    def capture(self) -> Capture | None:
+        """The primary meter's capture, once there is one."""
+        return self.sources[0].captures[0] if self.sources and self.sources[0].captures else None

@@ -1,0 +1,38 @@
+"""Opening users' text files, whichever way their editor or spreadsheet saved them."""
+
+import codecs
+from pathlib import Path
+from typing import TextIO
+
+from rig.errors import BadInput
+
+_PROBE_BYTES = 1 << 20
+
+
+def open_text(path: Path, label: str) -> TextIO:
+    """UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    try:
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{label} is not a file. Give the path of a file.")
+        with path.open("rb") as file:
+            head = file.read(_PROBE_BYTES)
+    except FileNotFoundError:
+        raise BadInput(f"{label} does not exist. Check the path.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot read {label}: {error.strerror}. Check its permissions.") from None
+    return path.open(encoding=_encoding(head, label), errors="replace")
+
+
+def _encoding(head: bytes, label: str) -> str:
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\0" in head[:4096]:
+        for encoding, high_bytes in (("utf-16-le", head[1:64:2]), ("utf-16-be", head[:64:2])):
+            if high_bytes.count(0) >= 0.9 * len(high_bytes) and head[:64].strip(b"\0"):
+                return encoding
+        raise BadInput(f"{label} is not a text file. Save or export it as text.")
+    try:
+        codecs.getincrementaldecoder("utf-8")().decode(head)
+    except UnicodeDecodeError:
+        return "cp1252"
+    return "utf-8-sig"

@@ -1,0 +1,168 @@
+"""Reading a capture folder: exact totals and peaks for any range, from few rows."""
+
+import bisect
+import math
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rig.protocols import Records
+from rig.trace.gaps import Gaps
+from rig.trace.manifest import Manifest, Tables
+from rig.trace.summary import merge, summarise
+from rig.trace.table import MissingChunk, TableReader
+from rig.trace.watts import Floats, calibrated, total_watts
+
+RowRange = tuple[int, int]
+
+
+class Trace:
+    """A capture as it stood when opened, whether finished, still growing or abandoned."""
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest = manifest = Manifest.load(folder)
+        self._tables = tables = Tables(folder, manifest)
+        # Opened against the order of writing, so that no table is ahead of what it rests on.
+        self.levels = [TableReader(table) for table in reversed(tables.levels)][::-1]
+        self.samples = TableReader(tables.samples)
+        gap_table = TableReader(tables.gaps)
+        self.gaps = Gaps(gap_table.read(0, gap_table.rows))
+        self.binned_rows = 0
+        if bin_count := self.levels[0].rows:
+            last_bin = self.levels[0].read(bin_count - 1, bin_count)[0]
+            self.binned_rows = (bin_count - 1) * manifest.bin_samples + int(last_bin["samples_sum"])
+        self.rows = max(self.samples.rows, self.binned_rows)
+        self.end_index = int(self.gaps.index_of(self.rows - 1)) + 1 if self.rows else 0
+        self._time_channel = manifest.channel("time")
+
+    def arrivals(self) -> Records:
+        table = TableReader(self._tables.arrivals)
+        return table.read(0, table.rows)
+
+    def row_at(self, index: int) -> int:
+        return min(int(self.gaps.row_at(index)), self.rows)
+
+    def index_at(self, time_s: float) -> int:
+        """The first index that starts at or after a time."""
+        period_s = self.manifest.period_s
+        # A time that was computed from an index must give that index back.
+        time_s -= period_s * 1e-3
+        if self._time_channel is None or time_s <= 0:
+            return math.ceil(time_s / period_s)
+        row = bisect.bisect_left(range(self.rows), time_s, key=self._stored_time_s)
+        before = int(self.gaps.index_of(row - 1))
+        index = before + math.ceil((time_s - self._stored_time_s(row - 1)) / period_s)
+        return index if row == self.rows else min(index, int(self.gaps.index_of(row)))
+
+    def times_s(self, indices: ArrayLike) -> Floats:
+        """When each of these indices starts."""
+        indices = np.asarray(indices, np.int64)
+        if self._time_channel is None:
+            return np.round(indices * self.manifest.period_s, 12)
+        rows = np.maximum(np.minimum(self.gaps.row_at(indices + 1), self.rows) - 1, 0)
+        stored_s = np.array([self._stored_time_s(row) for row in rows.tolist()])
+        return np.asarray(stored_s + (indices - self.gaps.index_of(rows)) * self.manifest.period_s)
+
+    def watts(self, start: int, stop: int) -> Floats:
+        return total_watts(self.manifest, self.samples.read(start, stop))
+
+    def total(self, start: int, stop: int) -> tuple[Records, RowRange]:
+        """One bin for the rows, peaks aside, and the rows that it covers: more, if thinned."""
+        size = self.manifest.bin_samples
+        parts, edges = self._cover(start, stop)
+        for edge_start, edge_stop in edges:
+            try:
+                parts.append(
+                    summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
+                )
+            except MissingChunk:
+                if self.manifest.keep == "full":
+                    raise
+                number = edge_start // size
+                parts.append(self.levels[0].read(number, number + 1))
+                start = min(start, number * size)
+                stop = max(stop, min((number + 1) * size, self.rows))
+        joined = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
+        return merge(joined, 1)[0], (start, stop)
+
+    def peak(self, name: str, start: int, stop: int) -> tuple[float, int, bool] | None:
+        """The highest moving mean wholly inside the rows: watts, its first row, and if exact."""
+        length = self.manifest.peak_samples[name]
+        if length is None or stop - start < length:
+            return None
+        watts_field, row_field = f"peak_{name}_max", f"peak_{name}_row"
+        best_w, best_row, exact = -math.inf, 0, True
+
+        def consider(watts: float, last_row: int) -> None:
+            nonlocal best_w, best_row
+            if watts > best_w or (watts == best_w and last_row < best_row):
+                best_w, best_row = float(watts), int(last_row)
+
+        parts, edges = self._cover(start + length - 1, stop)
+        for bins in parts:
+            highest = bins[bins[watts_field].argmax()]
+            consider(highest[watts_field], highest[row_field])
+        for edge_start, edge_stop in edges:
+            number = edge_start // self.manifest.bin_samples
+            if edge_stop > self.binned_rows:
+                consider(*self._peak_from_samples(length, edge_start, edge_stop))
+                continue
+            # The bin around an edge often settles it without reading a sample.
+            around = self.levels[0].read(number, number + 1)[0]
+            if edge_start <= around[row_field] < edge_stop:
+                consider(around[watts_field], around[row_field])
+            elif around[watts_field] > best_w:
+                try:
+                    consider(*self._peak_from_samples(length, edge_start, edge_stop))
+                except MissingChunk:
+                    if self.manifest.keep == "full":
+                        raise
+                    consider(around[watts_field], around[row_field])
+                    exact = False
+        return None if best_w == -math.inf else (best_w, best_row - length + 1, exact)
+
+    def _peak_from_samples(self, length: int, start: int, stop: int) -> tuple[float, int]:
+        """The highest of the moving means whose last row is in the range."""
+        sums = self.watts(start, stop)
+        if length > 1:
+            # Each later sum gains a sample at its front and drops one at its back.
+            sums[1:] -= self.watts(start - length + 1, stop - length)
+            first, covered = self.total(start - length + 1, start + 1)
+            if covered != (start - length + 1, start + 1):
+                raise MissingChunk("These samples were thinned out.")
+            sums[0] = first["watts_sum"]
+            sums = np.cumsum(sums)
+            self.gaps.strike_broken(sums, start, length)
+        highest = int(sums.argmax())
+        return float(sums[highest]) / length, start + highest
+
+    def _cover(self, start: int, stop: int) -> tuple[list[Records], list[RowRange]]:
+        """The fewest whole bins inside the rows, and the rest as ranges within one bin each."""
+        size, fan_out = self.manifest.bin_samples, self.manifest.fan_out
+        low = -(-start // size)
+        high = self.levels[0].rows if stop >= self.binned_rows else stop // size
+        rest = [(start, stop)]
+        if low < high:
+            rest = [(start, low * size), (min(high * size, self.binned_rows), stop)]
+        edges = [
+            (max(first, cut), min(last, cut + size))
+            for first, last in rest
+            if first < last
+            for cut in range(first - first % size, last, size)
+        ]
+        parts = []
+        for level, above in zip(self.levels, [*self.levels[1:], None], strict=True):
+            low_above = -(-low // fan_out)
+            high_above = min(high // fan_out, above.rows) if above else 0
+            if low_above >= high_above:
+                parts.append(level.read(low, high))
+                break
+            parts += [level.read(low, low_above * fan_out), level.read(high_above * fan_out, high)]
+            low, high = low_above, high_above
+        return [part for part in parts if len(part)], edges
+
+    def _stored_time_s(self, row: int) -> float:
+        assert self._time_channel is not None
+        raw = self.samples.read(row, row + 1)[self._time_channel.column][0]
+        return float(calibrated(self._time_channel, raw))

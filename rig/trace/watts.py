@@ -1,0 +1,50 @@
+"""Power, sample by sample."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rig.models.run import Channel
+from rig.protocols import Records
+from rig.trace.manifest import Manifest
+
+Floats = NDArray[np.float64]
+
+
+def calibrated(channel: Channel, raw: Any) -> Any:
+    """An instrument's own numbers in volts, amps, watts or seconds."""
+    values = np.multiply(raw, channel.scale * channel.gain, dtype=np.float64)
+    return values + channel.offset if channel.offset else values
+
+
+def has_power(manifest: Manifest, rail: str) -> bool:
+    has_volts = manifest.channel("voltage", rail) or manifest.fixed_volts is not None
+    return bool(
+        manifest.channel("power", rail) or (has_volts and manifest.channel("current", rail))
+    )
+
+
+def rail_watts(manifest: Manifest, samples: Records) -> dict[str, Floats]:
+    def values(kind: str, rail: str) -> Any:
+        channel = manifest.channel(kind, rail)
+        return calibrated(channel, samples[channel.column]) if channel else manifest.fixed_volts
+
+    return {
+        rail: values("power", rail)
+        if manifest.channel("power", rail)
+        else values("voltage", rail) * values("current", rail)
+        for rail in manifest.rails
+        if has_power(manifest, rail)
+    }
+
+
+def total_watts(
+    manifest: Manifest, samples: Records, by_rail: dict[str, Floats] | None = None
+) -> Floats:
+    """A stored total wins over the sum of the used rails."""
+    if total := manifest.channel("power"):
+        return np.asarray(calibrated(total, samples[total.column]))
+    by_rail = by_rail or rail_watts(manifest, samples)
+    first, *others = (by_rail[rail] for rail in manifest.used_rails)
+    return sum(others, first)

@@ -1,0 +1,129 @@
+"""Writing a capture folder, and finishing one whose writer died."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from rig.errors import StorageError
+from rig.locks import lock_folder
+from rig.protocols import Records
+from rig.trace.gaps import Gaps
+from rig.trace.manifest import GAP, Manifest, Tables
+from rig.trace.reader import Trace
+from rig.trace.summary import PeakTracker, merge, summarise
+from rig.trace.table import Table, TableReader, TableWriter, seal
+
+
+class TraceWriter:
+    """Samples are in the journal, and readable, when `append` returns."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        folder.mkdir(parents=True)
+        self._lock = lock_folder(folder)
+        manifest.save(folder)
+        self._manifest = manifest
+        tables = Tables(folder, manifest)
+        self._samples = TableWriter(tables.samples, self._seal_later)
+        self._gaps = TableWriter(tables.gaps, self._seal_later)
+        self._arrivals = TableWriter(tables.arrivals, self._seal_later)
+        self._levels = [TableWriter(table, self._seal_later) for table in tables.levels]
+        self._unbinned = np.empty(0, tables.samples.dtype)
+        self._unmerged = [np.empty(0, table.dtype) for table in tables.levels]
+        self._peaks = PeakTracker(manifest)
+        self._gap_records = bytearray()
+        self._next_index = 0
+        self._sealer = ThreadPoolExecutor(1, "seal")
+        self._sealing: list[Future[None]] = []
+
+    @property
+    def rows(self) -> int:
+        return self._samples.rows
+
+    def append(self, first_index: int, samples: Records) -> None:
+        """Indices that are skipped become a gap."""
+        if first_index < self._next_index:
+            raise ValueError(f"sample {first_index} is already written")
+        if not len(samples):
+            return
+        if first_index > self._next_index:
+            gap = np.array([(self.rows, first_index - self._next_index)], GAP)
+            self._gaps.append(gap)
+            self._gap_records += gap.tobytes()
+        self._samples.append(samples)
+        self._next_index = first_index + len(samples)
+        waiting = np.concatenate([self._unbinned, samples]) if len(self._unbinned) else samples
+        bin_count, left_over = divmod(len(waiting), self._manifest.bin_samples)
+        if bin_count:
+            self._add_bins(waiting[: len(waiting) - left_over], bin_count)
+        self._unbinned = waiting[len(waiting) - left_over :].copy()
+        while self._sealing and self._sealing[0].done():
+            self._sealing.pop(0).result()
+
+    def add_arrivals(self, arrivals: Records) -> None:
+        self._arrivals.append(arrivals)
+
+    def close(self, complete: bool = True) -> None:
+        """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
+        try:
+            if complete and len(self._unbinned):
+                self._add_bins(self._unbinned, 1)
+            for writer in (self._gaps, self._arrivals, self._samples, *self._levels):
+                writer.close()
+            for sealing in self._sealing:
+                sealing.result()
+        finally:
+            self._sealer.shutdown()
+            if self._lock:
+                self._lock.release()
+
+    def _known_gaps(self) -> Gaps:
+        return Gaps(np.frombuffer(bytes(self._gap_records), GAP))
+
+    def _add_bins(self, samples: Records, bin_count: int) -> None:
+        bins, watts = summarise(self._manifest, samples, bin_count)
+        self._peaks.fill(bins, watts, self._known_gaps())
+        for level, writer in enumerate(self._levels):
+            writer.append(bins)
+            # Joined as bytes: numpy compares record types field by field, which is slow.
+            waiting = np.frombuffer(self._unmerged[level].tobytes() + bins.tobytes(), bins.dtype)
+            group_count, left_over = divmod(len(waiting), self._manifest.fan_out)
+            self._unmerged[level] = waiting[len(waiting) - left_over :]
+            if not group_count:
+                break
+            bins = merge(waiting[: len(waiting) - left_over], group_count)
+
+    def _seal_later(self, table: Table, first_row: int) -> None:
+        index_of = self._known_gaps().index_of
+        self._sealing.append(self._sealer.submit(seal, table, first_row, index_of))
+
+
+def seal_abandoned(folder: Path, wait_s: float) -> None:
+    """Seal the journals that a dead writer left. Waits for a writer that is still closing."""
+    lock = lock_folder(folder, wait_s)
+    if lock is None:
+        raise StorageError(f"{folder} is still being written. Try again shortly.")
+    try:
+        tables = Tables(folder, Manifest.load(folder))
+        gap_table = TableReader(tables.gaps)
+        gaps = Gaps(gap_table.read(0, gap_table.rows))
+        for table in tables.all:
+            for first_row in table.chunks(".journal"):
+                seal(table, first_row, gaps.index_of)
+    finally:
+        lock.release()
+
+
+def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:
+    """Where `keep` allows, delete sealed samples outside the spared times. Their bins stay."""
+    manifest = Manifest.load(folder)
+    if manifest.keep == "full":
+        return
+    trace = Trace(folder)
+    samples = trace.samples.table
+    for first_row in samples.chunks(".parquet"):
+        stop_row = min(first_row + samples.chunk_rows, trace.rows)
+        start_s, end_s = trace.gaps.index_of([first_row, stop_row]) * manifest.period_s
+        spared = any(start_s <= to_s and from_s <= end_s for from_s, to_s in spare_s)
+        if stop_row <= trace.binned_rows and not spared:
+            samples.parquet(first_row).unlink()

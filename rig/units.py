@@ -1,0 +1,82 @@
+"""Quantities as people type them: `90s`, `1.5 min`, `4k`, `70%`, `4750 mV`."""
+
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+
+from rig.errors import BadInput
+
+_QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-z%/]*)")
+
+SECONDS_PER_UNIT = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "ms": 1e-3,
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
+    **dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0),
+    **dict.fromkeys(["h", "hour", "hours"], 3600.0),
+}
+_BINARY_BYTES = {"": 1, "b": 1} | {
+    prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "ib")
+}
+_DECIMAL_BYTES = {prefix + "b": 1000**power for power, prefix in enumerate("kmgt", 1)}
+_BYTES = _BINARY_BYTES | _DECIMAL_BYTES
+
+
+def fold_unit(text: str) -> str:
+    """Lower case, with every spelling of micro as `u`."""
+    return text.lower().replace("µ", "u").replace("μ", "u")
+
+
+def _parse(value: object, factors: Mapping[str, float], kind: str, examples: str) -> float:
+    match = _QUANTITY.fullmatch(fold_unit(str(value).strip()))
+    if match and match[2] in factors:
+        # Decimal keeps 100 us at exactly 0.0001 s.
+        result = float(Decimal(match[1]) * Decimal(str(factors[match[2]])))
+        if math.isfinite(result):
+            return result
+    raise BadInput(f"{str(value)[:40]!r} is not {kind}. Write it like {examples}.")
+
+
+def parse_seconds(value: object) -> float:
+    """A bare number is seconds."""
+    return _parse(value, SECONDS_PER_UNIT | {"": 1}, "a time", "500ms, 30s or 1.5min")
+
+
+def parse_bytes(value: object) -> int:
+    """`k`, `KiB`, `M`, `MiB`... are powers of 1024, as in fio; `kB`, `MB`... of 1000."""
+    return round(_parse(value, _BYTES, "a size", "4k, 64MiB or 8GB"))
+
+
+def parse_block_bytes(value: object) -> int:
+    """Refuses `128kB`: reviews mean 131,072 by it, and SI means 128,000."""
+    size = _parse(value, _BINARY_BYTES, "a block size", "512, 4k, 128KiB or 1M (kB is ambiguous)")
+    if size <= 0 or size % 512:
+        raise BadInput(f"{value} is not a multiple of 512 bytes. Write it like 512, 4k or 128k.")
+    return int(size)
+
+
+def parse_percent(value: object) -> float:
+    """The sign is needed: a bare 1 could be 1% or all of it."""
+    return _parse(value, {"%": 1}, "a percentage", "70%")
+
+
+def parse_volts(value: object) -> float:
+    return _parse(value, {"": 1, "v": 1, "mv": 1e-3}, "a voltage", "3.3V or 4750mV")
+
+
+def parse_iops(rate: object, block_bytes: int) -> float:
+    """A rate in operations or bytes per second, as operations per second."""
+    factors = {"iops": 1.0, "kiops": 1e3} | {
+        f"{unit}/s": size / block_bytes for unit, size in _BYTES.items() if unit.endswith("b")
+    }
+    return _parse(rate, factors, "a rate", "500 IOPS or 20 MB/s")
+
+
+def format_bytes(size_bytes: int) -> str:
+    """The shortest exact spelling, which `parse_bytes` reads back."""
+    for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
+        if size_bytes and size_bytes % 1024**power == 0:
+            return f"{size_bytes // 1024**power}{unit}"
+    return f"{size_bytes}B"

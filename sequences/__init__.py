@@ -1,0 +1,1 @@
+"""Runs sequences and recordings on a bench, one at a time. Internal."""
