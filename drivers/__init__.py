@@ -1,0 +1,1 @@
+"""Everything that touches instruments, drives and other programs. Internal."""

@@ -1,0 +1,1 @@
+"""Quarch programmable power modules."""

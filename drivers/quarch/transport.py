@@ -1,0 +1,119 @@
+"""The one TCP connection that carries a module's commands and its stream."""
+
+import select
+import socket
+import time
+from collections import deque
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from drivers.quarch.frames import FILLER, PROMPT, FrameSplitter, frame, is_text
+from rig.errors import BadInput, InstrumentError
+
+DEFAULT_PORT = 9760
+REPLY_DEADLINE_S = 2.0
+
+_CONNECT_DEADLINE_S = 3.0
+_READ_BYTES = 1 << 18
+
+
+class NoReply(InstrumentError):
+    """The connection stands, but nothing came in time."""
+
+
+def parse_url(url: str) -> tuple[str, int]:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme == "quarch+tcp" and parts.hostname and parts.path in ("", "/"):
+            parts.hostname.encode("idna")
+            return parts.hostname, DEFAULT_PORT if parts.port is None else parts.port
+    except ValueError:
+        pass
+    raise BadInput(
+        f"{url!r} is not a meter URL that powerrig can use. Write quarch+tcp://HOST[:PORT].",
+        "meter.url",
+    )
+
+
+class TcpTransport:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.frames: deque[bytes] = deque()
+        self.received_ns = 0  # just after the last read, so every byte in it is older
+        self._address = parse_url(url)
+        self._socket: socket.socket | None = None
+        self._splitter = FrameSplitter()
+
+    def connect(self) -> None:
+        """Start afresh if the module hung up or sent something unasked."""
+        if self._socket and not self.frames and not self._readable(0):
+            return
+        self.close()
+        try:
+            self._socket = socket.create_connection(self._address, _CONNECT_DEADLINE_S)
+        except OSError as error:
+            raise InstrumentError(
+                f"Cannot reach the meter at {self.url}: {error.strerror or error}. Check its "
+                "address, power and cable, and that no other program (QIS, QPS) holds it."
+            ) from None
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket = None
+        self._splitter = FrameSplitter()
+        self.frames.clear()
+
+    def send(self, payload: bytes) -> None:
+        assert self._socket
+        try:
+            self._socket.sendall(frame(payload))
+        except (BrokenPipeError, ConnectionResetError):
+            pass  # Its last frames may still be waiting. The read after them reports the loss.
+        except OSError as error:
+            raise self._lost(error.strerror or str(error)) from None
+
+    def receive(self, wait_s: float) -> bool:
+        """Add whatever has come to `frames`. False if nothing came in time."""
+        assert self._socket
+        if not self._readable(wait_s):
+            return False
+        try:
+            data = self._socket.recv(_READ_BYTES)
+        except OSError as error:
+            raise self._lost(error.strerror or str(error)) from None
+        self.received_ns = time.monotonic_ns()
+        if not data:
+            raise self._lost("it closed the connection")
+        self.frames.extend(self._splitter.feed(data))
+        self.send(FILLER)
+        return True
+
+    def ask(self, command: str, on_data: Callable[[bytes], None] | None = None) -> str:
+        """Send a command and return its reply. Stream frames that come first go to `on_data`."""
+        self.send(command.encode("ascii") + b"\r\n")
+        deadline = time.monotonic() + REPLY_DEADLINE_S
+        reply = b""
+        while not (reply.endswith(PROMPT) or reply == b">"):
+            if self.frames:
+                payload = self.frames.popleft()
+                if on_data and not is_text(payload):
+                    on_data(payload)
+                else:
+                    reply += payload
+            elif time.monotonic() > deadline or not self.receive(deadline - time.monotonic()):
+                raise NoReply(
+                    f"The meter at {self.url} did not answer `{command}` within "
+                    f"{REPLY_DEADLINE_S:g} s. Check that it is a Quarch module, and restart it."
+                )
+        return reply[:-1].decode("ascii", "replace").strip()
+
+    def _readable(self, wait_s: float) -> bool:
+        return bool(select.select([self._socket], [], [], max(wait_s, 0))[0])
+
+    def _lost(self, cause: str) -> InstrumentError:
+        return InstrumentError(
+            f"Lost the meter at {self.url}: {cause}. Check its power and cable, and that no "
+            "other program (QIS, QPS) holds it."
+        )

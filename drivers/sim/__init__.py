@@ -1,0 +1,1 @@
+"""A simulated module and drive, in a process of their own."""

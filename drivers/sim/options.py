@@ -1,0 +1,80 @@
+"""What the simulator pretends to be: a drive profile, and the module's clock and faults."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from rig.errors import BadInput
+from rig.models.bench import RailName
+from rig.models.documents import nearest_hint, read_document
+from rig.models.fields import Bytes, InputModel, Seconds
+
+FAULTS = ("overrun", "overtemp", "stop", "disconnect", "silence", "garbage", "drive-error")
+
+_PROFILES = Path(__file__).with_name("profiles")
+
+
+class Operation(InputModel):
+    service_s: Seconds = Field(alias="service", gt=0)
+    channel_mb_per_s: float = Field(gt=0)
+    active_w: float = Field(ge=0, description="Above idle, while any such I/O is served.")
+    channel_w: float = Field(ge=0, description="More, for each busy channel.")
+    spike_w: float = Field(0, ge=0)
+    spike_chance: float = Field(0, ge=0, le=1, description="Per I/O.")
+
+
+class SleepState(InputModel):
+    name: str
+    watts: float = Field(ge=0)
+    after_s: Seconds = Field(alias="after", ge=0)
+    exit_s: Seconds = Field(alias="exit", ge=0)
+    policies: list[str] = Field(description="The link policies that allow it.")
+
+
+class Profile(InputModel):
+    model: str
+    interface: Literal["sata", "nvme"]
+    capacity_bytes: Bytes = Field(alias="capacity", ge=1024**2)
+    rails: dict[RailName, float] = Field(min_length=1, description="Each one's share of the power.")
+    channels: int = Field(ge=1)
+    idle_w: float = Field(gt=0)
+    linger_s: Seconds = Field(alias="linger", ge=0, description="Active time after an I/O.")
+    spike_s: Seconds = Field(alias="spike", gt=0)
+    read: Operation
+    write: Operation
+    sleep: list[SleepState] = Field([], description="Shallowest first.")
+
+
+def load_profile(name: str) -> Profile:
+    shipped = {path.stem: path for path in sorted(_PROFILES.glob("*.yaml"))}
+    if name not in shipped and not name.endswith((".yaml", ".yml")):
+        raise BadInput(f"There is no simulated drive {name!r}. {nearest_hint(name, shipped)}")
+    return read_document(shipped.get(name, Path(name))).validate(Profile)
+
+
+def parse_fault(text: str) -> tuple[str, float]:
+    match = re.fullmatch(rf"({'|'.join(FAULTS)})@(\d+(?:\.\d+)?)s?", text)
+    if not match:
+        raise BadInput(
+            f"{text!r} is not a fault. Write KIND@SECONDS, with one of: {', '.join(FAULTS)}."
+        )
+    return match[1], float(match[2])
+
+
+class Options(BaseModel):
+    profile: str = "client-sata"
+    port: int = 0
+    truth_log: Path | None = None
+    drift_ppm: float = 30
+    jitter_s: float = 0.0005
+    fault: str | None = None  # strikes once, so long after a stream starts
+    buffer_bytes: int = 4 * 1024**2
+    # Behaviour that is unknown on real modules, so that tests can vary it.
+    start_delay_s: float = 0.0001
+    pause_every_s: float = 0.05
+    data_in_pause: bool = False
+    split_replies: bool = False
+    refused_commands: str | None = None  # patterns, matched against the long form
+    ignored_commands: str | None = None

@@ -1,0 +1,53 @@
+"""Starting the simulator, and the bench file that reaches it."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any, Self
+
+from drivers.processes import close_worker, python_command, read_line
+from drivers.sim.options import Options, load_profile, parse_fault
+from rig.errors import InstrumentError
+
+_START_DEADLINE_S = 30
+
+
+class Simulator:
+    def __init__(self, options: Options) -> None:
+        self.profile = load_profile(options.profile)
+        if options.fault:
+            parse_fault(options.fault)
+        # A Unix socket's path holds only 107 bytes.
+        parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 70 else "/tmp"
+        self._folder = Path(tempfile.mkdtemp(prefix="powerrig-sim-", dir=parent))
+        self.process = subprocess.Popen(
+            python_command("drivers.sim", options.model_dump_json(), str(self._folder)),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        )
+        answer = (read_line(self.process, _START_DEADLINE_S) or b"no answer").decode().strip()
+        if not answer.isdigit():
+            self.close()
+            raise InstrumentError(f"The simulator did not start: {answer}. Check its options.")
+        self.url = f"quarch+tcp://127.0.0.1:{answer}"
+        self.nbd_socket = self._folder / "nbd"
+        self.host_socket = self._folder / "host"
+
+    def bench_file(self) -> dict[str, Any]:
+        return {
+            "version": 1,
+            "name": "simulated bench",
+            "meter": {"url": self.url},
+            "rails": list(self.profile.rails),
+            "targets": {"drive": {"nbd": str(self.nbd_socket), "sim_host": str(self.host_socket)}},
+        }
+
+    def close(self) -> None:
+        close_worker(self.process)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,1 @@
+"""Engines that run I/O and say when it ran."""

@@ -1,0 +1,139 @@
+"""The built-in engine's process: one thread per outstanding I/O. Reads and writes JSON files."""
+
+import itertools
+import json
+import math
+import mmap
+import os
+import random
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from drivers.workload.ports import FilePort, NbdPort
+
+JOB_FILE, RESULT_FILE = "job.json", "result.json"
+
+_PAGE_BYTES = 4096
+_POOL_BYTES = 8 * 1024**2
+
+
+@dataclass(frozen=True)
+class Job:
+    kind: str
+    path: str
+    sequential: bool
+    block_bytes: int
+    region_bytes: int
+    read_share: float
+    threads: int
+    queue_depth: int
+    rate_iops: float | None
+    ramp_ns: int
+    duration_ns: int
+    series_points: int
+
+
+@dataclass
+class Tally:
+    """One direction of one worker."""
+
+    ios_by_interval: Counter[int] = field(default_factory=Counter)
+    counts_by_ns: Counter[int] = field(default_factory=Counter)
+    sum_ns: int = 0
+    max_ns: int = 0
+
+    def add(self, interval: int, latency_ns: int) -> None:
+        self.ios_by_interval[interval] += 1
+        # Eight significant bits keep the histogram small, and percentiles within 0.4%.
+        dropped = max(latency_ns.bit_length() - 8, 0)
+        self.counts_by_ns[(latency_ns >> dropped << dropped) + (1 << dropped >> 1)] += 1
+        self.sum_ns += latency_ns
+        self.max_ns = max(self.max_ns, latency_ns)
+
+
+class Workers:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._count = job.threads * job.queue_depth
+        self._ready = threading.Barrier(self._count)
+        self._started = itertools.count(1)
+        self._pool = mmap.mmap(-1, _POOL_BYTES + job.block_bytes)  # aligned, as O_DIRECT needs
+        self._pool.write(os.urandom(len(self._pool)))
+        self.tallies = [(Tally(), Tally()) for _ in range(self._count)]
+        self.error: str | None = None
+        # The window opens once the last worker is under way and the ramp is over.
+        self.start_ns: float = math.inf
+        self.end_ns: float = math.inf
+
+    def run(self) -> None:
+        cursors = [itertools.count() for _ in range(self._job.threads)]
+        threads = [
+            threading.Thread(
+                target=self._work_or_fail, args=(number, cursors[number % len(cursors)])
+            )
+            for number in range(self._count)
+        ]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    def _work_or_fail(self, number: int, cursor: Iterator[int]) -> None:
+        try:
+            self._work(number, cursor)
+        except Exception as error:
+            self.error = self.error or getattr(error, "strerror", None) or repr(error)
+            self._ready.abort()
+
+    def _work(self, number: int, cursor: Iterator[int]) -> None:
+        job, size, dice = self._job, self._job.block_bytes, random.Random()
+        port = NbdPort(job.path) if job.kind == "nbd" else FilePort(job.path, job.read_share < 1)
+        read_buffer, pool = memoryview(mmap.mmap(-1, size)), memoryview(self._pool)
+        blocks = job.region_bytes // size
+        base = number % job.threads * job.region_bytes if job.sequential else 0
+        pace_ns = 1e9 * self._count / job.rate_iops if job.rate_iops else 0
+        self._ready.wait()
+        due_ns = time.monotonic_ns() + pace_ns * number / self._count
+        if next(self._started) == self._count:
+            self.start_ns = time.monotonic_ns() + job.ramp_ns
+            self.end_ns = self.start_ns + job.duration_ns
+        while self.error is None:
+            if pace_ns:
+                time.sleep(max(min(due_ns, self.end_ns) - time.monotonic_ns(), 0) / 1e9)
+                due_ns += pace_ns
+            is_write = dice.random() >= job.read_share
+            block = next(cursor) % blocks if job.sequential else dice.randrange(blocks)
+            at = dice.randrange(0, _POOL_BYTES, _PAGE_BYTES) if is_write else 0
+            issued_ns = time.monotonic_ns()
+            if issued_ns >= self.end_ns:
+                return
+            port.transfer(
+                is_write, base + block * size, pool[at : at + size] if is_write else read_buffer
+            )
+            done_ns = time.monotonic_ns()
+            if self._count == 1:  # nothing else runs, so the window can take in its last I/O
+                self.end_ns = max(self.end_ns, done_ns)
+            if self.start_ns < done_ns <= self.end_ns:
+                interval = int((done_ns - self.start_ns) * job.series_points // job.duration_ns)
+                self.tallies[number][is_write].add(
+                    min(interval, job.series_points - 1), done_ns - issued_ns
+                )
+
+
+def main() -> None:
+    workers = Workers(Job(**json.loads(Path(JOB_FILE).read_text())))
+    workers.run()
+    if workers.error:
+        sys.exit(workers.error)
+    tallies = [[vars(tally) for tally in pair] for pair in workers.tallies]
+    result = {"start_ns": workers.start_ns, "end_ns": workers.end_ns, "tallies": tallies}
+    Path(RESULT_FILE).write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

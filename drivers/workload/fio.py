@@ -1,0 +1,136 @@
+"""fio as an `Engine`."""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from drivers.processes import run_tethered
+from drivers.workload import fio_job, fio_report
+from drivers.workload.figures import Direction, Latencies, io_figures, series_points
+from drivers.workload.fio_window import DIRECTIONS, ThreadTimeline, read_timeline
+from rig.errors import Refused, WorkloadError
+from rig.models.run import EngineInfo
+from rig.models.sequence import Workload
+from rig.protocols import Checkpoint, IoResult, IoTarget
+
+_OLDEST = (3, 30)  # the first that logs on CLOCK_MONOTONIC
+_OVERDUE_S = 60
+
+
+class FioEngine:
+    def __init__(self, program: str | None = None) -> None:
+        found = shutil.which(program or os.environ.get("RIG_FIO") or "fio")
+        self._program = str(Path(found).absolute()) if found else None
+
+    @functools.cached_property
+    def version(self) -> str | None:
+        """None if there is no working fio."""
+        match = re.match(r"fio-(\d+\.\d+\S*)", self._ask("--version"))
+        return match[1] if match else None
+
+    def check(self, workload: Workload, target: IoTarget) -> None:
+        fix = "or set `engine: builtin`"
+        if self.version is None:
+            raise Refused(f"fio was not found. Install it, set RIG_FIO to its path, {fix}.")
+        if self._version_numbers < _OLDEST:
+            raise Refused(f"fio {self.version} cannot time its I/O for us. Install 3.33+, {fix}.")
+        if workload.io_engine and target.kind == "nbd":
+            raise Refused("`io_engine` applies to files, and this target is NBD. Remove it.")
+        if (needed := fio_job.io_engine(workload, target)) not in self._io_engines:
+            raise Refused(f"This fio was built without `{needed}`. Install one that has it, {fix}.")
+
+    def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
+        assert self._program and self.version
+        job_text = fio_job.job_text(workload, target, self._version_numbers)
+        deadline_s = workload.ramp_s + workload.duration_s + _OVERDUE_S
+        with tempfile.TemporaryDirectory(prefix="powerrig-fio-") as name:
+            folder = Path(name)
+            (folder / fio_job.TARGET_LINK).symlink_to(target.path.absolute())
+            (folder / "job.fio").write_text(job_text)
+            command = [self._program, "--output-format=json+", "--output=report.json", "job.fio"]
+            if not workload.writes:
+                command.insert(1, "--readonly")
+            status, output = run_tethered(command, folder, deadline_s, checkpoint)
+            if status is None:
+                raise WorkloadError(
+                    f"fio ran {_OVERDUE_S} s over and was stopped. Check the drive."
+                )
+            if (folder / "report.json").exists():
+                output += "\n" + (folder / "report.json").read_text(errors="replace")
+            jobs = fio_report.finished_jobs(status, output, workload.threads, workload.duration_s)
+            threads = [read_timeline(folder, n, job, workload) for n, job in enumerate(jobs, 1)]
+        engine = EngineInfo(
+            name="fio",
+            version=self.version,
+            io_engine=fio_job.io_engine(workload, target),
+            job=job_text,
+        )
+        return _common_stretch(workload, jobs, threads, engine)
+
+    @property
+    def _version_numbers(self) -> tuple[int, int]:
+        major, minor, *_ = re.findall(r"\d+", self.version or "0.0")
+        return int(major), int(minor)
+
+    @functools.cached_property
+    def _io_engines(self) -> list[str]:
+        return self._ask("--enghelp").split()
+
+    def _ask(self, option: str) -> str:
+        if self._program is None:
+            return ""
+        try:
+            command = [self._program, option]
+            return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+
+
+def _common_stretch(
+    workload: Workload,
+    jobs: list[dict[str, Any]],
+    threads: list[ThreadTimeline],
+    engine: EngineInfo,
+) -> IoResult:
+    """Threads start up to a second apart, so fio's own totals fit no one stretch of time."""
+    start_ms = max(thread.start_ms for thread in threads)
+    end_ms = min(thread.end_ms for thread in threads)
+    window_s = (end_ms - start_ms) / 1000
+    if window_s < workload.duration_s / 10:
+        raise WorkloadError(
+            f"fio's {len(threads)} threads started so far apart that they hardly ran together. "
+            "Lengthen `duration`."
+        )
+    edges_ms = np.linspace(start_ms, end_ms, series_points(window_s) + 1)
+    directions = []
+    for name in DIRECTIONS:
+        latencies = Latencies()
+        for job in jobs:
+            latencies += fio_report.latencies(job, name)
+        ios = np.sum([thread.ios_between(name, edges_ms) for thread in threads], axis=0)
+        directions.append(Direction(ios.tolist(), latencies))
+    method = "fio job_start" if "job_start" in jobs[0] else "fio latency log"
+    warnings = []
+    if len(threads) > 1:
+        method += f", the stretch when all {len(threads)} threads ran"
+        if window_s < 0.9 * workload.duration_s:
+            warnings.append(
+                f"All threads ran together for only {window_s:.2f} s of {workload.duration_s:g} s. "
+                "Power and IOPS are from that stretch, but latencies are from the whole job. "
+                "Lengthen `duration`."
+            )
+    return IoResult(
+        start_ns=round(start_ms * 1e6),
+        end_ns=round(end_ms * 1e6),
+        uncertainty_s=max(thread.uncertainty_ms for thread in threads) / 1000,
+        method=method,
+        io=io_figures(directions[0], directions[1], window_s, workload.block_bytes, engine),
+        warnings=warnings,
+    )

@@ -1,0 +1,50 @@
+"""The simulator's truth log, and figures worked out from it without the product's code."""
+
+import json
+from collections import defaultdict
+
+import numpy as np
+
+
+class Truth:
+    def __init__(self, path):
+        self.events = defaultdict(list)
+        with path.open() as file:
+            for line in file:
+                if line.endswith("\n"):
+                    event = json.loads(line)
+                    self.events[event["event"]].append(event)
+        self.done_s = self.column("io", "at_s")
+        self.arrived_s = self.column("io", "arrived_s")
+        self._step_s = self.column("power", "at_s")
+        self._step_w = self.column("power", "watts")
+
+    def column(self, event, key):
+        return np.array([entry[key] for entry in self.events[event]])
+
+    @property
+    def commands(self):
+        return [entry["command"] for entry in self.events["command"]]
+
+    def host_s(self, run_s, stream=-1):
+        """When the sample at this run time was really taken."""
+        start = self.events["stream_start"][stream]
+        return start["at_s"] + run_s * start["period_s"] / round(start["period_s"], 6)
+
+    def mean_w(self, start_s, end_s):
+        edges_s = np.clip(np.append(self._step_s, np.inf), start_s, end_s)
+        return float(np.diff(edges_s) @ self._step_w) / (end_s - start_s)
+
+    def max_w(self, start_s, end_s):
+        first = np.searchsorted(self._step_s, start_s) - 1
+        return self._step_w[first : np.searchsorted(self._step_s, end_s)].max()
+
+    def ios(self, start_s, end_s):
+        return int(((self.done_s > start_s) & (self.done_s <= end_s)).sum())
+
+    def job_edges_s(self, start_s, end_s):
+        """The first and last I/O of the job that ran through the middle of this stretch."""
+        connections = self.column("io", "connection")
+        middle = np.abs(self.done_s - (start_s + end_s) / 2).argmin()
+        job = connections == connections[middle]
+        return self.arrived_s[job].min(), self.done_s[job].max()
