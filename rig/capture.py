@@ -25,6 +25,13 @@ _QUEUED_BLOCKS = 300
 _STOP_DEADLINE_S = 60
 
 
+class CaptureOrder(BaseModel):
+    folder: Path
+    rails: list[str] = []  # those that count towards power; default all
+    keep: Keep = "full"
+    duration_s: float | None = None
+
+
 class CaptureStatus(BaseModel):
     samples: int = 0
     heard_until_ns: int = 0  # when the newest stored sample arrived
@@ -37,7 +44,7 @@ class Instrument(Supply, Protocol):
 
     def identity(self) -> MeterIdentity: ...
 
-    def start_capture(self, folder: Path, rails: list[str], keep: Keep) -> StreamInfo: ...
+    def start_capture(self, order: CaptureOrder) -> StreamInfo: ...
 
     def capture_status(self) -> CaptureStatus: ...
 
@@ -48,16 +55,18 @@ class Instrument(Supply, Protocol):
 class Recorder:
     """One thread only drains the meter, so that a slow disk cannot stall it; another writes."""
 
-    def __init__(self, meter: Meter, folder: Path, rails: list[str], keep: Keep) -> None:
+    def __init__(self, meter: Meter, order: CaptureOrder) -> None:
         self._meter = meter
-        self._folder = folder
+        self._folder = order.folder
         self._blocks: queue.Queue[Block | None] = queue.Queue(_QUEUED_BLOCKS)
         self.status = CaptureStatus()
         self.info = meter.start()
-        self._drainer = threading.Thread(target=self._drain, name="drain", daemon=True)
-        self._drainer.start()
+        self._stop_index = (
+            max(round(order.duration_s / self.info.period_s), 1) if order.duration_s else 2**63
+        )
+        threading.Thread(target=self._drain, name="drain", daemon=True).start()
         try:
-            self._trace = TraceWriter(folder, self._plan(rails, keep))
+            self._trace = TraceWriter(order.folder, self._plan(order.rails, order.keep))
         except BaseException:
             self._discard_the_rest()
             raise
@@ -113,7 +122,10 @@ class Recorder:
         complete = True
         try:
             while (block := self._blocks.get()) is not None:
-                self._trace.append(block.first_index, block.samples)
+                wanted = max(self._stop_index - block.first_index, 0)
+                self._trace.append(block.first_index, block.samples[:wanted])
+                if wanted <= len(block.samples):
+                    self._meter.stop()
                 self._trace.add_arrivals(arrivals.feed(block.arrivals))
                 self.status.samples = self._trace.rows
                 self.status.heard_until_ns = int(block.arrivals["monotonic_ns"][-1])

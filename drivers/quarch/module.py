@@ -62,7 +62,7 @@ class QuarchModule:
             if time.monotonic() > deadline:
                 raise InstrumentError(
                     f"The meter at {self._transport.url} did not reach mode {mode} in "
-                    f"{_MODE_DEADLINE_S} s. A fixture may set the mode itself: check which is fitted."
+                    f"{_MODE_DEADLINE_S} s. A fixture may set the mode itself: check it."
                 )
             self._unanswered.clear()  # it may be silent while it switches
             time.sleep(0.1)

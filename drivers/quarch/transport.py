@@ -110,6 +110,7 @@ class TcpTransport:
         return reply[:-1].decode("ascii", "replace").strip()
 
     def _readable(self, wait_s: float) -> bool:
+        assert self._socket
         return bool(select.select([self._socket], [], [], max(wait_s, 0))[0])
 
     def _lost(self, cause: str) -> InstrumentError:

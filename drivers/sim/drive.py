@@ -85,7 +85,7 @@ class SimulatedDrive:
         times_s = np.array([*self._step_times_s, max(edges_s[-1], self._step_times_s[-1])])
         times_s[0] = min(edges_s[0], times_s[1])
         joules = np.concatenate([[0], np.cumsum(np.diff(times_s) * self._step_watts)])
-        return np.diff(np.interp(edges_s, times_s, joules)) / np.diff(edges_s)
+        return np.asarray(np.diff(np.interp(edges_s, times_s, joules)) / np.diff(edges_s))
 
     def forget(self, before_s: float) -> None:
         old = max(bisect.bisect_right(self._step_times_s, before_s) - 1, 0)

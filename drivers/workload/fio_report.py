@@ -41,7 +41,8 @@ def finished_jobs(
         cause = os.strerror(errors[0]) if errors else f"exit status {status}"
         said = f": {messages[0][:200]}" if messages else ""
         raise WorkloadError(
-            f"fio failed ({cause}){said}. Check the drive, and that it takes direct I/O of this size."
+            f"fio failed ({cause}){said}. "
+            "Check the drive, and that it takes direct I/O of this size."
         )
     if min(map(runtime_ms, jobs)) < duration_s * 1000 - 5:
         raise WorkloadError(

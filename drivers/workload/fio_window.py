@@ -92,7 +92,7 @@ def _progress_from_completions(rows: Log, start_ms: float, end_ms: float) -> Pro
     done_ms = np.clip(rows[:, _TIME] + 1.0, start_ms + 0.01, end_ms - 0.01)
     # Each completion is a step: the count before it, and the count after.
     times_ms = np.append(np.repeat(done_ms, 2), end_ms)
-    return times_ms, (np.arange(len(times_ms)) + 1.0) // 2
+    return times_ms, np.asarray(np.arange(1, len(times_ms) + 1) // 2, np.float64)
 
 
 def _progress_from_rates(

@@ -27,7 +27,7 @@ class NbdPort:
         self._reply = memoryview(bytearray(16))
         greeting = memoryview(bytearray(18))
         self._fill(greeting)
-        if greeting[:16] != b"NBDMAGICIHAVEOPT" or greeting[17] & 3 != 3:
+        if bytes(greeting[:16]) != b"NBDMAGICIHAVEOPT" or greeting[17] & 3 != 3:
             raise OSError(errno.EPROTO, "not a fixed-newstyle NBD server")
         self._socket.sendall(struct.pack(">I8sII", 3, b"IHAVEOPT", _EXPORT_NAME, 0))
         self._fill(greeting[:10])

@@ -75,7 +75,7 @@ class BenchConfig(InputModel):
     meter: MeterConfig | None = None
     simulator: SimulatorConfig | None = None
     rails: dict[RailName, RailConfig] = Field({}, description="The rails that the drive uses.")
-    targets: dict[Name, TargetConfig] = {}
+    targets: dict[Name, TargetConfig] = Field({})
 
     @field_validator("rails", mode="before")
     @classmethod

@@ -87,7 +87,8 @@ def _keys_at(annotation: Any, location: Location) -> list[str]:
 
 
 def read_document(path: Path, label: str | None = None) -> Document:
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
 
     label = label or str(path)
     with open_text(path, label) as file:

@@ -152,6 +152,7 @@ class Sequence(InputModel):
     name: Name = "sequence"
     description: str | None = None
     keep: Keep = Field("full", description="The finest detail that stays on disk.")
+    parameters: dict[str, Any] = Field({}, description="Values for each `${name}` in the rest.")
     steps: list[Step] = Field(min_length=1, max_length=10_000)
 
     @property
@@ -172,6 +173,7 @@ def build_sequence(document: Document, overrides: Mapping[str, object]) -> Seque
                 f"parameters.{name}",
             )
     values = parameters | dict(overrides)
+    unused = set(overrides)
 
     def fill(node: Any, path: tuple[str | int, ...]) -> Any:
         if isinstance(node, dict):
@@ -181,10 +183,14 @@ def build_sequence(document: Document, overrides: Mapping[str, object]) -> Seque
         if not isinstance(node, str):
             return node
         for name in _PARAMETER.findall(node):
+            unused.discard(name)
             if name not in values:
                 raise document.error(path, f"no parameter {name!r}. {nearest_hint(name, values)}")
         if whole := _PARAMETER.fullmatch(node):
             return values[whole[1]]
         return _PARAMETER.sub(lambda match: str(values[match[1]]), node)
 
-    return document.validate(Sequence, fill(content, ()))
+    filled = fill(content, ())
+    if unused:
+        raise document.error(("parameters", min(unused)), "nothing uses it, so it cannot be set.")
+    return document.validate(Sequence, filled | {"parameters": values})

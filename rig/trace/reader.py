@@ -59,7 +59,7 @@ class Trace:
         """When each of these indices starts."""
         indices = np.asarray(indices, np.int64)
         if self._time_channel is None:
-            return np.round(indices * self.manifest.period_s, 12)
+            return np.asarray(np.round(indices * self.manifest.period_s, 12))
         rows = np.maximum(np.minimum(self.gaps.row_at(indices + 1), self.rows) - 1, 0)
         stored_s = np.array([self._stored_time_s(row) for row in rows.tolist()])
         return np.asarray(stored_s + (indices - self.gaps.index_of(rows)) * self.manifest.period_s)

@@ -1,0 +1,85 @@
+"""Commands on runs that already exist."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from api.cli.context import Data, Json, Place, RunId, Url
+
+
+def runs(
+    context: typer.Context,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many at most.")] = 10_000,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first: a table on a terminal, and JSON elsewhere."""
+    from api.cli import display
+
+    with Place.of(context, data, url).results() as results:
+        listed = results.runs(limit)
+    (display.print_json if as_json or not sys.stdout.isatty() else display.print_runs)(listed)
+
+
+def show(
+    context: typer.Context, run_id: RunId, data: Data = None, url: Url = None, as_json: Json = False
+) -> None:
+    """Show one run."""
+    from api.cli import display
+
+    with Place.of(context, data, url).results() as results:
+        run = results.run(run_id)
+    (display.print_json if as_json else display.print_run)(run)
+    if run.error and not as_json:
+        print(f"error: {run.error}")
+
+
+def stats(
+    context: typer.Context,
+    run_id: RunId,
+    start: Annotated[str | None, typer.Option(metavar="TIME", help="Default: the start.")] = None,
+    end: Annotated[str | None, typer.Option(metavar="TIME", help="Default: the end.")] = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Power figures for any window of a run."""
+    from api.cli import display
+    from rig.units import parse_seconds
+
+    start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
+    with Place.of(context, data, url).results() as results:
+        power = results.stats(run_id, start_s, end_s)
+    (display.print_json if as_json else display.print_stats)(power)
+
+
+def cancel(context: typer.Context, run_id: RunId, url: Url = None, as_json: Json = False) -> None:
+    """Cancel a run on a service. What it has measured is kept."""
+    import threading
+
+    from api.cli import display
+    from api.cli.progress import follow
+
+    with Place.of(context, None, url).client() as client:
+        run = follow(client, client.cancel(run_id), threading.Event())
+    (display.print_json if as_json else display.print_run)(run)
+
+
+def mark(
+    context: typer.Context,
+    run_id: RunId,
+    name: Annotated[str, typer.Argument(help="Names the stretch up to the next mark.")],
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Name this moment in a recording on a service."""
+    from api.cli import display
+
+    with Place.of(context, None, url).client() as client:
+        made = client.mark(run_id, name)
+    if as_json:
+        display.print_json(made)
+    else:
+        print(f"{made.name}: {made.time_s:.4f} s")

@@ -1,0 +1,126 @@
+"""Options that commands share, and where a command's work is done."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rig.errors import BadInput
+
+if TYPE_CHECKING:
+    from rig.client import Client
+    from rig.models.bench import BenchConfig
+    from sequences.results import Results
+    from sequences.service import Service
+
+Data = Annotated[
+    Path | None,
+    typer.Option("--data", metavar="DIR", help="Where runs are kept; else $RIG_DATA, else yours."),
+]
+Url = Annotated[
+    str | None,
+    typer.Option("--url", metavar="URL", help="Work through this `rig serve`; else $RIG_URL."),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+BenchFile = Annotated[
+    Path | None, typer.Option("--bench", metavar="FILE", help="Default: the simulated bench.")
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
+
+
+@dataclass(frozen=True)
+class Place:
+    """A data directory, or a running service."""
+
+    data: Path | None
+    url: str | None
+
+    @classmethod
+    def of(cls, context: typer.Context, data: Path | None, url: str | None = None) -> Place:
+        """Options count before the command's name or after it, and beat the environment."""
+        before: Place = context.obj
+        data, url = data or before.data, url or before.url
+        if data and url:
+            raise BadInput("With --url the service keeps the data. Leave out --data or --url.")
+        if not data:
+            url = url or os.environ.get("RIG_URL") or None
+            data = Path(os.environ["RIG_DATA"]) if os.environ.get("RIG_DATA") else None
+        return cls(data, url)
+
+    @contextlib.contextmanager
+    def results(self) -> Iterator[Results | Client]:
+        if self.url:
+            with self.client() as client:
+                yield client
+            return
+        from rig.store import Store
+        from sequences.results import Results
+
+        store = Store(self.data)
+        with contextlib.closing(store.catalog):
+            yield Results(store)
+
+    def service(
+        self, bench: BenchConfig | None
+    ) -> contextlib.AbstractContextManager[Service | Client]:
+        if not self.url:
+            return self.local_service(bench)
+        if bench:
+            raise BadInput(
+                f"The service at {self.url} has its own bench. Leave out --bench and --meter, "
+                "or --url and RIG_URL."
+            )
+        return self.client()
+
+    def local_service(
+        self, bench: BenchConfig | None
+    ) -> contextlib.AbstractContextManager[Service]:
+        from api.wiring import SIMULATED_BENCH, open_service
+
+        return open_service(self.data, bench or SIMULATED_BENCH)
+
+    def client(self) -> contextlib.AbstractContextManager[Client]:
+        from rig.client import Client
+
+        if not self.url:
+            raise BadInput("This acts on a running service. Give its address with --url.")
+        return contextlib.closing(Client(self.url))
+
+
+def read_bench(path: Path | None) -> BenchConfig | None:
+    from rig.models.bench import load_bench
+
+    return load_bench(path) if path else None
+
+
+def key_values(option: str, example: str, pairs: list[str] | None) -> dict[str, str]:
+    values = {}
+    for pair in pairs or []:
+        key, equals, value = pair.partition("=")
+        if not (key and equals):
+            raise BadInput(f"{option} {pair} has no `=`. Write it like {option} {example}.")
+        values[key] = value
+    return values
+
+
+@contextlib.contextmanager
+def deferred_interrupts() -> Iterator[threading.Event]:
+    """Ctrl-C, SIGTERM and a lost terminal set the event, so that work can end in order."""
+    asked = threading.Event()
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        numbers.append(signal.SIGHUP)
+    before = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
+    try:
+        yield asked
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,57 @@
+"""The `rig` command: its table of commands, and how errors leave it."""
+
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from api.cli import bench, browse, measure
+from api.cli.context import Data, Place, Url
+from rig.errors import RigError, StorageError, describe
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": measure.demo,
+    "run": measure.run,
+    "record": measure.record,
+    "import": measure.import_capture,
+    "runs": browse.runs,
+    "show": browse.show,
+    "stats": browse.stats,
+    "cancel": browse.cancel,
+    "mark": browse.mark,
+    "serve": bench.serve,
+    "power": bench.power,
+    "sim": bench.sim,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(command)
+
+
+@app.callback(invoke_without_command=True)
+def rig(
+    context: typer.Context,
+    data: Data = None,
+    url: Url = None,
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Measure a drive's power per workload. Start with `rig demo`."""
+    context.obj = Place(data, url)
+    if show_version:
+        from importlib.metadata import version
+
+        print(f"powerrig {version('powerrig')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 the run failed, 2 bad input."""
+    try:
+        app()
+    except (RigError, OSError) as error:
+        print("rig:", " ".join(describe(error).split()), file=sys.stderr)
+        sys.exit(1 if isinstance(error, StorageError) else 2)

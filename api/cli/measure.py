@@ -1,0 +1,156 @@
+"""Commands that make a run."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.context import (
+    BenchFile,
+    Data,
+    Json,
+    Place,
+    Url,
+    deferred_interrupts,
+    key_values,
+    read_bench,
+)
+from rig.errors import BadInput, Refused
+
+if TYPE_CHECKING:
+    from rig.models.run import Run
+
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set one of the sequence's parameters."),
+]
+
+
+def demo(
+    context: typer.Context,
+    settings: Settings = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the simulated client drive, and print the table."""
+    from api.cli.progress import follow
+    from sequences.library import load_suite
+
+    sequence = load_suite("demo", key_values("--set", "duration=5s", settings))
+    with (
+        deferred_interrupts() as interrupted,
+        Place.of(context, data, url).service(None) as service,
+    ):
+        if not service.bench_state().simulated:
+            raise Refused("That service has a real bench, and the demo writes. Leave out its URL.")
+        run = follow(service, service.start_sequence(sequence), interrupted)
+    report(run, as_json)
+
+
+def run(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="SEQUENCE", help="A YAML file or a suite's name.")],
+    bench: BenchFile = None,
+    settings: Settings = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the steps.")] = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Run a sequence. The shipped suites are `demo` and `corners`."""
+    from api.cli import display
+    from api.cli.progress import follow
+    from sequences.library import load_sequence
+
+    sequence = load_sequence(name, key_values("--set", "duration=5s", settings))
+    place = Place.of(context, data, url)
+    with deferred_interrupts() as interrupted, place.service(read_bench(bench)) as service:
+        if dry_run:
+            (display.print_json if as_json else display.print_plan)(service.plan(sequence))
+            return
+        ended = follow(service, service.start_sequence(sequence), interrupted)
+    report(ended, as_json)
+
+
+def record(
+    context: typer.Context,
+    meter: Annotated[
+        str | None,
+        typer.Option(metavar="URL", help="quarch+tcp://HOST[:PORT], instead of --bench."),
+    ] = None,
+    seconds: Annotated[str | None, typer.Option(metavar="N", help="Default: until Ctrl-C.")] = None,
+    name: Annotated[str, typer.Option(help="A name for the run.")] = "recording",
+    keep: Annotated[str, typer.Option(help="What stays on disk: full, 1ms or 125ms.")] = "full",
+    bench: BenchFile = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Capture power without running any I/O."""
+    from api.cli.progress import follow
+    from rig.models.bench import BenchConfig, MeterConfig
+    from rig.models.documents import Document
+    from rig.models.requests import RecordingRequest
+
+    if meter is not None and bench:
+        raise BadInput("A bench file names its own meter. Leave out --meter or --bench.")
+    config = read_bench(bench) if meter is None else BenchConfig(meter=MeterConfig(url=meter))
+    try:
+        options = {"name": name, "duration": seconds, "keep": keep}
+        request = Document("", options).validate(RecordingRequest)
+    except BadInput as error:
+        raise BadInput(f"--{error}".replace("--duration", "--seconds", 1)) from None
+    place = Place.of(context, data, url)
+    with deferred_interrupts() as interrupted, place.service(config) as service:
+        ended = follow(service, service.start_recording(request), interrupted, seconds is None)
+    report(ended, as_json)
+
+
+def import_capture(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A CSV or similar text table.")],
+    window: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=START:END", help="A segment, in seconds from the first sample."),
+    ] = None,
+    volts: Annotated[str | None, typer.Option(metavar="V", help="For current alone.")] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Like 4us, if the file's times will not do.")
+    ] = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Store and analyse a capture made elsewhere."""
+    from api.cli.progress import progress_bar
+    from rig.client import Client
+    from rig.importers.run import ImportOptions, import_file
+    from rig.text import open_text
+
+    options = ImportOptions.parse(window or [], volts, period)
+    open_text(file, str(file)).close()
+    with Place.of(context, data, url).results() as results, progress_bar() as bar:
+        task = bar.add_task(file.name, total=1, note="")
+
+        def advance(share: float) -> None:
+            bar.update(task, completed=share)
+
+        if isinstance(results, Client):
+            query = {"window": window, "volts": volts, "period": period}
+            imported = results.import_file(file, query, advance)
+        else:
+            imported = import_file(results.store, file, str(file), options, advance)
+    report(imported, as_json)
+
+
+def report(run: Run, as_json: bool) -> None:
+    from api.cli import display
+
+    (display.print_json if as_json else display.print_run)(run)
+    if run.state != "finished":
+        print(f"rig: run {run.state}: {run.error}", file=sys.stderr)
+        raise typer.Exit(1)

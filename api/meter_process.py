@@ -1,0 +1,85 @@
+"""An `Instrument` whose connection lives in a worker process, where no query can stall it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import threading
+from typing import Any
+
+from drivers.processes import close_worker, python_command, read_line
+from rig.capture import CaptureOrder, CaptureStatus
+from rig.errors import InstrumentError
+from rig.models.bench import MeterConfig
+from rig.models.run import MeterIdentity
+from rig.protocols import Outputs, StreamInfo
+
+_CALL_DEADLINE_S = 90
+
+
+class MeterProcess:
+    def __init__(self, config: MeterConfig) -> None:
+        self._config = config
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def close(self) -> None:
+        if self._process:
+            close_worker(self._process)
+        self._process = None
+
+    def identity(self) -> MeterIdentity:
+        return MeterIdentity.model_validate(self._call("identity"))
+
+    def outputs(self) -> Outputs:
+        return Outputs.model_validate(self._call("outputs"))
+
+    def set_output(self, on: bool) -> None:
+        self._call("set_output", on)
+
+    def set_mode(self, mode: str) -> None:
+        self._call("set_mode", mode)
+
+    def set_voltage(self, rail: str, volts: float) -> None:
+        self._call("set_voltage", rail, volts)
+
+    def start_capture(self, order: CaptureOrder) -> StreamInfo:
+        return StreamInfo.model_validate(self._call("start_capture", order.model_dump(mode="json")))
+
+    def capture_status(self) -> CaptureStatus:
+        return CaptureStatus.model_validate(self._call("capture_status"))
+
+    def stop_capture(self) -> CaptureStatus:
+        return CaptureStatus.model_validate(self._call("stop_capture"))
+
+    def _call(self, *call: object) -> Any:
+        with self._lock:
+            process = self._running_process()
+            assert process.stdin
+            with contextlib.suppress(BrokenPipeError):
+                process.stdin.write(json.dumps(call).encode() + b"\n")
+                process.stdin.flush()
+            line = read_line(process, _CALL_DEADLINE_S)
+            if not line:
+                self.close()
+                raise InstrumentError(
+                    f"The capture process for {self._config.url} died or hung. Check the system "
+                    "log, and try again."
+                )
+        answer = json.loads(line)
+        if "error" in answer:
+            raise InstrumentError(answer["error"])
+        return answer["result"]
+
+    def _running_process(self) -> "subprocess.Popen[bytes]":
+        if self._process is None or self._process.poll() is not None:
+            self.close()
+            self._process = subprocess.Popen(
+                python_command("api.meter_worker", json.dumps(dict(self._config))),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                # Arrow's own allocator holds on to what sealing has freed.
+                env=os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"},
+                start_new_session=True,  # Ctrl-C comes to us, and we stop things in order
+            )
+        return self._process

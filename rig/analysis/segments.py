@@ -1,0 +1,64 @@
+"""Building a run's segments from its trace."""
+
+from typing import Any
+
+from rig.analysis.power import power_figures
+from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
+from rig.trace.reader import Trace
+
+BY_SAMPLE = Sync(method="sample index", uncertainty_s=0)
+
+_TOLERATED_UNCERTAINTY = 0.01
+
+
+def build_segment(
+    run: Run,
+    trace: Trace,
+    indices: tuple[int, int],
+    sync: Sync,
+    io: IoFigures | None = None,
+    **identity: Any,
+) -> Segment:
+    power = power_figures(trace, *indices)
+    power.simulated = run.simulated
+    segment = Segment(
+        start_s=power.start_s,
+        end_s=power.end_s,
+        power=power,
+        io=io,
+        sync=sync,
+        warnings=list(power.warnings),
+        **identity,
+    )
+    if io and power.mean_w and power.mean_w > 0:
+        segment.efficiency = Efficiency(
+            kiops_per_w=io.iops / 1000 / power.mean_w, mb_per_s_per_w=io.mb_per_s / power.mean_w
+        )
+    if sync.uncertainty_s > _TOLERATED_UNCERTAINTY * (segment.end_s - segment.start_s):
+        segment.warnings.append(
+            f"Its edges are uncertain by {sync.uncertainty_s * 1000:.1f} ms, over "
+            f"{_TOLERATED_UNCERTAINTY:.0%} of its length. Measure for longer."
+        )
+    return segment
+
+
+def window_segment(
+    run: Run, trace: Trace, name: str, indices: tuple[int, int], sync: Sync = BY_SAMPLE
+) -> Segment:
+    return build_segment(
+        run, trace, indices, sync, name=name, kind="window", test_key=f"window/{name}"
+    )
+
+
+def recording_segments(run: Run, trace: Trace) -> list[Segment]:
+    """`all`, then the stretch from each mark to the next."""
+    segments = [window_segment(run, trace, "all", (0, trace.end_index))]
+    edges = [min(trace.index_at(mark.time_s), trace.end_index) for mark in run.marks]
+    edges.append(trace.end_index)
+    for number, mark in enumerate(run.marks):
+        if edges[number] < edges[number + 1]:
+            uncertainty_s = max(edge.uncertainty_s for edge in run.marks[number : number + 2])
+            sync = Sync(method="marks, through the clock map", uncertainty_s=uncertainty_s)
+            indices = edges[number], edges[number + 1]
+            segments.append(window_segment(run, trace, mark.name, indices, sync))
+    return segments

@@ -1,0 +1,134 @@
+"""Saving and finding runs."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rig.catalog.schema import migrate
+from rig.errors import NotFound, StorageError
+from rig.models.run import Run, RunSummary
+
+_SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
+_JSON_COLUMNS = {
+    "progress", "warnings", "marks", "sources", "drive", "bench", "sequence", "software", "system",
+}  # fmt: skip
+
+
+class Catalog:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lock = threading.Lock()
+        with self._guarded():
+            self._database = sqlite3.connect(
+                path, timeout=30, isolation_level=None, check_same_thread=False
+            )
+            self._database.row_factory = sqlite3.Row
+            migrate(self._database, str(path))
+            # Busy only when another process is making the same switch.
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._database.execute("PRAGMA journal_mode = WAL")
+            self._database.execute("PRAGMA foreign_keys = ON")
+
+    def close(self) -> None:
+        with self._guarded():
+            self._database.close()
+
+    def save(self, run: Run) -> None:
+        """The run and its new segments, all or nothing. Stored segments are never changed."""
+        row = {
+            column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
+            for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
+        }
+        values = ", ".join(f":{column}" for column in row)
+        updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
+        with self._transaction(durable=True) as database:
+            database.execute(
+                f"INSERT INTO runs ({', '.join(row)}) VALUES ({values}) "
+                f"ON CONFLICT (id) DO UPDATE SET {updates}",
+                row,
+            )
+            count = "SELECT count(*) FROM segments WHERE run_id = ?"
+            stored = database.execute(count, [run.id]).fetchone()[0]
+            database.executemany(
+                "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?)",
+                [
+                    (run.id, position, s.id, s.name, s.test_key, s.model_dump_json())
+                    for position, s in enumerate(run.segments[stored:], stored)
+                ],
+            )
+
+    def save_progress(self, run: Run) -> None:
+        progress = run.progress.model_dump_json() if run.progress else None
+        with self._transaction(durable=False) as database:
+            database.execute(
+                "UPDATE runs SET progress = ?, samples = ? WHERE id = ?",
+                [progress, run.samples, run.id],
+            )
+
+    def summary(self, run_id: str) -> RunSummary:
+        """Like every look-up here, it takes a whole id or a start that only one id has."""
+        rows = self._query(
+            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE id >= ? AND id < ? LIMIT 2",
+            run_id,
+            f"{run_id}~",
+        )
+        if len(rows) != 1 or not run_id:
+            problem = "More than one run's id starts with" if rows else "No run has the id"
+            raise NotFound(f"{problem} {run_id!r}. `rig runs` lists them.", "run_id")
+        return RunSummary.model_validate(_decoded(rows[0]))
+
+    def get(self, run_id: str, first_segment: int | None = 0) -> Run:
+        """`first_segment=None` leaves the segments out."""
+        run_id = self.summary(run_id).id
+        # The run is read first: once it shows as ended, all its segments are there.
+        fields = _decoded(self._query("SELECT * FROM runs WHERE id = ?", run_id)[0])
+        rows = self._query(
+            "SELECT document FROM segments WHERE run_id = ? AND position >= ? ORDER BY position",
+            run_id,
+            first_segment,
+        )
+        return Run.model_validate(fields | {"segments": [json.loads(row[0]) for row in rows]})
+
+    def newest(self, limit: int, offset: int) -> list[RunSummary]:
+        rows = self._query(
+            f"SELECT {_SUMMARY_COLUMNS} FROM runs ORDER BY number DESC LIMIT ? OFFSET ?",
+            limit,
+            offset,
+        )
+        return [RunSummary.model_validate(_decoded(row)) for row in rows]
+
+    def unended_ids(self) -> list[str]:
+        rows = self._query("SELECT id FROM runs WHERE state IN ('queued', 'running')")
+        return [row[0] for row in rows]
+
+    def _query(self, statement: str, *values: object) -> list[sqlite3.Row]:
+        with self._guarded():
+            return self._database.execute(statement, values).fetchall()
+
+    @contextlib.contextmanager
+    def _transaction(self, durable: bool) -> Iterator[sqlite3.Connection]:
+        with self._guarded(), self._database:
+            self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._database.execute("BEGIN IMMEDIATE")
+            yield self._database
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"Cannot use {self._path}: {error}. Check its permissions and the free space."
+            ) from None
+
+
+def _decoded(row: sqlite3.Row) -> dict[str, Any]:
+    return {
+        column: json.loads(value) if column in _JSON_COLUMNS and value else value
+        for column, value in dict(row).items()
+    }

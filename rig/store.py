@@ -1,0 +1,64 @@
+"""A data directory: the catalog, and a folder of captures for each run."""
+
+import contextlib
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+from rig.catalog.catalog import Catalog
+from rig.errors import BadInput
+from rig.locks import Lock, lock_folder
+from rig.models.run import Run
+from rig.trace.reader import Trace
+
+_STALE_SCRATCH_S = 60
+
+
+class Store:
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = (folder or platformdirs.user_data_path("powerrig")).expanduser().absolute()
+        try:
+            (self.folder / "runs").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot keep data in {self.folder}: {error.strerror}. Name a folder that you can "
+                "write to with --data."
+            ) from None
+        self.catalog = Catalog(self.folder / "catalog.sqlite")
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.folder / "runs" / run_id
+
+    def own(self, run_id: str) -> Lock | None:
+        """Whoever holds this lock is responsible for ending the run. None if it is taken."""
+        self.run_folder(run_id).mkdir(exist_ok=True)
+        return lock_folder(self.run_folder(run_id))
+
+    def trace(self, run: Run) -> Trace:
+        if run.capture is None:
+            raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
+        return Trace(self.run_folder(run.id) / run.capture.folder)
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on this filesystem. Clears any that a killed process left."""
+        parent = self.folder / "scratch"
+        parent.mkdir(exist_ok=True)
+        for old in parent.iterdir():
+            with contextlib.suppress(OSError):
+                if time.time() - old.stat().st_mtime > _STALE_SCRATCH_S and (
+                    free := lock_folder(old)
+                ):
+                    shutil.rmtree(old, ignore_errors=True)
+                    free.release()
+        with tempfile.TemporaryDirectory(dir=parent) as name:
+            lock = lock_folder(Path(name))
+            try:
+                yield Path(name)
+            finally:
+                if lock:
+                    lock.release()

@@ -1,0 +1,188 @@
+"""One bench and its queue of runs. The CLI and REST both work through this."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from rig.errors import BadInput, Refused, RigError
+from rig.models.bench import BenchState, PowerChange, PowerState
+from rig.models.requests import Plan, RecordingRequest
+from rig.models.run import Mark, Run, Source
+from rig.models.sequence import Sequence
+from rig.provenance import host_system, software_versions
+from rig.store import Store
+from sequences.bench import Bench
+from sequences.execution import Execution
+from sequences.power import PowerControl
+from sequences.results import Results
+from sequences.steps import run_recording, run_sequence
+
+_MAX_QUEUED = 100
+
+log = logging.getLogger(__name__)
+
+
+class Service(Results):
+    def __init__(self, store: Store, bench: Bench) -> None:
+        super().__init__(store)
+        self._bench = bench
+        self._power = PowerControl(bench.config, bench.instrument)
+        self._power_lock = threading.Lock()  # no run starts in the middle of a change
+        self._changed = threading.Condition()
+        self._queue: deque[Execution] = deque()
+        self._current: Execution | None = None
+        self._closing = False
+        self._runner = threading.Thread(target=self._run_queue, name="runner", daemon=True)
+        self._runner.start()
+
+    def close(self) -> None:
+        """Stops what is running. Queued runs do not start by themselves after a restart."""
+        with self._changed:
+            self._closing = True
+            for execution in self._unended():
+                execution.abort("interrupted", "The service was shut down before this run ended.")
+            self._changed.notify_all()
+        self._runner.join()
+
+    def bench_state(self) -> BenchState:
+        bench = self._bench
+        with self._changed:
+            state = BenchState(
+                name=bench.config.name,
+                simulated=bench.config.simulator is not None or bench.has_simulated_drive(),
+                running=self._current.run.id if self._current else None,
+                queued=[execution.run.id for execution in self._queue],
+            )
+        try:
+            state.meter = bench.instrument.identity()
+            state.simulated |= state.meter.simulated
+            state.power = self._power.state(state.simulated)
+            state.targets = {name: drive.identity() for name, drive in bench.drives.items()}
+        except RigError as error:
+            state.error = str(error)
+        return state
+
+    def change_power(self, change: PowerChange) -> PowerState:
+        with self._power_lock:
+            current = self._current
+            if current and current.run.kind == "sequence" and not current.run.ended:
+                if change != PowerChange():
+                    raise Refused(f"Run {current.run.id} is using the drive. Wait, or cancel it.")
+            else:
+                reasons = (drive.in_use() for drive in self._bench.drives.values())
+                self._power.change(change, next(filter(None, reasons), None))
+        return self._power.state(self._bench.instrument.identity().simulated)
+
+    def plan(self, sequence: Sequence) -> Plan:
+        return self._bench.plan(sequence, self.store.folder)
+
+    def start_sequence(self, sequence: Sequence) -> Run:
+        plan = self.plan(sequence)
+        self._power.check_ready(needs_power=True)
+        run = self._new_run(Run(name=sequence.name, kind="sequence"))
+        run.sequence = sequence.model_dump(mode="json", exclude_none=True)
+        if target := next((step.target for step in plan.steps if step.target), None):
+            drive = self._bench.drives[target]
+            run.drive = drive.identity()
+            run.warnings += drive.warnings(self.store.folder)
+            if run.simulated != run.drive.simulated:
+                run.warnings.append(
+                    "The meter or the drive is simulated, not both, so power does not follow I/O."
+                )
+            run.simulated |= run.drive.simulated
+
+        def body(execution: Execution) -> None:
+            self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
+            run_sequence(execution, sequence)
+
+        return self._enqueue(run, body)
+
+    def start_recording(self, request: RecordingRequest) -> Run:
+        self._bench.check_space(request.duration_s or 0, request.keep, self.store.folder)
+        self._power.check_ready(needs_power=False)
+        run = self._new_run(Run(name=request.name, kind="recording"))
+        return self._enqueue(run, lambda execution: run_recording(execution, request))
+
+    def cancel(self, run_id: str) -> Run:
+        """Returns at once. A run that has ended is left as it is."""
+        run = self.run(run_id, first_segment=None)
+        with self._changed:
+            execution = self._find(run)
+            waiting = execution in self._queue
+            if execution:
+                execution.abort("cancelled", "Cancelled. Finished segments and samples are kept.")
+                if waiting:
+                    self._queue.remove(execution)
+        if execution and waiting:
+            execution.execute()  # only records the cancel
+        return self.run(run.id)
+
+    def stop(self, run_id: str) -> Run:
+        """Ends a recording as finished, and waits for its figures."""
+        run = self.run(run_id, first_segment=None)
+        if not (run.ended and run.kind == "recording"):
+            execution = self._recording(run)
+            execution.stop_asked.set()
+            with self._changed:
+                self._changed.wait_for(lambda: execution not in list(self._unended()), timeout=90)
+        return self.run(run.id)
+
+    def mark(self, run_id: str, name: str) -> Mark:
+        if name == "all":
+            raise BadInput("`all` names the whole recording. Choose another name.", "name")
+        return self._recording(self.run(run_id, first_segment=None)).mark(name)
+
+    def _recording(self, run: Run) -> Execution:
+        if run.kind != "recording":
+            raise Refused(f"Run {run.id} is not a recording. To end a sequence, cancel it.")
+        with self._changed:
+            execution = self._find(run)
+            if execution is None or execution is not next(self._unended()):
+                raise Refused(f"The recording is {run.state}. This works only while it is running.")
+            return execution
+
+    def _unended(self) -> Iterator[Execution]:
+        yield from filter(None, [self._current, *self._queue])
+
+    def _find(self, run: Run) -> Execution | None:
+        execution = next((e for e in self._unended() if e.run.id == run.id), None)
+        if execution is None and not self.store.catalog.summary(run.id).ended:
+            raise Refused(f"Run {run.id} belongs to another process. Stop it there.")
+        return execution
+
+    def _new_run(self, run: Run) -> Run:
+        meter = self._bench.instrument.identity()
+        run.simulated = meter.simulated
+        run.sources = [Source(name="meter", meter=meter)]
+        run.bench = self._bench.config.model_dump(mode="json", exclude_none=True)
+        run.software = software_versions()
+        run.system = host_system(self._bench.fio_version)
+        return run
+
+    def _enqueue(self, run: Run, body: Callable[[Execution], None]) -> Run:
+        with self._changed:
+            if self._closing or len(self._queue) >= _MAX_QUEUED:
+                cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
+                raise Refused(f"The service is {cause}. Try again later.")
+            self._queue.append(Execution(self.store, self._bench, run, body))
+            self._changed.notify_all()
+            return run.model_copy(deep=True)
+
+    def _run_queue(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._queue or self._closing)
+            with self._power_lock, self._changed:
+                if self._queue:
+                    self._current = self._queue.popleft()
+                elif self._closing:
+                    return
+            try:
+                if self._current:
+                    self._current.execute()
+            except Exception:
+                log.exception("A run's end could not be stored")
+            with self._changed:
+                self._current = None
+                self._changed.notify_all()
