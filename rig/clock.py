@@ -4,11 +4,10 @@ import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rig.errors import InstrumentError
 from rig.models.run import ClockFit
-from rig.protocols import ARRIVAL, Records
+from rig.protocols import ARRIVAL, Floats, Records
 
 MAX_DRIFT = 300e-6
 """Crystals stay well inside this. A steeper slope is delay building up, not drift."""
@@ -64,17 +63,17 @@ class ClockMap:
         self._host_s = (arrivals["monotonic_ns"] - start_command_ns) / 1e9
         self._lag_s = self._host_s - self._meter_s
         # The first sample is no older than the start command, which bounds the fixed delay.
-        self._first = self._fit(0, _LOCAL_S)
+        self._first = self._local_line(0)
         self._fixed_delay_s = abs(self._first.offset_s) + self._scatter_s(self._first, 0)
 
     def locate(self, monotonic_ns: int) -> tuple[float, float]:
         """The meter's time at a host time, and its uncertainty, both in seconds."""
         host_s = (monotonic_ns - self._origin_ns) / 1e9
         rough_s = host_s - float(np.interp(host_s, self._host_s, self._lag_s))
-        line = self._fit(rough_s, _LOCAL_S)
+        line = self._local_line(rough_s)
         meter_s = (host_s - line.offset_s) / (1 + line.slope)
         # A delay that lasts through the local fit shows against the wide one.
-        wander_s = abs(line.at(meter_s) - self._fit(rough_s, _WIDE_S).at(meter_s))
+        wander_s = abs(line.at(meter_s) - self._wide_line(rough_s).at(meter_s))
         unheard_s = float(np.abs(self._meter_s - meter_s).min())
         return meter_s, (
             self._fixed_delay_s
@@ -91,12 +90,21 @@ class ClockMap:
             uncertainty_s=self.locate(self._origin_ns)[1],
         )
 
-    def _fit(self, meter_s: float, reach_s: float) -> _Line:
+    def _local_line(self, meter_s: float) -> _Line:
+        x, y = self._points_near(meter_s, _LOCAL_S)
+        return _line_under(x, y, _lower_envelope(x, y).slope)
+
+    def _wide_line(self, meter_s: float) -> _Line:
+        """Its slope is the median of its pieces', so that a step in the delay cannot tilt it."""
+        x, y = self._points_near(meter_s, _WIDE_S)
+        count = min(max(int((x[-1] - x[0]) / _LOCAL_S), 1), len(x))
+        pieces = zip(np.array_split(x, count), np.array_split(y, count), strict=True)
+        return _line_under(x, y, float(np.median([_lower_envelope(*p).slope for p in pieces])))
+
+    def _points_near(self, meter_s: float, reach_s: float) -> tuple[Floats, Floats]:
         distance_s = np.abs(self._meter_s - meter_s)
         near = distance_s <= distance_s.min() + reach_s
-        x, y = self._meter_s[near], self._lag_s[near]
-        slope = min(max(_lower_envelope(x, y).slope, -MAX_DRIFT), MAX_DRIFT)
-        return _Line(float((y - slope * x).min()), slope)
+        return self._meter_s[near], self._lag_s[near]
 
     def _scatter_s(self, line: _Line, meter_s: float) -> float:
         """How far the nearest arrivals lie above the line, which is how loosely they pin it."""
@@ -105,7 +113,12 @@ class ClockMap:
         return float(np.median(above_s))
 
 
-def _lower_envelope(x: NDArray[np.float64], y: NDArray[np.float64]) -> _Line:
+def _line_under(x: Floats, y: Floats, slope: float) -> _Line:
+    slope = min(max(slope, -MAX_DRIFT), MAX_DRIFT)
+    return _Line(float((y - slope * x).min()), slope)
+
+
+def _lower_envelope(x: Floats, y: Floats) -> _Line:
     """The line under all points that is closest to them: the hull's edge below their middle."""
     hull: list[tuple[float, float]] = []
     for x3, y3 in zip(x.tolist(), y.tolist(), strict=True):

@@ -12,6 +12,8 @@ from pydantic import BaseModel
 from rig.models.run import Channel, DriveIdentity, IoFigures, MeterIdentity
 from rig.models.sequence import IdleCondition, Workload
 
+Floats = NDArray[np.float64]
+
 Records = NDArray[Any]
 """A structured array: one record per sample, or per summary bin."""
 

@@ -15,7 +15,7 @@ def runs(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """List runs, newest first: a table on a terminal, and JSON elsewhere."""
+    """List runs, newest first. A table on a terminal, and JSON elsewhere."""
     from api.cli import display
 
     with Place.of(context, data, url).results() as results:

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -51,7 +51,12 @@ def rig(
 def main() -> None:
     """Exit status: 0 done, 1 the run failed, 2 bad input."""
     try:
-        app()
+        sys.exit(app(standalone_mode=False))
+    except typer.TyperException as error:
+        usage: Any = error
+        command = usage.ctx.command_path if getattr(usage, "ctx", None) else "rig"
+        message, status = f"{usage.format_message().rstrip('.')}. See `{command} --help`.", 2
     except (RigError, OSError) as error:
-        print("rig:", " ".join(describe(error).split()), file=sys.stderr)
-        sys.exit(1 if isinstance(error, StorageError) else 2)
+        message, status = describe(error), 1 if isinstance(error, StorageError) else 2
+    print("rig:", " ".join(message.split()), file=sys.stderr)
+    sys.exit(status)

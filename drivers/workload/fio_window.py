@@ -11,8 +11,8 @@ from drivers.workload.fio_job import LOG_PREFIX, log_interval_ms
 from drivers.workload.fio_report import runtime_ms
 from rig.errors import WorkloadError
 from rig.models.sequence import Workload
+from rig.protocols import Floats
 
-Floats = NDArray[np.float64]
 Log = NDArray[np.int64]
 Progress = tuple[Floats, Floats]  # times, and the I/Os completed by each
 

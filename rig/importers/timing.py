@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import BadInput
-
-Floats = NDArray[np.float64]
+from rig.protocols import Floats
 
 _MAX_SLOTS = 2**53
 

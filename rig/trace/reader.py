@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rig.protocols import Records
+from rig.protocols import Floats, Records
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import Manifest, Tables
 from rig.trace.summary import merge, summarise
 from rig.trace.table import MissingChunk, TableReader
-from rig.trace.watts import Floats, calibrated, total_watts
+from rig.trace.watts import calibrated, total_watts
 
 RowRange = tuple[int, int]
 

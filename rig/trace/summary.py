@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from rig.protocols import Records
+from rig.protocols import Floats, Records
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import Manifest
-from rig.trace.watts import Floats, rail_watts, total_watts
+from rig.trace.watts import rail_watts, total_watts
 
 
 def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:

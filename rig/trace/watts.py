@@ -3,13 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rig.models.run import Channel
-from rig.protocols import Records
+from rig.protocols import Floats, Records
 from rig.trace.manifest import Manifest
-
-Floats = NDArray[np.float64]
 
 
 def calibrated(channel: Channel, raw: Any) -> Any:

@@ -1,0 +1,60 @@
+"""Disk use and query time of the trace store, on two rails with a real module's noise."""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from rig.analysis.power import power_figures
+from rig.analysis.view import trace_view
+from rig.models.fields import Keep
+from rig.trace.manifest import Manifest
+from rig.trace.reader import Trace
+from rig.trace.writer import TraceWriter, thin
+from tests.support.traces import CHANNELS, reference_signal
+
+RATE_HZ = 250_000
+
+
+def write(folder: Path, keep: Keep, seconds: int) -> None:
+    random = np.random.default_rng(0)
+    manifest = Manifest.plan(1 / RATE_HZ, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
+    writer = TraceWriter(folder, manifest)
+    for first in range(0, seconds * RATE_HZ, RATE_HZ):
+        writer.append(first, reference_signal(random, first, RATE_HZ))
+    writer.close()
+    thin(folder, [])
+    size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    print(f"keep {keep}: {size / seconds:,.0f} B/s, {size / seconds / RATE_HZ:.3f} B a sample")
+
+
+def time_queries(folder: Path, name: str, query: Callable[[Trace, int, int], object]) -> None:
+    random, times_ms = np.random.default_rng(1), []
+    for _ in range(100):
+        started_s = time.perf_counter()
+        trace = Trace(folder)
+        query(trace, *sorted(random.choice(trace.rows, 2, replace=False).tolist()))
+        times_ms.append((time.perf_counter() - started_s) * 1000)
+    print(
+        f"  {name}: median {np.median(times_ms):.0f} ms, p95 {np.percentile(times_ms, 95):.0f} ms"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=600)
+    seconds = parser.parse_args().seconds
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        write(folder / "full", "full", seconds)
+        time_queries(folder / "full", "figures of a random window", power_figures)
+        time_queries(folder / "full", "2000-point view", lambda *at: trace_view(*at, 2000))
+        write(folder / "1ms", "1ms", seconds)
+        write(folder / "125ms", "125ms", seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from drivers.sim.options import Options
+from drivers.sim.process import Simulator
+from drivers.workload.fio import FioEngine
+from tests.support.command import Rig
+from tests.support.truth import Truth
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def missing(reason):
+    """Users may lack a tool. CI may not."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    monkeypatch.delenv("RIG_URL", raising=False)
+    monkeypatch.setenv("RIG_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("RIG_LOCK_DIR", str(tmp_path))
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Starts a simulator, whose `truth()` reads its log so far."""
+    with contextlib.ExitStack() as stack:
+
+        def start(**options):
+            log = tmp_path / "truth.jsonl"
+            simulator = stack.enter_context(Simulator(Options(truth_log=log, **options)))
+            simulator.truth = lambda: Truth(log)
+            return simulator
+
+        yield start
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with contextlib.closing(Rig(tmp_path)) as command:
+        yield command
+
+
+@pytest.fixture
+def fio():
+    engine = FioEngine()
+    if engine.version is None or "nbd" not in engine._io_engines:
+        missing("needs fio with its nbd engine (Debian's has it)")
+    return engine
+
+
+@pytest.fixture
+def new_fio():
+    engine = FioEngine(os.environ.get("RIG_TEST_NEW_FIO"))
+    if engine._version_numbers < (3, 36):
+        missing("needs fio 3.36 or later: set RIG_TEST_NEW_FIO to its path")
+    return engine
+
+
+@pytest.fixture
+def samples():
+    """Other people's files, which cannot be kept in this repository."""
+    if not os.environ.get("RIG_SAMPLES"):
+        pytest.skip("set RIG_SAMPLES to a folder of real captures")
+    return Path(os.environ["RIG_SAMPLES"])

@@ -1,0 +1,54 @@
+import shutil
+import sqlite3
+
+import pytest
+
+from rig.catalog.catalog import Catalog
+from rig.catalog.schema import MIGRATIONS, migrate
+from rig.errors import NotFound, StorageError
+from rig.models.run import Mark, Run
+
+
+def test_a_run_comes_back_whole_and_text_stays_text(tmp_path):
+    name = "'); DROP TABLE runs; -- µ"
+    run = Run(name=name, kind="recording", marks=[Mark(name=name, time_s=1, uncertainty_s=0)])
+    Catalog(tmp_path / "c").save(run)
+    assert Catalog(tmp_path / "c").get(run.id) == run
+
+
+def test_runs_are_listed_newest_first_and_found_by_the_start_of_an_id(tmp_path):
+    catalog = Catalog(tmp_path / "c")
+    runs = [Run(id=id_, name=id_, kind="import") for id_ in ("ab1", "ab2", "c")]
+    for run in [*runs, runs[0]]:
+        catalog.save(run)
+    assert [run.id for run in catalog.newest(2, 1)] == ["ab2", "ab1"]
+    assert catalog.get("c").name == "c"
+    for unclear in ("ab", "%", "", "zz"):
+        with pytest.raises(NotFound):
+            catalog.get(unclear)
+
+
+def test_a_newer_catalog_is_refused_untouched(tmp_path):
+    database = sqlite3.connect(tmp_path / "c")
+    database.execute("PRAGMA user_version = 99")
+    database.close()
+    before = (tmp_path / "c").read_bytes()
+    with pytest.raises(StorageError, match="newer powerrig"):
+        Catalog(tmp_path / "c")
+    assert (tmp_path / "c").read_bytes() == before
+
+
+def test_a_migration_applies_whole_or_not_at_all(tmp_path):
+    folder = shutil.copytree(MIGRATIONS, tmp_path / "migrations")
+    database = sqlite3.connect(tmp_path / "c", isolation_level=None)
+    migrate(database, "c", folder)
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    script = folder / "999_next.sql"
+    script.write_text("ALTER TABLE runs ADD note TEXT;\nnonsense;\n")
+    with pytest.raises(sqlite3.Error):
+        migrate(database, "c", folder)
+    assert database.execute("PRAGMA user_version").fetchone() == (version,)
+    script.write_text("ALTER TABLE runs ADD note TEXT;\n")
+    migrate(database, "c", folder)
+    assert database.execute("PRAGMA user_version").fetchone() == (version + 1,)
+    assert database.execute("SELECT note FROM runs").fetchall() == []

@@ -1,0 +1,24 @@
+from rig.models.sequence import Sequence
+from tests.support.command import wait_for
+
+
+def io_step(**fields):
+    base = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "600ms"}
+    return {"workload": base | fields}
+
+
+def idle_step(**fields):
+    return {"idle": {"duration": "300ms", "settle": "100ms"} | fields}
+
+
+def start(service, *steps, **fields):
+    return service.start_sequence(Sequence.model_validate({"steps": steps, **fields}))
+
+
+def ended(service, run):
+    wait_for(lambda: service.run(run.id).ended, 90)
+    return service.run(run.id)
+
+
+def at_step(service, run, number):
+    wait_for(lambda: (progress := service.run(run.id).progress) and progress.step == number)
