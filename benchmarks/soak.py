@@ -64,16 +64,14 @@ def main() -> None:
         (segment,) = run["segments"]
         print(
             f"{run['state']} (simulated): {run['samples']:,} samples stored of {sent['samples']:,} "
-            f"sent, at {segment['io']['iops']:,.0f} IOPS; figures exact: {segment['power']['exact']}"
+            f"sent, at {segment['io']['iops']:,.0f} IOPS; exact: {segment['power']['exact']}"
         )
         if arguments.keep == "full":
             tables = (pq.read_table(path) for path in folder.glob("runs/*/*/samples/*.parquet"))
             stored = sum(
                 pc.sum(t[column]).as_py() for t in tables for column in ("5V_uA", "12V_uA")
             )
-            print(
-                f"The sum of all currents in the Parquet is off by {stored - sent['microamps_sum']} µA"
-            )
+            print(f"The stored currents' sum is off by {stored - sent['microamps_sum']} µA")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from rig.units import format_bytes
 _FULL_RATE_HZ = 250_000
 _SEALED_BYTES_PER_SAMPLE = 5
 _JOURNAL_BYTES_PER_SAMPLE = 12
-_KEPT_BYTES_PER_S = {"1ms": 110_000, "125ms": 1300}
+_KEPT_BYTES_PER_S = {"1ms": 100_000, "125ms": 1000}
 
 
 @dataclass

@@ -138,7 +138,8 @@ class Service(Results):
             raise Refused(f"Run {run.id} is not a recording. To end a sequence, cancel it.")
         with self._changed:
             execution = self._find(run)
-            if execution is None or execution is not next(self._unended()):
+            first = next((e for e in self._unended() if not e.run.ended), None)
+            if execution is None or execution is not first:
                 raise Refused(f"The recording is {run.state}. This works only while it is running.")
             return execution
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -22,10 +23,7 @@ _RUN_COLUMNS = (
 
 
 def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
-    if isinstance(content, BaseModel):
-        print(content.model_dump_json(indent=2))
-    else:
-        print(json.dumps([item.model_dump(mode="json") for item in content], indent=2))
+    print(json.dumps(to_jsonable_python(content), indent=2))
 
 
 def print_run(run: Run) -> None:

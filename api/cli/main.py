@@ -1,5 +1,6 @@
 """The `rig` command: its table of commands, and how errors leave it."""
 
+import io
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -50,6 +51,8 @@ def rig(
 
 def main() -> None:
     """Exit status: 0 done, 1 the run failed, 2 bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not cost the table
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

@@ -19,7 +19,7 @@ from rig.protocols import Checkpoint, IoResult, IoTarget
 _MAX_WORKERS = 1024
 _OVERDUE_S = 60
 _CALL_OVERHEAD_S = 0.0005  # between reading the clock and the I/O reaching the drive
-_TRUSTED_IOPS = 20_000
+_BUSY_CPU_SHARE = 0.7  # Python's threads share one core
 
 
 class BuiltinEngine:
@@ -55,10 +55,10 @@ class BuiltinEngine:
         window_s = (result["end_ns"] - result["start_ns"]) / 1e9
         io = io_figures(read, write, window_s, workload.block_bytes, engine)
         warnings = []
-        if io.iops > _TRUSTED_IOPS:
+        if result["cpu_share"] > _BUSY_CPU_SHARE:
             warnings.append(
-                f"Above {_TRUSTED_IOPS:,} IOPS the built-in engine may be the limit, not the "
-                "drive. Use fio."
+                f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
+                "limit rather than the drive. Use fio."
             )
         return IoResult(
             start_ns=result["start_ns"],

@@ -127,12 +127,14 @@ class Workers:
 
 def main() -> None:
     workers = Workers(Job(**json.loads(Path(JOB_FILE).read_text())))
+    started_s, cpu_before_s = time.monotonic(), time.process_time()
     workers.run()
+    cpu_share = (time.process_time() - cpu_before_s) / (time.monotonic() - started_s)
     if workers.error:
         sys.exit(workers.error)
     tallies = [[vars(tally) for tally in pair] for pair in workers.tallies]
     result = {"start_ns": workers.start_ns, "end_ns": workers.end_ns, "tallies": tallies}
-    Path(RESULT_FILE).write_text(json.dumps(result))
+    Path(RESULT_FILE).write_text(json.dumps(result | {"cpu_share": cpu_share}))
 
 
 if __name__ == "__main__":

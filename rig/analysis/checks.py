@@ -47,7 +47,7 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
     if workload.rate_iops and io.iops < 0.95 * workload.rate_iops:
         yield f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for."
     under_way = workload.threads * workload.queue_depth
-    if under_way > 1 and not workload.rate and under_way > 0.02 * io.ios:
+    if under_way > 1 and not workload.rate and under_way > 0.01 * io.ios:
         yield (
             f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS can "
             "be off by that share. Measure for longer."

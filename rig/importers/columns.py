@@ -13,7 +13,13 @@ _DELIMITERS = ",;\t| "
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 _KINDS = {"v": "voltage", "a": "current", "w": "power"}
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:\s+in)?[\s_(\[/]+([^\W\d_]+)\s*[)\]]?", re.IGNORECASE)
-_QUANTITY_WORD = re.compile(r"(?<![a-z])(voltage|volts|current|amps|power|watts)(?![a-z])", re.I)
+_SPLIT_PREFIX = re.compile(r"(?<![^\W_])([kmuµμn])[\s_-](?=[vaws]\W*$)", re.IGNORECASE)  # m W
+_QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
+    "volts": "voltage",
+    "amps": "current",
+    "watts": "power",
+}
+_QUANTITY_WORD = re.compile(rf"(?<![a-z])({'|'.join(_QUANTITIES)})(?![a-z])", re.IGNORECASE)
 _TIME_NAME = re.compile(r"(?:.*[\s_])?(time|timestamp|elapsed)|t", re.IGNORECASE)
 _DIGITAL = re.compile(r"(.+?)[\s_]+digital\b.*", re.IGNORECASE)
 _RAIL_NAME = re.compile(r"\d(\.\d+)?V", re.IGNORECASE)
@@ -90,7 +96,7 @@ def _channel(cell: str) -> Channel | None:
     cell = cell.lstrip("# ")
     if digital := _DIGITAL.fullmatch(cell):
         return _named(digital[1], "", type="digital", unit="")
-    match = _NAME_AND_UNIT.fullmatch(cell[:200])
+    match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", cell[:200]))
     if not match or re.match("status", cell, re.IGNORECASE):  # Quarch's is in "NA", not nanoamps
         return None
     name, unit = match[1].strip(" ,_"), fold_unit(match[2])
@@ -98,12 +104,11 @@ def _channel(cell: str) -> Channel | None:
         return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
     kind, scale = _KINDS.get(unit[-1]), _PREFIXES.get(unit[:-1])
     quantity = _QUANTITY_WORD.search(name)
-    if not kind or not scale or (re.search(r"(^|\s)[\d.,]+$", name) and not quantity):
+    if not kind or not scale or len(re.findall(r"[(\[]", name)) != len(re.findall(r"[)\]]", name)):
         return None
-    if (
-        quantity
-        and _KINDS[{"c": "a", "p": "w"}.get(first := quantity[1][0].lower(), first)] != kind
-    ):
+    if quantity and _QUANTITIES[quantity[1].lower()] != kind:
+        return None
+    if not quantity and re.search(r"(^|\s)[\d.,]+$", name):  # a title, like "Test at 12 V"
         return None
     rail = _QUANTITY_WORD.sub("", name).strip(" _-")
     rail = "" if rail.upper() in ("V", "U", "I", "P") else rail

@@ -19,6 +19,7 @@ _BATCH_ROWS = 32_768
 _NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
 _OVERLOAD = 1e30  # instruments write 9.9e37 for "no reading"
 _SPELLINGS = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \xa0\u202f'\u2019"))
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?A])")  # but not a spreadsheet's #DIV/0! or #N/A
 _NUMBER_START = re.compile(r"\s*'?[-+\u2212]?[.,]?\d")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
 
@@ -75,11 +76,13 @@ class RowReader:
                         raise self._error(
                             text[0], f"{text[1]!r} is not a row of numbers. Remove it."
                         )
+                    if text:
+                        self.warnings.append(f"Line {text[0]} is left out: {text[1]!r}.")
                     text, started = None, True
                     yield line_number, cells
                 elif (joined := " ".join(cells).strip()) and not text:
                     repeated = [" ".join(cell.split()) for cell in cells] == header.cells
-                    if not repeated and not joined.startswith("#"):
+                    if not repeated and not _COMMENT.match(joined):
                         text = line_number, joined[:60]
         except csv.Error as error:
             raise self._error(
@@ -119,8 +122,11 @@ class RowReader:
         return np.where(np.abs(batch) < _OVERLOAD, batch, np.nan)
 
     def _find_decimal_mark(self, columns: list[list[str]], line_numbers: list[int]) -> str | None:
-        """None while no cell has a comma."""
-        if not any("," in "".join(column) for column in columns):
+        """None while there is no telling, and no need to."""
+        # Between commas, a point always marks decimals.
+        doubtful = "," if self._header.delimiter == "," else ",."
+        text = "".join(map("".join, columns))
+        if not any(mark in text for mark in doubtful):
             return None
         cells = [cell.translate(_SPELLINGS) for column in columns for cell in column]
         for mark, other in (",.", ".,"):
@@ -129,14 +135,15 @@ class RowReader:
                 return mark
             if any(cell.count(other) > 1 for cell in cells):
                 return mark
-        at = next(at for at, cell in enumerate(cells) if "," in cell)
+        at = next(at for at, cell in enumerate(cells) if any(mark in cell for mark in doubtful))
         raise self._error(
             line_numbers[at % len(line_numbers)],
-            f"in {cells[at]!r} the comma may mark decimals or thousands. Use decimal points.",
+            f"{cells[at]!r} may have decimals or thousands. Save the file with commas between "
+            "cells, decimal points, and no thousands marks.",
         )
 
     def _column(self, cells: list[str], line_numbers: list[int]) -> list[float]:
-        if self._decimal_mark is None:
+        if self._decimal_mark != ",":
             try:
                 return list(map(float, cells))
             except ValueError:

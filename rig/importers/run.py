@@ -31,7 +31,7 @@ class ImportOptions:
         parsed: dict[str, tuple[float, float]] = {}
         for text in windows:
             name, _, times = text.rpartition("=")
-            if not name.strip() or times.count(":") != 1:
+            if not (name.strip() and name.isprintable()) or times.count(":") != 1:
                 raise BadInput(f"{text!r} is not a window. Write it like load=1.5:4.", "window")
             if name in parsed or name == "all":
                 raise BadInput(f"The window name {name!r} is taken. Choose another.", "window")
@@ -63,19 +63,20 @@ def import_file(
     options: ImportOptions,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Run:
-    run = Run(name=Path(label).name, kind="import", started_at=now(), software=software_versions())
+    name = Path(label).name.encode(errors="replace").decode()  # a file name may not be UTF-8
+    run = Run(name=name, kind="import", started_at=now(), software=software_versions())
     with store.scratch() as scratch:
         table = TableImport(path, label, scratch, on_progress)
         folder = scratch / "run" / _CAPTURE_FOLDER
         table.write(folder, options.volts, options.period_s)
         trace = Trace(folder)
         run.segments.append(window_segment(run, trace, "all", (0, trace.end_index)))
-        for name, times_s in options.windows.items():
+        for window, times_s in options.windows.items():
             try:
                 indices = window_indices(trace, *times_s)
             except BadInput as error:
-                raise BadInput(f"--window {name}: {error}", "window") from None
-            run.segments.append(window_segment(run, trace, name, indices))
+                raise BadInput(f"--window {window}: {error}", "window") from None
+            run.segments.append(window_segment(run, trace, window, indices))
         capture = Capture(
             folder=_CAPTURE_FOLDER,
             period_s=trace.manifest.period_s,

@@ -113,6 +113,11 @@ class TableImport:
             else:
                 dtype = "<f8" if fractional[at] else "<i4"
                 channels[at] = channel.model_copy(update={"dtype": dtype})
+                if filled[at] < rows:
+                    self.warnings.append(
+                        f"`{channel.name}` has no value in {rows - filled[at]:,} of {rows:,} rows. "
+                        "Those rows are left out."
+                    )
         return channels
 
     def _complete_rows(self) -> Iterator[tuple[Batch, Batch]]:

@@ -1,5 +1,6 @@
 """Field types for files and requests. They hold SI numbers and are written back with units."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import (
@@ -39,7 +40,7 @@ def _whole_number(value: object) -> object:
 def _one_line(value: object) -> object:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return str(value)
-    if isinstance(value, str) and not "".join(value.strip().split(" ")).isprintable():
+    if isinstance(value, str) and re.search("[\0-\x1f\x7f-\x9f\ud800-\udfff]", value.strip()):
         raise ValueError("a name is one line of printable text. Remove tabs and line breaks.")
     return value
 

@@ -138,6 +138,19 @@ def test_options_supply_what_the_file_lacks(load):
     assert load(xlc, period="16us").segments[0].end_s == 48e-6
 
 
+@pytest.mark.parametrize("heading", ["Power (m W)", "power_m_w", "Power in mW", "P/mW"])
+def test_a_unit_keeps_its_prefix_however_it_is_spelt(load, heading):
+    run = load(SIMPLE.replace("Power (mW)", heading))
+    assert run.segments[0].power.mean_w == pytest.approx(3.00025)
+
+
+@pytest.mark.parametrize("first_row", ["0,", "#DIV/0!,1"])
+def test_a_first_row_that_is_left_out_is_reported(load, first_row):
+    run = load(SIMPLE.replace("0,1500.25", first_row, 1))
+    assert run.samples == 3
+    assert "left out" in run.warnings[0]
+
+
 def test_a_total_of_zeros_gives_way_to_the_rails(load):
     run = load(re.sub(r",\d+\n", ",0\n", QUARCH))
     assert run.segments[0].power.mean_w == pytest.approx(1.6)
@@ -159,7 +172,8 @@ def test_a_total_that_disagrees_with_the_rails_is_flagged(load):
         ("Time (s),Current (A)\n0,1\n1,1\n", None, "--volts"),
         ("Time (s),Avg power (W),Max power (W)\n0,1,2\n1,1,2\n", None, "may not be separate rails"),
         ("Time (s),Power (W),Power (mW)\n0,1,2\n1,1,2\n", None, "same quantity"),
-        ("Time (s);Power (W)\n0;1,234\n1;1,235\n", None, "line 2: in '1,234' the comma"),
+        ("Time (s);Power (W)\n0;1,234\n1;1,235\n", None, "line 2: '1,234' may have decimals"),
+        ("Time (us);Power (uW)\n0;119.301\n1.000;119.162\n", None, "line 3: '1.000' may have"),
         (SIMPLE.replace(".", ","), None, "line 2: it has 3 cells"),
         (SIMPLE.replace("\n2,", "\n0,"), None, "line 4: time jumps back"),
         (SIMPLE.replace("\n2,", "\n1,"), None, "line 4: the time repeats"),
