@@ -71,7 +71,7 @@ def report_one_thread(engine: str, jobs: int) -> None:
 
 def report_many_threads(engine: str) -> None:
     mixed = {"pattern": "random", "block_size": "4k", "read": "70%", "engine": engine}
-    run, truth = measure([mixed | {"duration": "5s", "threads": n} for n in (16, 128, 512)])
+    run, truth = measure([mixed | {"duration": "15s", "threads": n} for n in (16, 128, 512)])
     for segment in run.segments:
         true_ios = truth.ios(truth.host_s(segment.start_s), truth.host_s(segment.end_s))
         print(

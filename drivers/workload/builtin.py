@@ -63,7 +63,7 @@ class BuiltinEngine:
         return IoResult(
             start_ns=result["start_ns"],
             end_ns=result["end_ns"],
-            uncertainty_s=_CALL_OVERHEAD_S,
+            uncertainty_s=_CALL_OVERHEAD_S + result["edge_doubt_ns"] / 1e9,
             method="built-in engine's timestamps",
             io=io,
             warnings=warnings,

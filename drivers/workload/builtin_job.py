@@ -69,6 +69,7 @@ class Workers:
         # The window opens once the last worker is under way and the ramp is over.
         self.start_ns: float = math.inf
         self.end_ns: float = math.inf
+        self.edge_doubt_ns = 0.0
 
     def run(self) -> None:
         cursors = [itertools.count() for _ in range(self._job.threads)]
@@ -102,6 +103,8 @@ class Workers:
         if next(self._started) == self._count:
             self.start_ns = time.monotonic_ns() + job.ramp_ns
             self.end_ns = self.start_ns + job.duration_ns
+        first_ns, fastest_ns = 0.0, math.inf
+        last_issued_ns = done_ns = time.monotonic_ns()
         while self.error is None:
             if pace_ns:
                 time.sleep(max(min(due_ns, self.end_ns) - time.monotonic_ns(), 0) / 1e9)
@@ -111,18 +114,27 @@ class Workers:
             at = dice.randrange(0, _POOL_BYTES, _PAGE_BYTES) if is_write else 0
             issued_ns = time.monotonic_ns()
             if issued_ns >= self.end_ns:
-                return
+                break
             port.transfer(
                 is_write, base + block * size, pool[at : at + size] if is_write else read_buffer
             )
             done_ns = time.monotonic_ns()
             if self._count == 1:  # nothing else runs, so the window can take in its last I/O
                 self.end_ns = max(self.end_ns, done_ns)
+                fastest_ns = min(fastest_ns, done_ns - issued_ns)
+                if not first_ns and done_ns > self.start_ns:
+                    ramp_done_ns = last_issued_ns + fastest_ns  # at the earliest
+                    first_ns = done_ns - min(ramp_done_ns, self.start_ns)
+                last_issued_ns = issued_ns
             if self.start_ns < done_ns <= self.end_ns:
                 interval = int((done_ns - self.start_ns) * job.series_points // job.duration_ns)
                 self.tallies[number][is_write].add(
                     min(interval, job.series_points - 1), done_ns - issued_ns
                 )
+        if self._count == 1:
+            # What an edge's I/O took over the fastest one may have been spent waiting for a core.
+            last_ns = (done_ns if pace_ns else self.end_ns) - last_issued_ns
+            self.edge_doubt_ns = max(max(first_ns, last_ns) - fastest_ns, 0)
 
 
 def main() -> None:
@@ -134,7 +146,8 @@ def main() -> None:
         sys.exit(workers.error)
     tallies = [[vars(tally) for tally in pair] for pair in workers.tallies]
     result = {"start_ns": workers.start_ns, "end_ns": workers.end_ns, "tallies": tallies}
-    Path(RESULT_FILE).write_text(json.dumps(result | {"cpu_share": cpu_share}))
+    result |= {"cpu_share": cpu_share, "edge_doubt_ns": workers.edge_doubt_ns}
+    Path(RESULT_FILE).write_text(json.dumps(result))
 
 
 if __name__ == "__main__":
