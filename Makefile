@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-install lint bench wheel clean
+.PHONY: demo test test-instruments test-install test-qis lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -10,8 +10,14 @@ demo: .venv/installed
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
 
+test-instruments: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m instruments
+
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
+
+test-qis: .venv/installed-qis
+	$(BIN)/python -m tests.support.isolated $(BIN)/pytest -m qis
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -19,8 +25,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m tests.support.isolated $(BIN)/python -m benchmarks.meters
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.store
 
@@ -38,4 +45,8 @@ clean:
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) -e '.[dev]'
+	@touch $@
+
+.venv/installed-qis: .venv/installed-dev
+	$(INSTALL) -e '.[qis]'
 	@touch $@

@@ -5,21 +5,26 @@ import json
 import os
 import subprocess
 import threading
+from pathlib import Path
 from typing import Any
 
 from drivers.processes import close_worker, python_command, read_line
 from rig.capture import CaptureOrder, CaptureStatus
-from rig.errors import InstrumentError
-from rig.models.bench import MeterConfig
+from rig.errors import BadInput, InstrumentError, Refused
+from rig.models.bench import BenchConfig
+from rig.models.power import Pattern
 from rig.models.run import MeterIdentity
 from rig.protocols import Outputs, StreamInfo
 
 _CALL_DEADLINE_S = 90
+_ERRORS = {kind.__name__: kind for kind in (BadInput, Refused)}
 
 
 class MeterProcess:
-    def __init__(self, config: MeterConfig) -> None:
-        self._config = config
+    def __init__(self, bench: BenchConfig, role: str, transcript: Path | None = None) -> None:
+        self._role = role
+        instruments = bench.model_dump_json(include={"meter", "logic", "rails", "limits"})
+        self._arguments = role, instruments, str(transcript or "")
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -43,6 +48,12 @@ class MeterProcess:
     def set_voltage(self, rail: str, volts: float) -> None:
         self._call("set_voltage", rail, volts)
 
+    def clear_patterns(self) -> None:
+        self._call("clear_patterns")
+
+    def start_pattern(self, pattern: Pattern) -> None:
+        self._call("start_pattern", pattern.model_dump(mode="json"))
+
     def start_capture(self, order: CaptureOrder) -> StreamInfo:
         return StreamInfo.model_validate(self._call("start_capture", order.model_dump(mode="json")))
 
@@ -63,19 +74,19 @@ class MeterProcess:
             if not line:
                 self.close()
                 raise InstrumentError(
-                    f"The capture process for {self._config.url} died or hung. Check the system "
-                    "log, and try again."
+                    f"The {self._role} capture process died or hung. Check the system log, and "
+                    "try again."
                 )
         answer = json.loads(line)
         if "error" in answer:
-            raise InstrumentError(answer["error"])
+            raise _ERRORS.get(answer["kind"], InstrumentError)(answer["error"])
         return answer["result"]
 
     def _running_process(self) -> "subprocess.Popen[bytes]":
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
-                python_command("api.meter_worker", json.dumps(dict(self._config))),
+                python_command("api.meter_worker", *self._arguments),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 # Arrow's own allocator holds on to what sealing has freed.

@@ -1,14 +1,14 @@
 """The one place where a bench file becomes live objects."""
 
 import contextlib
-import socket
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
+from api.instruments import cautions, lock_name
 from api.meter_process import MeterProcess
 from drivers.drive.file import FileDrive
 from drivers.drive.linux import LinuxDrive
-from drivers.quarch.transport import parse_url
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from drivers.sim.sysfs import SimulatedHost
@@ -16,6 +16,9 @@ from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
 from rig.locks import claim_device
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
+from rig.models.documents import Document
+from rig.models.meters import MeterConfig, MeterSettings
+from rig.models.run import LOGIC_SOURCE, METER_SOURCE
 from rig.protocols import Drive
 from rig.store import Store
 from sequences.bench import Bench
@@ -25,7 +28,9 @@ SIMULATED_BENCH = BenchConfig(name="simulated bench", simulator=SimulatorConfig(
 
 
 @contextlib.contextmanager
-def open_service(data_folder: Path | None, config: BenchConfig) -> Iterator[Service]:
+def open_service(
+    data_folder: Path | None, config: BenchConfig, transcript: Path | None = None
+) -> Iterator[Service]:
     """Owns the bench until the block ends. The meter is connected on first use."""
     with contextlib.ExitStack() as stack:
         store = Store(data_folder)
@@ -34,38 +39,42 @@ def open_service(data_folder: Path | None, config: BenchConfig) -> Iterator[Serv
             simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
             config = _reaching(simulator, config)
         assert config.meter
-        stack.callback(claim_device(_meter_name(config.meter.url)).release)
-        for path in {
-            (target.file or target.nbd or Path()).resolve() for target in config.targets.values()
-        }:
-            stack.callback(claim_device(f"The target {path}").release)
-        drives = {name: _drive(target) for name, target in config.targets.items()}
-        instrument = stack.enter_context(contextlib.closing(MeterProcess(config.meter)))
+        names = {lock_name(config.meter)}
+        if config.logic:
+            names.add(lock_name(MeterConfig(url=config.logic.url)))
+        for target in config.targets.values():
+            names.add(f"The target {(target.file or target.nbd or Path()).resolve()}")
+        for name in names:
+            stack.callback(claim_device(name).release)
+
+        def worker(role: str, transcript: Path | None = None) -> MeterProcess:
+            return stack.enter_context(contextlib.closing(MeterProcess(config, role, transcript)))
+
         fio = FioEngine()
         bench = Bench(
-            config, instrument, drives, {"fio": fio, "builtin": BuiltinEngine()}, fio.version
+            config=config,
+            instrument=worker(METER_SOURCE, transcript),
+            logic=worker(LOGIC_SOURCE) if config.logic else None,
+            drives={name: _drive(target) for name, target in config.targets.items()},
+            engines={"fio": fio, "builtin": BuiltinEngine()},
+            fio_version=fio.version,
+            cautions=partial(cautions, config.meter),
         )
         yield stack.enter_context(contextlib.closing(Service(store, bench)))
 
 
 def _reaching(simulator: Simulator, config: BenchConfig) -> BenchConfig:
-    """The simulator supplies the meter, and whatever else the file leaves out."""
-    simulated = BenchConfig.model_validate(simulator.bench_file())
-    return config.model_copy(
-        update={
-            "meter": simulated.meter,
-            "rails": config.rails or simulated.rails,
-            "targets": config.targets or simulated.targets,
-        }
-    )
-
-
-def _meter_name(url: str) -> str:
-    """By address, so that two names for one meter share a lock."""
-    host, port = parse_url(url)
-    with contextlib.suppress(OSError):
-        host = socket.gethostbyname(host)
-    return f"The meter at {host}:{port}"
+    """The simulator supplies the meter and its wiring, and whatever else the file leaves out."""
+    assert config.simulator
+    file, own = simulator.bench_file(), config.model_dump(mode="json", exclude_defaults=True)
+    file["meter"] |= config.simulator.model_dump(mode="json", include={*MeterSettings.model_fields})
+    wiring = file["rails"] if isinstance(file["rails"], dict) else {}
+    own["rails"] = {
+        name: wiring.get(name, {}) | rail for name, rail in own.get("rails", {}).items()
+    }
+    file |= {key: value for key, value in own.items() if value and key != "simulator"}
+    reached = Document("The simulated bench", file).validate(BenchConfig)
+    return reached.model_copy(update={"simulator": config.simulator})
 
 
 def _drive(target: TargetConfig) -> Drive:

@@ -49,16 +49,22 @@ def true_edges_s(segment: Segment, truth: Truth) -> tuple[float, float]:
     return first_s, last_s
 
 
-def report_one_thread(engine: str, jobs: int) -> None:
-    kinds = [ONE_THREAD_JOBS[number % len(ONE_THREAD_JOBS)] for number in range(jobs)]
-    run, truth = measure([kind | {"duration": "1s", "engine": engine} for kind in kinds])
+def edge_errors_ms(segments: list[Segment], truth: Truth) -> tuple[list[float], ...]:
+    """Each edge's error and stated uncertainty, and each mean power's error as a share."""
     errors_ms, stated_ms, power_errors = [], [], []
-    for segment in run.segments:
+    for segment in segments:
         first_s, last_s = true_edges_s(segment, truth)
         for ours_s, true_s in ((segment.start_s, first_s), (segment.end_s, last_s)):
             errors_ms.append(abs(truth.host_s(ours_s) - true_s) * 1000)
             stated_ms.append(segment.sync.uncertainty_s * 1000)
         power_errors.append(abs(segment.power.mean_w / truth.mean_w(first_s, last_s) - 1))
+    return errors_ms, stated_ms, power_errors
+
+
+def report_one_thread(engine: str, jobs: int) -> None:
+    kinds = [ONE_THREAD_JOBS[number % len(ONE_THREAD_JOBS)] for number in range(jobs)]
+    run, truth = measure([kind | {"duration": "1s", "engine": engine} for kind in kinds])
+    errors_ms, stated_ms, power_errors = edge_errors_ms(run.segments, truth)
     used = run.segments[0].io.engine
     covered = np.less_equal(errors_ms, stated_ms).sum()
     print(

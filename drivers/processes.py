@@ -22,6 +22,17 @@ def python_command(module: str, *arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", module, *arguments]
 
 
+class _NoPandas:
+    def find_spec(self, name: str, *_: object, **__: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("powerrig does not use pandas", name=name)
+
+
+def keep_pandas_out() -> None:
+    """For our own processes. Arrow imports it mid-capture if it is installed, and that stalls."""
+    sys.meta_path.insert(0, _NoPandas())
+
+
 def raise_file_limit() -> None:
     """Each I/O thread has a socket or file of its own."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

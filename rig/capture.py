@@ -10,10 +10,12 @@ from typing import Protocol
 from pydantic import BaseModel
 
 from rig.clock import ArrivalFilter
-from rig.errors import InstrumentError, StorageError, describe
+from rig.errors import InstrumentError, RigError, StorageError, describe
+from rig.limits import LimitWatch
 from rig.models.fields import Keep
-from rig.models.run import MeterIdentity
-from rig.protocols import Block, Meter, StreamInfo, Supply
+from rig.models.rails import Calibration, Limits, RailConfig
+from rig.models.run import Channel, MeterIdentity
+from rig.protocols import Block, MeteredSupply, StreamInfo, Supply
 from rig.trace.manifest import Manifest
 from rig.trace.watts import has_power
 from rig.trace.writer import TraceWriter
@@ -23,11 +25,14 @@ RESERVE_BYTES = 512 * 1024**2
 
 _QUEUED_BLOCKS = 300
 _STOP_DEADLINE_S = 60
+_AFTER_CUT_S = 0.2  # so that the trace shows the cut
+_STREAM_END_S = 5
 
 
 class CaptureOrder(BaseModel):
     folder: Path
-    rails: list[str] = []  # those that count towards power; default all
+    rails: dict[str, RailConfig] = {}  # those that count towards power; default all
+    limits: Limits | None = None
     keep: Keep = "full"
     duration_s: float | None = None
 
@@ -36,7 +41,10 @@ class CaptureStatus(BaseModel):
     samples: int = 0
     heard_until_ns: int = 0  # when the newest stored sample arrived
     ended: bool = False
+    full_length: bool = False  # it reached the order's duration
+    tripped: bool = False
     error: str | None = None
+    warnings: list[str] = []
 
 
 class Instrument(Supply, Protocol):
@@ -52,52 +60,73 @@ class Instrument(Supply, Protocol):
         """Returns once every sample is stored."""
 
 
+def plan_capture(info: StreamInfo, order: CaptureOrder) -> Manifest:
+    manifest = Manifest.plan(
+        info.period_s,
+        order.keep,
+        channels=[_calibrate(channel, order.rails) for channel in info.channels],
+        used_rails=[],
+        start_command_ns=info.start_command_ns,
+        polled=info.polled,
+    )
+    measured = [rail for rail in manifest.rails if has_power(manifest, rail)]
+    missing = [rail for rail in order.rails if rail not in measured]
+    if missing or (manifest.rails and not measured):
+        raise InstrumentError(
+            f"The meter gives no power for {' or '.join(missing) or 'any rail'}; it streams "
+            f"{', '.join(channel.name for channel in info.channels)}. Check its output mode "
+            "and channels against `rails` in the bench file."
+        )
+    return manifest.model_copy(update={"used_rails": list(order.rails) or measured})
+
+
+def _calibrate(channel: Channel, rails: dict[str, RailConfig]) -> Channel:
+    known = rails.get(channel.rail or "", RailConfig()).calibration or Calibration()
+    gain, offset = {
+        "voltage": (known.voltage_gain, known.voltage_offset_v),
+        "current": (known.current_gain, known.current_offset_a),
+    }.get(channel.type, (1, 0))
+    return channel.model_copy(update={"gain": gain, "offset": offset})
+
+
 class Recorder:
     """One thread only drains the meter, so that a slow disk cannot stall it; another writes."""
 
-    def __init__(self, meter: Meter, order: CaptureOrder) -> None:
+    def __init__(self, meter: MeteredSupply, order: CaptureOrder) -> None:
         self._meter = meter
         self._folder = order.folder
         self._blocks: queue.Queue[Block | None] = queue.Queue(_QUEUED_BLOCKS)
+        self._drained = threading.Event()
+        self._cutter: threading.Thread | None = None
+        self._watch: LimitWatch | None = None
+        self._overloads = 0
         self.status = CaptureStatus()
-        self.info = meter.start()
+        info = meter.start()
         self._stop_index = (
-            max(round(order.duration_s / self.info.period_s), 1) if order.duration_s else 2**63
+            max(round(order.duration_s / info.period_s), 1) if order.duration_s else 2**63
         )
-        threading.Thread(target=self._drain, name="drain", daemon=True).start()
+        drainer = threading.Thread(target=self._drain, name="drain", daemon=True)
         try:
-            self._trace = TraceWriter(order.folder, self._plan(order.rails, order.keep))
+            try:
+                manifest = plan_capture(info, order)
+                self._watch = LimitWatch(order.limits, manifest) if order.limits else None
+            finally:
+                drainer.start()
+            self._trace = TraceWriter(order.folder, manifest)
         except BaseException:
             self._discard_the_rest()
             raise
+        self.info = info.model_copy(update={"channels": manifest.channels})
         self._writer = threading.Thread(target=self._write, name="write", daemon=True)
         self._writer.start()
 
     def stop(self) -> CaptureStatus:
+        self._await_cut()
         self._meter.stop()
         self._writer.join(_STOP_DEADLINE_S)
         if not self.status.ended:
             raise StorageError(f"Writing to {self._folder} is stuck. Check that disk.")
         return self.status
-
-    def _plan(self, rails: list[str], keep: Keep) -> Manifest:
-        info = self.info
-        manifest = Manifest.plan(
-            info.period_s,
-            keep,
-            channels=info.channels,
-            used_rails=rails,
-            start_command_ns=info.start_command_ns,
-        )
-        measured = [rail for rail in manifest.rails if has_power(manifest, rail)]
-        missing = [rail for rail in rails if rail not in measured]
-        if missing or not measured:
-            raise InstrumentError(
-                f"The meter gives no power for {' or '.join(missing) or 'any rail'}; it streams "
-                f"{', '.join(channel.name for channel in info.channels)}. Check its output mode "
-                "and channels against `rails` in the bench file."
-            )
-        return manifest.model_copy(update={"used_rails": rails or measured})
 
     def _fail(self, error: Exception) -> None:
         self.status.error = self.status.error or describe(error)
@@ -105,11 +134,39 @@ class Recorder:
     def _drain(self) -> None:
         try:
             for block in self._meter.blocks():
+                if self._watch and not self._cutter and (breach := self._watch.breach(block)):
+                    self.status.tripped, self.status.error = True, f"{breach}."
+                    # Not from this thread: a Quarch command waits for a pause that it must read.
+                    cutter = threading.Thread(target=self._cut, args=[breach], daemon=True)
+                    cutter.start()
+                    self._cutter = cutter
                 self._blocks.put(block)
         except Exception as error:
             self._fail(error)
         finally:
+            self._drained.set()
             self._blocks.put(None)
+
+    def _cut(self, breach: str) -> None:
+        try:
+            try:
+                self._meter.set_output(False)
+                self._drained.wait(_AFTER_CUT_S)
+            except RigError:  # the stream may be what keeps the command out
+                self._meter.stop()
+                self._drained.wait(_STREAM_END_S)
+                self._meter.set_output(False)
+            if self._meter.outputs().on:
+                raise InstrumentError("The supply still reports them on.")
+            outcome = "The outputs were cut. Check the drive, then run `rig power on`."
+        except Exception as error:
+            outcome = f"The outputs MAY STILL BE ON, so switch them off by hand. {describe(error)}"
+        self.status.error = f"{breach}. {outcome}"
+        self._meter.stop()
+
+    def _await_cut(self) -> None:
+        if self._cutter:
+            self._cutter.join(_STOP_DEADLINE_S)
 
     def _discard_the_rest(self) -> None:
         self._meter.stop()
@@ -122,13 +179,7 @@ class Recorder:
         complete = True
         try:
             while (block := self._blocks.get()) is not None:
-                wanted = max(self._stop_index - block.first_index, 0)
-                self._trace.append(block.first_index, block.samples[:wanted])
-                if wanted <= len(block.samples):
-                    self._meter.stop()
-                self._trace.add_arrivals(arrivals.feed(block.arrivals))
-                self.status.samples = self._trace.rows
-                self.status.heard_until_ns = int(block.arrivals["monotonic_ns"][-1])
+                self._store(block, arrivals)
                 if time.monotonic() >= next_space_check:
                     next_space_check = time.monotonic() + 1
                     self._stop_if_disk_is_full()
@@ -143,7 +194,27 @@ class Recorder:
                 self._trace.close(complete)
         except Exception as error:
             self._fail(error)
+        if self._overloads:
+            self.status.warnings.append(
+                f"{self._overloads:,} samples were beyond the meter's range and are gaps, so "
+                "means and peaks read low. Raise its current range."
+            )
+        self._await_cut()
         self.status.ended = True
+
+    def _store(self, block: Block, arrivals: ArrivalFilter) -> None:
+        wanted = max(self._stop_index - block.first_index, 0)
+        self._trace.append(block.first_index, block.samples[:wanted])
+        if wanted <= len(block.samples):
+            self.status.full_length = True
+            self._meter.stop()
+        self._trace.add_arrivals(arrivals.feed(block.arrivals))
+        self.status.samples = self._trace.rows
+        if len(block.arrivals):
+            self.status.heard_until_ns = int(block.arrivals["monotonic_ns"][-1])
+        self._overloads += block.overloads if wanted else 0
+        if block.warning and block.warning not in self.status.warnings:
+            self.status.warnings.append(block.warning)
 
     def _stop_if_disk_is_full(self) -> None:
         if shutil.disk_usage(self._folder).free < RESERVE_BYTES:

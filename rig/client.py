@@ -8,8 +8,9 @@ from urllib.parse import quote
 import httpx
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
-from rig.models.bench import BenchState, PowerChange, PowerState
-from rig.models.requests import Plan, RecordingRequest
+from rig.models.bench import BenchState, Diagnosis
+from rig.models.power import PowerChange, PowerState
+from rig.models.requests import Plan, RecordingRequest, ZeroRequest
 from rig.models.run import Mark, PowerFigures, Run, RunSummary
 from rig.models.sequence import Sequence
 
@@ -29,7 +30,7 @@ class Client:
         try:
             self._http = httpx.Client(
                 base_url=f"{url.rstrip('/')}/api/v1",
-                timeout=httpx.Timeout(120, connect=5),
+                timeout=httpx.Timeout(180, connect=5),
                 trust_env=False,  # a proxy cannot reach a service on loopback
             )
         except httpx.InvalidURL:
@@ -45,6 +46,9 @@ class Client:
         body = change.model_dump(mode="json")
         return PowerState.model_validate(self._call("POST", "/bench/power", json=body))
 
+    def diagnose(self) -> Diagnosis:
+        return Diagnosis.model_validate(self._call("POST", "/bench/checks"))
+
     def plan(self, sequence: Sequence) -> Plan:
         body = {"sequence": sequence.model_dump(mode="json")}
         return Plan.model_validate(self._call("POST", "/plans", json=body))
@@ -56,6 +60,11 @@ class Client:
     def start_recording(self, request: RecordingRequest) -> Run:
         body = request.model_dump(mode="json")
         return Run.model_validate(self._call("POST", "/recordings", json=body))
+
+    def start_zero(self, request: ZeroRequest) -> Run:
+        return Run.model_validate(
+            self._call("POST", "/zeros", json=request.model_dump(mode="json"))
+        )
 
     def import_file(
         self, path: Path, options: dict[str, Any], on_progress: Callable[[float], None]

@@ -15,6 +15,7 @@ MAX_DRIFT = 300e-6
 _LOCAL_S = 30
 _WIDE_S = 300
 _NEARBY_POINTS = 8
+_SLIP_REACH_S = 10
 
 
 class ArrivalFilter:
@@ -64,7 +65,11 @@ class ClockMap:
         self._lag_s = self._host_s - self._meter_s
         # The first sample is no older than the start command, which bounds the fixed delay.
         self._first = self._local_line(0)
-        self._fixed_delay_s = abs(self._first.offset_s) + self._scatter_s(self._first, 0)
+        # After a slow start, a later arrival and the most drift until then may bound it better.
+        self._fixed_delay_s = min(
+            abs(self._first.offset_s) + self._scatter_s(self._first, 0),
+            abs(float((self._lag_s + MAX_DRIFT * self._meter_s).min())),
+        )
 
     def locate(self, monotonic_ns: int) -> tuple[float, float]:
         """The meter's time at a host time, and its uncertainty, both in seconds."""
@@ -74,6 +79,8 @@ class ClockMap:
         meter_s = (host_s - line.offset_s) / (1 + line.slope)
         # A delay that lasts through the local fit shows against the wide one.
         wander_s = abs(line.at(meter_s) - self._wide_line(rough_s).at(meter_s))
+        # One that outlasts the wide fit too shows as more lag than drift can have built up.
+        wander_s = max(wander_s, line.at(meter_s) - self._first.offset_s - MAX_DRIFT * abs(meter_s))
         unheard_s = float(np.abs(self._meter_s - meter_s).min())
         return meter_s, (
             self._fixed_delay_s
@@ -82,6 +89,24 @@ class ClockMap:
             + unheard_s * MAX_DRIFT
             + self._period_s
         )
+
+    def host_ns(self, meter_s: float) -> int:
+        """The host time at one of the meter's times."""
+        return self._origin_ns + round((meter_s + self._local_line(meter_s).at(meter_s)) * 1e9)
+
+    def slip(self) -> tuple[float, float]:
+        """The largest lasting rise in lag that drift cannot explain, and when, in seconds."""
+        seconds, firsts = np.unique(self._meter_s.astype(np.int64), return_index=True)
+        least_s = np.minimum.reduceat(self._lag_s, firsts)
+        if len(least_s) < 3:
+            return 0, 0
+        padded = np.pad(least_s, _SLIP_REACH_S, "edge")
+        lows_s = np.lib.stride_tricks.sliding_window_view(padded, _SLIP_REACH_S).min(axis=1)
+        # The last second alone is no evidence: it may hold only what was drained at the stop.
+        later = np.arange(1, len(least_s) - 1)
+        rises_s = lows_s[later + _SLIP_REACH_S] - lows_s[later]
+        worst = int(rises_s.argmax())
+        return float(rises_s[worst]) - 2 * _SLIP_REACH_S * MAX_DRIFT, float(seconds[later[worst]])
 
     def fit(self) -> ClockFit:
         return ClockFit(

@@ -25,6 +25,10 @@ class InstrumentError(RigError):
     """An instrument or drive is unreachable, silent or talking nonsense."""
 
 
+class LimitTripped(RigError):
+    """The drive went over one of the bench's limits."""
+
+
 class WorkloadError(RigError):
     """The I/O failed or was cut short, so it has no result."""
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from rig.models.power import Ability, Pattern
 from rig.models.run import Channel, DriveIdentity, IoFigures, MeterIdentity
 from rig.models.sequence import IdleCondition, Workload
 
@@ -28,15 +29,20 @@ class StreamInfo(BaseModel):
     period_s: float
     channels: list[Channel]
     start_command_ns: int  # no sample can be older
+    polled: bool = False
     settings: dict[str, Any]
-    warnings: list[str]
+    warnings: list[str] = []
 
 
 @dataclass(frozen=True)
 class Block:
+    """An unbroken stretch of samples, which may be empty."""
+
     first_index: int
     samples: Records
     arrivals: Records
+    overloads: int = 0  # samples left out nearby, as they were beyond the meter's range
+    warning: str | None = None
 
 
 class Meter(Protocol):
@@ -51,6 +57,8 @@ class Meter(Protocol):
     def stop(self) -> None:
         """Ask `blocks` to finish. Safe from any thread."""
 
+    def close(self) -> None: ...
+
 
 class Outputs(BaseModel):
     """None wherever the supply would not say."""
@@ -58,6 +66,7 @@ class Outputs(BaseModel):
     on: bool | None
     mode: str | None
     set_v: dict[str, float | None]
+    abilities: list[Ability]
 
 
 class Supply(Protocol):
@@ -68,6 +77,15 @@ class Supply(Protocol):
     def set_mode(self, mode: str) -> None: ...
 
     def set_voltage(self, rail: str, volts: float) -> None: ...
+
+    def clear_patterns(self) -> None:
+        """Forget any stored voltage sequence, which a power-up or a trigger could start."""
+
+    def start_pattern(self, pattern: Pattern) -> None: ...
+
+
+class MeteredSupply(Meter, Supply, Protocol):
+    """One instrument in both roles. `Outputs.abilities` says what it can change, if anything."""
 
 
 class Host(Protocol):

@@ -43,6 +43,10 @@ class Store:
             raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
         return Trace(self.run_folder(run.id) / run.capture.folder)
 
+    def logic_trace(self, run: Run) -> Trace | None:
+        capture = run.logic_capture
+        return Trace(self.run_folder(run.id) / capture.folder) if capture else None
+
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
         """A temporary folder on this filesystem. Clears any that a killed process left."""

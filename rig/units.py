@@ -25,8 +25,8 @@ _BYTES = _BINARY_BYTES | _DECIMAL_BYTES
 
 
 def fold_unit(text: str) -> str:
-    """Lower case, with every spelling of micro as `u`."""
-    return text.lower().replace("µ", "u").replace("μ", "u")
+    """Lower case ASCII: `u` for every spelling of micro, and `ohm` for its sign."""
+    return text.lower().replace("µ", "u").replace("μ", "u").replace("ω", "ohm")
 
 
 def _parse(value: object, factors: Mapping[str, float], kind: str, examples: str) -> float:
@@ -64,6 +64,26 @@ def parse_percent(value: object) -> float:
 
 def parse_volts(value: object) -> float:
     return _parse(value, {"": 1, "v": 1, "mv": 1e-3}, "a voltage", "3.3V or 4750mV")
+
+
+def parse_amps(value: object) -> float:
+    """The unit is needed, as offsets are in µA and limits in A."""
+    factors = {"a": 1, "ma": 1e-3, "ua": 1e-6} | ({"": 1} if value in (0, "0") else {})
+    return _parse(value, factors, "a current", "2A, 500mA or 150uA")
+
+
+def parse_watts(value: object) -> float:
+    return _parse(value, {"": 1, "w": 1, "mw": 1e-3}, "a power", "15W or 500mW")
+
+
+def parse_ohms(value: object) -> float:
+    return _parse(value, {"": 1, "ohm": 1, "mohm": 1e-3}, "a resistance", "0.1ohm or 10mohm")
+
+
+def parse_hertz(value: object) -> float:
+    prefixes = {"": 1, "k": 1e3, "m": 1e6}
+    factors = {p + unit: factor for p, factor in prefixes.items() for unit in ("", "hz", "s/s")}
+    return _parse(value, factors, "a sample rate", "4Hz, 250kHz or 1MHz")
 
 
 def parse_iops(rate: object, block_bytes: int) -> float:

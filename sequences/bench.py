@@ -1,6 +1,7 @@
 """A live bench, and whether a sequence can run on it."""
 
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
 from rig.models.fields import Keep
 from rig.models.requests import Plan, PlannedStep
+from rig.models.run import LOGIC_SOURCE, METER_SOURCE
 from rig.models.sequence import Idle, Sequence, Step, Workload
 from rig.protocols import Drive, Engine, IoTarget
 from rig.units import format_bytes
@@ -24,9 +26,22 @@ _KEPT_BYTES_PER_S = {"1ms": 100_000, "125ms": 1000}
 class Bench:
     config: BenchConfig
     instrument: Instrument
+    logic: Instrument | None
     drives: dict[str, Drive]
     engines: dict[str, Engine]  # in the order that `engine: auto` tries them
     fio_version: str | None
+    cautions: Callable[[], list[str]]  # about the way to the meter
+
+    @property
+    def instruments(self) -> dict[str, Instrument]:
+        """By source, the meter first."""
+        return {METER_SOURCE: self.instrument} | ({LOGIC_SOURCE: self.logic} if self.logic else {})
+
+    @property
+    def is_simulated(self) -> bool:
+        """As far as the file tells. An instrument's identity may tell more."""
+        targets = self.config.targets.values()
+        return self.config.simulator is not None or any(target.sim_host for target in targets)
 
     def target_name(self, action: Workload | Idle) -> str | None:
         """None only for an idle step that sets nothing."""
@@ -65,7 +80,7 @@ class Bench:
             raise BadInput("A run measures one drive. Give every step the same `target`.", "steps")
         return Plan(
             name=sequence.name,
-            simulated=self.config.simulator is not None or self.has_simulated_drive(),
+            simulated=self.is_simulated,
             steps=steps,
             planned_s=sequence.planned_s,
             disk_bytes=self.check_space(
@@ -73,17 +88,17 @@ class Bench:
             ),
         )
 
-    def has_simulated_drive(self) -> bool:
-        return any(target.sim_host for target in self.config.targets.values())
-
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
         """Returns about how much the capture will take."""
-        rate_hz = _FULL_RATE_HZ / ((self.config.meter and self.config.meter.averaging) or 1)
+        meter, logic = self.config.meter, self.config.logic
+        assert meter
+        rate_hz = meter.rate_hz or _FULL_RATE_HZ / (meter.averaging or 1)
         full_bytes_per_s = rate_hz * _SEALED_BYTES_PER_SAMPLE
         disk_bytes = duration_s * min(
             _KEPT_BYTES_PER_S.get(keep, full_bytes_per_s), full_bytes_per_s
         )
         journal_bytes = min(duration_s, 60) * rate_hz * _JOURNAL_BYTES_PER_SAMPLE
+        journal_bytes += min(duration_s, 60) * logic.rate_hz * len(logic.lines) if logic else 0
         needed_bytes = disk_bytes + journal_bytes + RESERVE_BYTES
         if needed_bytes > (free_bytes := shutil.disk_usage(data_folder).free):
             raise Refused(

@@ -1,44 +1,58 @@
 """Ending a run, whether its owner is still here or died."""
 
 from rig.analysis.segments import recording_segments
-from rig.clock import MAX_DRIFT, ClockMap
+from rig.clock import MAX_DRIFT
 from rig.errors import RigError, describe
-from rig.models.run import Run, now
+from rig.models.run import Capture, Run, now
 from rig.store import Store
 from rig.trace.reader import Trace
 from rig.trace.writer import seal_abandoned
 
 _WRITER_GRACE_S = 15
 _DRIFT_SHOWS_AFTER_S = 10
+_TOLERATED_SLIP_S = 0.03
 
 
-def clock_map(trace: Trace) -> ClockMap:
-    assert trace.manifest.start_command_ns is not None
-    return ClockMap(trace.arrivals(), trace.manifest.period_s, trace.manifest.start_command_ns)
-
-
-def describe_capture(store: Store, run: Run) -> None:
-    """Fill in what only the finished trace can tell."""
-    capture = run.capture
-    if capture is None:
+def describe_captures(store: Store, run: Run) -> None:
+    """Fill in what only the finished traces can tell."""
+    for source in run.sources:
+        for capture in source.captures:
+            _describe(store, run, capture, "logic analyser" if source.is_logic else "meter")
+    meter, logic = run.capture, run.logic_capture
+    if meter is None:
         return
+    run.samples = meter.samples
+    if logic and logic.clock and meter.clock:
+        logic.start_s = logic.clock.first_sample_monotonic_s - meter.clock.first_sample_monotonic_s
+    if run.kind == "recording" and run.samples:
+        run.segments = recording_segments(run, store.trace(run), store.logic_trace(run))
+
+
+def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None:
+    folder = store.run_folder(run.id) / capture.folder
     try:
-        seal_abandoned(store.run_folder(run.id) / capture.folder, _WRITER_GRACE_S)
+        seal_abandoned(folder, _WRITER_GRACE_S)
     except (RigError, OSError) as error:  # a journal reads as well as Parquet
         run.warnings.append(f"The last samples are not sealed into Parquet: {describe(error)}")
-    trace = store.trace(run)
-    run.samples = capture.samples = trace.rows
-    capture.gaps = trace.gaps.ranges()
-    if len(trace.arrivals()):
-        capture.clock = clock_map(trace).fit()
-        long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S
-        if long_enough and abs(capture.clock.drift_ppm) > MAX_DRIFT * 1e6:
-            run.warnings.append(
-                f"The meter's clock and the host's differ by {capture.clock.drift_ppm:.0f} ppm, "
-                "too much for drift. Samples came late or went missing: distrust its times."
-            )
-    if run.kind == "recording" and trace.rows:
-        run.segments = recording_segments(run, trace)
+    trace = Trace(folder)
+    capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
+    if not len(trace.arrivals()):
+        return
+    clock = trace.clock()
+    capture.clock = clock.fit()
+    slip_s, slip_at_s = clock.slip()
+    long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S
+    if slip_s > _TOLERATED_SLIP_S + capture.period_s:
+        run.warnings.append(
+            f"From about {slip_at_s:.0f} s on, the {instrument}'s samples came {slip_s * 1e3:.0f} "
+            "ms later than before. Some were lost unannounced or held in a buffer, so later "
+            "windows may be off by that much."
+        )
+    elif long_enough and abs(capture.clock.drift_ppm) > MAX_DRIFT * 1e6:
+        run.warnings.append(
+            f"The {instrument}'s clock and the host's differ by {capture.clock.drift_ppm:.0f} ppm, "
+            "too much for drift. Samples came late or went missing: distrust its times."
+        )
 
 
 def recover(store: Store) -> None:
@@ -50,12 +64,14 @@ def recover(store: Store) -> None:
             run = store.catalog.get(run_id)
             if run.ended:  # just now, in the ordinary way
                 continue
-            run.state, run.progress, run.ended_at = "interrupted", None, now()
             run.error = (
-                "The process that ran it was killed. Finished segments and samples are kept."
+                "The process that queued it was killed before it started."
+                if run.state == "queued"
+                else "The process that ran it was killed. Finished segments and samples are kept."
             )
+            run.state, run.progress, run.ended_at = "interrupted", None, now()
             try:
-                describe_capture(store, run)
+                describe_captures(store, run)
             except (RigError, OSError) as error:
                 run.warnings.append(describe(error))
             store.catalog.save(run)

@@ -6,19 +6,25 @@ import threading
 import time
 from collections.abc import Callable
 
-from rig.analysis.checks import check_rails
-from rig.capture import CaptureOrder, CaptureStatus
-from rig.errors import Cancelled, InstrumentError, Refused, RigError, describe
+from rig.analysis.checks import check_floor, check_rails
+from rig.capture import CaptureStatus
+from rig.errors import (
+    BadInput,
+    Cancelled,
+    InstrumentError,
+    LimitTripped,
+    Refused,
+    RigError,
+    describe,
+)
 from rig.models.fields import Keep
-from rig.models.run import Capture, Mark, Progress, Run, RunState, Segment, now
+from rig.models.run import Mark, Progress, Run, RunState, Segment, now
 from rig.store import Store
 from rig.trace.manifest import PEAK_WINDOWS_S
 from rig.trace.reader import Trace
-from rig.trace.writer import thin
 from sequences.bench import Bench
-from sequences.closing import clock_map, describe_capture
-
-CAPTURE_FOLDER = "meter-0"
+from sequences.captures import Captures
+from sequences.closing import describe_captures
 
 _POLL_S = 0.05
 _PROGRESS_EVERY_S = 0.25
@@ -45,7 +51,8 @@ class Execution:
         self._store = store
         self._body = body
         self._ownership = store.own(run.id)
-        self._folder = store.run_folder(run.id) / CAPTURE_FOLDER
+        self.captures = Captures(run, bench, store.run_folder(run.id))
+        self.finish_recording: Callable[[Segment, Trace], None] | None = None
         self._lock = threading.Lock()  # marks come from other threads
         self._capturing = threading.Event()
         self._abort: tuple[RunState, str] | None = None
@@ -76,19 +83,7 @@ class Execution:
         self._end(state)
 
     def start_capture(self, keep: Keep, duration_s: float | None = None) -> None:
-        rails = [str(rail) for rail in self.bench.config.rails]
-        order = CaptureOrder(folder=self._folder, rails=rails, keep=keep, duration_s=duration_s)
-        info = self.bench.instrument.start_capture(order)
-        self.run.period_s = info.period_s
-        self.run.warnings += info.warnings
-        capture = Capture(
-            folder=CAPTURE_FOLDER,
-            period_s=info.period_s,
-            keep=Trace(self._folder).manifest.keep,
-            channels=info.channels,
-            settings=info.settings,
-        )
-        self.run.sources[0].captures.append(capture)
+        self.captures.start(keep, duration_s)
         self.save()
         self.trace_until(time.monotonic_ns() - _CLOCK_POINTS_NS // 2)
         self._capturing.set()
@@ -109,8 +104,7 @@ class Execution:
     def checkpoint(self) -> None:
         """Called often by whatever takes time. Raises when the run must stop."""
         self._raise_if_aborted()
-        status = self._capture_status()
-        self._raise_if_ended(status)
+        self._raise_if_ended(self.captures.status())
         now_s = time.monotonic()
         if now_s >= self._next_progress_s:
             self._next_progress_s = now_s + _PROGRESS_EVERY_S
@@ -119,7 +113,7 @@ class Execution:
             self._next_thinning_s = now_s + _THIN_EVERY_S
             recent_s = self._captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
             marks_s = [(mark.time_s - _EDGE_S, mark.time_s + _EDGE_S) for mark in self.run.marks]
-            thin(self._folder, [self._opening_edge_s, recent_s, *marks_s])
+            self.captures.thin([self._opening_edge_s, recent_s, *marks_s])
 
     def wait(self, duration_s: float) -> None:
         """Ends early only if a recording is asked to stop."""
@@ -131,11 +125,11 @@ class Execution:
     def trace_until(self, monotonic_ns: int) -> Trace:
         """The trace, once it has had time to reach a host time. It may end sooner."""
         deadline_s = time.monotonic() + _SAMPLES_DEADLINE_S
-        while not (status := self._capture_status()).ended:
+        while not (status := self.captures.status()).ended:
             if status.heard_until_ns >= monotonic_ns + _CLOCK_POINTS_NS:
-                trace = Trace(self._folder)
+                trace = self.captures.trace()
                 if len(trace.arrivals()):
-                    meter_s, _ = clock_map(trace).locate(monotonic_ns)
+                    meter_s, _ = trace.clock().locate(monotonic_ns)
                     if trace.index_at(meter_s) <= trace.end_index:
                         return trace
             if not self._capturing.is_set():
@@ -146,22 +140,24 @@ class Execution:
                     "mode and its link."
                 )
             time.sleep(_POLL_S)
-        return Trace(self._folder)
+        return self.captures.trace()
 
     def mark(self, name: str) -> Mark:
         asked_ns = time.monotonic_ns()
         self._capturing.wait(_SAMPLES_DEADLINE_S)
         with self._lock:
+            if any(mark.name == name for mark in self.run.marks):
+                raise BadInput(f"A mark is already called {name!r}. Choose another name.", "name")
             if not self._capturing.is_set() or self.run.ended_at:
                 raise Refused("The recording is not running. Marks go in while it is.")
-            time_s, uncertainty_s = clock_map(Trace(self._folder)).locate(asked_ns)
+            time_s, uncertainty_s = self.captures.trace().clock().locate(asked_ns)
             mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s)
             self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
             self._store.catalog.save(self.run)
         return mark
 
     def add_segment(self, segment: Segment) -> None:
-        segment.warnings += check_rails(segment, self.bench.config)
+        self._check(segment)
         self.run.segments.append(segment)
         self.save()
 
@@ -173,10 +169,11 @@ class Execution:
     def _captured_s(self) -> float:
         return self.run.samples * (self.run.period_s or 0)
 
-    def _capture_status(self) -> CaptureStatus:
-        status = self.bench.instrument.capture_status()
-        self.run.samples = max(self.run.samples, status.samples)
-        return status
+    def _check(self, segment: Segment) -> None:
+        assert self.run.capture
+        segment.warnings += check_rails(segment, self.bench.config)
+        if segment.zero is None:
+            segment.warnings += check_floor(segment, self.run.capture.channels)
 
     def _raise_if_aborted(self) -> None:
         if self._abort:
@@ -208,10 +205,10 @@ class Execution:
             run.ended_at = now()
         self._capturing.set()  # nobody need wait for it any longer
         try:
-            if run.capture:
-                self._end_capture()
+            self._end_captures()
         except Exception as error:
-            if state == "finished":
+            # A trip is the cause of whatever else went wrong, such as I/O to an unpowered drive.
+            if state == "finished" or isinstance(error, LimitTripped):
                 state, run.error = "failed", _reported(error)
             elif describe(error) != run.error:
                 run.warnings.append(_reported(error))
@@ -222,19 +219,19 @@ class Execution:
             if self._ownership:
                 self._ownership.release()
 
-    def _end_capture(self) -> None:
+    def _end_captures(self) -> None:
         run = self.run
-        try:
-            status = self.bench.instrument.stop_capture()
-        finally:
-            describe_capture(self._store, run)
+        fault = self.captures.stop()
+        describe_captures(self._store, run)
         if run.kind == "recording":
+            if self.finish_recording and run.segments:
+                self.finish_recording(run.segments[0], self.captures.trace())
             for segment in run.segments:
-                segment.warnings += check_rails(segment, self.bench.config)
+                self._check(segment)
         self.save()
-        thin(self._folder, [])
-        if status.error:
-            raise InstrumentError(status.error)
+        self.captures.thin([])
+        if fault:
+            raise fault
 
 
 def _reported(error: Exception) -> str:

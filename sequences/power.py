@@ -1,25 +1,45 @@
-"""The only code that changes the outputs, and the rules that it keeps."""
+"""The rules for changing the outputs. Apart from a limit's trip, nothing else changes them."""
+
+import time
+from collections.abc import Collection
 
 from rig.errors import BadInput, InstrumentError, Refused
-from rig.models.bench import NOMINAL_VOLTS, BenchConfig, PowerChange, PowerState, RailState
+from rig.models.bench import BenchConfig
+from rig.models.power import Ability, Pattern, PowerChange, PowerState, RailState
+from rig.models.rails import LOW_RAILS
 from rig.protocols import Outputs, Supply
+
+_SETPOINT_TOLERANCE_V = 0.02
+_PATTERN_MARGIN_S = 0.05
+_LACKING = {
+    "switch": "cannot switch the power",
+    "mode": "has no output mode",
+    "voltage": "cannot set a voltage",
+    "pattern": "has no voltage patterns",
+}
 
 
 class PowerControl:
     def __init__(self, config: BenchConfig, supply: Supply) -> None:
         self._config = config
         self._supply = supply
-        self._low_rail = next((rail for rail in config.rails if rail != "12V"), None)
+        self._low_rails = [rail for rail in config.rails if rail in LOW_RAILS]
         self._last_set_v: dict[str, float] = {}  # for a supply that will not say
 
     def state(self, simulated: bool) -> PowerState:
         outputs = self._supply.outputs()
         rails = {}
         for rail, set_v in outputs.set_v.items():
-            min_v, max_v = self._config.range_v(rail)
+            min_v, max_v = self._range_v(rail)
             used = not self._config.rails or rail in self._config.rails
             rails[rail] = RailState(used=used, set_v=set_v, min_v=min_v, max_v=max_v)
-        return PowerState(simulated=simulated, on=outputs.on, mode=outputs.mode, rails=rails)
+        return PowerState(
+            simulated=simulated,
+            on=outputs.on,
+            mode=outputs.mode,
+            rails=rails,
+            abilities=outputs.abilities,
+        )
 
     def check_ready(self, needs_power: bool) -> None:
         """Before a run, which never changes the outputs itself."""
@@ -27,68 +47,129 @@ class PowerControl:
         self._check_mode(outputs.mode)
         if needs_power and outputs.on is False:
             raise Refused(
-                "The outputs are off, and a run leaves them as they are. Run `rig power on`."
+                "The outputs are off, and a run leaves them as they are. Switch them on with "
+                "`rig power on` and the same --bench or --url, or with POST /bench/power."
             )
+
+    def check_safe_to_power_up(self) -> None:
+        self._check(PowerChange(on=True), self._supply.outputs().model_copy(update={"on": False}))
 
     def change(self, change: PowerChange, in_use: str | None) -> None:
         """`in_use` says why the drive must keep its power, if it must."""
         outputs = self._supply.outputs()
-        self._check(change, outputs, in_use)
-        if change.on is False:
+        if change.cuts and outputs.on is not False and in_use:
+            raise Refused(f"Power stays on, as {in_use}.", "on")
+        self._check(change, outputs)
+        powers_up = change.ends_on and (change.cuts or not outputs.on)
+        if change.cycle_s:
+            self._supply.clear_patterns()  # a refusal now still leaves the drive its power
+        if change.cuts:
             self._switch(on=False)
+        on_again_s = time.monotonic() + (change.cycle_s or 0)
         if change.mode and change.mode != outputs.mode:
             self._supply.set_mode(change.mode)
             self._last_set_v.clear()
+        if powers_up or change.volts or change.pattern:
+            # A power-up or a trigger starts a stored pattern, and its offsets follow the level.
+            self._supply.clear_patterns()
         for rail, volts in change.volts.items():
             self._set_voltage(rail, volts)
-        if change.on and not outputs.on:
+        if powers_up or change.pattern:
             self._make_setpoints_safe()
+        if powers_up:
+            time.sleep(max(on_again_s - time.monotonic(), 0))
             self._switch(on=True)
+        if change.pattern:
+            self._run_pattern(change.pattern)
 
-    def _check(self, change: PowerChange, outputs: Outputs, in_use: str | None) -> None:
+    def _check(self, change: PowerChange, outputs: Outputs) -> None:
         """All of it first, so that a refused request changes nothing."""
-        if change.on is False and outputs.on is not False and in_use:
-            raise Refused(f"Power stays on, as {in_use}.", "on")
-        if not (change.on or change.mode or change.volts):
+        asked: dict[Ability, object] = {
+            "switch": change.cuts or change.ends_on,
+            "mode": change.mode,
+            "voltage": change.volts,
+            "pattern": change.pattern,
+        }
+        for ability, wanted in asked.items():
+            if wanted and ability not in outputs.abilities:
+                raise Refused(f"This instrument {_LACKING[ability]}. Leave that out.")
+        if "voltage" not in outputs.abilities or not (
+            change.ends_on or change.mode or change.volts or change.pattern
+        ):
             return
         if not self._config.rails:
             raise Refused(
                 "The bench does not say which rails the drive takes, so no voltage is known to be "
                 "safe. Add `rails` to the bench file."
             )
+        levels_v = dict(outputs.set_v)
+        if "mode" in outputs.abilities:
+            mode = self._checked_mode(change, outputs)
+            if mode != outputs.mode:
+                levels_v = {"12V": levels_v["12V"], mode: None}
+        for rail, volts in change.volts.items():
+            self._check_rail(rail, levels_v, f"volts.{rail}")
+            self._check_range(rail, volts)
+        levels_v |= change.volts
+        if change.pattern or (change.ends_on and (change.cuts or not outputs.on)):
+            safe_v = {rail: self._safe_level(rail, volts) for rail, volts in levels_v.items()}
+            if change.pattern:
+                self._check_pattern(change.pattern, safe_v, change.ends_on or outputs.on)
+
+    def _checked_mode(self, change: PowerChange, outputs: Outputs) -> str:
         mode = change.mode or outputs.mode
+        if mode is None:
+            raise Refused("The meter will not say its output mode. Check it, and set it by hand.")
         if mode != outputs.mode:
-            if mode != self._low_rail:
+            if mode not in (self._low_rails or ["3V3"]):
                 raise BadInput(
                     f"The bench file's `rails` do not have {mode}. Fix one of them.", "mode"
                 )
-            if outputs.on is not False and change.on is not False:
+            if outputs.on is not False and not change.cuts:
                 raise Refused(
                     "The mode changes only with the outputs off. Turn them off first.", "mode"
                 )
-        if mode is None:
-            raise Refused("The meter will not say its output mode. Check it, and set it by hand.")
         self._check_mode(mode)
-        for rail, volts in change.volts.items():
-            if rail not in ("12V", mode):
-                raise BadInput(
-                    f"There is no {rail} rail in {mode} mode. Name 12V or {mode}.", f"volts.{rail}"
-                )
-            self._check_range(rail, volts)
-        if change.on and not outputs.on:
-            for name, set_v in outputs.set_v.items():
-                if name in ("12V", mode) and name not in change.volts:
-                    self._check_setpoint(name, set_v)
+        if mode == "5V" and not self._low_rails and change.ends_on:
+            raise Refused(
+                "The module would put 5 V on its low rail, which the bench file does not name. "
+                "Add 5V to `rails` if the drive takes it. If not, use `rig power on --mode 3V3`.",
+                "on",
+            )
+        return mode
 
     def _check_mode(self, mode: str | None) -> None:
-        if self._low_rail and mode and mode != self._low_rail:
+        if mode and len(self._low_rails) > 1:
+            raise Refused("The module has one low rail. In `rails`, name either 5V or 3V3.")
+        if mode and self._low_rails and mode not in self._low_rails:
+            (wanted,) = self._low_rails
             raise Refused(
                 f"The module is in {mode} mode, but the bench file says that the drive takes "
-                f"{self._low_rail}. With the outputs off, run `rig power --mode {self._low_rail}`."
+                f"{wanted}. With the outputs off, run `rig power --mode {wanted}`."
             )
 
+    def _check_pattern(self, pattern: Pattern, levels_v: dict[str, float], on: bool | None) -> None:
+        if on is False:
+            raise Refused("A pattern needs the outputs on. Switch them on first.", "pattern")
+        for rail, points in pattern.rails.items():
+            self._check_rail(rail, levels_v, f"pattern.rails.{rail}")
+            low_v, high_v = self._range_v(rail)
+            for number, point in enumerate(points):
+                if not low_v <= (volts := round(levels_v[rail] + point.offset_v, 6)) <= high_v:
+                    raise BadInput(
+                        f"The pattern's offset of {point.offset_v:+g} V would take {rail} to "
+                        f"{volts:g} V, outside {low_v:g} to {high_v:g} V. Make it smaller, or "
+                        "widen the bench file's range.",
+                        f"pattern.rails.{rail}[{number}].offset",
+                    )
+
+    @staticmethod
+    def _check_rail(rail: str, rails: Collection[str], field: str) -> None:
+        if rail not in rails:
+            raise BadInput(f"There is no {rail} rail to set. Name {' or '.join(rails)}.", field)
+
     def _check_range(self, rail: str, volts: float) -> None:
-        low_v, high_v = self._config.range_v(rail)
+        low_v, high_v = self._range_v(rail)
         if not low_v <= volts <= high_v:
             raise BadInput(
                 f"{volts:g} V is outside the {rail} rail's range of {low_v:g} to {high_v:g} V. "
@@ -96,24 +177,37 @@ class PowerControl:
                 f"volts.{rail}",
             )
 
-    def _check_setpoint(self, rail: str, set_v: float | None) -> float:
-        volts = self._last_set_v.get(rail, NOMINAL_VOLTS[rail]) if set_v is None else set_v
+    def _range_v(self, rail: str) -> tuple[float, float]:
+        allowed_v = self._config.range_v(rail)
+        assert allowed_v, "a bench file gives every rail that can be set a nominal voltage"
+        return allowed_v
+
+    def _safe_level(self, rail: str, set_v: float | None) -> float:
+        volts = set_v
+        if volts is None:
+            volts = self._last_set_v.get(rail, self._config.nominal_v(rail) or 0)
         try:
             self._check_range(rail, volts)
         except BadInput as error:
-            raise Refused(f"The outputs stay off: {error}", "on") from None
+            raise Refused(f"A setpoint is unsafe: {error}", "on") from None
         return volts
 
     def _make_setpoints_safe(self) -> None:
         """Another program may have left any voltage. One that cannot be read is overwritten."""
         for rail, set_v in self._supply.outputs().set_v.items():
-            volts = self._check_setpoint(rail, set_v)
+            volts = self._safe_level(rail, set_v)
             if set_v is None:
                 self._set_voltage(rail, volts)
 
     def _set_voltage(self, rail: str, volts: float) -> None:
         self._supply.set_voltage(rail, volts)
         self._last_set_v[rail] = volts
+        read_back_v = self._supply.outputs().set_v.get(rail)
+        if read_back_v is not None and abs(read_back_v - volts) > _SETPOINT_TOLERANCE_V:
+            raise InstrumentError(
+                f"{rail} was set to {volts:g} V but reads back as {read_back_v:g} V. Check the "
+                "instrument's own voltage limit."
+            )
 
     def _switch(self, on: bool) -> None:
         self._supply.set_output(on)
@@ -122,3 +216,10 @@ class PowerControl:
                 f"The meter took the command, but its outputs are still {'off' if on else 'on'}. "
                 "Check its fixture, and look for a short."
             )
+
+    def _run_pattern(self, pattern: Pattern) -> None:
+        try:
+            self._supply.start_pattern(pattern)
+            time.sleep(pattern.duration_s + _PATTERN_MARGIN_S)  # its OK may come before its end
+        finally:
+            self._supply.clear_patterns()

@@ -1,5 +1,6 @@
 """Reading stored runs. It needs no bench."""
 
+from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures, window_indices
 from rig.analysis.view import trace_view
 from rig.models.run import PowerFigures, Run, RunSummary, TraceView
@@ -26,6 +27,8 @@ class Results:
         trace = self.store.trace(run)
         figures = power_figures(trace, *window_indices(trace, start_s, end_s))
         figures.simulated = run.simulated
+        if logic := self.store.logic_trace(run):
+            add_logic_lines(figures, trace, logic)
         return figures
 
     def view(

@@ -6,17 +6,19 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from rig.errors import BadInput, Refused, RigError
-from rig.models.bench import BenchState, PowerChange, PowerState
-from rig.models.requests import Plan, RecordingRequest
+from rig.models.bench import BenchState, Diagnosis
+from rig.models.power import PowerChange, PowerState
+from rig.models.requests import Plan, RecordingRequest, ZeroRequest
 from rig.models.run import Mark, Run, Source
 from rig.models.sequence import Sequence
 from rig.provenance import host_system, software_versions
 from rig.store import Store
 from sequences.bench import Bench
+from sequences.doctor import Doctor
 from sequences.execution import Execution
 from sequences.power import PowerControl
 from sequences.results import Results
-from sequences.steps import run_recording, run_sequence
+from sequences.steps import run_recording, run_sequence, run_zero
 
 _MAX_QUEUED = 100
 
@@ -50,7 +52,7 @@ class Service(Results):
         with self._changed:
             state = BenchState(
                 name=bench.config.name,
-                simulated=bench.config.simulator is not None or bench.has_simulated_drive(),
+                simulated=bench.is_simulated,
                 running=self._current.run.id if self._current else None,
                 queued=[execution.run.id for execution in self._queue],
             )
@@ -64,15 +66,19 @@ class Service(Results):
         return state
 
     def change_power(self, change: PowerChange) -> PowerState:
-        with self._power_lock:
-            current = self._current
-            if current and current.run.kind == "sequence" and not current.run.ended:
-                if change != PowerChange():
+        if change != PowerChange():
+            with self._power_lock:
+                current = self._current
+                if current and current.run.kind == "sequence" and not current.run.ended:
                     raise Refused(f"Run {current.run.id} is using the drive. Wait, or cancel it.")
-            else:
-                reasons = (drive.in_use() for drive in self._bench.drives.values())
-                self._power.change(change, next(filter(None, reasons), None))
+                self._power.change(change, self._drive_in_use())
         return self._power.state(self._bench.instrument.identity().simulated)
+
+    def diagnose(self) -> Diagnosis:
+        with self._power_lock:
+            if (current := self._current) and not current.run.ended:
+                raise Refused(f"Run {current.run.id} is using the meter. Wait, or cancel it.")
+            return Doctor(self.store, self._bench, self._power).diagnose()
 
     def plan(self, sequence: Sequence) -> Plan:
         return self._bench.plan(sequence, self.store.folder)
@@ -86,7 +92,8 @@ class Service(Results):
             drive = self._bench.drives[target]
             run.drive = drive.identity()
             run.warnings += drive.warnings(self.store.folder)
-            if run.simulated != run.drive.simulated:
+            meter = run.sources[0].meter
+            if meter and meter.simulated != run.drive.simulated:
                 run.warnings.append(
                     "The meter or the drive is simulated, not both, so power does not follow I/O."
                 )
@@ -104,6 +111,14 @@ class Service(Results):
         run = self._new_run(Run(name=request.name, kind="recording"))
         return self._enqueue(run, lambda execution: run_recording(execution, request))
 
+    def start_zero(self, request: ZeroRequest) -> Run:
+        if in_use := self._drive_in_use():
+            raise Refused(f"A zero is taken with the drive unplugged, but {in_use}.")
+        self._bench.check_space(request.duration_s, "full", self.store.folder)
+        self._power.check_ready(needs_power=True)
+        run = self._new_run(Run(name=request.name, kind="recording"))
+        return self._enqueue(run, lambda execution: run_zero(execution, request))
+
     def cancel(self, run_id: str) -> Run:
         """Returns at once. A run that has ended is left as it is."""
         run = self.run(run_id, first_segment=None)
@@ -111,7 +126,10 @@ class Service(Results):
             execution = self._find(run)
             waiting = execution in self._queue
             if execution:
-                execution.abort("cancelled", "Cancelled. Finished segments and samples are kept.")
+                execution.abort(
+                    "cancelled",
+                    "It was stopped on request. Finished segments and samples are kept.",
+                )
                 if waiting:
                     self._queue.remove(execution)
         if execution and waiting:
@@ -143,6 +161,9 @@ class Service(Results):
                 raise Refused(f"The recording is {run.state}. This works only while it is running.")
             return execution
 
+    def _drive_in_use(self) -> str | None:
+        return next(filter(None, (drive.in_use() for drive in self._bench.drives.values())), None)
+
     def _unended(self) -> Iterator[Execution]:
         yield from filter(None, [self._current, *self._queue])
 
@@ -153,9 +174,9 @@ class Service(Results):
         return execution
 
     def _new_run(self, run: Run) -> Run:
-        meter = self._bench.instrument.identity()
-        run.simulated = meter.simulated
-        run.sources = [Source(name="meter", meter=meter)]
+        identities = {name: it.identity() for name, it in self._bench.instruments.items()}
+        run.simulated = any(identity.simulated for identity in identities.values())
+        run.sources = [Source(name=name, meter=identity) for name, identity in identities.items()]
         run.bench = self._bench.config.model_dump(mode="json", exclude_none=True)
         run.software = software_versions()
         run.system = host_system(self._bench.fio_version)

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from rig.analysis.checks import check_idle, check_workload
 from rig.analysis.segments import build_segment
+from rig.analysis.zero import add_zero_figures
 from rig.errors import InstrumentError
-from rig.models.requests import RecordingRequest
+from rig.models.requests import RecordingRequest, ZeroRequest
 from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Idle, Sequence, Step, Workload
 from rig.protocols import Drive
 from rig.trace.reader import Trace
-from sequences.closing import clock_map
 from sequences.execution import Execution, StreamEnded
 
 _STEP_OVERHEAD_S = 0.6
@@ -29,9 +29,13 @@ def run_recording(execution: Execution, request: RecordingRequest) -> None:
     except StreamEnded as ended:
         if not run.samples:
             raise
-        assert run.period_s
-        if (run.samples + 1) * run.period_s < duration_s:
+        if not execution.captures.full_length:
             run.warnings.append(str(ended))
+
+
+def run_zero(execution: Execution, request: ZeroRequest) -> None:
+    execution.finish_recording = add_zero_figures
+    run_recording(execution, RecordingRequest.model_validate(request.model_dump()))
 
 
 def run_sequence(execution: Execution, sequence: Sequence) -> None:
@@ -104,7 +108,7 @@ def _measure(
     io: IoFigures | None = None,
 ) -> tuple[Segment, Trace]:
     trace = execution.trace_until(window_ns[1])
-    clock = clock_map(trace)
+    clock = trace.clock()
     (start_s, start_doubt_s), (end_s, end_doubt_s) = map(clock.locate, window_ns)
     start = trace.index_at(start_s)
     stop = max(trace.index_at(end_s), start + 1)
@@ -120,6 +124,7 @@ def _measure(
             uncertainty_s=host_sync.uncertainty_s + max(start_doubt_s, end_doubt_s),
         ),
         io,
+        execution.captures.logic_trace(),
         name=step.title,
         kind="workload" if io else "idle",
         test_key=step.test_key,

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -29,6 +30,8 @@ def missing(reason):
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
     monkeypatch.delenv("RIG_URL", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # hundreds of processes start
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     monkeypatch.setenv("RIG_DATA", str(tmp_path / "data"))
     monkeypatch.setenv("RIG_LOCK_DIR", str(tmp_path))
 
@@ -67,6 +70,12 @@ def new_fio():
     if engine._version_numbers < (3, 36):
         missing("needs fio 3.36 or later: set RIG_TEST_NEW_FIO to its path")
     return engine
+
+
+@pytest.fixture
+def sigrok():
+    if not shutil.which("sigrok-cli"):
+        missing("needs sigrok-cli")
 
 
 @pytest.fixture

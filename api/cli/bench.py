@@ -3,7 +3,6 @@
 import json
 import sys
 import time
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -14,20 +13,13 @@ from api.cli.context import (
     Data,
     Json,
     Place,
-    Url,
     deferred_interrupts,
-    key_values,
     read_bench,
+    validated_options,
 )
 from rig.errors import BadInput, InstrumentError
 
 _WRITTEN_BY_SIM = "# Written by `rig sim`, and valid while it runs.\n"
-
-
-class Switch(StrEnum):
-    ON = "on"
-    OFF = "off"
-    STATUS = "status"
 
 
 def serve(
@@ -56,41 +48,13 @@ def serve(
         app.serve(service, listener, interrupted)
 
 
-def power(
-    context: typer.Context,
-    switch: Annotated[Switch, typer.Argument(metavar="[on|off|status]")] = Switch.STATUS,
-    volts: Annotated[
-        list[str] | None, typer.Option("--set", metavar="RAIL=VOLTS", help="Like 5V=4.75V.")
-    ] = None,
-    mode: Annotated[str | None, typer.Option(metavar="5V|3V3", help="The low rail.")] = None,
-    bench: BenchFile = None,
-    data: Data = None,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Show or change the outputs, within the bench file's limits."""
-    from api.cli import display
-    from rig.models.bench import PowerChange
-    from rig.models.documents import Document
-
-    fields = {
-        "on": {Switch.ON: True, Switch.OFF: False}.get(switch),
-        "mode": mode,
-        "volts": key_values("--set", "5V=4.75V", volts),
-    }
-    change = Document("", fields).validate(PowerChange)
-    place = Place.of(context, data, url)
-    if change != PowerChange() and not (bench or place.url):
-        raise BadInput("Say whose outputs to change: give --bench FILE, or --url for a service.")
-    with deferred_interrupts(), place.service(read_bench(bench)) as service:
-        state = service.change_power(change)
-    (display.print_json if as_json else display.print_power)(state)
-
-
 def sim(
     profile: Annotated[
         str, typer.Option(help="client-sata, enterprise-nvme, or a YAML file.")
     ] = "client-sata",
+    meter: Annotated[
+        str, typer.Option(help="hd, hd-plus, xlc, pam, serial, dp800, scpi, n6705 or ngm.")
+    ] = "hd",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 0,
     write_bench: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a bench file that reaches it.")
@@ -100,29 +64,34 @@ def sim(
     fault: Annotated[
         str | None, typer.Option(metavar="KIND@SECONDS", help="Like overrun@2.")
     ] = None,
+    zero_offset: Annotated[str, typer.Option(metavar="AMPS", help="Of each current.")] = "15uA",
+    no_drive: Annotated[bool, typer.Option("--no-drive", help="As for `rig zero`.")] = False,
     truth_log: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Log what really happens.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run the simulated module and drive alone, until Ctrl-C."""
+    """Run the simulated meter and drive alone, until Ctrl-C."""
     from ruamel.yaml import YAML
 
     from drivers.sim.options import Options
     from drivers.sim.process import Simulator
-    from rig.units import parse_seconds
+    from rig.models.bench import SimulatorConfig
 
     exists = write_bench and write_bench.exists()
     if write_bench and exists and not write_bench.read_bytes().startswith(_WRITTEN_BY_SIM.encode()):
         raise BadInput(f"{write_bench} exists, and `rig sim` did not write it. Name a new file.")
-    options = Options(
+    config = validated_options(
+        SimulatorConfig,
         profile=profile,
-        port=port,
+        meter=meter,
         drift_ppm=drift_ppm,
-        jitter_s=parse_seconds(jitter),
+        jitter=jitter,
         fault=fault,
-        truth_log=truth_log,
+        zero_offset=zero_offset,
+        no_drive=no_drive,
     )
+    options = Options(**dict(config), port=port, truth_log=truth_log)
     with deferred_interrupts() as interrupted, Simulator(options) as simulator:
         if write_bench:
             with write_bench.open("w", encoding="utf-8") as file:

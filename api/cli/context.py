@@ -18,6 +18,7 @@ from rig.errors import BadInput
 if TYPE_CHECKING:
     from rig.client import Client
     from rig.models.bench import BenchConfig
+    from rig.models.documents import Model
     from sequences.results import Results
     from sequences.service import Service
 
@@ -32,6 +33,10 @@ Url = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 BenchFile = Annotated[
     Path | None, typer.Option("--bench", metavar="FILE", help="Default: the simulated bench.")
+]
+MeterUrl = Annotated[
+    str | None,
+    typer.Option("--meter", metavar="URL", help="Like quarch+tcp://HOST. See docs/instruments.md."),
 ]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
@@ -81,11 +86,11 @@ class Place:
         return self.client()
 
     def local_service(
-        self, bench: BenchConfig | None
+        self, bench: BenchConfig | None, transcript: Path | None = None
     ) -> contextlib.AbstractContextManager[Service]:
         from api.wiring import SIMULATED_BENCH, open_service
 
-        return open_service(self.data, bench or SIMULATED_BENCH)
+        return open_service(self.data, bench or SIMULATED_BENCH, transcript)
 
     def client(self) -> contextlib.AbstractContextManager[Client]:
         from rig.client import Client
@@ -101,12 +106,37 @@ def read_bench(path: Path | None) -> BenchConfig | None:
     return load_bench(path) if path else None
 
 
+def bench_or_meter(path: Path | None, meter_url: str | None) -> BenchConfig | None:
+    from rig.models.bench import BenchConfig
+    from rig.models.documents import Document
+
+    if meter_url is None:
+        return read_bench(path)
+    if path:
+        raise BadInput("A bench file names its own meter. Leave out --meter or --bench.")
+    return Document("", {"meter": {"url": meter_url}}).validate(BenchConfig)
+
+
+def validated_options(model: type[Model], **options: object) -> Model:
+    """Errors name the option."""
+    from rig.models.documents import Document
+
+    try:
+        return Document("", options).validate(model)
+    except BadInput as error:
+        key, _, problem = str(error).partition(":")
+        option = {"duration": "seconds"}.get(key, key).replace("_", "-")
+        raise BadInput(f"--{option}:{problem}") from None
+
+
 def key_values(option: str, example: str, pairs: list[str] | None) -> dict[str, str]:
     values = {}
     for pair in pairs or []:
         key, equals, value = pair.partition("=")
         if not (key and equals):
             raise BadInput(f"{option} {pair} has no `=`. Write it like {option} {example}.")
+        if key in values:
+            raise BadInput(f"{option} names {key} twice. Give it once.")
         values[key] = value
     return values
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from pydantic import BaseModel
@@ -11,7 +12,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rig.models.bench import PowerState
+from rig.models.bench import Diagnosis
+from rig.models.power import PowerState
 from rig.models.requests import Plan
 from rig.models.run import PowerFigures, Run, RunSummary, Segment
 
@@ -34,16 +36,18 @@ def print_run(run: Run) -> None:
         f"{s.io.engine.name} {s.io.engine.version}" for s in run.segments if s.io
     )
     facts += [f"engine {engine}" for engine in engines]
-    _say(f"{run.name}: {run.state} (run {run.id})")
-    _say(", ".join(filter(None, facts)))
+    say(f"{run.name}: {run.state} (run {run.id})")
+    say(", ".join(filter(None, facts)))
     _label(run.simulated)
     if run.segments:
         _table(_RUN_COLUMNS, map(_segment_row, run.segments))
+        _print_lines([(segment.name, segment.power) for segment in run.segments])
+        _print_zero(run.segments[0])
     for warning in run.warnings:
-        _say(f"warning: {warning}")
+        say(f"warning: {warning}")
     for segment in run.segments:
         for warning in segment.warnings:
-            _say(f"! {segment.name}: {warning}")
+            say(f"! {segment.name}: {warning}")
 
 
 def print_runs(runs: list[RunSummary]) -> None:
@@ -60,19 +64,20 @@ def print_runs(runs: list[RunSummary]) -> None:
 
 
 def print_stats(power: PowerFigures) -> None:
-    _say(f"{power.start_s:g} s to {power.end_s:g} s: {power.samples:,} samples")
+    say(f"{power.start_s:g} s to {power.end_s:g} s: {power.samples:,} samples")
     _label(power.simulated)
     rows = [["mean W", _number(power.mean_w), ""], ["min W", _number(power.min_w), ""]]
     for name, peak in power.peaks.items():
         at = f"{peak.start_s:.6f}" if peak else ""
         rows.append([f"peak W, {name}", _number(power.peak_w[name]), at])
     _table(["figure", "value", "at s"], [*rows, ["energy J", _number(power.energy_j), ""]])
+    _print_lines([("window", power)])
     for warning in power.warnings:
-        _say(f"warning: {warning}")
+        say(f"warning: {warning}")
 
 
 def print_plan(plan: Plan) -> None:
-    _say(f"{plan.name}: about {plan.planned_s:g} s, and {plan.disk_bytes / 1e6:,.1f} MB of trace")
+    say(f"{plan.name}: about {plan.planned_s:g} s, and {plan.disk_bytes / 1e6:,.1f} MB of trace")
     _label(plan.simulated)
     rows = (
         [s.name, s.engine or "-", (s.target or "") if s.overwrites else "-", f"{s.planned_s:g}"]
@@ -83,13 +88,58 @@ def print_plan(plan: Plan) -> None:
 
 def print_power(power: PowerState) -> None:
     state = {True: "on", False: "off", None: "in an unknown state"}[power.on]
-    _say(f"Outputs are {state}, in {power.mode or 'an unknown'} mode")
+    mode = f", in {power.mode or 'an unknown'} mode" if "mode" in power.abilities else ""
+    say(f"Outputs are {state}{mode}" if power.abilities else "This meter has no outputs")
     _label(power.simulated)
+    if not power.rails:
+        return
     rows = (
         [name, "yes" if r.used else "no", _number(r.set_v), f"{r.min_v:g} to {r.max_v:g}"]
         for name, r in power.rails.items()
     )
     _table(["rail", "used", "set V", "allowed V"], rows, text_columns=2)
+
+
+def print_diagnosis(diagnosis: Diagnosis) -> None:
+    _label(diagnosis.simulated)
+    width = max(Console().width, 80) if sys.stdout.isatty() else 10_000
+    for check in diagnosis.checks:
+        head = f"{'FAULT' if check.verdict == 'fault' else check.verdict:8}{check.name:9}"
+        print(
+            textwrap.fill(
+                _printable(check.detail),
+                width,
+                initial_indent=head,
+                subsequent_indent=" " * len(head),
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        )
+    say("No fault was found." if diagnosis.ok else "Fix each fault, and run this again.")
+
+
+def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
+    for name, power in windows:
+        if shares := [f"{line} {it.high_share:.1%}" for line, it in power.lines.items()]:
+            say(f"{name}, time high: {', '.join(shares)}")
+
+
+def _print_zero(segment: Segment) -> None:
+    def scaled(value: float | None, factor: float) -> str:
+        return _number(None if value is None else value * factor, 3)
+
+    rows = [
+        [
+            name,
+            *(scaled(amps, 1e6) for amps in (zero.offset_a, zero.noise_a)),
+            *(scaled(watts, 1e3) for watts in (zero.offset_w, zero.noise_w)),
+            f"{zero.clipped_share:.0%}",
+        ]
+        for name, zero in (segment.zero or {}).items()
+    ]
+    if rows:
+        print()
+        _table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
 
 
 def _segment_row(segment: Segment) -> list[str]:
@@ -123,7 +173,7 @@ def _printable(text: str) -> str:
     return "".join(character if character.isprintable() else "?" for character in text)
 
 
-def _say(text: str) -> None:
+def say(text: str) -> None:
     if text:
         print(_printable(text))
 

@@ -1,14 +1,16 @@
 """The `rig` command: its table of commands, and how errors leave it."""
 
 import io
+import os
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
 
-from api.cli import bench, browse, measure
+from api.cli import bench, browse, checks, measure, power, qis, setup
 from api.cli.context import Data, Place, Url
+from drivers.processes import keep_pandas_out
 from rig.errors import RigError, StorageError, describe
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,7 +26,11 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "cancel": browse.cancel,
     "mark": browse.mark,
     "serve": bench.serve,
-    "power": bench.power,
+    "setup": setup.setup,
+    "doctor": checks.doctor,
+    "zero": checks.zero,
+    "power": power.power,
+    "qis": qis.qis,
     "sim": bench.sim,
 }
 for name, command in _COMMANDS.items():
@@ -53,6 +59,8 @@ def main() -> None:
     """Exit status: 0 done, 1 the run failed, 2 bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not cost the table
+    keep_pandas_out()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin, in our workers too
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

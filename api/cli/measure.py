@@ -12,13 +12,16 @@ from api.cli.context import (
     BenchFile,
     Data,
     Json,
+    MeterUrl,
     Place,
     Url,
+    bench_or_meter,
     deferred_interrupts,
     key_values,
     read_bench,
+    validated_options,
 )
-from rig.errors import BadInput, Refused
+from rig.errors import Refused
 
 if TYPE_CHECKING:
     from rig.models.run import Run
@@ -78,10 +81,7 @@ def run(
 
 def record(
     context: typer.Context,
-    meter: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="quarch+tcp://HOST[:PORT], instead of --bench."),
-    ] = None,
+    meter: MeterUrl = None,
     seconds: Annotated[str | None, typer.Option(metavar="N", help="Default: until Ctrl-C.")] = None,
     name: Annotated[str, typer.Option(help="A name for the run.")] = "recording",
     keep: Annotated[str, typer.Option(help="What stays on disk: full, 1ms or 125ms.")] = "full",
@@ -92,18 +92,10 @@ def record(
 ) -> None:
     """Capture power without running any I/O."""
     from api.cli.progress import follow
-    from rig.models.bench import BenchConfig, MeterConfig
-    from rig.models.documents import Document
     from rig.models.requests import RecordingRequest
 
-    if meter is not None and bench:
-        raise BadInput("A bench file names its own meter. Leave out --meter or --bench.")
-    config = read_bench(bench) if meter is None else BenchConfig(meter=MeterConfig(url=meter))
-    try:
-        options = {"name": name, "duration": seconds, "keep": keep}
-        request = Document("", options).validate(RecordingRequest)
-    except BadInput as error:
-        raise BadInput(f"--{error}".replace("--duration", "--seconds", 1)) from None
+    config = bench_or_meter(bench, meter)
+    request = validated_options(RecordingRequest, name=name, duration=seconds, keep=keep)
     place = Place.of(context, data, url)
     with deferred_interrupts() as interrupted, place.service(config) as service:
         ended = follow(service, service.start_recording(request), interrupted, seconds is None)

@@ -10,16 +10,29 @@ from api.rest.errors import PROBLEMS
 from api.rest.events import run_events
 from rig.errors import BadInput
 from rig.importers.run import ImportOptions, import_file
-from rig.models.bench import BenchState, PowerChange, PowerState
-from rig.models.documents import Document
-from rig.models.requests import MarkRequest, Plan, RecordingRequest, RunRequest
+from rig.models.bench import BenchState, Diagnosis
+from rig.models.documents import Document, nearest_hint
+from rig.models.power import PowerChange, PowerState
+from rig.models.requests import MarkRequest, Plan, RecordingRequest, RunRequest, ZeroRequest
 from rig.models.run import Mark, PowerFigures, Run, RunSummary, TraceView
 from rig.models.sequence import Sequence, build_sequence
 from sequences.library import SUITES, load_suite
 from sequences.service import Service
 
+
+async def _known_query(request: Request) -> None:
+    """Or `?start=5` would quietly give the figures of the whole run."""
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise BadInput(f"{name[:40]}: unknown parameter. {nearest_hint(name, known)}", name)
+
+
 router = APIRouter(
-    prefix="/api/v1", responses=PROBLEMS, generate_unique_id_function=lambda route: route.name
+    prefix="/api/v1",
+    responses=PROBLEMS,
+    dependencies=[Depends(_known_query)],
+    generate_unique_id_function=lambda route: route.name,
 )
 
 
@@ -33,6 +46,7 @@ def _examples(**values: object) -> Any:
 
 
 _READ = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "5s"}
+_DIP = [{"at": "1ms", "offset": "-250mV", "ramp": True}, {"at": "10ms", "offset": 0}]
 
 Live = Annotated[Service, Depends(_service)]
 RunId = Annotated[str, Path(description="A run's id, or a start that only one id has.")]
@@ -77,10 +91,24 @@ def get_power(service: Live) -> PowerState:
 @router.post("/bench/power", tags=["bench"])
 def change_power(
     service: Live,
-    change: Annotated[PowerChange, _examples(off={"on": False}, margin={"volts": {"5V": "4.75V"}})],
+    change: Annotated[
+        PowerChange,
+        _examples(
+            off={"on": False},
+            cycle={"cycle": "2s"},
+            margin={"volts": {"5V": "4.75V"}},
+            pattern={"pattern": {"rails": {"5V": _DIP}, "repeats": 3}},
+        ),
+    ],
 ) -> PowerState:
-    """Switch the outputs or set voltages. Refused while a sequence runs, or outside the range."""
+    """Change the outputs. Refused while a sequence runs, or outside a rail's range."""
     return service.change_power(change)
+
+
+@router.post("/bench/checks", tags=["bench"])
+def check_bench(service: Live) -> Diagnosis:
+    """Check the bench from end to end, with a short capture. No output changes."""
+    return service.diagnose()
 
 
 @router.get("/suites", tags=["runs"])
@@ -111,6 +139,16 @@ def start_recording(
 ) -> Run:
     """Queue a capture with no I/O. It is a run like any other."""
     return _located(service.start_recording(request or RecordingRequest()), response)
+
+
+@router.post("/zeros", status_code=202, tags=["recordings"])
+def start_zero(
+    service: Live,
+    response: Response,
+    request: Annotated[ZeroRequest | None, _examples(zero={"duration": "5s"})] = None,
+) -> Run:
+    """Queue a capture with the outputs on and no drive. Its segment has each rail's `zero`."""
+    return _located(service.start_zero(request or ZeroRequest()), response)
 
 
 @router.post("/runs/{run_id}/marks", status_code=201, tags=["recordings"])

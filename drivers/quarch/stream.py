@@ -1,94 +1,87 @@
-"""One stream, from `rec stream` to its ending status."""
+"""One stream over TCP, from `rec stream` to its ending status."""
 
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
+from dataclasses import replace
 
-import numpy as np
-
-from drivers.quarch import hd
+from drivers.blocks import SILENCE_DEADLINE_S
+from drivers.quarch.decoder import FAULT_NAMES, STOPPED, SYNC_PAUSE, StreamDecoder
 from drivers.quarch.frames import RESUME, ProtocolError
+from drivers.quarch.link import STREAM_FAULTS, Layout, failed
 from drivers.quarch.transport import TcpTransport
 from rig.errors import InstrumentError
-from rig.protocols import ARRIVAL, Block
+from rig.protocols import Block
 
-SILENCE_DEADLINE_S = 3.0
 PAUSE_DEADLINE_S = 3.0
 
-_BLOCK_NS = 100_000_000
-_FAULTS = {
-    hd.OVERRUN: "its buffer overran, as the host did not read in time. Lighten the host's load, "
-    "use a wired link, or set `averaging`",
-    hd.TOO_HOT: "it is over temperature. Let it cool, and check its airflow and load",
-    hd.UNPLUGGED: "its fixture was unplugged. Reseat the fixture",
-}
 
-
-class Stream:
+class TcpStream:
     """One thread iterates `blocks`. Others may call `ask` and `stop`."""
 
-    def __init__(self, transport: TcpTransport, low_rail: str, read_interval_s: float) -> None:
-        self.decoder = hd.HdDecoder(low_rail)
+    def __init__(self, transport: TcpTransport, read_interval_s: float, block_s: float) -> None:
+        self._decoder = StreamDecoder(None)
         self._transport = transport
         self._read_interval_s = read_interval_s
-        self._arrivals: list[tuple[int, int]] = []
-        self._noted_samples = 0
+        self._block_ns = round(block_s * 1e9)
         self._paused = False
         self._ending: int | None = None
         self._stop_asked_at: float | None = None
         self._stop_sent = False
         self._commands: deque[tuple[str, Future[str]]] = deque()
         self._commands_lock = threading.Lock()
-        self._over = False
+        self._streaming = False
 
-    def open(self) -> tuple[hd.Header, int]:
-        """Returns the header, and the host time just before the start command."""
+    def open(self, low_rail: str | None) -> tuple[Layout, int]:
         transport = self._transport
+        self._decoder, self._streaming = StreamDecoder(low_rail), True
         try:
             transport.connect()
             command_ns = time.monotonic_ns()
-            reply = transport.ask("rec stream", self._take_frame)
-            if reply.upper().startswith("FAIL"):
+            if failed(reply := transport.ask("rec stream", self._take_frame)):
                 raise self._error(f"refused `rec stream` ({reply}). Check its fixture and mode")
-            while self.decoder.header is None:
+            while (layout := self._decoder.layout) is None:
                 self._raise_fault()
                 waited_s = (time.monotonic_ns() - command_ns) / 1e9
                 if self._ending is not None or waited_s > 2 * SILENCE_DEADLINE_S:
-                    raise self._error("sent no stream header. Check its trigger mode; restart it")
+                    raise self._error(
+                        "sent no stream header after `rec stream`. Check its trigger mode, and "
+                        "restart it"
+                    )
                 self._read()
         except BaseException:
             self._finish(clean=False)
             raise
-        return self.decoder.header, command_ns
+        return replace(layout, settings={"read_interval_s": self._read_interval_s}), command_ns
 
     def blocks(self) -> Iterator[Block]:
-        block_end_ns = time.monotonic_ns() + _BLOCK_NS
+        block_end_ns = time.monotonic_ns() + self._block_ns
         try:
             while self._ending is None and not self._stop_is_overdue():
                 time.sleep(self._read_interval_s)
                 self._read()
-                if self._arrivals and self._transport.received_ns >= block_end_ns:
-                    block_end_ns = self._transport.received_ns + _BLOCK_NS
-                    yield self._block()
+                if self._transport.received_ns >= block_end_ns:
+                    block_end_ns = self._transport.received_ns + self._block_ns
+                    yield from self._decoded()
             self._raise_fault()
         except InstrumentError:
-            yield from self._last_block()
+            yield from self._decoded()
             raise
         else:
-            yield from self._last_block()
+            yield from self._decoded()
         finally:
-            self._finish(clean=self._ending == hd.STOPPED)
+            self._finish(clean=self._ending == STOPPED)
 
     def stop(self) -> None:
         self._stop_asked_at = self._stop_asked_at or time.monotonic()
 
     def ask(self, command: str) -> str | None:
-        """Send a command in the next sync pause. None if the stream ended first."""
+        """Send a command in the next sync pause. None if there is no stream, or it ended first."""
         reply: Future[str] = Future()
         with self._commands_lock:
-            if self._over:
+            if not self._streaming:
                 return None
             self._commands.append((command, reply))
         try:
@@ -108,28 +101,24 @@ class Stream:
         transport = self._transport
         if not transport.frames and not transport.receive(SILENCE_DEADLINE_S):
             raise self._error(
-                f"went silent for {SILENCE_DEADLINE_S:g} s. Check its cable and power"
+                f"went silent for {SILENCE_DEADLINE_S:g} s during `rec stream`. "
+                "Check its cable and power"
             )
         while transport.frames and self._ending is None:
             self._take_frame(transport.frames.popleft())
-        self._note_arrival()
+        self._decoder.note_arrival(transport.received_ns)
         if self._paused and self._ending is None:
             self._use_pause()
 
     def _take_frame(self, payload: bytes) -> None:
         try:
-            status = self.decoder.feed(payload)
+            status = self._decoder.feed(payload)
         except ProtocolError as error:
-            raise self._error(f"sent {error}. Check its model and cable, and restart it") from None
-        if status == hd.SYNC_PAUSE:
+            raise self._garbled(str(error)) from None
+        if status == SYNC_PAUSE:
             self._paused = True
-        elif status == hd.STOPPED or status in _FAULTS:
+        elif status == STOPPED or status in FAULT_NAMES:
             self._ending = status
-
-    def _note_arrival(self) -> None:
-        if (samples := self.decoder.received) > self._noted_samples:
-            self._noted_samples = samples
-            self._arrivals.append((samples, self._transport.received_ns))
 
     def _use_pause(self) -> None:
         while self._commands:
@@ -153,26 +142,27 @@ class Stream:
         self._transport.send(b"rec stop\r\n")
         return True
 
-    def _block(self) -> Block:
-        arrivals, self._arrivals = np.array(self._arrivals, ARRIVAL), []
-        return Block(self.decoder.taken, self.decoder.take(), arrivals)
-
-    def _last_block(self) -> Iterator[Block]:
-        self._note_arrival()
-        if self._arrivals:
-            yield self._block()
+    def _decoded(self) -> Iterator[Block]:
+        self._decoder.note_arrival(self._transport.received_ns)
+        if block := self._decoder.take():
+            yield block
+        if self._decoder.damage:
+            raise self._garbled(self._decoder.damage)
 
     def _raise_fault(self) -> None:
-        if self._ending in _FAULTS:
-            raise self._error(f"ended the stream: {_FAULTS[self._ending]}")
+        if self._ending in FAULT_NAMES:
+            raise self._error(f"ended the stream: {STREAM_FAULTS[FAULT_NAMES[self._ending]]}")
 
     def _finish(self, clean: bool) -> None:
         with self._commands_lock:
             if not clean:
                 self._transport.close()
-            self._over = True
+            self._streaming = False
             while self._commands:
                 self._commands.popleft()[1].cancel()
+
+    def _garbled(self, what: str) -> InstrumentError:
+        return self._error(f"answered `rec stream` with {what}. Check its cable, and restart it")
 
     def _error(self, what: str) -> InstrumentError:
         return InstrumentError(f"The meter at {self._transport.url} {what}.")

@@ -5,43 +5,33 @@ import socket
 import time
 from collections import deque
 from collections.abc import Callable
-from urllib.parse import urlsplit
 
 from drivers.quarch.frames import FILLER, PROMPT, FrameSplitter, frame, is_text
-from rig.errors import BadInput, InstrumentError
+from drivers.quarch.link import NoReply, split_url
+from drivers.transcript import Transcript
+from rig.errors import InstrumentError
 
 DEFAULT_PORT = 9760
 REPLY_DEADLINE_S = 2.0
 
 _CONNECT_DEADLINE_S = 3.0
 _READ_BYTES = 1 << 18
-
-
-class NoReply(InstrumentError):
-    """The connection stands, but nothing came in time."""
+_STREAMING = "`rec stream`"
 
 
 def parse_url(url: str) -> tuple[str, int]:
-    try:
-        parts = urlsplit(url)
-        if parts.scheme == "quarch+tcp" and parts.hostname and parts.path in ("", "/"):
-            parts.hostname.encode("idna")
-            return parts.hostname, DEFAULT_PORT if parts.port is None else parts.port
-    except ValueError:
-        pass
-    raise BadInput(
-        f"{url!r} is not a meter URL that powerrig can use. Write quarch+tcp://HOST[:PORT].",
-        "meter.url",
-    )
+    return split_url(url, DEFAULT_PORT)[:2]
 
 
 class TcpTransport:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, transcript: Transcript) -> None:
         self.url = url
+        self._transcript = transcript
         self.frames: deque[bytes] = deque()
         self.received_ns = 0  # just after the last read, so every byte in it is older
         self._address = parse_url(url)
         self._socket: socket.socket | None = None
+        self._doing = _STREAMING
         self._splitter = FrameSplitter()
 
     def connect(self) -> None:
@@ -67,6 +57,7 @@ class TcpTransport:
 
     def send(self, payload: bytes) -> None:
         assert self._socket
+        self._transcript.note("sent", frame(payload))
         try:
             self._socket.sendall(frame(payload))
         except (BrokenPipeError, ConnectionResetError):
@@ -86,15 +77,17 @@ class TcpTransport:
         self.received_ns = time.monotonic_ns()
         if not data:
             raise self._lost("it closed the connection")
+        self._transcript.note("received", data)
         self.frames.extend(self._splitter.feed(data))
         self.send(FILLER)
         return True
 
     def ask(self, command: str, on_data: Callable[[bytes], None] | None = None) -> str:
         """Send a command and return its reply. Stream frames that come first go to `on_data`."""
-        self.send(command.encode("ascii") + b"\r\n")
         deadline = time.monotonic() + REPLY_DEADLINE_S
         reply = b""
+        self._doing = f"`{command}`"
+        self.send(command.encode("ascii") + b"\r\n")
         while not (reply.endswith(PROMPT) or reply == b">"):
             if self.frames:
                 payload = self.frames.popleft()
@@ -107,6 +100,7 @@ class TcpTransport:
                     f"The meter at {self.url} did not answer `{command}` within "
                     f"{REPLY_DEADLINE_S:g} s. Check that it is a Quarch module, and restart it."
                 )
+        self._doing = _STREAMING
         return reply[:-1].decode("ascii", "replace").strip()
 
     def _readable(self, wait_s: float) -> bool:
@@ -115,6 +109,6 @@ class TcpTransport:
 
     def _lost(self, cause: str) -> InstrumentError:
         return InstrumentError(
-            f"Lost the meter at {self.url}: {cause}. Check its power and cable, and that no "
-            "other program (QIS, QPS) holds it."
+            f"Lost the meter at {self.url} during {self._doing}: {cause}. Check its power and "
+            "cable, and that no other program (QIS, QPS) holds it."
         )

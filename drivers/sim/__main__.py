@@ -1,35 +1,63 @@
-"""The simulator's process. Prints its port, then serves until its stdin closes."""
+"""The simulator's process. Prints its meter's URL, then serves until its stdin closes."""
 
 import selectors
 import shutil
 import sys
 import time
 from pathlib import Path
+from typing import Protocol
 
-from drivers.processes import raise_file_limit
+from drivers.processes import keep_pandas_out, raise_file_limit
 from drivers.sim.drive import SimulatedDrive
 from drivers.sim.loop import Loop
-from drivers.sim.module import SimulatedModule
+from drivers.sim.module import FAMILIES, SimulatedModule
+from drivers.sim.module_serial import ModuleSerialPort
+from drivers.sim.module_tcp import ModulePort
 from drivers.sim.nbd import NbdServer
 from drivers.sim.options import Options, load_profile
+from drivers.sim.outputs import APERTURE_S
+from drivers.sim.scpi import ScpiSupply
+from drivers.sim.scpi_logs import N6705, Ngm
 from drivers.sim.sysfs import SysfsServer
 from drivers.sim.truth import TruthLog
 
 _TICK_S = 0.002
 
 
+class Instrument(Protocol):
+    url: str
+
+    def tick(self, now_s: float) -> float:
+        """Returns the earliest time whose power it still needs."""
+
+
+def _instrument(loop: Loop, options: Options, drive: SimulatedDrive, truth: TruthLog) -> Instrument:
+    if options.meter not in FAMILIES:
+        return {"n6705": N6705, "ngm": Ngm}.get(options.meter, ScpiSupply)(
+            loop, options, drive, truth
+        )
+    module = SimulatedModule(options, drive, truth)
+    if options.meter == "serial":
+        return ModuleSerialPort(loop, options, module)
+    if options.stand_in and (module.is_xlc or module.is_pam):
+        from drivers.sim.qis import QisStandIn  # it brings Arrow in
+
+        return QisStandIn(loop, options, module)
+    return ModulePort(loop, options, module)
+
+
 def serve(options: Options, folder: Path) -> None:
     loop = Loop()
     truth = TruthLog(options.truth_log)
     drive = SimulatedDrive(load_profile(options.profile), truth)
-    module = SimulatedModule(loop, options, drive, truth)
+    instrument = _instrument(loop, options, drive, truth)
     NbdServer(loop, str(folder / "nbd"), drive, truth)
     SysfsServer(loop, str(folder / "host"), drive)
 
     def tick() -> None:
         now_s = time.monotonic()
         drive.advance(now_s)
-        module.tick(now_s)
+        drive.forget(instrument.tick(now_s) - APERTURE_S)
         truth.flush()
         loop.call_at(now_s + _TICK_S, tick)
 
@@ -37,7 +65,7 @@ def serve(options: Options, folder: Path) -> None:
         loop.running = False
 
     loop.selector.register(sys.stdin, selectors.EVENT_READ, stop)
-    print(module.port, flush=True)
+    print(instrument.url, flush=True)
     tick()
     loop.run()
     tick()
@@ -46,6 +74,7 @@ def serve(options: Options, folder: Path) -> None:
 def main() -> None:
     folder = Path(sys.argv[2])
     raise_file_limit()
+    keep_pandas_out()
     try:
         serve(Options.model_validate_json(sys.argv[1]), folder)
     except OSError as error:

@@ -37,6 +37,10 @@ class SimulatedDrive:
         return self._step_watts[-1]
 
     @property
+    def asleep(self) -> bool:
+        return self._sleep is not None and self._sleep is self.profile.sleep[-1]
+
+    @property
     def link_policy(self) -> str:
         return self._link_policy
 

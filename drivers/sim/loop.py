@@ -8,8 +8,8 @@ import socket
 import time
 from collections.abc import Callable, Generator
 
-Parser = Generator[int, bytes, None]
-"""Yields how many bytes it needs next, and is sent them. Returning closes the connection."""
+Parser = Generator[int | bytes, bytes, None]
+"""Yields how many bytes it needs next, or what ends them. Returning closes the connection."""
 
 
 class Loop:
@@ -27,6 +27,26 @@ class Loop:
         self.selector.register(
             listener, selectors.EVENT_READ, lambda _: on_client(listener.accept()[0])
         )
+
+    def listen_tcp(self, port: int, on_client: Callable[[socket.socket], object]) -> int:
+        """On loopback. Returns the port."""
+        listener = socket.create_server(("127.0.0.1", port))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.listen(listener, on_client)
+        return int(listener.getsockname()[1])
+
+    def answer_udp(self, port: int, answer: Callable[[bytes], bytes | None]) -> None:
+        """Broadcasts too, but only those on loopback."""
+        server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+        server.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
+        server.bind(("", port))
+
+        def on_ready(_: int) -> None:
+            question, asker = server.recvfrom(4096)
+            if reply := answer(question):
+                server.sendto(reply, asker)
+
+        self.selector.register(server, selectors.EVENT_READ, on_ready)
 
     def listen_unix(self, path: str, on_client: Callable[[socket.socket], object]) -> None:
         listener = socket.socket(socket.AF_UNIX)
@@ -82,6 +102,11 @@ class Connection:
         if self._selector.get_key(self._socket).events != events:
             self._selector.modify(self._socket, events, self._on_ready)
 
+    def _message_size(self) -> int | None:
+        if isinstance(self._needed, bytes):
+            return self._received.find(self._needed) + 1 or None
+        return self._needed if len(self._received) >= self._needed else None
+
     def _on_ready(self, events: int) -> None:
         if self.open and events & selectors.EVENT_WRITE:
             self._flush()
@@ -91,10 +116,12 @@ class Connection:
             data = self._socket.recv(1 << 16)
             if not data:
                 raise ConnectionResetError
+            if self._socket.family == socket.AF_INET:  # or a client without NODELAY waits 40 ms
+                self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             self._received += data
-            while self.open and len(self._received) >= self._needed:
-                message = bytes(self._received[: self._needed])
-                del self._received[: self._needed]
+            while self.open and (size := self._message_size()) is not None:
+                message = bytes(self._received[:size])
+                del self._received[:size]
                 self._needed = self._parser.send(message)
         except BlockingIOError:
             pass

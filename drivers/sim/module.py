@@ -1,35 +1,50 @@
-"""A Quarch HD module: its settings, and its commands on a TCP socket."""
+"""A Quarch module's settings and commands, whatever carries them."""
 
 import re
-import socket
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from drivers.sim.drive import SimulatedDrive
-from drivers.sim.loop import Connection, Loop, Parser
-from drivers.sim.options import Options, parse_fault
-from drivers.sim.stream import ModuleStream, Settings, framed
+from drivers.sim.options import Options
+from drivers.sim.outputs import NOMINAL_MV, Outputs
+from drivers.sim.sampler import Sampler
 from drivers.sim.truth import TruthLog
+from rig.models.run import SIMULATOR_LABEL
 
-_NAME = "HD Programmable Power Module (powerrig simulator)"
-_IDENTITY = (
-    f"Family: Torridon System\r\nName: {_NAME}\r\nPart#: QTL1944-01\r\n"
-    "Processor: QTL1945,5.000\r\nBootloader: QTL1946,1.00\r\nFPGA 1: QTL1947,1.0\r\n"
-    "Serial#: 1944-00-000\r\nEnclosure#: QTL1999-00-000\r\nPosition#: 1"
-)
-_BAD_COMMAND, _BAD_VALUE = "FAIL: Bad Command", "FAIL: Value out of range"
-_LIMIT_MV = {"12v": 14_400, "5v": 6000, "3v3": 3960}
-_NOMINAL_MV = {"12v": 12_000, "5v": 5000, "3v3": 3300}
+BAD_COMMAND = "FAIL: Bad Command"
+
+_BAD_VALUE = "FAIL: Value out of range"
+_LIMIT_MV = {"12V": 14_400, "5V": 6000, "3V3": 3960}
 _AVERAGING = ["0", *(str(2**code) for code in range(1, 10)), *(f"{2**k}k" for k in range(6))]
 # Each keyword in full, with the length of its short form.
 _KEYWORDS = {
     "config": 4, "output": 3, "power": 3, "signal": 3, "voltage": 4, "current": 4,
-    "record": 3, "averaging": 3, "trigger": 4, "enable": 3, "measure": 4,
+    "record": 3, "averaging": 3, "trigger": 4, "enable": 3, "measure": 4, "pattern": 3,
 }  # fmt: skip
 _RAIL = "(12v|5v|3v3)"
 
 
-def _long_form(command: str) -> str:
+@dataclass(frozen=True)
+class Family:
+    name: str
+    part: str
+    enclosure: str
+    firmware: str
+    has_packets: bool
+
+
+_HD = Family("HD Programmable Power Module", "1944", "1999", "5.016", has_packets=False)
+FAMILIES = {
+    "hd": _HD,
+    "serial": _HD,
+    "hd-plus": Family("HD Plus Programmable Power Module", "1944", "1999", "6.002", True),
+    "xlc": Family("XLC Programmable Power Module", "1824", "1824", "4.213", False),
+    "pam": Family("Power Analysis Module", "2312", "2312", "1.000", True),
+}
+
+
+def long_form(command: str) -> str:
     def expand(word: re.Match[str]) -> str:
         matches = (
             k for k, size in _KEYWORDS.items() if k.startswith(word[0]) and len(word[0]) >= size
@@ -40,125 +55,133 @@ def _long_form(command: str) -> str:
 
 
 class SimulatedModule:
-    def __init__(
-        self, loop: Loop, options: Options, drive: SimulatedDrive, truth: TruthLog
-    ) -> None:
-        self._loop = loop
-        self._options = options
-        self._drive = drive
-        self._truth = truth
-        self._fault = parse_fault(options.fault) if options.fault else None
-        self._client: Connection | None = None
-        self._stream: ModuleStream | None = None
-        mode = "3v3" if "3V3" in drive.profile.rails else "5v"
-        self._settings = Settings(mode, {"low": _NOMINAL_MV[mode], "12v": _NOMINAL_MV["12v"]})
-        listener = socket.create_server(("127.0.0.1", options.port))
-        self.port: int = listener.getsockname()[1]
-        loop.listen(listener, self._accept)
-        settings = self._settings
+    def __init__(self, options: Options, drive: SimulatedDrive, truth: TruthLog) -> None:
+        self.family = family = FAMILIES[options.meter]
+        self.is_xlc, self.is_pam = options.meter == "xlc", options.meter == "pam"
+        self.name = f"{family.name} ({SIMULATOR_LABEL})"
+        self.serial, self.enclosure = f"{family.part}-00-000", f"QTL{family.enclosure}-00-000"
+        self.code, self.mask = 0, 0xF
+        self._options, self._truth = options, truth
+        self._mode = "3V3" if "3V3" in drive.profile.rails else "5V"
+        self.outputs = Outputs(drive, options, {rail: NOMINAL_MV[rail] for rail in self.rails})
         self._commands: dict[str, Callable[..., str]] = {
-            r"hello\?": lambda: _NAME,
-            r"\*idn\?": lambda: _IDENTITY,
-            r"\*serial\?": lambda: "1944-00-000",
-            r"config output mode\?": lambda: settings.mode.upper(),
-            r"config output mode (5v|3v3)": self._set_mode,
-            r"run power\?": lambda: "ON" if drive.powered else "OFF",
+            r"hello\?": lambda: self.name,
+            r"\*idn\?": self._identity,
+            r"\*serial\?": lambda: self.serial,
+            r"config supports\?": self._supports,
+            r"run power\?": lambda: "ON" if self.outputs.on["12V"] else "OFF",
             r"run power (up|down)": self._set_power,
-            rf"signal {_RAIL} voltage\?": lambda rail: f"{settings.set_mv[self._slot(rail)]}mV",
-            rf"signal {_RAIL} voltage (\d+)": self._set_voltage,
-            r"record averaging\?": lambda: f"{_AVERAGING[settings.code]}: {4 << settings.code}uS",
+            r"record averaging\?": lambda: f"{_AVERAGING[self.code]}: {4 << self.code}uS",
             rf"record averaging ({'|'.join(_AVERAGING)})": self._set_averaging,
-            rf"record {_RAIL} (voltage|current) enable(\?| on| off)": self._channel,
-            r"record trigger mode manual|config stream enable on": lambda: "OK",
-            r"record stream": self._start_stream,
-            r"record stop": self._stop_stream,
+            r"record trigger mode manual|config stream enable on|record terminate": lambda: "OK",
         }
+        if not self.is_pam:
+            self._commands |= {
+                r"config output mode\?": lambda: self._mode,
+                r"config output mode (5v|3v3)": self._set_mode,
+                rf"signal {_RAIL} voltage\?": lambda r: f"{self.outputs.set_mv[self._rail(r)]}mV",
+                rf"signal {_RAIL} voltage (\d+)": self._set_voltage,
+                rf"signal {_RAIL} pattern clear": self._clear_pattern,
+                rf"signal {_RAIL} pattern add (\d+)us (-?\d+)( i)?": self._add_point,
+                r"run pattern (\d+)": self._run_pattern,
+                rf"measure (voltage|current) {_RAIL}\?": self._measure,
+                rf"record {_RAIL} (voltage|current) enable(\?| on| off)": self._channel,
+            }
 
-    def tick(self, now_s: float) -> None:
-        if self._stream and not self._stream.tick(now_s):
-            if self._stream.fault is None:
-                self._fault = None
-            self._stream = None
-        self._drive.forget(self._stream.sampled_until_s if self._stream else now_s)
+    @property
+    def rails(self) -> list[str]:
+        """In the order of a stripe."""
+        return ["12V", "5V", "3V3"] if self.is_pam else [self._mode, "12V"]
 
-    def _accept(self, client: socket.socket) -> None:
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        # Decided a moment later, as the last client's goodbye may not have been read yet.
-        self._loop.call_at(time.monotonic() + 0.005, lambda: self._admit(client))
+    @property
+    def labels(self) -> list[str]:
+        """The rails as a stream's header names them."""
+        return [rail.replace("3V3", "3.3V") if self.is_pam else rail for rail in self.rails]
 
-    def _admit(self, client: socket.socket) -> None:
-        if self._client and self._client.open:
-            client.close()
-        else:
-            self._client = Connection(self._loop, client, self._serve)
+    def new_sampler(self) -> Sampler:
+        period_s, unsigned = (4 << self.code) / 1e6, not self.family.has_packets
+        return Sampler(self.outputs, self.rails, period_s, unsigned, self._options, self._truth)
 
-    def _serve(self, connection: Connection) -> Parser:
-        while True:
-            payload = yield int.from_bytes((yield 2), "little")
-            if payload == b"\xff\x01" and self._stream:
-                self._stream.resume()
-            elif not payload.startswith(b"\xff"):
-                self._answer(connection, _long_form(payload.decode("ascii", "replace")))
-
-    def _answer(self, connection: Connection, command: str) -> None:
-        options = self._options
-        in_stream = bool(self._stream and not self._stream.paused)
-        self._truth.note("command", time.monotonic(), command=command, outside_pause=in_stream)
+    def reply(
+        self, text: str, stream_commands: dict[str, Callable[[], str]], outside_pause: bool = False
+    ) -> str | None:
+        """None for a command that it ignores."""
+        options, command = self._options, long_form(text)
+        self._truth.note("command", time.monotonic(), command=command, outside_pause=outside_pause)
         if options.ignored_commands and re.search(options.ignored_commands, command):
-            return
-        if self._stream and options.data_in_pause:
-            self._stream.send_data()
-        reply = _BAD_COMMAND
+            return None
         if not (options.refused_commands and re.search(options.refused_commands, command)):
-            for pattern, action in self._commands.items():
+            for pattern, action in (self._commands | stream_commands).items():
                 if match := re.fullmatch(pattern, command):
                     try:
-                        reply = action(*match.groups())
+                        return action(*match.groups())
                     except LookupError:
-                        reply = _BAD_VALUE
-        data = reply.encode() + b"\r\n>"
-        connection.send(framed(data, 2 if options.split_replies else len(data)))
+                        return _BAD_VALUE
+        return BAD_COMMAND
 
-    def _slot(self, rail: str) -> str:
+    def _identity(self) -> str:
+        return (
+            f"Family: Torridon System\r\nName: {self.name}\r\nPart#: QTL{self.family.part}-01\r\n"
+            f"Processor: QTL1945,{self._options.firmware or self.family.firmware}\r\n"
+            "Bootloader: QTL1946,1.00\r\nFPGA 1: QTL1947,1.0\r\n"
+            f"Serial#: {self.serial}\r\nEnclosure#: {self.enclosure}"
+        )
+
+    def _supports(self) -> str:
+        """The class picks QIS's decoder."""
+        kind = "PAM" if self.family.has_packets else "PPM"
+        return (
+            '<?xml version="1.0" encoding="UTF-8"?>\r\n<XmlResponse><Identity>'
+            f"<Description>{self.name}</Description><Class>Power:{kind}</Class>"
+            f"<Part>QTL{self.family.part}-01</Part><FwVersion>{self.family.firmware}</FwVersion>"
+            "</Identity></XmlResponse>"
+        )
+
+    def _rail(self, name: str) -> str:
         """The low rail answers only to the name of its present mode."""
-        return {"12v": "12v", self._settings.mode: "low"}[rail]
+        return {rail: rail for rail in self.rails}[name.upper()]
 
     def _set_mode(self, mode: str) -> str:
-        self._settings.mode = mode
-        self._settings.set_mv["low"] = _NOMINAL_MV[mode]
+        old, self._mode = self._mode, mode.upper()
+        self.outputs.set_mv[self._mode] = NOMINAL_MV[self._mode]
+        if old in self.outputs.patterns:
+            self.outputs.patterns[self._mode] = self.outputs.patterns.pop(old)
         return "OK"
 
     def _set_power(self, direction: str) -> str:
-        self._drive.set_powered(direction == "up")
+        self.outputs.switch(direction == "up")
         return "OK"
 
     def _set_voltage(self, rail: str, millivolts: str) -> str:
-        if int(millivolts) > _LIMIT_MV[rail]:
+        if int(millivolts) > _LIMIT_MV[self._rail(rail)]:
             return _BAD_VALUE
-        self._settings.set_mv[self._slot(rail)] = int(millivolts)
+        self.outputs.set_mv[self._rail(rail)] = int(millivolts)
         return "OK"
 
+    def _clear_pattern(self, rail: str) -> str:
+        self.outputs.patterns.pop(self._rail(rail), None)
+        return "OK"
+
+    def _add_point(self, rail: str, at_us: str, offset_mv: str, ramp: str | None) -> str:
+        points = self.outputs.patterns.setdefault(self._rail(rail), [])
+        points[:] = sorted([*points, (int(at_us) / 1e6, int(offset_mv), bool(ramp))])
+        return "OK"
+
+    def _run_pattern(self, repeats: str) -> str:
+        self.outputs.run_patterns(int(repeats))
+        return "OK"
+
+    def _measure(self, quantity: str, rail: str) -> str:
+        millivolts, microamps = self.outputs.read_now(self._rail(rail))
+        return f"{millivolts} mV" if quantity == "voltage" else f"{microamps}uA"
+
     def _set_averaging(self, setting: str) -> str:
-        self._settings.code = _AVERAGING.index(setting)
+        self.code = _AVERAGING.index(setting)
         return "OK"
 
     def _channel(self, rail: str, quantity: str, action: str) -> str:
-        bit = (4 if self._slot(rail) == "low" else 1) << (quantity == "voltage")
+        bit = (1 if self._rail(rail) == "12V" else 4) << (quantity == "voltage")
         if action == "?":
-            return "ON" if self._settings.mask & bit else "OFF"
-        self._settings.mask = self._settings.mask & ~bit | bit * (action == " on")
-        return "OK"
-
-    def _start_stream(self) -> str:
-        if self._stream or not self._settings.mask:
-            return _BAD_COMMAND
-        assert self._client
-        self._stream = ModuleStream(
-            self._client, self._settings, self._options, self._drive, self._truth, self._fault
-        )
-        return "OK"
-
-    def _stop_stream(self) -> str:
-        if self._stream:
-            self._stream.end(0)
+            return "ON" if self.mask & bit else "OFF"
+        self.mask = self.mask & ~bit | bit * (action == " on")
         return "OK"

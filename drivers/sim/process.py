@@ -16,7 +16,7 @@ class Simulator:
     def __init__(self, options: Options) -> None:
         self.profile = load_profile(options.profile)
         if options.fault:
-            parse_fault(options.fault)
+            parse_fault(options.fault, options.meter)
         # A Unix socket's path holds only 107 bytes.
         parent = tempfile.gettempdir() if len(tempfile.gettempdir()) < 70 else "/tmp"
         self._folder = Path(tempfile.mkdtemp(prefix="powerrig-sim-", dir=parent))
@@ -27,19 +27,22 @@ class Simulator:
             start_new_session=True,
         )
         answer = (read_line(self.process, _START_DEADLINE_S) or b"no answer").decode().strip()
-        if not answer.isdigit():
+        if "://" not in answer:
             self.close()
             raise InstrumentError(f"The simulator did not start: {answer}. Check its options.")
-        self.url = f"quarch+tcp://127.0.0.1:{answer}"
+        self.url = answer
         self.nbd_socket = self._folder / "nbd"
         self.host_socket = self._folder / "host"
 
     def bench_file(self) -> dict[str, Any]:
+        rails: object = list(self.profile.rails)
+        if self.url.startswith("visa"):
+            rails = {rail: {"channel": number} for number, rail in enumerate(self.profile.rails, 1)}
         return {
             "version": 1,
             "name": "simulated bench",
             "meter": {"url": self.url},
-            "rails": list(self.profile.rails),
+            "rails": rails,
             "targets": {"drive": {"nbd": str(self.nbd_socket), "sim_host": str(self.host_socket)}},
         }
 

@@ -15,7 +15,7 @@ from drivers.processes import run_tethered
 from drivers.workload import fio_job, fio_report
 from drivers.workload.figures import Direction, Latencies, io_figures, series_points
 from drivers.workload.fio_window import DIRECTIONS, ThreadTimeline, read_timeline
-from rig.errors import Refused, WorkloadError
+from rig.errors import BadInput, Refused, WorkloadError
 from rig.models.run import EngineInfo
 from rig.models.sequence import Workload
 from rig.protocols import Checkpoint, IoResult, IoTarget
@@ -27,6 +27,8 @@ _OVERDUE_S = 60
 class FioEngine:
     def __init__(self, program: str | None = None) -> None:
         found = shutil.which(program or os.environ.get("RIG_FIO") or "fio")
+        if not (found or program) and (named := os.environ.get("RIG_FIO")):
+            raise BadInput(f"RIG_FIO names {named}, which is no program. Fix it, or unset it.")
         self._program = str(Path(found).absolute()) if found else None
 
     @functools.cached_property

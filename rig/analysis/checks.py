@@ -4,20 +4,21 @@ import statistics
 from collections.abc import Iterator
 
 from rig.analysis.power import power_figures
-from rig.models.bench import NOMINAL_VOLTS, BenchConfig
-from rig.models.run import Segment
+from rig.models.bench import BenchConfig
+from rig.models.run import Channel, Segment
 from rig.models.sequence import Workload
 from rig.trace.reader import Trace
 
 _DROOP = 0.03  # under load, a rail reads lower than it is set
 _IDLE_RAIL_W = 0.05
+_NEAR_FLOOR_A, _NEGLIGIBLE_W = 0.001, 0.0001
 _UNSETTLED_SHARE, _UNSETTLED_W = 0.1, 0.002
 
 
 def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
     for name, rail in segment.power.rails.items():
-        if rail.used and rail.mean_v is not None and name in NOMINAL_VOLTS:
-            low_v, high_v = bench.range_v(name)
+        if rail.used and rail.mean_v is not None and (allowed_v := bench.range_v(name)):
+            low_v, high_v = allowed_v
             if not low_v * (1 - _DROOP) <= rail.mean_v <= high_v * (1 + _DROOP):
                 yield (
                     f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
@@ -30,6 +31,24 @@ def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
             )
 
 
+def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[str]:
+    """Noise around a small current is cut off at zero, and what is left adds up."""
+    for channel in channels:
+        rail = segment.power.rails.get(channel.rail or "")
+        if not (channel.clips_at_zero and channel.type == "current" and rail and rail.used):
+            continue
+        assert rail.min_a is not None and rail.mean_a is not None
+        raw_mean_a = rail.mean_a - channel.offset
+        at_floor = rail.min_a <= channel.offset + channel.scale / 2 and raw_mean_a < _NEAR_FLOOR_A
+        doubt_w = raw_mean_a * (rail.mean_v or 0)
+        if at_floor and doubt_w > max(0.01 * (segment.power.mean_w or 0), _NEGLIGIBLE_W):
+            yield (
+                f"The {channel.rail} current touches the meter's floor of zero, so that rail may "
+                f"read up to {doubt_w * 1e3:.1f} mW high. If the drive does not use it, leave it "
+                "out of `rails`; if it does, raise `averaging` to lower the noise."
+            )
+
+
 def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
     io = segment.io
     assert io
@@ -38,13 +57,21 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
     ]
     working = [iops for iops in series if iops > 0]
     usual_iops = statistics.median(working) if working else 0
-    stalled = sum(iops < usual_iops / 20 for iops in series)
-    if stalled and usual_iops * io.series.interval_s >= 10:
+    stalled_s = sum(iops < usual_iops / 20 for iops in series) * io.series.interval_s
+    longest_s = io.latency_us["max"] / 1e6
+    # fio's log can spread a stall over the wait for its next row. One slow I/O still shows it.
+    if workload.threads * workload.queue_depth == 1 and longest_s > 3 * io.series.interval_s:
+        stalled_s = max(stalled_s, longest_s)
+    # Threads under a rate cap fire together, and may be due less often than once an interval.
+    fewest_ios = max(10, 2 * workload.threads) if workload.rate else 10
+    usual_iops = min(usual_iops, workload.rate_iops or usual_iops)
+    if stalled_s and usual_iops * io.series.interval_s >= fewest_ios:
         yield (
-            f"I/O all but stopped for {stalled * io.series.interval_s:.1f} s of the window, which "
+            f"I/O all but stopped for {stalled_s:.1f} s of the window, which "
             "the means include. See io.series."
         )
-    if workload.rate_iops and io.iops < 0.95 * workload.rate_iops:
+    window_s = segment.end_s - segment.start_s
+    if workload.rate_iops and io.ios + workload.threads < 0.95 * workload.rate_iops * window_s:
         yield f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for."
     under_way = workload.threads * workload.queue_depth
     if under_way > 1 and not workload.rate and under_way > 0.01 * io.ios:

@@ -2,6 +2,7 @@
 
 import math
 
+from rig.analysis.lines import line_figures
 from rig.errors import BadInput
 from rig.models.run import Peak, PowerFigures, RailFigures
 from rig.protocols import Records
@@ -9,6 +10,7 @@ from rig.trace.reader import Trace
 from rig.trace.watts import calibrated, has_power
 
 _MAX_TIME_S = 1e9
+_IMPOSSIBLE_W = -0.001
 
 
 def window_indices(trace: Trace, start_s: float | None, end_s: float | None) -> tuple[int, int]:
@@ -69,7 +71,18 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         peak_w={name: peak.mean_w if peak else None for name, peak in peaks.items()},
         peaks=peaks,
         rails={} if total is None else _rail_figures(trace, total),
+        lines={} if total is None else line_figures(manifest, total),
     )
+    if figures.mean_w is not None and figures.mean_w < _IMPOSSIBLE_W:
+        figures.warnings.append(
+            f"The mean is {figures.mean_w:.4g} W, and a drive gives no power back. Look for a "
+            f"reversed shunt, a wrong offset or a stray value (lowest: {figures.min_w:.4g} W)."
+        )
+    if manifest.polled:
+        figures.warnings.append(
+            f"Polled: these figures rest on {samples:,} spot readings, {manifest.period_s:g} s "
+            "apart. Whatever happened between them is unseen, so the true peak may be far higher."
+        )
     if figures.coverage < 1:
         cause = "it runs past the trace's end" if stop > trace.end_index else "the trace has gaps"
         figures.warnings.append(
@@ -102,6 +115,7 @@ def _rail_figures(trace: Trace, total: Records) -> dict[str, RailFigures]:
             min_v=value("voltage", rail, "min"),
             max_v=value("voltage", rail, "max"),
             mean_a=value("current", rail, "sum"),
+            min_a=value("current", rail, "min"),
             max_a=value("current", rail, "max"),
             used=rail in manifest.used_rails,
         )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
 from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
 from rig.trace.reader import Trace
@@ -17,10 +18,13 @@ def build_segment(
     indices: tuple[int, int],
     sync: Sync,
     io: IoFigures | None = None,
+    logic: Trace | None = None,
     **identity: Any,
 ) -> Segment:
     power = power_figures(trace, *indices)
     power.simulated = run.simulated
+    if logic:
+        add_logic_lines(power, trace, logic)
     segment = Segment(
         start_s=power.start_s,
         end_s=power.end_s,
@@ -43,16 +47,21 @@ def build_segment(
 
 
 def window_segment(
-    run: Run, trace: Trace, name: str, indices: tuple[int, int], sync: Sync = BY_SAMPLE
+    run: Run,
+    trace: Trace,
+    name: str,
+    indices: tuple[int, int],
+    sync: Sync = BY_SAMPLE,
+    logic: Trace | None = None,
 ) -> Segment:
     return build_segment(
-        run, trace, indices, sync, name=name, kind="window", test_key=f"window/{name}"
+        run, trace, indices, sync, logic=logic, name=name, kind="window", test_key=f"window/{name}"
     )
 
 
-def recording_segments(run: Run, trace: Trace) -> list[Segment]:
+def recording_segments(run: Run, trace: Trace, logic: Trace | None) -> list[Segment]:
     """`all`, then the stretch from each mark to the next."""
-    segments = [window_segment(run, trace, "all", (0, trace.end_index))]
+    segments = [window_segment(run, trace, "all", (0, trace.end_index), logic=logic)]
     edges = [min(trace.index_at(mark.time_s), trace.end_index) for mark in run.marks]
     edges.append(trace.end_index)
     for number, mark in enumerate(run.marks):
@@ -60,5 +69,5 @@ def recording_segments(run: Run, trace: Trace) -> list[Segment]:
             uncertainty_s = max(edge.uncertainty_s for edge in run.marks[number : number + 2])
             sync = Sync(method="marks, through the clock map", uncertainty_s=uncertainty_s)
             indices = edges[number], edges[number + 1]
-            segments.append(window_segment(run, trace, mark.name, indices, sync))
+            segments.append(window_segment(run, trace, mark.name, indices, sync, logic))
     return segments

@@ -39,6 +39,16 @@ class Header:
     def time_position(self) -> int | None:
         return next((at for at, channel in self.channels.items() if channel.type == "time"), None)
 
+    @property
+    def unread_warnings(self) -> list[str]:
+        """For headings that look as if they belong in the total."""
+        return [
+            f"`{cell[:60]}` is not read, so any power in it is missing from the total. If it "
+            "belongs there, head it like `12V power (mW)`."
+            for at, cell in enumerate(self.cells)
+            if at not in self.channels and re.search("power|current|watt", cell, re.IGNORECASE)
+        ]
+
 
 def find_header(lines: list[str], label: str) -> Header:
     """The line and separator that give the most known columns, so title rows are passed over."""

@@ -103,4 +103,7 @@ def _total_warnings(everything: Segment) -> list[str]:
             f"The file's power column averages {total_w:.4g} W, but its rails come to "
             f"{sum(rails_w):.4g} W. The power column is used; check the units in the header."
         ]
+    rails = everything.power.rails
+    if (idle := [name for name, rail in rails.items() if rail.mean_w is None]) and rails_w:
+        return [f"{' and '.join(idle)} has a voltage but no current, so it adds no power."]
     return []

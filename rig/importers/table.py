@@ -102,6 +102,8 @@ class TableImport:
                 fractional += ((batch % 1 > 0) | (np.abs(batch) >= 2**31)).sum(axis=0)
         if not rows:
             raise BadInput(f"{self._label} has a header but no rows. Export it again.")
+        if not any(c.type == "power" and not c.rail for c in header.channels.values()):
+            self.warnings += header.unread_warnings
         found = dict(enumerate(header.channels.values(), 1))
         rails_draw = any(c.rail and c.type != "voltage" and non_zero[at] for at, c in found.items())
         channels = {}

@@ -1,45 +1,18 @@
 """The bench file, and the state of a live bench."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, field_validator, model_validator
 
-from rig.models.documents import read_document
-from rig.models.fields import Bytes, Count, InputModel, Name, Seconds, Volts
+from rig.models.documents import nearest_hint, read_document
+from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
+from rig.models.meters import LogicConfig, MeterConfig, MeterSettings, SimulatedMeter
+from rig.models.power import PowerState
+from rig.models.rails import LOW_RAILS, NOMINAL_VOLTS, Limits, RailConfig, RailName, rail_name
 from rig.models.run import DriveIdentity, MeterIdentity
 
-NOMINAL_VOLTS = {"12V": 12.0, "5V": 5.0, "3V3": 3.3}
-_DEFAULT_TOLERANCE = 0.1
-
-
-def _rail_name(name: object) -> object:
-    folded = str(name).upper().replace(" ", "").replace("3.3V", "3V3")
-    return folded if folded in NOMINAL_VOLTS else name
-
-
-RailName = Annotated[Literal["12V", "5V", "3V3"], BeforeValidator(_rail_name)]
-OutputMode = Annotated[Literal["5V", "3V3"], BeforeValidator(_rail_name)]
-
-
-class MeterConfig(InputModel):
-    url: str = Field(examples=["quarch+tcp://192.0.2.10"])
-    averaging: Count = Field(0, description="Samples that the module averages into one.")
-    read_interval_s: Seconds = Field(0.001, alias="read_interval", ge=0.0001, le=0.05)
-
-    @field_validator("averaging", mode="before")
-    @classmethod
-    def _offered_by_the_module(cls, value: object) -> int:
-        offered = {"0": 0, "1": 0} | {str(2**code): 2**code for code in range(1, 16)}
-        offered |= {f"{2**code}k": 1024 * 2**code for code in range(6)}
-        if str(value).lower() not in offered:
-            raise ValueError(f"{value} is not offered. Use 0, 2, 4, 8 ... 512, 1k, 2k ... 32k.")
-        return offered[str(value).lower()]
-
-
-class RailConfig(InputModel):
-    min_v: Volts | None = Field(None, alias="min", ge=0)
-    max_v: Volts | None = Field(None, alias="max", gt=0, le=15)
+_MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
 
 
 class TargetConfig(InputModel):
@@ -62,11 +35,14 @@ class TargetConfig(InputModel):
         return self
 
 
-class SimulatorConfig(InputModel):
+class SimulatorConfig(MeterSettings):
     profile: str = Field("client-sata", description="A shipped profile's name, or a YAML file.")
+    meter: SimulatedMeter = "hd"
     drift_ppm: float = Field(30, ge=-1000, le=1000)
     jitter_s: Seconds = Field(0.0005, alias="jitter", ge=0, le=1)
     fault: str | None = Field(None, examples=["overrun@2.5"])
+    zero_offset_a: Amps = Field(15e-6, alias="zero_offset", ge=-0.1, le=0.1)
+    no_drive: bool = Field(False, description="Nothing draws current, as for `rig zero`.")
 
 
 class BenchConfig(InputModel):
@@ -75,45 +51,82 @@ class BenchConfig(InputModel):
     meter: MeterConfig | None = None
     simulator: SimulatorConfig | None = None
     rails: dict[RailName, RailConfig] = Field({}, description="The rails that the drive uses.")
+    limits: Limits | None = None
+    logic: LogicConfig | None = None
     targets: dict[Name, TargetConfig] = Field({})
 
     @field_validator("rails", mode="before")
     @classmethod
-    def _ranges_are_optional(cls, rails: Any) -> Any:
+    def _settings_are_optional(cls, rails: Any) -> Any:
         if isinstance(rails, list):
             return {str(name): {} for name in rails}
         if isinstance(rails, dict):
-            return {name: limits or {} for name, limits in rails.items()}
+            if len(set(map(rail_name, rails))) < len(rails):
+                raise ValueError("two of these name the same rail. Remove one.")
+            return {name: settings or {} for name, settings in rails.items()}
         return rails
 
     @field_validator("rails")
     @classmethod
-    def _possible_rails(cls, rails: dict[str, RailConfig]) -> dict[str, RailConfig]:
-        if {"5V", "3V3"} <= rails.keys():
-            raise ValueError("the module has one low rail. Name either 5V or 3V3.")
-        for name, limits in rails.items():
-            low_v, high_v = _range_v(name, limits)
-            if low_v > high_v:
-                raise ValueError(f"{name} has min {low_v:g} V above max {high_v:g} V. Swap them.")
+    def _possible_ranges(cls, rails: dict[str, RailConfig]) -> dict[str, RailConfig]:
+        for name, rail in rails.items():
+            rail.check(name)
         return rails
 
     @model_validator(mode="after")
-    def _one_meter(self) -> Self:
+    def _parts_fit(self) -> Self:
         if (self.meter is None) == (self.simulator is None):
             raise ValueError("give either `meter` or `simulator`.")
+        for name in self.limits.current_a if self.limits else ():
+            if name not in (known := [*self.rails, *NOMINAL_VOLTS]):
+                raise ValueError(f"limits: there is no rail {name!r}. {nearest_hint(name, known)}")
+        if self.meter:
+            _check_wiring(self.meter.scheme, self.rails)
+            if self.limits and self.meter.scheme == "sigrok":
+                raise ValueError("sigrok cannot cut the power, so `limits` cannot hold. Remove it.")
         return self
 
-    def range_v(self, rail: str) -> tuple[float, float]:
-        limits: dict[Any, RailConfig] = self.rails
-        return _range_v(rail, limits.get(rail, RailConfig()))
+    def range_v(self, rail: str) -> tuple[float, float] | None:
+        return self.rails.get(rail, RailConfig()).range_v(rail)
+
+    def nominal_v(self, rail: str) -> float | None:
+        return self.rails.get(rail, RailConfig()).nominal(rail)
 
 
-def _range_v(rail: str, limits: RailConfig) -> tuple[float, float]:
-    nominal_v = NOMINAL_VOLTS[rail]
-    return (
-        round(nominal_v * (1 - _DEFAULT_TOLERANCE), 3) if limits.min_v is None else limits.min_v,
-        round(nominal_v * (1 + _DEFAULT_TOLERANCE), 3) if limits.max_v is None else limits.max_v,
-    )
+def _check_wiring(scheme: str, rails: dict[str, RailConfig]) -> None:
+    wiring = {"visa": ["channel"], "sigrok": ["current", "voltage"]}.get(scheme, [])
+    if wiring and not rails:
+        raise ValueError(
+            f"a {scheme} meter needs a bench file whose `rails` each give a `{wiring[0]}`. "
+            "Start from an example in hw/."
+        )
+    for name, rail in rails.items():
+        for key in ("channel", "current", "voltage"):
+            if getattr(rail, key) and key not in wiring:
+                raise ValueError(f"rails.{name}: a {scheme} meter has no `{key}`. Remove it.")
+        if wiring and not getattr(rail, wiring[0]):
+            raise ValueError(f"rails.{name}: a {scheme} meter needs `{wiring[0]}` here. Add it.")
+        if wiring and rail.nominal(name) is None and not rail.voltage:
+            hint = nearest_hint(name, NOMINAL_VOLTS)
+            raise ValueError(f"rails.{name}: give its `nominal` voltage, or rename it. {hint}")
+    outputs = [rail.channel for rail in rails.values() if rail.channel]
+    if len(set(outputs)) < len(outputs):
+        raise ValueError("rails: two rails have the same `channel`. Give each its own.")
+    if scheme in ("quarch+tcp", "quarch+serial"):
+        _check_module_rails(rails)
+
+
+def _check_module_rails(rails: dict[str, RailConfig]) -> None:
+    if set(LOW_RAILS) <= rails.keys():
+        raise ValueError("rails: the module has one low rail. Name either 5V or 3V3.")
+    for name, rail in rails.items():
+        if name not in _MODULE_MAX_V:
+            hint = nearest_hint(name, _MODULE_MAX_V)
+            raise ValueError(f"rails: the module has no rail {name!r}. {hint}")
+        if (rail.max_v or 0) > _MODULE_MAX_V[name]:
+            raise ValueError(
+                f"rails.{name}: it gives at most {_MODULE_MAX_V[name]} V. Lower `max`."
+            )
 
 
 def load_bench(path: Path) -> BenchConfig:
@@ -130,32 +143,10 @@ def load_bench(path: Path) -> BenchConfig:
     update: dict[str, object] = {
         "targets": {name: anchored(target) for name, target in bench.targets.items()}
     }
-    if bench.simulator and bench.simulator.profile.endswith((".yaml", ".yml")):
-        profile = str(folder / bench.simulator.profile)
-        update["simulator"] = bench.simulator.model_copy(update={"profile": profile})
+    for key, part in (("simulator", bench.simulator), ("meter", bench.meter)):
+        if part and part.profile and part.profile.endswith((".yaml", ".yml")):
+            update[key] = part.model_copy(update={"profile": str(folder / part.profile)})
     return bench.model_copy(update=update)
-
-
-class PowerChange(InputModel):
-    """Keys left out stay as they are. Order: off, mode, voltages, on."""
-
-    on: bool | None = None
-    mode: OutputMode | None = Field(None, description="The low rail's nominal voltage.")
-    volts: dict[RailName, Volts] = Field({}, examples=[{"5V": "4.75V"}])
-
-
-class RailState(BaseModel):
-    used: bool = Field(description="Whether it counts towards the drive's power.")
-    set_v: float | None = Field(description="Null if the module would not say.")
-    min_v: float
-    max_v: float
-
-
-class PowerState(BaseModel):
-    simulated: bool
-    on: bool | None = Field(description="Null if the module would not say.")
-    mode: str | None
-    rails: dict[str, RailState]
 
 
 class BenchState(BaseModel):
@@ -167,3 +158,25 @@ class BenchState(BaseModel):
     targets: dict[str, DriveIdentity] = {}
     running: str | None = Field(None, description="The id of the run in progress.")
     queued: list[str] = []
+
+
+class Check(BaseModel):
+    name: str
+    verdict: Literal["ok", "warning", "fault"]
+    detail: str = Field(description="What was found and, unless it is ok, the fix.")
+
+
+class Reading(BaseModel):
+    """A short capture in numbers that a replay must give again."""
+
+    meter: MeterIdentity
+    period_s: float
+    samples: int
+    raw_sums: dict[str, float]
+
+
+class Diagnosis(BaseModel):
+    ok: bool = Field(description="False if any check found a fault.")
+    simulated: bool
+    checks: list[Check]
+    reading: Reading | None = None

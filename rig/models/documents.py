@@ -102,9 +102,11 @@ def read_document(path: Path, label: str | None = None) -> Document:
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         problem = " ".join(str(getattr(error, "problem", error)).split())[:120]
+        fix = "Check quotes and repeated keys, and indent with spaces."
+        if mark and "${" in "".join(text.splitlines()[mark.line : mark.line + 1]):
+            fix = 'Inside braces, put a parameter in quotes: "${name}".'
         raise BadInput(
-            f"{label}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({problem}). "
-            "Check quotes and repeated keys, and indent with spaces."
+            f"{label}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({problem}). {fix}"
         ) from None
     except (RecursionError, OverflowError, ValueError):
         raise BadInput(f"{label} nests too deeply or holds a bad value. Simplify it.") from None

@@ -7,6 +7,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    FiniteFloat,
     PlainSerializer,
     StringConstraints,
     WithJsonSchema,
@@ -31,9 +32,9 @@ def _suffixed(unit: str) -> PlainSerializer:
     return PlainSerializer(lambda value: f"{value:.12g}{unit}", when_used="json")
 
 
-def _whole_number(value: object) -> object:
+def _not_boolean(value: object) -> object:
     if isinstance(value, bool):  # Pydantic would take `true` as 1
-        raise ValueError(f"{str(value).lower()} is not a number. Write a whole number.")
+        raise ValueError(f"{str(value).lower()} is not a number. Write one.")
     return value
 
 
@@ -58,7 +59,16 @@ Percent = Annotated[
     float, BeforeValidator(units.parse_percent), _suffixed("%"), _written_like("70%")
 ]
 Volts = Annotated[float, BeforeValidator(units.parse_volts), _suffixed("V"), _written_like("4.75V")]
-Count = Annotated[int, BeforeValidator(_whole_number)]
+Amps = Annotated[float, BeforeValidator(units.parse_amps), _suffixed("A"), _written_like("500mA")]
+Watts = Annotated[float, BeforeValidator(units.parse_watts), _suffixed("W"), _written_like("15W")]
+Ohms = Annotated[
+    float, BeforeValidator(units.parse_ohms), _suffixed("ohm"), _written_like("10mohm")
+]
+Hertz = Annotated[
+    float, BeforeValidator(units.parse_hertz), _suffixed("Hz"), _written_like("250kHz")
+]
+Count = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[FiniteFloat, BeforeValidator(_not_boolean)]
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),

@@ -25,6 +25,13 @@ class RecordingRequest(InputModel):
     keep: Keep = "full"
 
 
+class ZeroRequest(InputModel):
+    """A capture with the outputs on and no drive, which gives each rail's offset and noise."""
+
+    name: Name = "zero"
+    duration_s: Seconds = Field(5, alias="duration", ge=0.1, le=30)
+
+
 class MarkRequest(InputModel):
     name: Name
 

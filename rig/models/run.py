@@ -11,6 +11,10 @@ from rig.models.fields import Keep
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
 
+SIMULATOR_LABEL = "powerrig simulator"
+"""Every simulated instrument has this in its name."""
+METER_SOURCE, LOGIC_SOURCE = "meter", "logic"
+
 
 def new_id() -> str:
     return str(uuid.uuid4())
@@ -32,6 +36,7 @@ class Channel(BaseModel):
     scale: float = Field(1, gt=0)
     gain: float = Field(1, gt=0)
     offset: float = 0
+    clips_at_zero: bool = Field(False, description="The instrument cannot report less.")
 
 
 class Peak(BaseModel):
@@ -46,8 +51,24 @@ class RailFigures(BaseModel):
     min_v: float | None = None
     max_v: float | None = None
     mean_a: float | None = None
+    min_a: float | None = None
     max_a: float | None = None
     used: bool = Field(True, description="Whether it counts towards the total.")
+
+
+class LineFigures(BaseModel):
+    high_share: float = Field(description="Of the window's samples.")
+    uncertainty_s: float = Field(description="Of each edge, where the line has its own clock.")
+
+
+class ZeroFigures(BaseModel):
+    """What a rail reads with no load. Null where that could not be found."""
+
+    offset_a: float | None = Field(None, description="Calibrate with its negative.")
+    offset_w: float | None = None
+    noise_a: float | None = Field(None, description="The standard deviation of one sample.")
+    noise_w: float | None = None
+    clipped_share: float = Field(description="Of samples, at the meter's floor of zero.")
 
 
 class PowerFigures(BaseModel):
@@ -65,6 +86,7 @@ class PowerFigures(BaseModel):
     )
     peaks: dict[str, Peak | None] = Field(description="The same peaks, with their times.")
     rails: dict[str, RailFigures]
+    lines: dict[str, LineFigures] = {}
     simulated: bool = False
     warnings: list[str] = []
 
@@ -137,6 +159,7 @@ class Segment(BaseModel):
     power: PowerFigures
     io: IoFigures | None = None
     efficiency: Efficiency | None = None
+    zero: dict[str, ZeroFigures] | None = Field(None, description="By rail, in a zero run.")
     sync: Sync
     warnings: list[str] = []
 
@@ -172,6 +195,7 @@ class Capture(BaseModel):
     folder: str = Field(description="Relative to the run's folder.")
     start_s: float = Field(0, description="The run time of its first sample.")
     period_s: float
+    polled: bool = Field(False, description="Readings were asked for one by one, not streamed.")
     samples: int = 0
     keep: Keep
     channels: list[Channel]
@@ -184,6 +208,10 @@ class Source(BaseModel):
     name: str
     meter: MeterIdentity | None = None
     captures: list[Capture] = []
+
+    @property
+    def is_logic(self) -> bool:
+        return self.name == LOGIC_SOURCE
 
 
 class Mark(BaseModel):
@@ -245,3 +273,7 @@ class Run(RunSummary):
     def capture(self) -> Capture | None:
         """The primary meter's capture, once there is one."""
         return self.sources[0].captures[0] if self.sources and self.sources[0].captures else None
+
+    @property
+    def logic_capture(self) -> Capture | None:
+        return next((c for s in self.sources if s.is_logic for c in s.captures), None)

@@ -131,7 +131,8 @@ class Step(InputModel):
         read = round(action.read_percent)
         mix = {100: "read", 0: "write"}.get(read, f"{read}/{100 - read} mix")
         size = units.format_bytes(action.block_bytes).replace("KiB", "k").replace("MiB", "M")
-        return f"{size} {action.pattern} {mix} QD{action.threads * action.queue_depth}"
+        cap = f" at {action.rate}" if action.rate else ""
+        return f"{size} {action.pattern} {mix} QD{action.threads * action.queue_depth}{cap}"
 
     @property
     def test_key(self) -> str:

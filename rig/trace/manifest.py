@@ -24,6 +24,7 @@ _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 _FULL_BIN_SAMPLES = 1000
 _GROUP_SAMPLES = 65_536
 _CHUNK_S = 60
+_POLLS_PER_PEAK = 10  # fewer spot readings are no mean of the time between them
 
 
 class Manifest(BaseModel):
@@ -33,8 +34,9 @@ class Manifest(BaseModel):
     used_rails: list[str]
     fixed_volts: float | None = None  # stands in where a rail has current alone
     start_command_ns: int | None = None
+    polled: bool = False
     keep: Keep = "full"
-    peak_samples: dict[str, int | None]  # None where the window is shorter than the period
+    peak_samples: dict[str, int | None]  # None where the meter is too slow to see it
     bin_samples: int
     fan_out: int = 16
     levels: int = 6
@@ -46,8 +48,11 @@ class Manifest(BaseModel):
     @classmethod
     def plan(cls, period_s: float, keep: Keep = "full", **fields: Any) -> "Manifest":
         """Choose bin, chunk and peak lengths for a sample period."""
+        shortest_s = period_s * (_POLLS_PER_PEAK if fields.get("polled") else 1) * (1 - 1e-6)
+        if all(channel.type == "digital" for channel in fields["channels"]):
+            shortest_s = math.inf
         peaks = {
-            name: round(window_s / period_s) if window_s >= period_s * (1 - 1e-6) else None
+            name: round(window_s / period_s) if window_s >= shortest_s else None
             for name, window_s in PEAK_WINDOWS_S.items()
         }
         bin_samples = _FULL_BIN_SAMPLES

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rig.clock import ClockMap
 from rig.protocols import Floats, Records
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import Manifest, Tables
@@ -39,6 +40,10 @@ class Trace:
     def arrivals(self) -> Records:
         table = TableReader(self._tables.arrivals)
         return table.read(0, table.rows)
+
+    def clock(self) -> ClockMap:
+        assert self.manifest.start_command_ns is not None
+        return ClockMap(self.arrivals(), self.manifest.period_s, self.manifest.start_command_ns)
 
     def row_at(self, index: int) -> int:
         return min(int(self.gaps.row_at(index)), self.rows)

@@ -42,6 +42,8 @@ def total_watts(
     """A stored total wins over the sum of the used rails."""
     if total := manifest.channel("power"):
         return np.asarray(calibrated(total, samples[total.column]))
+    if not manifest.used_rails:  # a logic capture
+        return np.zeros(len(samples))
     by_rail = by_rail or rail_watts(manifest, samples)
     first, *others = (by_rail[rail] for rail in manifest.used_rails)
     return sum(others, first)

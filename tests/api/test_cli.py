@@ -21,7 +21,8 @@ def test_demo_without_fio_beside_folders_that_share_our_names(rig, monkeypatch):
     for name in ("api", "drivers", "rig"):
         (rig.folder / name).mkdir()
         rig.write(f"{name}/__init__.py", "raise SystemExit('shadowed')")
-    monkeypatch.setenv("RIG_FIO", str(rig.folder / "none"))
+    monkeypatch.setenv("PATH", str(rig.folder))
+    monkeypatch.delenv("RIG_FIO", raising=False)
     lines = rig("demo", "--set", "duration=300ms").stdout.splitlines()
     assert "engine builtin" in lines[1]
     assert lines[2].startswith("SIMULATED")

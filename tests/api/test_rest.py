@@ -109,6 +109,7 @@ def test_errors_name_the_field(rig):
         ("/bench/power", {"volts": {"5V": "12V"}}, 422, "volts.5V"),
         (f"/runs/{run_id}/marks", {"name": "m"}, 409, None),
         (f"/runs/{run_id}/stats?start_s=soon", None, 422, "start_s"),
+        (f"/runs/{run_id}/stats?start=1", None, 422, "start"),
         (f"/runs/{run_id}/view?points=0", None, 422, "points"),
         ("/runs/nope/events", None, 404, "run_id"),
     ]:

@@ -1,6 +1,5 @@
 """Real fio and the built-in engine, against the simulator's truth log and on real files."""
 
-import contextlib
 import os
 import signal
 import time
@@ -9,7 +8,6 @@ import numpy as np
 import pytest
 
 from drivers.drive.file import FileDrive
-from drivers.quarch.module import QuarchModule
 from drivers.workload import fio_report
 from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
@@ -18,6 +16,7 @@ from rig.errors import Cancelled, Refused, WorkloadError
 from rig.models.sequence import Workload
 from rig.protocols import IoTarget
 from tests.support.command import command_line, descendants
+from tests.support.meters import connect
 
 MIB = 1024**2
 LOOSE_S = 0.08  # process start and exit are 200 ms out; benchmarks/ has the real accuracy
@@ -130,7 +129,7 @@ def test_failed_io_is_no_result(engine, simulate):
 
     def cut_power():
         if len(simulator.truth().done_s):
-            with contextlib.closing(QuarchModule(simulator.url)) as module:
+            with connect(simulator.url) as module:
                 module.set_output(False)
 
     with pytest.raises(WorkloadError, match="Input/output error"):

@@ -1,136 +1,28 @@
-import contextlib
-import json
-import threading
-import time
-from pathlib import Path
+"""The Quarch driver on TCP, against the simulated module."""
 
-import numpy as np
+import time
+
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from drivers.quarch import stream, transport
-from drivers.quarch.frames import FrameSplitter
-from drivers.quarch.hd import HdDecoder
-from drivers.quarch.module import QuarchModule
+from drivers.quarch.discovery import parse_reply
+from drivers.quarch.supply import quantity
 from rig.errors import BadInput, InstrumentError
-from tests.support.command import wait_for
-from tests.support.replay import ReplayModule, framed
-
-VECTORS = {
-    path.stem: json.loads(path.read_text())
-    for path in sorted(Path(__file__).parents[1].glob("vectors/hd-*.json"))
-}
-each_vector = pytest.mark.parametrize("vector", VECTORS.values(), ids=VECTORS)
-
-
-def assert_as_the_vendor_decodes(vector, period_s, channels, samples):
-    qis = vector["qis"]
-    vendor = dict(zip(qis["columns"], zip(*qis["rows"], strict=True), strict=True))
-    ours = {f"{c.name} {c.column[-2:]}": tuple(samples[c.column].tolist()) for c in channels}
-    assert ours == {name: rows for name, rows in vendor.items() if name[-2:] in ("mV", "uA")}
-    assert period_s == qis["period_us"] / 1e6
-
-
-def connect(url, **options):
-    return contextlib.closing(QuarchModule(url, **options))
-
-
-def capture(module, seconds, meanwhile=lambda: None):
-    """Returns the samples, and the error that ended them if one did."""
-    blocks, errors = [], []
-
-    def drain():
-        try:
-            blocks.extend(module.blocks())
-        except InstrumentError as error:
-            errors.append(str(error))
-
-    thread = threading.Thread(target=drain)
-    thread.start()
-    meanwhile()
-    thread.join(seconds)
-    module.stop()
-    thread.join()
-    counts = np.cumsum([0] + [len(block.samples) for block in blocks])
-    assert [block.first_index for block in blocks] == counts[:-1].tolist()
-    return np.concatenate([block.samples for block in blocks]), "".join(errors)
-
-
-def assert_nothing_lost(simulator, samples):
-    (sent,) = wait_for(lambda: simulator.truth().events["stream_end"])
-    assert len(samples) == sent["samples"]
-    currents = [name for name in samples.dtype.names if name.endswith("uA")]
-    assert sum(int(samples[name].sum(dtype=np.int64)) for name in currents) == sent["microamps_sum"]
-
-
-def test_all_hd_vectors_are_here():
-    assert len(VECTORS) == 18
-
-
-@each_vector
-@settings(max_examples=25)
-@given(data=st.data())
-def test_vectors_decode_however_the_bytes_are_split(vector, data):
-    frames = []
-    for payload in map(bytes.fromhex, vector["frames"]):
-        cut = 2 * data.draw(st.integers(0, len(payload) // 2))  # a frame may end at any word
-        frames += filter(None, [payload[:cut], payload[cut:]])
-    wire = b"".join(map(framed, frames))
-    splitter, decoder, parts = FrameSplitter(), HdDecoder(vector["output_mode"]), []
-    while wire:
-        size = data.draw(st.integers(1, 40))
-        for payload in splitter.feed(wire[:size]):
-            decoder.feed(payload)
-        wire = wire[size:]
-        if decoder.header:
-            parts.append(decoder.take())
-    samples = np.concatenate(parts)
-    assert_as_the_vendor_decodes(vector, decoder.header.period_s, decoder.channels, samples)
-
-
-@each_vector
-def test_vectors_through_a_module_that_refuses_every_optional_command(vector):
-    replay = ReplayModule(list(map(bytes.fromhex, vector["frames"])), vector["output_mode"])
-    with contextlib.closing(replay), connect(replay.url) as module:
-        assert not module.identity().simulated
-        info = module.start()
-        samples, error = capture(module, 10)
-    assert_as_the_vendor_decodes(vector, info.period_s, info.channels, samples)
-    stop = vector["qis"]["stop"]
-    assert ("overran" in error, "over temperature" in error) == ("Overrun" in stop, "Temp" in stop)
-    assert bool(error) == ("User" not in stop)
-
-
-@pytest.mark.parametrize(
-    ("frames", "expected"),
-    [
-        (["02000000"], "HD Plus"),
-        (["07000f00"], "stream header"),
-        (["00"], "no stream header"),
-        (["01"], "overran"),
-        (["05000100", "01000100", "08"], "unplugged"),
-        (["05000100", "01000100", ""], "empty frame"),
-    ],
-)
-def test_streams_that_cannot_be_read_say_why(frames, expected):
-    replay = ReplayModule(list(map(bytes.fromhex, frames)))
-    with contextlib.closing(replay), connect(replay.url) as module:  # noqa: SIM117
-        with pytest.raises(InstrumentError, match=expected):
-            module.start()
-            list(module.blocks())
+from tests.support.meters import assert_nothing_lost, capture, connect
 
 
 @pytest.mark.parametrize(
     "quirks",
     [
         {},
+        {"meter": "hd-plus", "data_in_pause": True},
+        {"meter": "xlc", "stand_in": False},
         {"data_in_pause": True, "split_replies": True},
         {"jitter_s": 0.02, "start_delay_s": 0.1},
         {"refused_commands": r"voltage\?|enable|averaging|trigger|idn|power\?"},
         {"ignored_commands": r"averaging\?|12v voltage\?"},
     ],
-    ids=["plain", "data in pauses", "late", "refuses", "ignores"],
+    ids=["plain", "packets", "big-endian", "data in pauses", "late", "refuses", "ignores"],
 )
 def test_no_sample_is_lost_with_commands_in_the_stream(simulate, monkeypatch, quirks):
     monkeypatch.setattr(transport, "REPLY_DEADLINE_S", 1)
@@ -171,7 +63,7 @@ def test_supply_commands_move_the_samples(simulate):
         module.set_output(False)
         module.set_mode("3V3")
         module.set_voltage("3V3", 3.15)
-        assert module.outputs().model_dump() == {
+        assert module.outputs().model_dump(exclude={"abilities"}) == {
             "on": False,
             "mode": "3V3",
             "set_v": {"12V": 12, "3V3": 3.15},
@@ -230,7 +122,22 @@ def test_a_module_that_never_pauses_can_still_be_stopped(simulate, monkeypatch):
         assert module.outputs().on
 
 
-@pytest.mark.parametrize("url", ["127.0.0.1", "http://a", "quarch+tcp://", "quarch+tcp://a:x"])
+@pytest.mark.parametrize("url", ["quarch+tcp://:1", "quarch+tcp://a:x", "quarch+tcp://a/b"])
 def test_bad_urls(url):
     with pytest.raises(BadInput, match="HOST"):
-        QuarchModule(url)
+        connect(url)
+
+
+@pytest.mark.parametrize(
+    ("reply", "amps"),
+    [("1500mA", 1.5), ("-26 uA", -26e-6), ("2.5 A", 2.5), ("1500", None), ("5000mV", None)],
+)
+def test_a_reading_counts_only_with_its_unit(reply, amps):
+    assert quantity(reply, "A") == amps
+
+
+def test_a_discovery_reply_is_read_by_its_tags():
+    head = b"HOST\r\n00-04\r\n\x02\0\r\n\x83\1\2\r\n\x05\xc0\0\r\n\r\n"
+    found = parse_reply(head + b"\x831944-01-020\r\n\x859760\r\n\x861999-02-020\r\n", "192.0.2.7")
+    assert (found.url, found.name) == ("quarch+tcp://192.0.2.7", "1999-02-020")
+    assert parse_reply(head, "192.0.2.8") is None

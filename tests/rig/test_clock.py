@@ -84,3 +84,17 @@ def test_a_crystal_that_warms_up_is_followed():
 def test_a_lasting_delay_shows_in_the_uncertainty(delays_s):
     error_s, uncertainty_s = errors(listen(crystal(50), 240, delays_s), crystal(50), 240)
     assert (error_s <= uncertainty_s).all()
+
+
+def test_a_backlog_that_outlasts_every_fit_still_shows():
+    clock = listen(crystal(0), 900, lambda t: 0.5 * (t > 20))
+    meter_s, uncertainty_s = clock.locate(round((COMMAND_S + 800) * 1e9))
+    assert abs(meter_s - 800) > 0.4
+    assert uncertainty_s > 0.2
+    assert clock.slip() == pytest.approx((0.5, 20), abs=0.01, rel=0.1)
+
+
+def test_a_stall_that_clears_is_no_slip_and_does_not_spoil_later_windows():
+    clock = listen(crystal(100), 60, lambda t: 0.8 * ((t < 0.01) | ((t > 30) & (t < 30.01))))
+    assert clock.slip()[0] < 0.001
+    assert clock.locate(round((COMMAND_S + 20) * 1e9))[1] < 0.002

@@ -65,6 +65,7 @@ def test_a_sequence_is_stored_in_a_form_that_reads_back(tmp_path, encoding):
         ("70%", "170%", "less than or equal to 100"),
         ("random", "rand", "'random' or 'sequential'"),
         ("${time}", "${tiem}", "line 8: steps[1].workload.duration: no parameter 'tiem'. Did you mean 'time'?"),
+        ("500 ms", "${time}", 'put a parameter in quotes: "${name}"'),
         ("      read: 70%\n", "", "steps[1].workload.read: this key is required"),
         ("read: 70%", "read: 70%\n      read: 0%", "line 8: not valid YAML"),
         ("read: 70%", "read: 70%\n      threads: true", "not a number"),
@@ -106,6 +107,41 @@ def test_bench_ranges_default_to_a_tenth_and_paths_follow_the_file(tmp_path):
     assert (bench.range_v("3V3"), bench.range_v("12V")) == ((2.97, 3.63), (10.8, 12.6))
     assert bench.meter.averaging == 1024
     assert bench.targets["t"].file == tmp_path / "t.bin"
+
+
+TCP, VISA, SIGROK = (
+    f"meter: {{url: '{url}'}}\n"
+    for url in ("quarch+tcp://a", "visa://ASRL1::INSTR", "sigrok://demo")
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("meter: {url: 'http://a'}", "Write one of: quarch+tcp://"),
+        ("meter: {url: 'quarch+tcp://a', rate: 1kHz}", "has no `rate`"),
+        (TCP + "rails: [5V, 3V3]", "one low rail"),
+        (TCP + "rails: [5VV]", "no rail '5VV'"),
+        (TCP + "rails: {3V3: {max: 5V}}", "at most 3.96 V"),
+        (TCP + "rails: {3V3: {nominal: 5V}}", "cannot have another `nominal`"),
+        (TCP + "rails: {3V3: {}, 3.3V: {}}", "the same rail"),
+        (TCP + "rails: {5V: {channel: 1}}", "has no `channel`"),
+        (TCP + "rails: {5V: {calibration: {current_offset: 15}}}", "not a current"),
+        (TCP + "rails: {5V: {calibration: {current_gain: 101}}}", "less than or equal to 2"),
+        (TCP + "limits: {current: {12W: 1A}}", "no rail '12W'"),
+        (TCP + "limits: {over: 1ms}", "`power`, `current` or both"),
+        (VISA, "each give a `channel`"),
+        (VISA + "rails: {5V: {channel: 1}, 12V: {channel: 1}}", "the same `channel`"),
+        (VISA + "rails: {VDD: {channel: 1}}", "give its `nominal`"),
+        (SIGROK + "rails: {5V: {current: {channel: 'A0,A1'}}}", "should match pattern"),
+        (SIGROK + "rails: {5V: {current: {channel: A0}}}\nlimits: {power: 9W}", "cannot cut"),
+    ],
+)
+def test_a_bench_that_cannot_work_is_refused(tmp_path, text, expected):
+    (tmp_path / "bench.yaml").write_text(text)
+    with pytest.raises(BadInput) as raised:
+        load_bench(tmp_path / "bench.yaml")
+    assert expected in str(raised.value)
 
 
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("hw/*.yaml")), ids=str)

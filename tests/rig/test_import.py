@@ -162,6 +162,24 @@ def test_a_total_that_disagrees_with_the_rails_is_flagged(load):
 
 
 @pytest.mark.parametrize(
+    ("header", "expected"),
+    [
+        ("5V power (W),12V power (Watt)", "`12V power (Watt)` is not read"),
+        ("5V power (W),12V current", "`12V current` is not read"),
+        ("5V power (W),12V voltage (V)", "12V has a voltage but no current"),
+    ],
+)
+def test_a_rail_that_is_left_out_of_the_total_is_named(load, header, expected):
+    (warning,) = load(f"Time (s),{header}\n0,1,2\n1,1,2\n").warnings
+    assert expected in warning
+
+
+def test_a_negative_mean_is_flagged(load):
+    run = load("Time uS,Tot power uW\n0,1000000\n4,-2147483648\n8,1000000\n")
+    assert "gives no power back" in run.segments[0].warnings[0]
+
+
+@pytest.mark.parametrize(
     ("content", "window", "expected"),
     [
         ("name,age\nAda,36\n", None, "not a power trace"),

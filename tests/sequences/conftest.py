@@ -8,12 +8,13 @@ from rig.models.bench import BenchConfig
 
 @pytest.fixture
 def bench(simulate, tmp_path):
-    """A service on a simulator. `file` changes keys of the bench file."""
+    """A service on a simulator. `file` changes the bench file, and `settings` its meter."""
     with contextlib.ExitStack() as stack:
 
-        def start(file=None, **options):
+        def start(file=None, settings=None, **options):
             simulator = simulate(**options)
-            config = BenchConfig.model_validate(simulator.bench_file() | (file or {}))
+            meter = {"meter": {"url": simulator.url} | (settings or {})}
+            config = BenchConfig.model_validate(simulator.bench_file() | meter | (file or {}))
             return stack.enter_context(open_service(tmp_path / "data", config)), simulator
 
         yield start

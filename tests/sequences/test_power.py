@@ -1,14 +1,12 @@
 """The safety rules, judged by the commands that reach the module."""
 
-import contextlib
-
 import pytest
 
-from drivers.quarch.module import QuarchModule
-from rig.errors import BadInput, Refused
-from rig.models.bench import PowerChange
+from rig.errors import BadInput, InstrumentError, Refused
+from rig.models.power import Pattern, PowerChange
 from rig.models.requests import RecordingRequest
 from tests.support.command import wait_for
+from tests.support.meters import connect
 from tests.support.runs import at_step, ended, idle_step, start
 
 
@@ -19,7 +17,8 @@ def change(service, **fields):
 def orders(simulator, count=0):
     def sent():
         commands = simulator.truth().commands
-        return [c for c in commands if c.startswith(("run", "sig", "config out")) and c[-1] != "?"]
+        changes = [c for c in commands if c.startswith(("run", "sig", "config out"))]
+        return [c for c in changes if not c.endswith(("?", "clear"))]
 
     wait_for(lambda: len(sent()) >= count)
     return sent()
@@ -52,7 +51,7 @@ def test_a_3v3_drive_is_never_given_5v(bench):
 
 def test_a_voltage_that_another_program_left_keeps_the_outputs_off(bench):
     service, simulator = bench()
-    with contextlib.closing(QuarchModule(simulator.url)) as other:
+    with connect(simulator.url) as other:
         other.set_output(False)
         other.set_voltage("12V", 14.4)
     with pytest.raises(Refused, match=r"14\.4 V is outside"):
@@ -106,3 +105,94 @@ def test_a_recording_shows_a_power_cut(bench):
     off = ended(service, run).segments[-1]
     assert off.power.mean_w == pytest.approx(0, abs=0.02)
     assert any("outputs were on" in warning for warning in off.warnings)
+
+
+def recorded_volts(service, rail, **fields):
+    """A rail's figures while a change is made."""
+    run = service.start_recording(RecordingRequest())
+    wait_for(lambda: service.run(run.id).samples)
+    change(service, **fields)
+    service.mark(run.id, "after")
+    samples = service.run(run.id).samples
+    wait_for(lambda: service.run(run.id).samples > samples + 50_000)
+    return service.stop(run.id).segments[0].power.rails[rail]
+
+
+def points(*pairs):
+    return [{"at": at, "offset": offset} for at, offset in pairs]
+
+
+def test_a_stale_pattern_is_cleared_before_power_up_could_start_it(bench):
+    service, simulator = bench(profile="enterprise-nvme")
+    with connect(simulator.url) as other:
+        other.set_output(False)
+        surge = {"rails": {"3V3": points(("1ms", "1.7V"), ("50ms", 0))}}
+        other.start_pattern(Pattern.model_validate(surge))
+    assert 3.29 < recorded_volts(service, "3V3", on=True).max_v < 3.33
+
+
+def test_power_stays_off_if_patterns_cannot_be_cleared(bench):
+    service, simulator = bench(refused_commands="pattern clear")
+    with pytest.raises(InstrumentError, match="pat clear"):
+        change(service, cycle="10ms")
+    change(service, on=False)
+    with pytest.raises(InstrumentError, match="pat clear"):
+        change(service, on=True)
+    assert orders(simulator, 1) == ["run power down"]
+
+
+def test_a_pattern_moves_the_rail_and_is_gone_afterwards(bench):
+    service, simulator = bench()
+    pattern = {"rails": {"5V": points(("0s", "-400mV"), ("20ms", "250mV"), ("40ms", 0))}}
+    rail = recorded_volts(service, "5V", pattern=pattern | {"repeats": 2})
+    assert (rail.min_v, rail.max_v) == pytest.approx((4.6, 5.25), abs=0.03)
+    assert [c for c in simulator.truth().commands if "5v pattern" in c][-1].endswith("clear")
+
+
+def test_a_patterns_offsets_are_checked_against_the_level_that_will_be_set(bench):
+    service, simulator = bench()
+    pattern = {"rails": {"5V": points(("1ms", "300mV"), ("2ms", 0))}}
+    with pytest.raises(BadInput, match=r"5V to 5\.6 V") as raised:
+        change(service, volts={"5V": "5.3V"}, pattern=pattern)
+    assert raised.value.field == "pattern.rails.5V[0].offset"
+    with pytest.raises(BadInput, match="no 3V3 rail"):
+        change(service, pattern={"rails": {"3V3": points(("1ms", 0))}})
+    assert change(service).rails["5V"].set_v == 5
+    assert orders(simulator) == []
+
+
+def test_a_cycle_is_off_for_its_time_and_is_refused_whole_if_it_could_not_end_on(bench):
+    service, simulator = bench()
+    assert change(service, cycle="300ms").on
+    wait_for(lambda: len(simulator.truth().events["state"]) == 2)
+    off, on = simulator.truth().events["state"]
+    assert (off["state"], on["state"]) == ("off", "awake")
+    assert on["at_s"] - off["at_s"] >= 0.3
+    service._bench.instrument.set_voltage("5V", 5.9)
+    with pytest.raises(Refused, match=r"5\.9 V is outside"):
+        change(service, cycle="300ms")
+    assert change(service).on
+
+
+def test_a_low_rail_that_the_file_does_not_name_never_comes_up_at_5v(bench):
+    service, _ = bench({"rails": ["12V"]})
+    change(service, on=False)
+    with pytest.raises(Refused, match="5 V on its low rail"):
+        change(service, on=True)
+    assert change(service, on=True, mode="3V3").rails["3V3"].set_v == 3.3
+
+
+def test_a_scpi_output_left_at_5v_never_reaches_a_3v3_drive(bench):
+    service, _ = bench({"rails": {"3V3": {"channel": 1}}}, meter="dp800")
+    change(service, on=False)
+    with pytest.raises(Refused, match="5 V is outside the 3V3"):
+        change(service, on=True)
+    assert change(service, on=True, volts={"3V3": "3.3V"}).on
+    with pytest.raises(Refused, match="no voltage patterns"):
+        change(service, pattern={"rails": {"3V3": points(("1ms", 0))}})
+
+
+def test_a_voltage_that_did_not_take_is_an_error(bench):
+    service, _ = bench(meter="scpi", ignored_commands="^VOLT [0-9]")
+    with pytest.raises(InstrumentError, match="reads back as 5 V"):
+        change(service, volts={"5V": "4.75V"})

@@ -175,3 +175,16 @@ def test_a_stall_inside_the_window_is_flagged(bench):
     simulator.process.send_signal(signal.SIGCONT)
     (segment,) = ended(service, run).segments
     assert any("all but stopped" in warning for warning in segment.warnings)
+
+
+def test_a_rate_cap_on_many_threads_is_no_stall_and_no_shortfall(bench, fio):
+    service, _ = bench()
+    steps = (
+        io_step(threads=16, rate="100 IOPS", duration="2s"),
+        io_step(threads=4, rate="10 IOPS", duration="2s"),
+    )
+    warnings = " ".join(
+        w for s in ended(service, start(service, *steps)).segments for w in s.warnings
+    )
+    assert "all but stopped" not in warnings
+    assert "short of" not in warnings

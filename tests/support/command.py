@@ -42,6 +42,7 @@ class Rig:
         process = subprocess.Popen(
             [RIG, *map(str, arguments)],
             cwd=self.folder,
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -50,9 +51,9 @@ class Rig:
         self._processes.append(process)
         return process
 
-    def __call__(self, *arguments, status=0):
+    def __call__(self, *arguments, status=0, answers=""):
         process = self.start(*arguments)
-        stdout, stderr = process.communicate(timeout=120)
+        stdout, stderr = process.communicate(answers, timeout=120)
         assert process.returncode == status, stdout + stderr
         assert "Traceback" not in stderr
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
@@ -85,6 +86,7 @@ class Rig:
     def close(self):
         for process in self._processes:
             process.terminate()
+            process.stdin = None  # it may be closed already
             try:
                 process.communicate(timeout=30)
             except subprocess.TimeoutExpired:

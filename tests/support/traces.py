@@ -4,11 +4,11 @@ import itertools
 
 import numpy as np
 
-from drivers.quarch.hd import Header
+from drivers.quarch.words import stripe_channels
 from rig.trace.manifest import Manifest, sample_dtype
 from rig.trace.writer import TraceWriter
 
-CHANNELS = Header(0xF, 0).channels("3V3")
+CHANNELS = stripe_channels("3V3")
 PEAK_SAMPLES = {"sample": 1, "100us": 3, "1ms": 25, "100ms": 140, "1s": 900, "10s": None}
 
 

@@ -29,7 +29,7 @@ class Truth:
     def host_s(self, run_s, stream=-1):
         """When the sample at this run time was really taken."""
         start = self.events["stream_start"][stream]
-        return start["at_s"] + run_s * start["period_s"] / round(start["period_s"], 6)
+        return start["at_s"] + run_s * start["period_s"] / start["nominal_s"]
 
     def mean_w(self, start_s, end_s):
         edges_s = np.clip(np.append(self._step_s, np.inf), start_s, end_s)

@@ -1,0 +1,124 @@
+"""Commands that check a bench before its figures are trusted."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from api.cli.context import (
+    BenchFile,
+    Data,
+    Json,
+    MeterUrl,
+    Place,
+    Url,
+    bench_or_meter,
+    deferred_interrupts,
+    read_bench,
+    validated_options,
+)
+from api.cli.measure import report
+from rig.errors import BadInput, Refused
+
+
+def doctor(
+    context: typer.Context,
+    bench: BenchFile = None,
+    meter: MeterUrl = None,
+    transcript: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save every byte to and from the meter.")
+    ] = None,
+    discover: Annotated[
+        bool, typer.Option("--discover", help="Only list Quarch modules, by network broadcast.")
+    ] = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Check a bench from end to end, and say how to fix each fault."""
+    from api.cli import display
+
+    if discover:
+        if bench or meter or transcript:
+            raise BadInput("--discover only lists modules. Give it alone.")
+        _discover(as_json)
+        return
+    config, place = bench_or_meter(bench, meter), Place.of(context, data, url)
+    if transcript:
+        if place.url or (config and config.meter and config.meter.scheme == "sigrok"):
+            raise BadInput(
+                "A transcript is of a Quarch or VISA meter, and is not made through --url."
+            )
+        if transcript.exists():
+            raise BadInput(f"{transcript} exists. Name a new file.")
+        transcript = transcript.absolute()
+    opened = place.local_service(config, transcript) if transcript else place.service(config)
+    with deferred_interrupts(), opened as service:
+        if transcript:
+            transcript.touch()
+        diagnosis = service.diagnose()
+    if transcript:
+        with transcript.open("a", encoding="utf-8") as file:
+            file.write(diagnosis.model_dump_json(include={"reading"}) + "\n")
+    (display.print_json if as_json else display.print_diagnosis)(diagnosis)
+    if not diagnosis.ok:
+        raise typer.Exit(1)
+
+
+def _discover(as_json: bool) -> None:
+    from api.cli import display
+    from drivers.quarch.discovery import discover
+
+    modules = discover()
+    if as_json:
+        print(json.dumps([vars(module) for module in modules], indent=2))
+        return
+    for module in modules:
+        display.say(f"{module.url}  {module.name}")
+    if not modules:
+        display.say("No module answered. It must be on this subnet; for USB, use `rig setup`.")
+
+
+def zero(
+    context: typer.Context,
+    bench: BenchFile = None,
+    seconds: Annotated[str, typer.Option(metavar="N", help="Up to 30.")] = "5",
+    write: Annotated[
+        bool, typer.Option("--write", help="Put the offsets into the bench file.")
+    ] = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Measure each rail's offset and noise. Unplug the drive, and switch the outputs on."""
+    from api.cli.progress import follow
+    from rig.bench_file import store_current_offsets
+    from rig.models.bench import BenchConfig, SimulatorConfig
+    from rig.models.requests import ZeroRequest
+
+    if write and not bench:
+        raise BadInput("--write needs the file to write to. Give it with --bench.")
+    request = validated_options(ZeroRequest, duration=seconds)
+    config, place = read_bench(bench), Place.of(context, data, url)
+    if not (config or place.url):
+        config = BenchConfig(name="simulated bench", simulator=SimulatorConfig(no_drive=True))
+    with deferred_interrupts() as interrupted, place.service(config) as service:
+        run = follow(service, service.start_zero(request), interrupted)
+    report(run, as_json)
+    segment = run.segments[0]
+    found = {
+        name: figures.offset_a
+        for name, figures in (segment.zero or {}).items()
+        if segment.power.rails[name].used
+    }
+    offsets_a = {name: -offset_a for name, offset_a in found.items() if offset_a is not None}
+    if len(offsets_a) < len(found) or not found:
+        print("rig: not every rail has a zero, so nothing was written.", file=sys.stderr)
+        raise typer.Exit(1)
+    if write and bench:
+        if any("Check that the outputs were on" in warning for warning in segment.warnings):
+            raise Refused("A rail was not at its voltage, so nothing was written. Switch it on.")
+        store_current_offsets(bench, offsets_a)
+        print(f"Wrote each rail's `current_offset` to {bench}.", file=sys.stderr)

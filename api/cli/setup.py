@@ -1,0 +1,192 @@
+"""From a module in its box to a bench file and a first reading."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.context import Data, Json, MeterUrl, Place, deferred_interrupts
+from api.cli.measure import report
+from api.cli.qis import QisAddress, split_address, start_qis
+from api.cli.questions import ask, choose, confirm, tell
+from rig.errors import BadInput, Refused
+
+if TYPE_CHECKING:
+    from rig.models.bench import BenchConfig
+    from sequences.service import Service
+
+_DRIVES = {
+    '2.5" SATA': "5V",
+    "M.2 or mSATA": "3V3",
+    "U.2, U.3, EDSFF or a PCIe add-in card": "12V,3V3",
+    '3.5" SATA, or SAS': "12V,5V",
+}
+
+
+def setup(
+    context: typer.Context,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The bench file to write.")
+    ] = Path("bench.yaml"),
+    meter: MeterUrl = None,
+    qis: QisAddress = "127.0.0.1:9722",
+    start: Annotated[
+        bool | None, typer.Option("--start-qis/--no-start-qis", help="If none is running.")
+    ] = None,
+    scan: Annotated[bool, typer.Option("--scan", help="Have QIS search the network.")] = False,
+    module: Annotated[str | None, typer.Option(metavar="ID", help="As QIS lists it.")] = None,
+    rails: Annotated[
+        str | None, typer.Option(metavar="LIST", help="Like 12V,3V3; for SCPI, 12V=1,3V3=2.")
+    ] = None,
+    target: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A new test file on the drive, or `none`.")
+    ] = None,
+    size: Annotated[str, typer.Option(help="Of the test file.")] = "8GiB",
+    power_on: Annotated[
+        bool | None, typer.Option("--power-on/--no-power-on", help="If the drive has no power.")
+    ] = None,
+    data: Data = None,
+    as_json: Json = False,
+) -> None:
+    """Find a module, write its bench file and take a first reading. Asks what no option says."""
+    from api.cli.progress import follow
+    from api.instruments import cautions
+    from rig.models.documents import Document
+    from rig.models.meters import MeterConfig
+    from rig.models.requests import RecordingRequest
+
+    if output.exists() or not output.parent.is_dir():
+        raise BadInput(f"{output} exists, or its folder does not. Name a new file with --output.")
+    url = meter or _module_in_qis(*split_address(qis), start, scan, module)
+    meter_config = Document("", {"url": url}).validate(MeterConfig)
+    if meter_config.scheme == "sigrok":
+        raise BadInput(
+            "A sigrok bench needs its shunts described. Start from hw/sigrok-shunts.yaml."
+        )
+    for caution in cautions(meter_config):
+        tell(f"warning: {caution}")
+    text, config = _bench(url, _rails(rails, meter_config.scheme == "visa"), _target(target, size))
+    with Place(Place.of(context, data).data, None).local_service(config) as service:
+        state = service.bench_state()
+        if state.error or not state.meter:
+            raise BadInput(f"{state.error} Nothing was written.")
+        with output.open("x", encoding="utf-8") as file:
+            file.write(text)
+        tell(f"Wrote {output} for the {state.meter.model}.")
+        if not _give_power(service, config, output, power_on):
+            if as_json:
+                print("null")
+            return
+        with deferred_interrupts() as interrupted:
+            request = RecordingRequest.model_validate({"name": "first reading", "duration": 2})
+            run = follow(service, service.start_recording(request), interrupted)
+    report(run, as_json)
+    tell(f"Next: rig doctor --bench {output}")
+
+
+def _module_in_qis(host: str, port: int, start: bool | None, scan: bool, wanted: str | None) -> str:
+    from drivers.quarch import qis_server
+    from drivers.quarch.qis_client import QisClient
+
+    just_started = False
+    if not qis_server.running_version(host, port):
+        none = f"No QIS answers at {host}:{port}."
+        if host in ("127.0.0.1", "localhost"):
+            qis_server.installed()
+            question = f"{none} Start it? It broadcasts on your networks, and stays running"
+            just_started = confirm(question, "--start-qis") if start is None else start
+        if not just_started:
+            raise Refused(f"{none} Start it, or name a module that needs none with --meter.")
+        start_qis(port)
+    if not wanted:
+        with contextlib.closing(QisClient(host, port)) as client:
+            # A new QIS is scanning already, and lists nothing until it is done.
+            listed = client.scan() if scan or just_started else client.modules()
+        if not listed:
+            raise Refused(
+                "QIS lists no module. Check its power and cable. For USB, install "
+                "hw/99-powerrig.rules and plug it in again. On a network, try --scan, or "
+                "--module with its IP address."
+            )
+        devices = [found.device for found in listed]
+        wanted = devices[choose("Which module?", devices, "--module")]
+    return f"quarch+qis://{host}:{port}/{wanted}"
+
+
+def _rails(given: str | None, is_scpi: bool) -> dict[str, int | None]:
+    from rig.models.rails import NOMINAL_VOLTS, rail_name
+
+    if given is None:
+        kinds = [f"{kind}: {rails.replace('3V3', '3.3V')}" for kind, rails in _DRIVES.items()]
+        # No default: a wrong voltage can destroy the drive.
+        number = choose("Which voltages does the drive take?", [*kinds, "others"], "--rails")
+        given = [*_DRIVES.values(), ""][number] or ask("Its rails, like 12V,3V3", "--rails")
+    channels: dict[str, int | None] = {}
+    for entry in given.split(","):
+        name, _, output = (part.strip() for part in entry.partition("="))
+        if (name := rail_name(name)) not in NOMINAL_VOLTS:
+            raise BadInput(f"{name!r} is not 12V, 5V or 3V3. Add other rails to the file later.")
+        if is_scpi and not output:
+            output = ask(f"The number of the supply's output for {name}", f"--rails {name}=1")
+        if output and not (output.isdecimal() and int(output)):
+            raise BadInput(f"{output!r} is not an output's number. Write it like {name}=1.")
+        channels[name] = int(output) if output else None
+    return channels
+
+
+def _target(given: str | None, size: str) -> dict[str, str] | None:
+    if given is None and sys.stdin.isatty():
+        given = ask("A new test file on the drive's filesystem (Enter for none)", "--target")
+    if not given or given == "none":
+        return None
+    if (path := Path(given).expanduser().absolute()).exists():
+        raise BadInput(f"{path} exists. Name a new file, which powerrig will make and overwrite.")
+    return {"file": str(path), "size": size}
+
+
+def _bench(
+    url: str, channels: dict[str, int | None], target: dict[str, str] | None
+) -> tuple[str, BenchConfig]:
+    """Read back from its text, so that what is tried is what is written."""
+    from rig.bench_file import new_bench_text
+    from rig.models.bench import BenchConfig
+    from rig.models.documents import read_document
+
+    text = new_bench_text(url, channels, target)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        return text, read_document(Path(file.name), "The new bench").validate(BenchConfig)
+
+
+def _give_power(service: Service, config: BenchConfig, output: Path, agreed: bool | None) -> bool:
+    """Whether the drive now has the power that the file describes."""
+    from rig.models.power import PowerChange
+
+    state = service.change_power(PowerChange())
+    mode = ("5V" if "5V" in config.rails else "3V3") if "mode" in state.abilities else None
+    if state.on and mode in (None, state.mode):
+        return True
+    if state.on:
+        tell(
+            f"warning: the outputs are on in {state.mode} mode, not {mode}. "
+            "Do not connect the drive."
+        )
+    rails = ["12V", mode] if mode else list(state.rails)
+    volts = {rail: config.nominal_v(rail) for rail in rails}
+    levels = " at " * bool(volts) + " and ".join(f"{level:g} V" for level in volts.values())
+    if agreed is None:
+        agreed = confirm(f"Check the wiring. Switch the outputs on{levels}?", "--power-on")
+    if not agreed:
+        command = f"rig power {'cycle' if state.on else 'on'}{f' --mode {mode}' if mode else ''}"
+        tell(f"The outputs are as they were. When you are ready: {command} --bench {output}")
+        return False
+    change = {"cycle": "1s"} if state.on else {"on": True}
+    with deferred_interrupts():
+        service.change_power(PowerChange.model_validate(change | {"mode": mode, "volts": volts}))
+    return True

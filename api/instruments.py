@@ -1,0 +1,90 @@
+"""From a bench file's URLs to drivers. Each driver's libraries load only if it is used."""
+
+import contextlib
+import socket
+from pathlib import Path
+
+from drivers.blocks import BLOCK_S
+from drivers.transcript import NO_TRANSCRIPT, Transcript
+from rig.models.bench import BenchConfig
+from rig.models.meters import LogicConfig, MeterConfig
+from rig.protocols import MeteredSupply
+
+_WATCHED_BLOCK_S = 0.02  # shorter, so that a limit trips sooner
+_SIGROK_RATE_HZ = 1000
+
+
+def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> MeteredSupply:
+    """Nothing is connected until first use."""
+    meter = bench.meter
+    assert meter
+    block_s = _WATCHED_BLOCK_S if bench.limits else BLOCK_S
+    if meter.scheme == "sigrok":
+        from drivers.sigrok.meter import SigrokMeter
+        from drivers.sigrok.program import Device
+
+        device = Device(meter.url, meter.rate_hz or _SIGROK_RATE_HZ, meter.options)
+        return SigrokMeter(device, bench.rails)
+    if meter.scheme == "visa":
+        from drivers.visa.supply import ScpiSupply
+
+        channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
+        return ScpiSupply(meter, channels, block_s, transcript)
+    if meter.scheme == "quarch+serial":
+        from drivers.quarch.serial_port import PolledModule, SerialLink
+
+        return PolledModule(SerialLink(meter.url, transcript), meter.rate_hz)
+    from drivers.quarch.module import QuarchModule
+    from drivers.quarch.qis import QisLink
+    from drivers.quarch.tcp import TcpLink
+
+    link = QisLink if meter.scheme == "quarch+qis" else TcpLink
+    return QuarchModule(
+        link(meter.url, meter.read_interval_s, block_s, transcript), meter.averaging
+    )
+
+
+def open_logic(logic: LogicConfig) -> MeteredSupply:
+    from drivers.sigrok.meter import SigrokMeter
+    from drivers.sigrok.program import Device
+
+    return SigrokMeter(Device(logic.url, logic.rate_hz, logic.options), {}, logic.lines)
+
+
+def lock_name(meter: MeterConfig) -> str:
+    """The same for two URLs of one instrument, as far as can be told without asking it."""
+    if meter.scheme == "quarch+tcp":
+        from drivers.quarch import transport
+
+        return _at(*transport.parse_url(meter.url))
+    if meter.scheme == "quarch+qis":
+        from drivers.quarch import qis
+
+        host, port, device = qis.parse_url(meter.url)
+        return f"{_at(host, port)}/{device.upper().rpartition('::')[2]}"
+    if meter.scheme == "quarch+serial":
+        from drivers.quarch.serial_port import port_path
+
+        return f"The meter at {Path(port_path(meter.url)).resolve()}"
+    if meter.scheme == "visa":
+        from drivers.visa.session import resource_name
+
+        return f"The supply at {resource_name(meter.url)}"
+    from drivers.sigrok.program import driver_spec
+
+    return f"The instrument {driver_spec(meter.url)}"
+
+
+def cautions(meter: MeterConfig) -> list[str]:
+    """What `rig doctor` should say about the way to this meter."""
+    if meter.scheme != "quarch+qis":
+        return []
+    from drivers.quarch import qis, qis_server
+
+    return list(filter(None, [qis_server.exposure(*qis.parse_url(meter.url)[:2])]))
+
+
+def _at(host: str, port: int) -> str:
+    with contextlib.suppress(OSError):
+        host = socket.gethostbyname(host)
+    return f"The meter at {host}:{port}"

@@ -1,0 +1,102 @@
+"""Each kind of meter against the simulator's truth: samples, edges, CPU, and a limit's delay.
+
+Run through `python -m tests.support.isolated`, it measures the vendor's real QIS too.
+"""
+
+import argparse
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from api.wiring import open_service
+from benchmarks.accuracy import edge_errors_ms
+from benchmarks.soak import usage
+from drivers.quarch import qis_server
+from drivers.sim.options import Options
+from drivers.sim.process import Simulator
+from rig.models.bench import BenchConfig
+from rig.models.power import PowerChange
+from sequences.service import Service
+from tests.support.command import command_line, descendants
+from tests.support.isolated import is_isolated
+from tests.support.runs import ended, idle_step, io_step, start
+from tests.support.truth import Truth
+
+SIMULATED = ["hd", "hd-plus", "xlc", "pam", "n6705", "ngm", "serial", "dp800"]
+REAL_QIS = "real-qis"
+
+
+@contextlib.contextmanager
+def bench(kind: str, **file: object) -> Iterator[tuple[Service, Path]]:
+    with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
+        log = Path(name) / "truth.jsonl"
+        options = Options(truth_log=log, drift_ppm=100, jitter_s=0.002)
+        update = {"port": 9760} if kind == REAL_QIS else {"meter": kind}
+        simulator = stack.enter_context(Simulator(options.model_copy(update=update)))
+        if kind == REAL_QIS:
+            qis = qis_server.start(Path(name) / "qis", 9722)
+            stack.callback(qis.wait)
+            stack.callback(qis.kill)
+            file["meter"] = {"url": "quarch+qis://127.0.0.1/TCP::127.0.0.1"}
+        config = BenchConfig.model_validate(simulator.bench_file() | file)
+        yield stack.enter_context(open_service(Path(name) / "data", config)), log
+
+
+def report_accuracy(kind: str, jobs: int) -> None:
+    with bench(kind) as (service, log):
+        run = start(service, idle_step(settle="3s"), *[io_step(duration="1s", engine="fio")] * jobs)
+        (worker,) = (p for p in descendants(os.getpid()) if "meter_worker" in command_line(p))
+        cpu_before_s, started_s = usage(worker)[0], time.monotonic()
+        while not service.run(run.id, first_segment=None).ended:
+            time.sleep(0.5)
+        cpu = (usage(worker)[0] - cpu_before_s) / (time.monotonic() - started_s)
+        run = service.run(run.id)
+        truth = Truth(log)
+    assert run.capture, run.error
+    if run.error or run.capture.polled:
+        print(f"{kind}: {run.error or 'polled'}, {cpu:.3f} CPU-s/s")
+        return
+    errors_ms, stated_ms, power_errors = edge_errors_ms(run.segments[1:], truth)
+    print(
+        f"{kind}: {run.samples:,} samples of {truth.events['stream_end'][0]['samples']:,}; edge "
+        f"error p95 {np.percentile(errors_ms, 95):.1f} ms, stated {np.median(stated_ms):.1f} ms, "
+        f"covering {np.less_equal(errors_ms, stated_ms).sum()} of {len(errors_ms)}; mean power "
+        f"off by at most {max(power_errors):.2%}; {cpu:.3f} CPU-s/s"
+    )
+
+
+def report_trip_delay(kind: str, trips: int) -> None:
+    delays_ms = []
+    with bench(kind, limits={"power": "1W"}) as (service, log):
+        for _ in range(trips):
+            service.change_power(PowerChange(on=True))
+            since_s = time.monotonic()
+            steps = idle_step(settle="1s"), io_step(duration="20s", engine="builtin")
+            assert "were cut" in (ended(service, start(service, *steps)).error or "")
+            truth = Truth(log)
+            over = (e for e in truth.events["power"] if e["watts"] > 1 and e["at_s"] > since_s)
+            delays_ms.append((truth.events["state"][-1]["at_s"] - next(over)["at_s"]) * 1000)
+    print(f"  a limit cuts after {np.median(delays_ms):.0f} ms (worst {max(delays_ms):.0f} ms)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=20)
+    parser.add_argument("--trips", type=int, default=7)
+    parser.add_argument("--meters", nargs="+", default=SIMULATED + [REAL_QIS] * is_isolated())
+    arguments = parser.parse_args()
+    if REAL_QIS in arguments.meters and not is_isolated():
+        parser.error("QIS broadcasts. Run this through `python -m tests.support.isolated`.")
+    print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
+    for kind in arguments.meters:
+        report_accuracy(kind, arguments.jobs)
+        report_trip_delay(kind, arguments.trips)
+
+
+if __name__ == "__main__":
+    main()

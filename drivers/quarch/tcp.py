@@ -1,0 +1,44 @@
+"""A module on the network, with no vendor software between."""
+
+import threading
+
+from drivers.blocks import BLOCK_S
+from drivers.quarch.stream import TcpStream
+from drivers.quarch.transport import TcpTransport
+from drivers.transcript import NO_TRANSCRIPT, Transcript
+from rig.errors import InstrumentError
+
+_READ_INTERVAL_S = 0.001  # a module's TCP buffer is small
+
+
+class TcpLink:
+    def __init__(
+        self,
+        url: str,
+        read_interval_s: float | None = None,
+        block_s: float = BLOCK_S,
+        transcript: Transcript = NO_TRANSCRIPT,
+    ) -> None:
+        self.url = url
+        self._transport = TcpTransport(url, transcript)
+        self._pace_s = read_interval_s or _READ_INTERVAL_S, block_s
+        self._stream: TcpStream | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, command: str) -> str:
+        if self._stream and (reply := self._stream.ask(command)) is not None:
+            return reply
+        with self._lock:
+            try:
+                self._transport.connect()
+                return self._transport.ask(command)
+            except InstrumentError:
+                self._transport.close()  # or a late reply would answer the next command
+                raise
+
+    def new_stream(self) -> TcpStream:
+        self._stream = TcpStream(self._transport, *self._pace_s)
+        return self._stream
+
+    def close(self) -> None:
+        self._transport.close()

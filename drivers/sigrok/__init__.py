@@ -1,0 +1,1 @@
+"""Analog meters and logic analysers, through sigrok-cli."""

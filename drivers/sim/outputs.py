@@ -1,0 +1,83 @@
+"""The rails between a simulated supply and the drive: their levels, patterns and readings."""
+
+import random
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.sim.drive import SimulatedDrive
+from drivers.sim.options import Options
+
+Floats = NDArray[np.float64]
+
+NOMINAL_MV = {"12V": 12_000, "5V": 5000, "3V3": 3300}
+MAX_READ = 1 << 17
+APERTURE_S = 0.02  # a single reading is the mean over so long
+
+_SOURCE_OHMS = 0.02
+_NOISE_MV, _NOISE_UA = 3.0, 300.0
+_NOISE = np.random.default_rng(0).standard_normal(2 * MAX_READ)
+
+
+class Outputs:
+    def __init__(self, drive: SimulatedDrive, options: Options, set_mv: dict[str, int]) -> None:
+        self.drive = drive
+        self.set_mv = set_mv
+        self.on = dict.fromkeys([*NOMINAL_MV, *set_mv], True)
+        self.patterns: dict[str, list[tuple[float, int, bool]]] = {}  # time, offset, ramp
+        self._running: dict[str, tuple[Floats, Floats]] = {}
+        self._pattern_start_s = self._pattern_end_s = self._pattern_length_s = 0.0
+        self._offset_ua = options.zero_offset_a * 1e6
+        self._shares = {
+            str(r): share for r, share in drive.profile.rails.items() if not options.no_drive
+        }
+        self._random = random.Random(1)
+
+    def switch(self, on: bool, rail: str | None = None) -> None:
+        self.on |= dict.fromkeys([rail] if rail else self.on, on)
+        powered = all(self.on[name] for name in self.drive.profile.rails)
+        if powered != self.drive.powered:
+            self.drive.set_powered(powered)
+        if on:  # which is why a stale pattern is a danger
+            self.run_patterns(1)
+
+    def run_patterns(self, repeats: int) -> None:
+        self._running = {}
+        for rail, points in self.patterns.items():
+            times_s, offsets_mv = [0.0], [0.0]
+            for at_s, offset_mv, ramp in points:
+                times_s += [at_s] if ramp else [at_s, at_s + 1e-9]
+                offsets_mv += [offset_mv] if ramp else [offsets_mv[-1], offset_mv]
+            self._running[rail] = np.array(times_s), np.array(offsets_mv)
+        self._pattern_length_s = max((times[-1] for times, _ in self._running.values()), default=0)
+        self._pattern_start_s = time.monotonic()
+        self._pattern_end_s = self._pattern_start_s + repeats * self._pattern_length_s
+
+    def read(self, edges_s: Floats, rails: list[str], averaged: float) -> NDArray[np.int64]:
+        """mV and µA for each rail in turn, between each two edges. Averaging lowers the noise."""
+        watts = self.drive.mean_watts(edges_s)
+        columns = []
+        for rail in rails:
+            set_v = self._level_mv(rail, edges_s[:-1]) / 1000
+            rail_w = watts * (self._shares.get(rail, 0) * (set_v > 1))
+            volts = set_v - rail_w * (_SOURCE_OHMS / np.maximum(set_v, 1))
+            microamps = rail_w / np.maximum(volts, 1) * 1e6 + self._offset_ua
+            for values, noise in ((volts * 1e3, _NOISE_MV), (microamps, _NOISE_UA)):
+                at = self._random.randrange(MAX_READ)
+                columns.append(values + _NOISE[at : at + len(watts)] * (noise / averaged**0.5))
+        return np.asarray(np.rint(np.column_stack(columns)), np.int64)
+
+    def read_now(self, rail: str) -> tuple[int, int]:
+        now_s = time.monotonic()
+        self.drive.advance(now_s)
+        millivolts, microamps = self.read(np.array([now_s - APERTURE_S, now_s]), [rail], 256)[0]
+        return int(millivolts), int(microamps)
+
+    def _level_mv(self, rail: str, times_s: Floats) -> Floats:
+        level_mv = np.full(1, float(self.set_mv.get(rail, 0)))
+        if rail in self._running and times_s[0] < self._pattern_end_s:
+            into_s = (times_s - self._pattern_start_s) % self._pattern_length_s
+            running = (times_s >= self._pattern_start_s) & (times_s < self._pattern_end_s)
+            level_mv = level_mv + np.interp(into_s, *self._running[rail]) * running
+        return np.asarray(level_mv * self.on[rail])

@@ -1,0 +1,159 @@
+"""Supplies with a log of their own: a Keysight N6705 and an R&S NGM. Both start misconfigured."""
+
+import math
+import time
+
+import numpy as np
+from numpy.typing import NDArray
+
+from drivers.sim.sampler import Sampler
+from drivers.sim.scpi import NUMBER, Commands, Rejected, ScpiSupply
+
+Records = NDArray[np.float32]
+
+_LIST = r"\(@([\d,]+)\)"
+_ELOG_STEP_S, _ELOG_BUFFER_S = 20.48e-6, 20
+_FASTLOG_BLOCK_S, _FASTLOG_BLOCKS, _FASTLOG_SETTLE_S = 0.1, 10, 0.15
+_DATA_READY, _DATA_SKIPPED = 1 << 12, 1 << 11
+
+
+class LoggingSupply(ScpiSupply):
+    sampler: Sampler | None = None
+
+    def start_log(self, rails: list[str], period_s: float) -> None:
+        self.sampler = Sampler(self.outputs, rails, period_s, False, self.options, self.truth)
+
+    def stop_log(self) -> None:
+        if self.sampler:
+            self.sampler.stop()
+        self.sampler = None
+
+    def tick(self, now_s: float) -> float:
+        if not self.sampler:
+            return now_s
+        kind = self.sampler.tick(now_s, self.fault)
+        self.spell = kind or self.spell
+        for _, rows in self.sampler.due():
+            records = (rows[:, :-1] / np.resize([1e3, 1e6], rows.shape[1] - 1)).astype(np.float32)
+            if self.spell == "overload":
+                records[:5, 1], self.spell = 9.9e37, None
+            self.store(records)
+        return self.sampler.sampled_until_s
+
+    def store(self, records: Records) -> None:
+        """Volts and amps for each rail in turn."""
+        raise NotImplementedError
+
+
+class N6705(LoggingSupply):
+    def output_commands(self) -> Commands:
+        self._settings = {"FORM": "ASC", "FORM:BORD": "NORM", "CURR:MINM": "ON", "VOLT": "OFF"}
+        self._period_s = 0.1
+        self._logs: dict[str, Records] = {}
+        rail = self.rail
+        return {
+            rf"MEAS:(VOLT|CURR)\? {_LIST}": lambda kind, n: self.measure(kind, rail(n)),
+            rf"VOLT\? {_LIST}": lambda n: self.level(rail(n)),
+            rf"VOLT {NUMBER},{_LIST}": lambda volts, n: self.set_level(volts, rail(n)),
+            rf"OUTP\? {_LIST}": lambda n: str(int(self.outputs.on[rail(n)])),
+            rf"OUTP (ON|OFF),{_LIST}": lambda state, n: self.outputs.switch(state == "ON", rail(n)),
+            r"(?:ABOR:TRAN |VOLT:MODE FIX,|TRIG:ELOG:SOUR IMM,)\(@.*": lambda: None,
+            r"SENS:ELOG:CURR:RANG .*": lambda: None,
+            r"(FORM|FORM:BORD) (\w+)": self._settings.__setitem__,
+            r"SENS:ELOG:FUNC:([\w:]+) (ON|OFF),\(@.*": self._settings.__setitem__,
+            rf"SENS:ELOG:PER {NUMBER},\(@.*": self._set_period,
+            r"SENS:ELOG:PER\? \(@.*": lambda: f"{self._period_s:+.8E}",
+            rf"INIT:ELOG {_LIST}": self._begin,
+            r"ABOR:ELOG \(@.*": self.stop_log,
+            rf"FETC:ELOG\? (\d+),{_LIST}": self._fetch,
+        }
+
+    def store(self, records: Records) -> None:
+        kept = round(_ELOG_BUFFER_S / self._period_s)  # the rest is overwritten, with no word
+        for at, number in enumerate(self._logs):
+            pairs = records[:, 2 * at : 2 * at + 2]
+            self._logs[number] = np.concatenate([self._logs[number], pairs])[-kept:]
+
+    def _set_period(self, period_s: str) -> None:
+        self._period_s = round(float(period_s) / _ELOG_STEP_S) * _ELOG_STEP_S
+
+    def _begin(self, numbers: str) -> None:
+        self._logs = {number: np.empty((0, 2), np.float32) for number in numbers.split(",")}
+        self.start_log(list(map(self.rail, self._logs)), self._period_s)
+
+    def _fetch(self, most: str, number: str) -> bytes | str:
+        if not self.sampler or number not in self._logs:
+            raise Rejected('+303,"There is not a valid acquisition to fetch from"')
+        pairs, self._logs[number] = np.split(self._logs[number], [int(most)])
+        settings = self._settings
+        columns = [1] * (3 if settings["CURR:MINM"] == "ON" else 1) + [0] * (
+            settings["VOLT"] == "ON"
+        )
+        values = pairs[:, columns].ravel()
+        if settings["FORM"] != "REAL":
+            return ",".join(f"{value:+.6E}" for value in values)
+        return self.block(
+            values.astype("<f4" if settings["FORM:BORD"] == "SWAP" else ">f4").tobytes()
+        )
+
+
+class Ngm(LoggingSupply):
+    def output_commands(self) -> Commands:
+        self._rate, self._target, self._range_a = "S100", "USB", 0.01
+        self._enabled = {"OPER": 0, "QUES": 0}
+        self._events = {"OPER": 0, "QUES": 0}
+        self._records: list[Records] = []
+        self._stopped_s = -math.inf
+        register = r"STAT:(OPER|QUES):INST:ISUM\d"
+        return super().output_commands() | {
+            r"INST OUT(\d)": self.select,
+            r"ARB:STAT 0|STAT:\w+:INST:ISUM\d:ENAB \d+": lambda: None,
+            rf"{register}:PTR (\d+)": lambda name, bits: self._enabled.update({name: int(bits)}),
+            rf"{register}:EVEN\?": self._read_events,
+            rf"SENS:CURR:RANG {NUMBER}": self._set_range,
+            r"SENS:CURR:RANG\?": lambda: f"{self._range_a:.3E}",
+            r"FLOG:(TARG|SRAT) (\w+)": self._configure,
+            r"FLOG:SRAT\?": lambda: self._rate,
+            r"FLOG:STAT ([01])": self._switch_log,
+            r"FLOG:DATA\?": self._data,
+        }
+
+    def store(self, records: Records) -> None:
+        records[:, 1] = np.where(np.abs(records[:, 1]) > self._range_a, 9.9e37, records[:, 1])
+        self._records.append(records)
+        blocks = sum(map(len, self._records)) / self._rate_hz / _FASTLOG_BLOCK_S
+        if blocks > _FASTLOG_BLOCKS or self.spell == "overrun":
+            self._records, self.spell = self._records[-1:], None
+            self._events["QUES"] |= _DATA_SKIPPED & self._enabled["QUES"]
+        if blocks >= 1 and self._target == "SCPI":
+            self._events["OPER"] |= _DATA_READY & self._enabled["OPER"]
+
+    @property
+    def _rate_hz(self) -> int:
+        return int(self._rate[1:].replace("K", "000"))
+
+    def _read_events(self, name: str) -> str:
+        bits, self._events[name] = self._events[name], 0
+        return str(bits)
+
+    def _set_range(self, amps: str) -> None:
+        if float(amps) not in (10, 1, 0.1, 0.01):
+            raise Rejected('-222,"Data out of range"')
+        self._range_a = float(amps)
+
+    def _configure(self, setting: str, value: str) -> None:
+        if self.sampler or time.monotonic() < self._stopped_s + _FASTLOG_SETTLE_S:
+            raise Rejected('-221,"Settings conflict"')
+        self._rate, self._target = (
+            (value, self._target) if setting == "SRAT" else (self._rate, value)
+        )
+
+    def _switch_log(self, state: str) -> None:
+        self.stop_log()
+        self._records, self._stopped_s = [], time.monotonic()
+        if state == "1":
+            self.start_log([self.selected], 1 / self._rate_hz)
+
+    def _data(self) -> bytes:
+        records, self._records, self._events["OPER"] = self._records, [], 0
+        return self.block(b"".join(part.astype("<f4").tobytes() for part in records))

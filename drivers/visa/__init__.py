@@ -1,0 +1,1 @@
+"""SCPI supplies, through PyVISA."""

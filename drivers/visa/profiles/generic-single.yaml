@@ -1,0 +1,2 @@
+# A supply with one output, which needs no selecting.
+channels: 1

@@ -1,0 +1,9 @@
+# A drive in a laptop, on a Quarch PAM that measures the laptop's own rails. Wiring: laptop.md
+# It has no `limits`, as cutting a laptop's drive crashes it.
+version: 1
+name: laptop bench
+meter:
+  url: quarch+qis://127.0.0.1/USB::QTL2312-01-001  # `rig qis` lists yours
+rails: [3V3]
+targets:
+  drive: {file: /mnt/dut/powerrig.bin, size: 8GiB}

@@ -1,0 +1,102 @@
+"""A run's captures: the meter's, and a logic analyser's beside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.capture import CaptureOrder, CaptureStatus, Instrument
+from rig.errors import InstrumentError, LimitTripped, RigError
+from rig.models.fields import Keep
+from rig.models.run import Capture, Run, Source
+from rig.trace.manifest import Manifest
+from rig.trace.reader import Trace
+from rig.trace.writer import thin
+from sequences.bench import Bench
+
+
+@dataclass(frozen=True)
+class _Member:
+    source: Source
+    instrument: Instrument
+    folder: Path
+
+
+class Captures:
+    def __init__(self, run: Run, bench: Bench, run_folder: Path) -> None:
+        self._run, self._config = run, bench.config
+        self._meter, *self._others = (
+            _Member(source, instrument, run_folder / f"{source.name}-0")
+            for source, instrument in zip(run.sources, bench.instruments.values(), strict=True)
+        )
+        self._started_ns: dict[str, int] = {}
+        self.full_length = False
+
+    def start(self, keep: Keep, duration_s: float | None) -> None:
+        """The others first, so that they cover all of the meter's time."""
+        for member in self._others:
+            self._start(member, CaptureOrder(folder=member.folder, keep=keep))
+        order = CaptureOrder(
+            folder=self._meter.folder,
+            rails=self._config.rails,
+            limits=self._config.limits,
+            keep=keep,
+            duration_s=duration_s,
+        )
+        self._run.period_s = self._start(self._meter, order).period_s
+
+    def status(self) -> CaptureStatus:
+        """The meter's, but heard only as far as all are, and with any of their errors."""
+        status = self._meter.instrument.capture_status()
+        self._run.samples = max(self._run.samples, status.samples)
+        self.full_length = status.full_length
+        for member in self._others:
+            other = member.instrument.capture_status()
+            status.error = status.error or other.error
+            if not other.ended:
+                status.heard_until_ns = min(status.heard_until_ns, other.heard_until_ns)
+        return status
+
+    def stop(self) -> RigError | None:
+        """Stops them all, come what may. Returns the first fault."""
+        faults: list[RigError] = []
+        for member in self._started:
+            try:
+                status = member.instrument.stop_capture()
+            except RigError as error:
+                faults.append(error)
+                continue
+            self._run.warnings += status.warnings
+            if status.error:
+                faults.append((LimitTripped if status.tripped else InstrumentError)(status.error))
+        return faults[0] if faults else None
+
+    def trace(self) -> Trace:
+        return Trace(self._meter.folder)
+
+    def logic_trace(self) -> Trace | None:
+        return next((Trace(member.folder) for member in self._others), None)
+
+    def thin(self, spare_s: list[tuple[float, float]]) -> None:
+        """The times are the meter's. The others started a little before it."""
+        for member in self._started:
+            starts_ns = self._started_ns
+            lead_s = (max(starts_ns.values()) - starts_ns[member.source.name]) / 1e9
+            thin(member.folder, [(from_s + lead_s, to_s + lead_s) for from_s, to_s in spare_s])
+
+    @property
+    def _started(self) -> list[_Member]:
+        return [member for member in (self._meter, *self._others) if member.source.captures]
+
+    def _start(self, member: _Member, order: CaptureOrder) -> Capture:
+        info = member.instrument.start_capture(order)
+        self._started_ns[member.source.name] = info.start_command_ns
+        self._run.warnings += info.warnings
+        capture = Capture(
+            folder=member.folder.name,
+            period_s=info.period_s,
+            polled=info.polled,
+            keep=Manifest.load(member.folder).keep,
+            channels=info.channels,
+            settings=info.settings,
+        )
+        member.source.captures.append(capture)
+        return capture

@@ -1,0 +1,161 @@
+"""SCPI supplies through the real pyvisa-py. The simulated ones start out badly configured."""
+
+import time
+
+import numpy as np
+import pytest
+
+from drivers.visa import elog, session
+from drivers.visa.profile import load_profile
+from rig.errors import BadInput, InstrumentError
+from tests.support.meters import capture, capture_blocks, connect, connect_to
+
+
+@pytest.mark.parametrize(
+    ("kind", "profile"),
+    [("scpi", "generic"), ("dp800", "rigol-dp800"), ("n6705", "keysight-n6705"), ("ngm", "rs-ngm")],
+)
+def test_the_profile_follows_the_identity_and_other_outputs_are_left_alone(simulate, kind, profile):
+    simulator = simulate(meter=kind, profile="enterprise-nvme")
+    with connect(simulator.url, {"3V3": {"channel": 2}}) as supply:
+        assert supply.identity().details["profile"] == profile
+        supply.set_voltage("3V3", 3.2)
+        supply.set_output(False)
+        assert (supply.outputs().on, supply.outputs().set_v) == (False, {"3V3": 3.2})
+    rails = {"12V": {"channel": 1}, "3V3": {"channel": 2}, "24V": {"channel": 3, "nominal": 24}}
+    with connect(simulator.url, rails, profile="generic" if kind == "ngm" else profile) as supply:
+        assert (supply.outputs().on, supply.outputs().set_v) == (
+            None,
+            {"12V": 12, "3V3": 3.2, "24V": 24},
+        )
+    assert "*RST" not in simulator.truth().commands
+
+
+def test_nothing_is_set_after_a_selection_that_failed(simulate):
+    simulator = simulate(meter="scpi")
+    with connect(simulator.url, {"5V": {"channel": 9}}) as supply:  # noqa: SIM117
+        with pytest.raises(InstrumentError, match=r"refused `INST:NSEL 9`: -222"):
+            supply.set_voltage("5V", 5)
+    assert not [command for command in simulator.truth().commands if command.startswith("VOLT")]
+
+
+@pytest.mark.parametrize("ends_blocks", [True, False])
+def test_elog_gives_every_record_with_its_current_first_and_its_period_read_back(
+    simulate, ends_blocks
+):
+    simulator = simulate(meter="n6705", profile="enterprise-nvme", ends_blocks=ends_blocks)
+    with connect_to(simulator, rate="2kHz") as supply:
+        info = supply.start()
+        samples, error = capture(supply, 0.6, supply.outputs)
+    assert (info.period_s, error) == (pytest.approx(24 * 20.48e-6), "")
+    assert len(samples) * info.period_s > 0.4
+    assert samples["12V_V"].mean() == pytest.approx(12, abs=0.02)
+    watts = samples["12V_V"] * samples["12V_A"] + samples["3V3_V"] * samples["3V3_A"]
+    assert watts.mean() == pytest.approx(5.5, rel=0.001)
+
+
+def test_fastlog_streams_250000_pairs_a_second_with_line_ends_in_its_blocks(simulate):
+    with connect_to(simulate(meter="ngm")) as supply:
+        info = supply.start()
+        samples, error = capture(supply, 0.6)
+    assert (info.period_s, info.settings["current_range_a"], error) == (4e-6, 10, "")
+    assert len(samples) > 100_000
+    assert b"\n" in samples.tobytes()
+    assert np.abs(samples["5V_V"] - 5).max() < 0.03
+    assert np.abs(samples["5V_A"] - 0.124).max() < 0.003
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"meter": "n6705", "unsized_blocks": True}, "not a block of a stated size"),
+        ({"meter": "n6705", "ignored_commands": "FORM:BORD"}, "wrong byte order"),
+        ({"meter": "n6705", "ignored_commands": "FORM REAL"}, "not a block"),
+        ({"meter": "n6705", "refused_commands": "FUNC:VOLT ON"}, "voltage and current at once"),
+        ({"meter": "n6705", "refused_commands": "ELOG"}, "option 055"),
+        ({"meter": "ngm", "fault": "overrun@0.2"}, "skipped data"),
+        ({"meter": "ngm", "ignored_commands": "FLOG:SRAT S"}, "not S250K"),
+        ({"meter": "scpi", "endless_errors": True}, "Queue overflow"),
+    ],
+)
+def test_a_trap_is_an_error_and_never_a_figure(simulate, options, expected):
+    with connect_to(simulate(**options)) as supply, pytest.raises(InstrumentError, match=expected):
+        supply.start()
+        for _ in zip(range(50), supply.blocks(), strict=False):
+            pass
+
+
+def test_elog_that_waited_too_long_is_not_trusted(simulate, monkeypatch):
+    monkeypatch.setattr(elog, "OVERWRITE_DEADLINE_S", 0.3)
+    with connect_to(simulate(meter="n6705")) as supply:
+        supply.start()
+        time.sleep(0.4)
+        assert "may have overwritten" in capture_blocks(supply, 20)[1]
+
+
+def test_a_late_reply_never_answers_the_next_query(simulate, monkeypatch):
+    monkeypatch.setattr(session, "REPLY_DEADLINE_S", 3)
+    with connect_to(simulate(meter="scpi", fault="silence@0")) as supply:
+        with pytest.raises(InstrumentError, match=r"did not answer `MEAS:VOLT\?`: no reply in 3 s"):
+            supply.start()
+        time.sleep(0.7)
+        assert supply.identity().model.startswith("Generic Supply")
+
+
+@pytest.mark.parametrize(("kind", "lost"), [("scpi", 1), ("n6705", 5), ("ngm", 5)])
+def test_an_overload_is_a_gap(simulate, kind, lost):
+    with connect_to(
+        simulate(meter=kind, fault="overload@0.2"), **({"rate": 20} if lost == 1 else {})
+    ) as supply:
+        supply.start()
+        blocks, error = capture_blocks(supply, 0.7)
+    samples = np.concatenate([block.samples for block in blocks])
+    assert (error, sum(block.overloads for block in blocks)) == ("", lost)
+    assert blocks[-1].first_index + len(blocks[-1].samples) >= len(samples) + lost
+    assert samples["5V_V"].max() < 6
+    assert samples["5V_A"].max() < 1
+
+
+def test_a_supply_in_its_current_limit_says_so(simulate):
+    with connect_to(simulate(meter="dp800", current_limited=True)) as supply:
+        supply.start()
+        blocks, _ = capture_blocks(supply, 0.2)
+    assert "current limit on 5V" in blocks[0].warning
+
+
+def test_polling_slows_to_what_the_supply_can_do(simulate):
+    with connect_to(simulate(meter="scpi"), rate="100kHz") as supply:
+        info = supply.start()
+    assert info.polled
+    assert info.period_s >= 0.001
+    assert "too long for the `rate`" in info.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings", "expected"),
+    [
+        ("ngm", {}, "two rails would not line up"),
+        ("n6705", {"rate": "4kHz"}, "at most 2441 Hz"),
+        ("scpi", {"profile": "generic-single"}, "cannot reach output 2"),
+        ("scpi", {"profile": "rigol"}, "rigol-dp800"),
+    ],
+)
+def test_settings_that_cannot_work(simulate, kind, settings, expected):
+    simulator = simulate(meter=kind, profile="enterprise-nvme")
+    with pytest.raises(BadInput, match=expected), connect_to(simulator, **settings) as supply:
+        supply.start()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("set_volts: VOLT 5", "same voltage"),
+        ("measure_amps: OUTP ON", "must be a query"),
+        ('select: "INST {chanel}"', "only {channel}"),
+        ('output_on: "OUTP ON\\n*RST"', "one line"),
+    ],
+)
+def test_a_bad_profile_names_its_line(tmp_path, text, expected):
+    (tmp_path / "mine.yaml").write_text(f"channels: 1\n{text}\n")
+    with pytest.raises(BadInput, match=f"line 2.*{expected}"):
+        load_profile(str(tmp_path / "mine.yaml"))
