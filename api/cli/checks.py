@@ -94,6 +94,7 @@ def zero(
 ) -> None:
     """Measure each rail's offset and noise. Unplug the drive, and switch the outputs on."""
     from api.cli.progress import follow
+    from rig.analysis.checks import check_rails
     from rig.bench_file import store_current_offsets
     from rig.models.bench import BenchConfig, SimulatorConfig
     from rig.models.requests import ZeroRequest
@@ -102,6 +103,8 @@ def zero(
         raise BadInput("--write needs the file to write to. Give it with --bench.")
     request = validated_options(ZeroRequest, duration=seconds)
     config, place = read_bench(bench), Place.of(context, data, url)
+    if write and config and config.meter and not config.rails:
+        raise BadInput(f"{bench} names no rails to calibrate. Add the drive's under `rails`.")
     if not (config or place.url):
         config = BenchConfig(name="simulated bench", simulator=SimulatorConfig(no_drive=True))
     with deferred_interrupts() as interrupted, place.service(config) as service:
@@ -117,8 +120,8 @@ def zero(
     if len(offsets_a) < len(found) or not found:
         print("rig: not every rail has a zero, so nothing was written.", file=sys.stderr)
         raise typer.Exit(1)
-    if write and bench:
-        if any("Check that the outputs were on" in warning for warning in segment.warnings):
+    if write and bench and config:
+        if any(check_rails(segment, config)):
             raise Refused("A rail was not at its voltage, so nothing was written. Switch it on.")
         store_current_offsets(bench, offsets_a)
         print(f"Wrote each rail's `current_offset` to {bench}.", file=sys.stderr)

@@ -61,7 +61,7 @@ class QisLink:
         if self.ask("stream?").startswith("Running"):
             raise InstrumentError(
                 f"The meter at {self.url} is already streaming through QIS. Stop that stream in "
-                "the program that started it, or restart QIS."
+                "the program that started it, or restart QIS with `rig qis stop --force`."
             )
         # Resampling would override the averaging. With power disabled, QIS has given no rows.
         for setting in ("resample off", "header v3", "power enable"):

@@ -35,10 +35,6 @@ class QisClient:
         self._socket: socket.socket | None = None
         self._lock = threading.Lock()
 
-    @property
-    def is_connected(self) -> bool:
-        return self._socket is not None
-
     def close(self) -> None:
         if self._socket:
             self._socket.close()

@@ -1,6 +1,7 @@
 """One stream through QIS, from `rec stream` until its backlog is empty."""
 
 import contextlib
+import math
 import re
 import time
 from collections.abc import Generator, Iterator
@@ -95,6 +96,10 @@ class QisStream:
             if self._stop_asked and not self._stopped_at_s:
                 self._link.ask("rec stop")
                 self._stopped_at_s = heard_s = time.monotonic()
+            elif self._stopped_at_s and time.monotonic() > self._stopped_at_s + silence_s:
+                if self._ask("stream?").startswith("Running"):
+                    raise self._error("went on streaming after `rec stop`. Restart it, and QIS")
+                self._stopped_at_s = math.inf  # only the backlog is left
             if self._caught_up:
                 time.sleep(self._read_interval_s)
             if self._read():
@@ -163,9 +168,8 @@ class QisStream:
 
     def _abandon(self) -> None:
         """Or QIS would stream on into its buffer, and refuse the next capture."""
-        if self._client.is_connected:
-            with contextlib.suppress(InstrumentError):
-                self._link.ask("rec stop")
+        with contextlib.suppress(InstrumentError):
+            self._link.ask("rec stop")
 
     def _ask(self, command: str) -> str:
         return self._ask_bytes(command).decode("ascii", "replace").strip()

@@ -83,6 +83,11 @@ class ScpiSupply:
                 errors.append(error)
         if errors:
             raise errors[0]
+        if self.outputs().on is not on:
+            raise InstrumentError(
+                f"The supply at {self._config.url} took the command, but not every output went "
+                f"{'on' if on else 'off'}. Check its panel for a tripped protection."
+            )
 
     def set_voltage(self, rail: str, volts: float) -> None:
         self._order(self._profile.set_volts.replace("{volts}", f"{volts:.4f}"), rail)

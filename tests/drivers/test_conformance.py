@@ -1,13 +1,16 @@
 """What every Meter and every Supply must do, whatever the instrument."""
 
+import contextlib
 import time
 
 import numpy as np
 import pytest
 
+from api.instruments import open_logic
 from drivers.quarch import qis_client, serial_port, stream
 from drivers.visa import session
 from rig.errors import InstrumentError, Refused
+from rig.models.meters import LogicConfig
 from rig.trace.manifest import sample_dtype
 from rig.trace.watts import calibrated
 from tests.support.command import wait_for
@@ -16,16 +19,21 @@ from tests.support.meters import capture_blocks, connect, connect_to
 STREAMING = ["hd", "hd-plus", "xlc", "pam", "n6705", "ngm"]
 POLLED = ["serial", "dp800", "scpi"]
 SIMULATED = STREAMING + POLLED
+SIGROK = ["sigrok", "logic"]
 IDLE_W = 0.62  # from the client-sata profile
 
 
 @pytest.fixture
 def meter(request, simulate):
     """With `simulator` set, unless it is sigrok's demo device."""
-    if request.param == "sigrok":
+    simulator = None
+    if request.param in SIGROK:
         request.getfixturevalue("sigrok")
+    if request.param == "sigrok":
         rails = {"5V": {"current": {"channel": "A1", "shunt": "10ohm"}}}
-        opened, simulator = connect("sigrok://demo", rails, rate="10kHz"), None
+        opened = connect("sigrok://demo", rails, rate="10kHz")
+    elif request.param == "logic":
+        opened = contextlib.closing(open_logic(LogicConfig(url="sigrok://demo", lines={"a": "D0"})))
     else:
         simulator = simulate(meter=request.param)
         opened = connect_to(simulator, **({"rate": "25Hz"} if request.param in POLLED else {}))
@@ -46,7 +54,7 @@ def means(meter, seconds=0.3):
     return {c.name: calibrated(c, samples[c.column]).mean() for c in info.channels}
 
 
-@every([*SIMULATED, "sigrok"])
+@every(SIMULATED + SIGROK)
 def test_a_meter_streams_ordered_blocks_on_a_clock_that_can_be_mapped(meter):
     identity, before = meter.identity(), meter.outputs()
     assert identity.simulated
@@ -95,7 +103,7 @@ def test_a_meter_reads_the_drive_and_its_supply_does_what_it_says(meter):
     wait_for(lambda: meter.simulator.truth().column("state", "state").tolist() == ["off", "awake"])
 
 
-@every(["sigrok"])
+@every(SIGROK)
 def test_a_meter_with_no_supply_says_so(meter):
     assert meter.outputs().abilities == []
     with pytest.raises(Refused, match="only measures"):

@@ -6,6 +6,7 @@ import time
 
 import pytest
 
+from drivers.quarch import qis_stream
 from drivers.quarch.frames import ProtocolError
 from drivers.quarch.qis import parse_url
 from drivers.quarch.qis_client import QisClient
@@ -157,6 +158,13 @@ def test_an_ending_is_named_and_its_rows_kept(simulate, fault, words):
         assert_nothing_lost(simulator, samples)
         module.start()
         assert capture(module, 0.1)[1] == ""
+
+
+def test_a_module_that_will_not_stop_is_given_up_on(simulate, monkeypatch):
+    monkeypatch.setattr(qis_stream, "SILENCE_DEADLINE_S", 0.5)
+    with connect(simulate(meter="xlc", refused_commands="record stop").url, averaging=64) as module:
+        module.start()
+        assert "went on streaming" in capture(module, 0.1)[1]
 
 
 def test_another_programs_stream_is_left_running(simulate):

@@ -31,6 +31,12 @@ def test_the_profile_follows_the_identity_and_other_outputs_are_left_alone(simul
     assert "*RST" not in simulator.truth().commands
 
 
+def test_an_output_that_stays_on_is_an_error(simulate):
+    simulator = simulate(meter="n6705", profile="enterprise-nvme", ignored_commands="OFF,.@2")
+    with connect_to(simulator) as supply, pytest.raises(InstrumentError, match="not every output"):
+        supply.set_output(False)
+
+
 def test_nothing_is_set_after_a_selection_that_failed(simulate):
     simulator = simulate(meter="scpi")
     with connect(simulator.url, {"5V": {"channel": 9}}) as supply:  # noqa: SIM117

@@ -186,5 +186,6 @@ def test_a_rate_cap_on_many_threads_is_no_stall_and_no_shortfall(bench, fio):
     warnings = " ".join(
         w for s in ended(service, start(service, *steps)).segments for w in s.warnings
     )
+    assert [run.state for run in service.runs(1)] == ["finished"]
     assert "all but stopped" not in warnings
     assert "short of" not in warnings
