@@ -73,15 +73,18 @@ def report_accuracy(kind: str, jobs: int) -> None:
 def report_trip_delay(kind: str, trips: int) -> None:
     delays_ms = []
     with bench(kind, limits={"power": "1W"}) as (service, log):
-        for _ in range(trips):
+        for trip in range(trips):
             service.change_power(PowerChange(on=True))
             since_s = time.monotonic()
-            steps = idle_step(settle="1s"), io_step(duration="20s", engine="builtin")
+            settle_s = 1 + 0.5 * trip / trips  # so that the load starts at every phase of a poll
+            steps = idle_step(settle=settle_s), io_step(duration="20s", engine="builtin")
             assert "were cut" in (ended(service, start(service, *steps)).error or "")
             truth = Truth(log)
             over = (e for e in truth.events["power"] if e["watts"] > 1 and e["at_s"] > since_s)
             delays_ms.append((truth.events["state"][-1]["at_s"] - next(over)["at_s"]) * 1000)
-    print(f"  a limit cuts after {np.median(delays_ms):.0f} ms (worst {max(delays_ms):.0f} ms)")
+    print(
+        f"{kind}: a limit cuts after {np.median(delays_ms):.0f} ms (worst {max(delays_ms):.0f} ms)"
+    )
 
 
 def main() -> None:
@@ -94,7 +97,8 @@ def main() -> None:
         parser.error("QIS broadcasts. Run this through `python -m tests.support.isolated`.")
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
     for kind in arguments.meters:
-        report_accuracy(kind, arguments.jobs)
+        if arguments.jobs:
+            report_accuracy(kind, arguments.jobs)
         report_trip_delay(kind, arguments.trips)
 
 
