@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-install test-qis lint bench wheel clean
+.PHONY: demo test test-instruments test-install test-qis test-qemu lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -18,6 +18,9 @@ test-install: .venv/installed-dev
 
 test-qis: .venv/installed-qis
 	$(BIN)/python -m tests.support.isolated $(BIN)/pytest -m qis
+
+test-qemu: .venv/installed-dev
+	$(BIN)/pytest -m qemu
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from api.instruments import cautions, lock_name
 from api.meter_process import MeterProcess
+from drivers.drive.block import BlockDrive
 from drivers.drive.file import FileDrive
-from drivers.drive.linux import LinuxDrive
+from drivers.drive.host import LocalHost
+from drivers.drive.linux import NbdDrive
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from drivers.sim.sysfs import SimulatedHost
@@ -43,7 +45,8 @@ def open_service(
         if config.logic:
             names.add(lock_name(MeterConfig(url=config.logic.url)))
         for target in config.targets.values():
-            names.add(f"The target {(target.file or target.nbd or Path()).resolve()}")
+            where = target.serial or (target.file or target.nbd or Path()).resolve()
+            names.add(f"The target {where}")
         for name in names:
             stack.callback(claim_device(name).release)
 
@@ -80,6 +83,9 @@ def _reaching(simulator: Simulator, config: BenchConfig) -> BenchConfig:
 def _drive(target: TargetConfig) -> Drive:
     if target.file:
         return FileDrive(target.file, target.size_bytes, target.destructible)
+    if target.device and target.serial:
+        consent = target.destructible, target.power_cycle
+        return BlockDrive(LocalHost(), target.device, target.serial, *consent)
     assert target.nbd and target.sim_host
     host = SimulatedHost(target.sim_host)
-    return LinuxDrive(host, host.drive_name(), target.nbd, simulated=True)
+    return NbdDrive(host, host.drive_name(), target.nbd, simulated=True)

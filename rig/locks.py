@@ -39,11 +39,16 @@ def lock_folder(folder: Path, wait_s: float = 0) -> Lock | None:
     return _acquire(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait_s)
 
 
-def claim_device(device: str) -> Lock:
-    """One owner per instrument or drive, across users and data directories."""
+def device_file(device: str, suffix: str) -> Path:
+    """In a folder that all users and data directories share."""
     default = "/run/lock" if os.access("/run/lock", os.W_OK) else "/tmp"
     folder = Path(os.environ.get("RIG_LOCK_DIR", default))
-    path = folder / f"powerrig-{hashlib.sha256(device.encode()).hexdigest()[:16]}.lock"
+    return folder / f"powerrig-{hashlib.sha256(device.encode()).hexdigest()[:16]}{suffix}"
+
+
+def claim_device(device: str) -> Lock:
+    """One owner per instrument or drive."""
+    path = device_file(device, ".lock")
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)
         path.chmod(0o666)

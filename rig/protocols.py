@@ -1,6 +1,7 @@
 """The small interfaces that join drivers to the rest."""
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
@@ -99,12 +100,16 @@ class Host(Protocol):
     def resolve(self, path: str) -> str:
         """The path with its links followed."""
 
+    def list_folder(self, path: str) -> list[str]:
+        """Empty if there is no such folder."""
+
 
 @dataclass(frozen=True)
 class IoTarget:
-    kind: Literal["file", "nbd"]
+    kind: Literal["file", "block", "nbd"]
     path: Path
     capacity_bytes: int
+    sector_bytes: int = 512
 
 
 class Drive(Protocol):
@@ -113,11 +118,20 @@ class Drive(Protocol):
     def io_target(self, writes: bool) -> IoTarget:
         """Where I/O goes. Raises if that I/O is not allowed. Changes nothing."""
 
+    def claimed(self, writes: bool) -> AbstractContextManager[IoTarget]:
+        """The same checks again, and the target kept from other users while I/O runs."""
+
     def prepare(self, checkpoint: Checkpoint) -> None:
         """Make the target ready for I/O."""
 
     def in_use(self) -> str | None:
         """Why a power cut would do harm now, if it would."""
+
+    def detach(self) -> None:
+        """Before a planned power cut: flush it, and take it from the kernel."""
+
+    def attach(self) -> None:
+        """After power-up: find it again, and wait until it is ready."""
 
     def warnings(self, data_folder: Path) -> list[str]:
         """What about this target can spoil its figures."""
@@ -128,7 +142,11 @@ class Drive(Protocol):
     def policy_for(self, condition: IdleCondition) -> str:
         """The link policy behind an idle condition. Raises if the drive has none."""
 
-    def set_link_policy(self, policy: str) -> None: ...
+    def idle_in(self, condition: IdleCondition) -> AbstractContextManager[None]:
+        """Sets that policy, and puts the old one back on every way out."""
+
+    def restore_settings(self) -> list[str]:
+        """Puts back, and lists, what a process that crashed left changed."""
 
 
 @dataclass(frozen=True)

@@ -117,6 +117,11 @@ class Bench:
             if (action.span_bytes or 0) > target.capacity_bytes:
                 size = format_bytes(target.capacity_bytes)
                 raise BadInput(f"the target holds only {size}. Lower `span`.", "span")
+            if action.block_bytes % target.sector_bytes:
+                raise BadInput(
+                    f"the drive's sectors are {target.sector_bytes} bytes. Use a multiple of that.",
+                    "block_size",
+                )
             if not action.region_bytes(target.capacity_bytes):
                 raise BadInput("the span is under one block a thread. Raise `span`.", "span")
             engine = self.engine_name(action, target)

@@ -7,7 +7,7 @@ from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.bench import BenchConfig
 from rig.models.power import Ability, Pattern, PowerChange, PowerState, RailState
 from rig.models.rails import LOW_RAILS
-from rig.protocols import Outputs, Supply
+from rig.protocols import Drive, Outputs, Supply
 
 _SETPOINT_TOLERANCE_V = 0.02
 _PATTERN_MARGIN_S = 0.05
@@ -20,8 +20,9 @@ _LACKING = {
 
 
 class PowerControl:
-    def __init__(self, config: BenchConfig, supply: Supply) -> None:
+    def __init__(self, config: BenchConfig, supply: Supply, drives: Collection[Drive]) -> None:
         self._config = config
+        self._drives = drives
         self._supply = supply
         self._low_rails = [rail for rail in config.rails if rail in LOW_RAILS]
         self._last_set_v: dict[str, float] = {}  # for a supply that will not say
@@ -54,15 +55,21 @@ class PowerControl:
     def check_safe_to_power_up(self) -> None:
         self._check(PowerChange(on=True), self._supply.outputs().model_copy(update={"on": False}))
 
-    def change(self, change: PowerChange, in_use: str | None) -> None:
-        """`in_use` says why the drive must keep its power, if it must."""
+    def in_use(self) -> str | None:
+        """Why the drive must keep its power, if it must."""
+        return next(filter(None, (drive.in_use() for drive in self._drives)), None)
+
+    def change(self, change: PowerChange) -> None:
         outputs = self._supply.outputs()
-        if change.cuts and outputs.on is not False and in_use:
+        cuts_a_live_drive = change.cuts and outputs.on is not False
+        if cuts_a_live_drive and (in_use := self.in_use()):
             raise Refused(f"Power stays on, as {in_use}.", "on")
         self._check(change, outputs)
         powers_up = change.ends_on and (change.cuts or not outputs.on)
         if change.cycle_s:
             self._supply.clear_patterns()  # a refusal now still leaves the drive its power
+        for drive in self._drives if cuts_a_live_drive else ():
+            drive.detach()
         if change.cuts:
             self._switch(on=False)
         on_again_s = time.monotonic() + (change.cycle_s or 0)
@@ -79,6 +86,8 @@ class PowerControl:
         if powers_up:
             time.sleep(max(on_again_s - time.monotonic(), 0))
             self._switch(on=True)
+        for drive in self._drives if change.ends_on else ():
+            drive.attach()
         if change.pattern:
             self._run_pattern(change.pattern)
 

@@ -29,12 +29,13 @@ class Service(Results):
     def __init__(self, store: Store, bench: Bench) -> None:
         super().__init__(store)
         self._bench = bench
-        self._power = PowerControl(bench.config, bench.instrument)
+        self._power = PowerControl(bench.config, bench.instrument, bench.drives.values())
         self._power_lock = threading.Lock()  # no run starts in the middle of a change
         self._changed = threading.Condition()
         self._queue: deque[Execution] = deque()
         self._current: Execution | None = None
         self._closing = False
+        self._restore_settings()
         self._runner = threading.Thread(target=self._run_queue, name="runner", daemon=True)
         self._runner.start()
 
@@ -71,7 +72,7 @@ class Service(Results):
                 current = self._current
                 if current and current.run.kind == "sequence" and not current.run.ended:
                     raise Refused(f"Run {current.run.id} is using the drive. Wait, or cancel it.")
-                self._power.change(change, self._drive_in_use())
+                self._power.change(change)
         return self._power.state(self._bench.instrument.identity().simulated)
 
     def diagnose(self) -> Diagnosis:
@@ -101,6 +102,7 @@ class Service(Results):
 
         def body(execution: Execution) -> None:
             self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
+            self._restore_settings()  # a drive that vanished mid-step may be back
             run_sequence(execution, sequence)
 
         return self._enqueue(run, body)
@@ -112,7 +114,7 @@ class Service(Results):
         return self._enqueue(run, lambda execution: run_recording(execution, request))
 
     def start_zero(self, request: ZeroRequest) -> Run:
-        if in_use := self._drive_in_use():
+        if in_use := self._power.in_use():
             raise Refused(f"A zero is taken with the drive unplugged, but {in_use}.")
         self._bench.check_space(request.duration_s, "full", self.store.folder)
         self._power.check_ready(needs_power=True)
@@ -161,8 +163,16 @@ class Service(Results):
                 raise Refused(f"The recording is {run.state}. This works only while it is running.")
             return execution
 
-    def _drive_in_use(self) -> str | None:
-        return next(filter(None, (drive.in_use() for drive in self._bench.drives.values())), None)
+    def _restore_settings(self) -> None:
+        """As we own the drives, whoever left a setting changed is gone."""
+        for name, drive in self._bench.drives.items():
+            try:
+                for restored in drive.restore_settings():
+                    log.warning(
+                        "Target %s was left changed by a crash. Restored %s.", name, restored
+                    )
+            except RigError as error:
+                log.warning("Target %s may still have a setting changed: %s", name, error)
 
     def _unended(self) -> Iterator[Execution]:
         yield from filter(None, [self._current, *self._queue])

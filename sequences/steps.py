@@ -3,7 +3,6 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
 
 from rig.analysis.checks import check_idle, check_workload
 from rig.analysis.segments import build_segment
@@ -15,6 +14,7 @@ from rig.models.sequence import Idle, Sequence, Step, Workload
 from rig.protocols import Drive
 from rig.trace.reader import Trace
 from sequences.execution import Execution, StreamEnded
+from sequences.wiring_check import LONG_RUN_S, check_wiring
 
 _STEP_OVERHEAD_S = 0.6
 
@@ -42,6 +42,9 @@ def run_sequence(execution: Execution, sequence: Sequence) -> None:
     bench, steps = execution.bench, sequence.steps
     execution.start_capture(sequence.keep)
     later_s = sequence.planned_s + len(steps) * _STEP_OVERHEAD_S
+    if checked := _drive_to_check(execution, sequence):
+        execution.begin_step(0, len(steps), "wiring check", 3, later_s)
+        check_wiring(execution, checked)
     for number, step in enumerate(steps):
         planned_s = step.planned_s + _STEP_OVERHEAD_S
         later_s -= planned_s
@@ -58,13 +61,26 @@ def run_sequence(execution: Execution, sequence: Sequence) -> None:
         execution.add_segment(segment)
 
 
+def _drive_to_check(execution: Execution, sequence: Sequence) -> Drive | None:
+    """None for a sequence with no I/O, whose drive is to be left asleep."""
+    run, meter = execution.run, execution.run.sources[0].meter
+    workload = next((step.workload for step in sequence.steps if step.workload), None)
+    wanted = sequence.check_wiring
+    if wanted is None:  # a half-simulated bench has its own warning
+        alike = bool(meter and run.drive and meter.simulated == run.drive.simulated)
+        wanted = alike and sequence.planned_s >= LONG_RUN_S
+    if not (wanted and workload):
+        return None
+    return execution.bench.drives[execution.bench.target_name(workload) or ""]
+
+
 def _run_workload(execution: Execution, step: Step, workload: Workload, drive: Drive) -> Segment:
     drive.prepare(execution.checkpoint)
-    target = drive.io_target(workload.writes)
-    engine = execution.bench.engines[execution.bench.engine_name(workload, target)]
     policy = drive.link_policy()
-    execution.expect_edge(workload.ramp_s)
-    result = engine.run(workload, target, execution.checkpoint)
+    with drive.claimed(workload.writes) as target:
+        engine = execution.bench.engines[execution.bench.engine_name(workload, target)]
+        execution.expect_edge(workload.ramp_s)
+        result = engine.run(workload, target, execution.checkpoint)
     window_ns = result.start_ns, result.end_ns
     sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)
     segment, _ = _measure(execution, step, window_ns, sync, policy, result.io)
@@ -73,7 +89,8 @@ def _run_workload(execution: Execution, step: Step, workload: Workload, drive: D
 
 
 def _run_idle(execution: Execution, step: Step, idle: Idle, drive: Drive | None) -> Segment:
-    with _idle_condition(drive, idle) as policy:
+    with drive.idle_in(idle.condition) if drive and idle.condition else contextlib.nullcontext():
+        policy = drive.link_policy() if drive else None
         execution.expect_edge(idle.settle_s)
         start_ns = time.monotonic_ns() + round(idle.settle_s * 1e9)
         # A little longer, so that putting the policy back cannot wake the drive inside the window.
@@ -83,20 +100,6 @@ def _run_idle(execution: Execution, step: Step, idle: Idle, drive: Drive | None)
     segment, trace = _measure(execution, step, window_ns, sync, policy)
     segment.warnings += check_idle(segment, trace, execution.run.segments)
     return segment
-
-
-@contextlib.contextmanager
-def _idle_condition(drive: Drive | None, idle: Idle) -> Iterator[str | None]:
-    """Yields the link policy in force, and puts the old one back on every way out."""
-    before = drive.link_policy() if drive else None
-    if not (drive and before and idle.condition):
-        yield before
-        return
-    try:
-        drive.set_link_policy(drive.policy_for(idle.condition))
-        yield drive.link_policy()
-    finally:
-        drive.set_link_policy(before)
 
 
 def _measure(

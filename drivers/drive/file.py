@@ -1,5 +1,6 @@
 """A test file on the drive's filesystem."""
 
+import contextlib
 import os
 import shutil
 import stat
@@ -38,6 +39,9 @@ class FileDrive:
             raise Refused(f"{self._path} does not fit on its filesystem. Lower its `size`.")
         return IoTarget("file", self._path, capacity_bytes)
 
+    def claimed(self, writes: bool) -> contextlib.AbstractContextManager[IoTarget]:
+        return contextlib.nullcontext(self.io_target(writes))
+
     def prepare(self, checkpoint: Checkpoint) -> None:
         """Fill it with random data: reading a hole would never reach the drive."""
         missing_bytes = self.io_target(writes=False).capacity_bytes - (self._stored_bytes() or 0)
@@ -58,6 +62,12 @@ class FileDrive:
         if self._path.exists() or (folder.is_dir() and _device(folder) != _device(Path("/"))):
             return f"the filesystem that holds {self._path} is mounted. Unmount it first"
         return None
+
+    def detach(self) -> None:
+        """Which drive held the filesystem is not known once it is unmounted."""
+
+    def attach(self) -> None:
+        """Nothing was detached."""
 
     def warnings(self, data_folder: Path) -> list[str]:
         warnings = []
@@ -80,12 +90,15 @@ class FileDrive:
 
     def policy_for(self, condition: IdleCondition) -> str:
         raise Refused(
-            f"`condition: {condition}` cannot be set through a file target. Set the link policy "
-            "yourself, and remove `condition`."
+            f"`condition: {condition}` cannot be set through a file target. Name the drive as a "
+            "`device` target, or remove `condition`."
         )
 
-    def set_link_policy(self, policy: str) -> None:
+    def idle_in(self, condition: IdleCondition) -> contextlib.AbstractContextManager[None]:
         raise Refused("A file target has no link policy.")
+
+    def restore_settings(self) -> list[str]:
+        return []
 
     def _stored_bytes(self) -> int | None:
         """None if it does not exist yet. Raises unless it is a plain file, links followed."""
@@ -95,8 +108,8 @@ class FileDrive:
         among_devices = real.is_relative_to("/dev") and not real.is_relative_to("/dev/shm")
         if stat.S_ISBLK(mode) or stat.S_ISCHR(mode) or among_devices:
             raise Refused(
-                f"{self._path} is a device. Block devices are refused, as nothing yet guards "
-                "against erasing the wrong one. Name a file on the drive's filesystem."
+                f"{self._path} is a device, not a file. Name a file on the drive's filesystem, "
+                "or give the whole drive as `device`, with its `serial`."
             )
         if not stat.S_ISREG(mode) and (exists or self._path.is_symlink()):
             raise Refused(f"{self._path} is not a plain file. Name a file on the drive.")

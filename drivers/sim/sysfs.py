@@ -82,6 +82,10 @@ class SimulatedHost:
     def resolve(self, path: str) -> str:
         return str(self._call("resolve", path))
 
+    def list_folder(self, path: str) -> list[str]:
+        """It has no partitions, holders or other disks to list."""
+        return []
+
     def _call(self, verb: str, path: str = "", text: str = "") -> Any:
         try:
             with socket.socket(socket.AF_UNIX) as client:

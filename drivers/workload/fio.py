@@ -44,7 +44,9 @@ class FioEngine:
         if self._version_numbers < _OLDEST:
             raise Refused(f"fio {self.version} cannot time its I/O for us. Install 3.33+, {fix}.")
         if workload.io_engine and target.kind == "nbd":
-            raise Refused("`io_engine` applies to files, and this target is NBD. Remove it.")
+            raise Refused(
+                "`io_engine` applies to files and devices, and this target is NBD. Remove it."
+            )
         if (needed := fio_job.io_engine(workload, target)) not in self._io_engines:
             raise Refused(f"This fio was built without `{needed}`. Install one that has it, {fix}.")
 

@@ -16,20 +16,29 @@ _MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
 
 
 class TargetConfig(InputModel):
-    """Where I/O goes: a file on the drive, or the socket of an NBD server."""
+    """Where I/O goes: a file on the drive, the whole drive, or the socket of an NBD server."""
 
     file: Path | None = None
     size_bytes: Bytes | None = Field(None, alias="size", ge=1024**2)
+    device: Path | None = None
+    serial: str | None = Field(None, min_length=1, description="That the device must have.")
     destructible: bool = Field(
-        False, description="Allows writing a file that powerrig didn't make."
+        False, strict=True, description="Allows writing a device, or a file that is not ours."
+    )
+    power_cycle: bool = Field(
+        False, strict=True, description="Allows cutting a PCIe drive's power."
     )
     nbd: Path | None = None
     sim_host: Path | None = Field(None, description="The simulator's stand-in for sysfs.")
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (self.file is None) == (self.nbd is None):
-            raise ValueError("give either `file` or `nbd`.")
+        if [self.file, self.device, self.nbd].count(None) != 2:
+            raise ValueError("give one of `file`, `device` and `nbd`.")
+        if (self.device is None) != (self.serial is None):
+            raise ValueError("`device` and `serial` go together. `lsblk -o +SERIAL` lists both.")
+        if (self.size_bytes and not self.file) or (self.power_cycle and not self.device):
+            raise ValueError("`size` is for a `file`, and `power_cycle` for a `device`. Remove it.")
         if (self.nbd is None) != (self.sim_host is None):
             raise ValueError("`nbd` and `sim_host` go together. `rig sim` writes both for you.")
         return self

@@ -172,12 +172,22 @@ class MeterIdentity(BaseModel):
     details: dict[str, str] = {}
 
 
+class DriveLink(BaseModel):
+    speed: str = Field(examples=["16.0 GT/s", "6.0 Gbps"])
+    max_speed: str = Field(description="A PCIe drive's own best; for SATA, the standard's.")
+    width: int | None = None
+    max_width: int | None = None
+
+
 class DriveIdentity(BaseModel):
-    kind: Literal["file", "sata", "nvme"]
+    kind: Literal["file", "sata", "nvme", "block"]
     model: str | None = None
     serial: str | None = None
     firmware: str | None = None
     capacity_bytes: int
+    sector_bytes: int | None = None
+    link: DriveLink | None = None
+    numa_node: int | None = None
     simulated: bool = False
 
 

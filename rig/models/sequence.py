@@ -153,6 +153,9 @@ class Sequence(InputModel):
     name: Name = "sequence"
     description: str | None = None
     keep: Keep = Field("full", description="The finest detail that stays on disk.")
+    check_wiring: bool | None = Field(
+        None, description="First see that reads move the meter. Default: in runs of 60 s or more."
+    )
     parameters: dict[str, Any] = Field({}, description="Values for each `${name}` in the rest.")
     steps: list[Step] = Field(min_length=1, max_length=10_000)
 

@@ -128,3 +128,21 @@ def test_bad_input_gets_one_line_and_leaves_no_run(rig):
             assert expected in rig.refusal(*arguments)
     assert rig.json("runs") == []
     assert not list(rig.folder.glob("data/runs/*"))
+
+
+def test_a_setting_that_a_crash_left_changed_is_restored_at_the_next_start(rig, simulate):
+    simulator = simulate()
+    bench = rig.write("b.yaml", simulator.bench_file())
+    sequence = rig.write("s.yaml", {"steps": [{"idle": {"duration": 60, "condition": "slumber"}}]})
+    process = rig.start("run", sequence, "--bench", bench)
+
+    def policies():
+        return simulator.truth().column("link_policy", "policy").tolist()
+
+    wait_for(policies)
+    worker = descendants(process.pid)[0]
+    process.kill()
+    wait_for(lambda: not command_line(worker))
+    assert "Restored its link policy" in rig("power", "--bench", bench).stderr
+    assert policies() == ["min_power", "max_performance"]
+    assert rig("power", "--bench", bench).stderr == ""

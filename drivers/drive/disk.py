@@ -1,0 +1,112 @@
+"""A whole disk as Linux's sysfs shows it. Reading it sends the drive nothing."""
+
+import re
+from typing import Literal
+
+from rig.errors import InstrumentError
+from rig.models.run import DriveIdentity, DriveLink
+from rig.protocols import Host
+
+_SYSFS_SECTOR_BYTES = 512
+_FASTEST_SATA = "6.0 Gbps"
+_PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
+
+
+class Disk:
+    def __init__(self, host: Host, name: str) -> None:
+        self.host, self.name = host, name
+        self.folder = f"/sys/block/{name}"
+
+    def attribute(self, name: str) -> str | None:
+        return self._read(f"{self.folder}/{name}")
+
+    @property
+    def kind(self) -> Literal["nvme", "sata", "block"]:
+        return "nvme" if self.name.startswith("nvme") else "sata" if self._ata else "block"
+
+    @property
+    def serial(self) -> str | None:
+        """A loop device has none, so its backing file stands in."""
+        # A SCSI or SATA drive's follows the 4-byte header of its VPD page.
+        page = (self.host.read_text(f"{self.folder}/device/vpd_pg80") or "")[4:].strip("\0\n ")
+        names = "device/serial", "serial", "loop/backing_file"
+        return next(filter(None, map(self.attribute, names)), page or None)
+
+    @property
+    def partitions(self) -> list[str]:
+        names = self.host.list_folder(self.folder)
+        return [n for n in names if n.startswith(self.name) and self.attribute(f"{n}/partition")]
+
+    @property
+    def scsi_host(self) -> str | None:
+        port = re.search(r"/(host\d+)/target", self.host.resolve(self.folder))
+        return f"/sys/class/scsi_host/{port[1]}" if port else None
+
+    @property
+    def link_policy_file(self) -> str | None:
+        return f"{self.scsi_host}/link_power_management_policy" if self._ata else None
+
+    @property
+    def pci_device(self) -> str | None:
+        """An NVMe drive's own. With multipath, its disk hangs off a subsystem instead."""
+        if self.kind != "nvme":
+            return None
+        names = self.host.list_folder(f"{self.folder}/device")
+        ways = ["", *(f"/device/{name}" for name in names if re.fullmatch(r"nvme\d+", name))]
+        for way in ways:
+            path = self.host.resolve(self.folder + way)
+            if found := re.match(rf"(.*/{_PCI_ADDRESS})/nvme/", path):
+                return found[1]
+        return None
+
+    def identity(self, simulated: bool) -> DriveIdentity:
+        sectors = self.attribute("size")
+        if sectors is None:
+            raise InstrumentError(f"{self.folder} is gone. Check the drive's power and cable.")
+        pci = self.pci_device
+        node = int((pci and self._read(f"{pci}/numa_node")) or -1)
+        return DriveIdentity(
+            kind=self.kind,
+            model=self.attribute("device/model"),
+            serial=self.serial,
+            firmware=self.attribute("device/firmware_rev") or self.attribute("device/rev"),
+            capacity_bytes=int(sectors) * _SYSFS_SECTOR_BYTES,
+            sector_bytes=int(self.attribute("queue/logical_block_size") or _SYSFS_SECTOR_BYTES),
+            link=self._link(),
+            numa_node=node if node >= 0 else None,
+            simulated=simulated,
+        )
+
+    def _link(self) -> DriveLink | None:
+        if self._ata:
+            speed = self._read(f"/sys/class/ata_link/link{self._ata}/sata_spd") or ""
+            return DriveLink(speed=speed, max_speed=_FASTEST_SATA) if speed[:1].isdigit() else None
+        pci = self.pci_device
+        speed, max_speed, width, max_width = (
+            (pci and self._read(f"{pci}/{when}_link_{what}")) or ""
+            for what in ("speed", "width")
+            for when in ("current", "max")
+        )
+        if not all(text[:1].isdigit() for text in (speed, max_speed, width, max_width)):
+            return None
+        return DriveLink(
+            speed=speed.removesuffix(" PCIe"),
+            max_speed=max_speed.removesuffix(" PCIe"),
+            width=int(width),
+            max_width=int(max_width),
+        )
+
+    @property
+    def _ata(self) -> str | None:
+        port = re.search(r"/ata(\d+)/", self.host.resolve(self.folder))
+        return port[1] if port else None
+
+    def _read(self, path: str) -> str | None:
+        text = self.host.read_text(path)
+        return None if text is None else text.strip()
+
+
+def disks_with_serial(host: Host, serial: str) -> list[Disk]:
+    """An NVMe drive has one for each namespace."""
+    disks = (Disk(host, name) for name in host.list_folder("/sys/block"))
+    return [disk for disk in disks if disk.serial == serial and disk.attribute("hidden") != "1"]

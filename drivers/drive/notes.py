@@ -1,0 +1,49 @@
+"""What must be put back on a drive, kept where the next process finds it after a crash."""
+
+import json
+import os
+from pathlib import Path
+
+from rig.errors import Refused
+from rig.locks import device_file
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+class Notes:
+    """Only the holder of the drive's lock may use them. They lapse at a reboot, as sysfs does."""
+
+    def __init__(self, drive: str) -> None:
+        self._path = device_file(drive, ".notes")
+
+    def read(self) -> dict[str, str]:
+        try:
+            with os.fdopen(os.open(self._path, os.O_RDONLY | os.O_NOFOLLOW)) as file:
+                # The folder is open to all, and these decide what root writes into sysfs.
+                if os.fstat(file.fileno()).st_uid != os.geteuid():
+                    raise PermissionError
+                content = json.load(file)
+            return dict(content["notes"]) if content["boot"] == _BOOT_ID.read_text() else {}
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError, KeyError, TypeError):
+            raise Refused(
+                f"{self._path} holds a drive's saved settings, but is another user's or damaged. "
+                "Run as that user, or check the drive's settings and delete it."
+            ) from None
+
+    def put(self, key: str, value: str) -> None:
+        self._write(self.read() | {key: value})
+
+    def drop(self, key: str) -> None:
+        self._write({other: value for other, value in self.read().items() if other != key})
+
+    def _write(self, notes: dict[str, str]) -> None:
+        if not notes:
+            self._path.unlink(missing_ok=True)
+            return
+        partial = self._path.with_suffix(".partial")
+        partial.unlink(missing_ok=True)
+        with partial.open("x") as file:
+            json.dump({"boot": _BOOT_ID.read_text(), "notes": notes}, file)
+        partial.replace(self._path)

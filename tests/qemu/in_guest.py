@@ -1,0 +1,182 @@
+"""Checks that destroy drives. test_real_kernel.py runs them, only in its virtual machine."""
+
+import hashlib
+import os
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from drivers.drive.block import BlockDrive
+from drivers.drive.host import LocalHost
+from drivers.workload.fio import FioEngine
+from rig.errors import Refused
+from rig.models.sequence import Workload
+
+_NVME_SERIAL = Path("/sys/class/nvme/nvme0/serial")
+if not (os.environ.get("RIG_TEST_GUEST") and _NVME_SERIAL.read_text().strip() == "TESTNVME"):
+    pytest.skip("runs only in the virtual machine", allow_module_level=True)
+
+NVME = "/dev/nvme0n1"
+
+
+def sh(command):
+    return subprocess.run(command, shell=True, check=True, capture_output=True, text=True).stdout
+
+
+def sata(number=1):
+    """Its name of the moment, found without the code under test."""
+    pages = Path("/sys/block").glob("sd*/device/vpd_pg80")
+    return next(f"/dev/{p.parts[3]}" for p in pages if b"TESTSATA%d" % number in p.read_bytes())
+
+
+def drive(path, serial, destructible=True, power_cycle=False):
+    return BlockDrive(LocalHost(), Path(path), serial, destructible, power_cycle)
+
+
+def digest(path):
+    with Path(path).open("rb") as device:
+        return hashlib.sha256(device.read(1 << 20)).digest()
+
+
+def partition(path):
+    """One partition of 64 MiB."""
+    with Path(path).open("r+b") as device:
+        entry = struct.pack("<B3xB3xII", 0, 0x83, 2048, 131_072)
+        device.write(bytes(446) + entry + bytes(48) + b"\x55\xaa")
+    sh(f"blockdev --rereadpt {path}")
+
+
+def test_identities_come_from_the_kernel():
+    nvme, second = (drive(path, "TESTNVME").identity() for path in (NVME, "/dev/nvme0n2"))
+    assert (nvme.kind, nvme.model, nvme.capacity_bytes) == ("nvme", "QEMU NVMe Ctrl", 256 << 20)
+    assert (nvme.sector_bytes, second.sector_bytes, second.capacity_bytes) == (512, 4096, 256 << 20)
+    assert (nvme.link.speed, nvme.link.width) == ("2.5 GT/s", 1)
+    disk = drive(sata(), "TESTSATA1")
+    assert (disk.identity().kind, disk.identity().model) == ("sata", "QEMU HARDDISK")
+    assert "runs at 1.5 Gbps, below 6.0 Gbps" in disk.warnings(Path("/run"))[0]
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"),
+    [
+        ("/dev/nvme0", "not a block device"),
+        ("/dev/ng0n1", "not a block device"),
+        (None, "TESTSATA1"),
+    ],
+)
+def test_a_controller_node_or_another_drive_is_refused(path, expected):
+    with pytest.raises(Refused, match=expected):
+        drive(path or sata(), "TESTNVME").io_target(writes=True)
+
+
+@pytest.mark.parametrize(
+    ("use", "release", "expected"),
+    [
+        ("mkfs.ext4 -qF {0} && mount {0} /mnt", "umount /mnt", "nvme0n1p1 is mounted at /mnt"),
+        ("mkswap {0} && swapon {0}", "swapoff {0}", "as swap"),
+        (
+            "echo 0 2048 linear {0} 0 | dmsetup --noudevsync create lv",
+            "dmsetup --noudevsync remove lv",
+            "held by dm-0",
+        ),
+        ("mdadm --build /dev/md0 -l1 -n2 {0} missing", "mdadm --stop /dev/md0", "held by md0"),
+        ("losetup /dev/loop0 {0}", "losetup -d /dev/loop0", "behind /dev/loop0"),
+    ],
+    ids=["mounted", "swap", "device-mapper", "md", "loop"],
+)
+def test_a_drive_with_a_partition_in_use_is_refused_by_any_name(tmp_path, use, release, expected):
+    partition(NVME)
+    (tmp_path / "link").symlink_to(NVME)
+    os.mknod(tmp_path / "node", 0o60600, Path(NVME).stat().st_rdev)
+    sh(use.format(f"{NVME}p1"))
+    try:
+        for name in (NVME, tmp_path / "link", tmp_path / "node"):
+            with pytest.raises(Refused, match=expected), drive(name, "TESTNVME").claimed(True):
+                pass
+        # The other namespace is free to write, but shares the drive's power.
+        sibling = drive("/dev/nvme0n2", "TESTNVME", power_cycle=True)
+        assert sibling.io_target(writes=True).sector_bytes == 4096
+        assert expected in sibling.in_use()
+    finally:
+        sh(release.format(f"{NVME}p1"))
+    assert drive(tmp_path / "link", "TESTNVME").io_target(writes=True).kind == "block"
+    with pytest.raises(Refused, match="a partition of /dev/nvme0n1"):
+        drive(f"{NVME}p1", "TESTNVME").io_target(writes=True)
+
+
+def test_a_mount_that_only_another_namespace_sees_is_refused():
+    sh(f"mkfs.ext4 -qF {sata(2)}")
+    command = f"mount {sata(2)} /mnt && echo mounted && read _"
+    with subprocess.Popen(
+        ["unshare", "--mount", "--propagation", "unchanged", "sh", "-c", command],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    ) as other:
+        assert other.stdout.readline() == b"mounted\n"
+        with pytest.raises(Refused, match="busy"):
+            drive(sata(2), "TESTSATA2").io_target(writes=True)
+
+
+def test_fio_writes_only_the_claimed_drive_which_nothing_can_mount_meanwhile(tmp_path):
+    sh(f"mkfs.ext4 -qF {sata()}")
+    (link := tmp_path / "link").symlink_to(sata())
+    scheduler = Path(f"/sys/block/{Path(sata()).name}/queue/scheduler")
+    before = digest(sata()), digest(sata(2)), scheduler.read_text()
+    job = {"pattern": "sequential", "block_size": "128k", "read": "0%", "duration": "1s"}
+    with drive(link, "TESTSATA1").claimed(writes=True) as target:
+        assert "[none]" in scheduler.read_text() != before[2]
+        with pytest.raises(subprocess.CalledProcessError):
+            sh(f"mount {sata()} /mnt")
+        link.unlink()
+        link.symlink_to(sata(2))  # the name moves
+        assert FioEngine().run(Workload.model_validate(job), target, lambda: None).io.ios
+    assert digest(sata()) != before[0]
+    assert digest(sata(2)) == before[1]
+    assert scheduler.read_text() == before[2]
+
+
+def test_a_link_policy_is_put_back_even_after_a_crash():
+    disk = drive(sata(), "TESTSATA1")
+    port = next(part for part in Path(f"/sys/block/{sata()[5:]}").resolve().parts if "host" in part)
+    policy = Path(f"/sys/class/scsi_host/{port}/link_power_management_policy")
+    policy.write_text("medium_power")
+    with disk.idle_in("slumber"):
+        assert policy.read_text() == "min_power\n"
+    assert policy.read_text() == "medium_power\n"
+    if not (child := os.fork()):
+        with disk.idle_in("slumber"):
+            os._exit(0)
+    os.waitpid(child, 0)
+    assert policy.read_text() == "min_power\n"
+    assert drive(sata(), "TESTSATA1").restore_settings() == ["its link policy to medium_power"]
+    assert policy.read_text() == "medium_power\n"
+
+
+def test_drives_that_come_back_under_each_others_names_are_told_apart():
+    names = sata(1), sata(2)
+    first, second = drive(names[0], "TESTSATA1"), drive(names[1], "TESTSATA2")
+    for disk in (first, second):
+        assert disk.in_use() is None
+        disk.detach()
+    assert not list(Path("/sys/block").glob("sd*"))
+    time.sleep(1)  # for the names to be free again
+    for disk in (second, first) if names[0] < names[1] else (first, second):
+        disk.attach()
+    assert (sata(2), sata(1)) == names
+    assert first.io_target(writes=True).path == Path(names[1])
+    with pytest.raises(Refused, match=f"'TESTSATA1' is at {names[1]}"):
+        drive(names[0], "TESTSATA1").io_target(writes=True)
+
+
+def test_a_pcie_drive_needs_consent_and_is_found_again_by_a_later_process():
+    assert "power_cycle: true" in drive(NVME, "TESTNVME").in_use()
+    disk = drive("/dev/nvme0n2", "TESTNVME", power_cycle=True)
+    assert disk.in_use() is None
+    disk.detach()
+    assert not list(Path("/sys/class/nvme").iterdir())
+    later = drive("/dev/nvme0n2", "TESTNVME", power_cycle=True)
+    later.attach()
+    assert later.io_target(writes=True).sector_bytes == 4096
