@@ -15,7 +15,7 @@ MAX_DRIFT = 300e-6
 _LOCAL_S = 30
 _WIDE_S = 300
 _NEARBY_POINTS = 8
-_SLIP_REACH_S = 10
+_SLIP_SLOT_S, _SLIP_REACH_SLOTS = 0.25, 40
 
 
 class ArrivalFilter:
@@ -96,17 +96,19 @@ class ClockMap:
 
     def slip(self) -> tuple[float, float]:
         """The largest lasting rise in lag that drift cannot explain, and when, in seconds."""
-        seconds, firsts = np.unique(self._meter_s.astype(np.int64), return_index=True)
-        least_s = np.minimum.reduceat(self._lag_s, firsts)
-        if len(least_s) < 3:
+        slots, firsts = np.unique(self._meter_s // _SLIP_SLOT_S, return_index=True)
+        if len(slots) < 3:
             return 0, 0
-        padded = np.pad(least_s, _SLIP_REACH_S, "edge")
-        lows_s = np.lib.stride_tricks.sliding_window_view(padded, _SLIP_REACH_S).min(axis=1)
-        # The last second alone is no evidence: it may hold only what was drained at the stop.
-        later = np.arange(1, len(least_s) - 1)
-        rises_s = lows_s[later + _SLIP_REACH_S] - lows_s[later]
+        least_s, reach = np.minimum.reduceat(self._lag_s, firsts), _SLIP_REACH_SLOTS
+        padded = np.pad(least_s, reach, "edge")
+        lows_s = np.lib.stride_tricks.sliding_window_view(padded, reach).min(axis=1)
+        times_s = np.pad(slots * _SLIP_SLOT_S, reach, "edge")
+        # The last slot alone is no evidence: it may hold only what was drained at the stop.
+        later = np.arange(1, len(slots) - 1)
+        rises_s = lows_s[later + reach] - lows_s[later]
+        rises_s -= MAX_DRIFT * (times_s[later + 2 * reach] - times_s[later])
         worst = int(rises_s.argmax())
-        return float(rises_s[worst]) - 2 * _SLIP_REACH_S * MAX_DRIFT, float(seconds[later[worst]])
+        return float(rises_s[worst]), float(times_s[later[worst] + reach])
 
     def fit(self) -> ClockFit:
         return ClockFit(

@@ -44,7 +44,7 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
     long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S
     if slip_s > _TOLERATED_SLIP_S + capture.period_s:
         run.warnings.append(
-            f"From about {slip_at_s:.0f} s on, the {instrument}'s samples came {slip_s * 1e3:.0f} "
+            f"From about {slip_at_s:.1f} s on, the {instrument}'s samples came {slip_s * 1e3:.0f} "
             "ms later than before. Some were lost unannounced or held in a buffer, so later "
             "windows may be off by that much."
         )

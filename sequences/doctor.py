@@ -143,14 +143,15 @@ class Doctor:
             yield "warning", warning
         if self._on is False:
             return
+        problems = list(check_rails(segment, config))
+        for problem in problems:
+            yield "fault", problem
         for name, rail in power.rails.items():
-            if rail.used:
+            if rail.used and not problems:
                 yield (
                     "ok",
                     f"{name}: {rail.mean_v:.3f} V, {rail.mean_a:.4f} A, {rail.mean_w:.3f} W.",
                 )
-        for problem in check_rails(segment, config):
-            yield "fault", problem
         for problem in check_floor(segment, info.channels):
             yield "warning", problem
         if (power.mean_w or 0) < _NO_LOAD_W:

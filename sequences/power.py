@@ -40,12 +40,15 @@ class PowerControl:
             mode=outputs.mode,
             rails=rails,
             abilities=outputs.abilities,
+            warnings=self._live_dangers(outputs),
         )
 
     def check_ready(self, needs_power: bool) -> None:
         """Before a run, which never changes the outputs itself."""
         outputs = self._supply.outputs()
         self._check_mode(outputs.mode)
+        if dangers := self._live_dangers(outputs):
+            raise Refused(dangers[0])
         if needs_power and outputs.on is False:
             raise Refused(
                 "The outputs are off, and a run leaves them as they are. Switch them on with "
@@ -120,10 +123,28 @@ class PowerControl:
             self._check_rail(rail, levels_v, f"volts.{rail}")
             self._check_range(rail, volts)
         levels_v |= change.volts
-        if change.pattern or (change.ends_on and (change.cuts or not outputs.on)):
+        if change.pattern or change.ends_on:
             safe_v = {rail: self._safe_level(rail, volts) for rail, volts in levels_v.items()}
             if change.pattern:
                 self._check_pattern(change.pattern, safe_v, change.ends_on or outputs.on)
+
+    def _live_dangers(self, outputs: Outputs) -> list[str]:
+        """What another program may have left switched on."""
+        if outputs.on is False or not self._config.rails:
+            return []
+        dangers = []
+        try:
+            self._check_mode(outputs.mode)
+        except Refused as refusal:
+            dangers.append(str(refusal))
+        for rail, set_v in outputs.set_v.items():
+            low_v, high_v = self._range_v(rail)
+            if rail in self._config.rails and set_v is not None and not low_v <= set_v <= high_v:
+                dangers.append(
+                    f"{rail} is set to {set_v:g} V, outside {low_v:g} to {high_v:g} V, and may be "
+                    f"live. Check its wiring, and correct it with `rig power --set {rail}=...`."
+                )
+        return dangers
 
     def _checked_mode(self, change: PowerChange, outputs: Outputs) -> str:
         mode = change.mode or outputs.mode

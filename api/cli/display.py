@@ -91,6 +91,8 @@ def print_power(power: PowerState) -> None:
     mode = f", in {power.mode or 'an unknown'} mode" if "mode" in power.abilities else ""
     say(f"Outputs are {state}{mode}" if power.abilities else "This meter has no outputs")
     _label(power.simulated)
+    for warning in power.warnings:
+        say(f"warning: {warning}")
     if not power.rails:
         return
     rows = (

@@ -35,8 +35,9 @@ def qis(
 
     if action == Action.START and not qis_server.running_version(_LOCAL, port):
         start_qis(port)
-    if action == Action.STOP:
+    if action == Action.STOP and qis_server.running_version(_LOCAL, port):
         qis_server.stop(port, force)
+        tell("Stopped QIS.")
     version, modules = qis_server.running_version(_LOCAL, port), []
     if version:
         with contextlib.closing(QisClient(_LOCAL, port)) as client:

@@ -170,12 +170,13 @@ def _give_power(service: Service, config: BenchConfig, output: Path, agreed: boo
 
     state = service.change_power(PowerChange())
     mode = ("5V" if "5V" in config.rails else "3V3") if "mode" in state.abilities else None
-    if state.on and mode in (None, state.mode):
+    if state.on and mode in (None, state.mode) and not state.warnings:
         return True
-    if state.on:
+    if state.on is not False:
+        live = [f"{name} at {rail.set_v:g} V" for name, rail in state.rails.items() if rail.set_v]
         tell(
-            f"warning: the outputs are on in {state.mode} mode, not {mode}. "
-            "Do not connect the drive."
+            f"warning: the outputs may be on, and not as the drive needs ({', '.join(live)}). "
+            "Do not connect the drive until that is put right."
         )
     rails = ["12V", mode] if mode else list(state.rails)
     volts = {rail: config.nominal_v(rail) for rail in rails}
@@ -183,10 +184,13 @@ def _give_power(service: Service, config: BenchConfig, output: Path, agreed: boo
     if agreed is None:
         agreed = confirm(f"Check the wiring. Switch the outputs on{levels}?", "--power-on")
     if not agreed:
-        command = f"rig power {'cycle' if state.on else 'on'}{f' --mode {mode}' if mode else ''}"
+        command = f"rig power {'on' if state.on is False else 'cycle'}"
+        command += f" --mode {mode}" * bool(mode)
+        command += "".join(f" --set {rail}={level:g}" for rail, level in volts.items())
         tell(f"The outputs are as they were. When you are ready: {command} --bench {output}")
         return False
-    change = {"cycle": "1s"} if state.on else {"on": True}
+    change = {"on": True} if state.on is False else {"cycle": "1s"}
     with deferred_interrupts():
         service.change_power(PowerChange.model_validate(change | {"mode": mode, "volts": volts}))
+    tell(f"The outputs are now on{levels}.")
     return True

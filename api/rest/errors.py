@@ -51,6 +51,8 @@ def add_error_handlers(app: FastAPI) -> None:
     def invalid(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
         field = field_path(first["loc"][1:])
+        if first["type"] == "value_error" and not field:  # the keys contradict each other
+            return problem(422, explain(first))
         if first["type"] == "json_invalid" or not field:
             return problem(
                 422, "The body is not a JSON object. Send one, as Content-Type: application/json."

@@ -75,8 +75,6 @@ def start(home: Path, port: int) -> "subprocess.Popen[bytes]":
 
 def stop(port: int, force: bool) -> None:
     """Refuses while a module streams, as that is somebody's capture."""
-    if not running_version("127.0.0.1", port):
-        return
     with contextlib.closing(QisClient("127.0.0.1", port)) as client:
         for module in client.modules():
             if client.ask(f"{module.device} stream?").startswith("Running") and not force:

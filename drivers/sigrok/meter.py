@@ -33,6 +33,11 @@ class SigrokMeter:
         if self._identity and self._stream and not self._stream.over:
             return self._identity  # only one program can hold the device
         model, self._channels = self._device.describe()
+        probes = [p for rail in self._rails.values() for p in (rail.voltage, rail.current) if p]
+        for name in [*(self._lines or {}).values(), *(probe.channel for probe in probes)]:
+            if name not in self._channels:
+                hint = nearest_hint(name, self._channels)
+                raise BadInput(f"{self._device.url} has no channel {name!r}. {hint}")
         self._identity = MeterIdentity(
             url=self._device.url,
             model=model,
@@ -43,11 +48,6 @@ class SigrokMeter:
 
     def start(self) -> StreamInfo:
         self.identity()
-        probes = [p for rail in self._rails.values() for p in (rail.voltage, rail.current) if p]
-        for name in [*(self._lines or {}).values(), *(probe.channel for probe in probes)]:
-            if name not in self._channels:
-                hint = nearest_hint(name, self._channels)
-                raise BadInput(f"{self._device.url} has no channel {name!r}. {hint}")
         rate_hz = self._device.rate_hz()
         lines = self._lines
         decoder = LogicDecoder(lines, self._channels) if lines else AnalogDecoder(self._rails)

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, BeforeValidator, Field
 
 from rig.errors import BadInput
-from rig.models.documents import nearest_hint, read_document
+from rig.models.documents import read_shipped_or_file
 from rig.models.fields import Bytes, InputModel, Seconds
 from rig.models.meters import SimulatedMeter
 from rig.models.rails import rail_name
@@ -59,10 +59,7 @@ class Profile(InputModel):
 
 
 def load_profile(name: str) -> Profile:
-    shipped = {path.stem: path for path in sorted(_PROFILES.glob("*.yaml"))}
-    if name not in shipped and not name.endswith((".yaml", ".yml")):
-        raise BadInput(f"There is no simulated drive {name!r}. {nearest_hint(name, shipped)}")
-    return read_document(shipped.get(name, Path(name))).validate(Profile)
+    return read_shipped_or_file(_PROFILES, name, "simulated drive").validate(Profile)
 
 
 def parse_fault(text: str, meter: str) -> tuple[str, float]:

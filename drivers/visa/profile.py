@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, field_validator
 
-from rig.errors import BadInput
-from rig.models.documents import nearest_hint, read_document
+from rig.models.documents import read_shipped_or_file
 from rig.models.fields import Count, Hertz, InputModel
 
 _FOLDER = Path(__file__).with_name("profiles")
@@ -65,11 +64,7 @@ class ScpiProfile(InputModel):
 
 
 def load_profile(name: str) -> ScpiProfile:
-    shipped = {path.stem: path for path in sorted(_FOLDER.glob("*.yaml"))}
-    if name not in shipped and not name.endswith((".yaml", ".yml")):
-        hint = nearest_hint(name, shipped)
-        raise BadInput(f"There is no SCPI profile {name!r}. {hint}", "meter.profile")
-    return read_document(shipped.get(name, Path(name))).validate(ScpiProfile)
+    return read_shipped_or_file(_FOLDER, name, "SCPI profile").validate(ScpiProfile)
 
 
 def profile_name_for(identity: str) -> str:

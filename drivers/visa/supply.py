@@ -133,7 +133,8 @@ class ScpiSupply:
             if not self._loaded.reaches(channel):
                 raise BadInput(
                     f"The profile {self._profile_name} cannot reach output {channel}, for {rail}. "
-                    "Check the rail's `channel`, and the profile's `channels` and `select`."
+                    "Check the rail's `channel` against the profile's `channels`. With several, "
+                    "`select` or else every command needs {channel} in it."
                 )
         return self._loaded
 

@@ -20,9 +20,14 @@ def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
         if rail.used and rail.mean_v is not None and (allowed_v := bench.range_v(name)):
             low_v, high_v = allowed_v
             if not low_v * (1 - _DROOP) <= rail.mean_v <= high_v * (1 + _DROOP):
+                fix = (
+                    "That can destroy the drive: switch off, and check its setpoint and wiring"
+                    if rail.mean_v > high_v
+                    else "Check that the outputs were on, and not in a current limit"
+                )
                 yield (
                     f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
-                    f"{high_v:g} V. Check that the outputs were on."
+                    f"{high_v:g} V. {fix}."
                 )
         if not rail.used and (rail.mean_w or 0) > _IDLE_RAIL_W:
             yield (

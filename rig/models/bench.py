@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from rig.models.documents import nearest_hint, read_document
+from rig.models.documents import names_a_file, nearest_hint, read_document
 from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
 from rig.models.meters import LogicConfig, MeterConfig, MeterSettings, SimulatedMeter
 from rig.models.power import PowerState
@@ -87,8 +87,8 @@ class BenchConfig(InputModel):
         if (self.meter is None) == (self.simulator is None):
             raise ValueError("give either `meter` or `simulator`.")
         for name in self.limits.current_a if self.limits else ():
-            if name not in (known := [*self.rails, *NOMINAL_VOLTS]):
-                raise ValueError(f"limits: there is no rail {name!r}. {nearest_hint(name, known)}")
+            if name not in (known := list(self.rails or NOMINAL_VOLTS)):
+                raise ValueError(f"limits: no rail {name!r} is used. {nearest_hint(name, known)}")
         if self.meter:
             _check_wiring(self.meter.scheme, self.rails)
             if self.limits and self.meter.scheme == "sigrok":
@@ -153,7 +153,7 @@ def load_bench(path: Path) -> BenchConfig:
         "targets": {name: anchored(target) for name, target in bench.targets.items()}
     }
     for key, part in (("simulator", bench.simulator), ("meter", bench.meter)):
-        if part and part.profile and part.profile.endswith((".yaml", ".yml")):
+        if part and part.profile and names_a_file(part.profile):
             update[key] = part.model_copy(update={"profile": str(folder / part.profile)})
     return bench.model_copy(update=update)
 

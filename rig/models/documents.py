@@ -86,6 +86,18 @@ def _keys_at(annotation: Any, location: Location) -> list[str]:
     return [key for inner in typing.get_args(annotation) for key in _keys_at(inner, rest)]
 
 
+def names_a_file(name: str) -> bool:
+    """As against something shipped."""
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def read_shipped_or_file(folder: Path, name: str, what: str) -> Document:
+    shipped = {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+    if name not in shipped and not names_a_file(name):
+        raise BadInput(f"There is no {what} {name!r}. {nearest_hint(name, shipped)}")
+    return read_document(shipped.get(name, Path(name)))
+
+
 def read_document(path: Path, label: str | None = None) -> Document:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError

@@ -93,3 +93,4 @@ class PowerState(BaseModel):
     mode: str | None
     rails: dict[str, RailState] = Field(description="Those whose voltage can be set.")
     abilities: list[Ability] = Field(description="What this instrument can change.")
+    warnings: list[str] = Field([], description="Live outputs that the bench file does not allow.")

@@ -49,6 +49,15 @@ def test_setup_switches_nothing_on_unasked(rig, simulate):
     assert bench.targets["drive"].file == rig.folder / "my disk #1/t.bin"
 
 
+def test_setup_puts_a_live_wrong_voltage_right_or_warns_of_it(rig, simulate):
+    options = "--meter", simulate(meter="dp800", no_drive=True).url, "--rails", "3V3=1"
+    said = rig("setup", *options, "--no-power-on").stderr
+    assert "(3V3 at 5 V). Do not connect the drive" in said
+    assert "rig power cycle --set 3V3=3.3" in said
+    run = rig.json("setup", *options, "--power-on", "-o", "second.yaml")
+    assert run["segments"][0]["power"]["rails"]["3V3"]["mean_v"] == pytest.approx(3.3, abs=0.01)
+
+
 def test_setup_that_cannot_finish_writes_nothing(rig, simulate):
     simulator = simulate(meter="xlc")
     where = "--qis", qis_address(simulator)

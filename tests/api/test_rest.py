@@ -116,6 +116,7 @@ def test_errors_name_the_field(rig):
         response = http.request("POST" if body else "GET", path, json=body)
         assert (response.status_code, response.json()["field"]) == (status, field), path
     assert len(http.get("/runs").json()) == 1
+    assert "leaves the outputs on" in http.post("/bench/power", json={"on": False, "cycle": 1}).text
 
 
 @pytest.mark.parametrize("headers", [{"host": "rig.example"}, {"origin": "http://rig.example"}])

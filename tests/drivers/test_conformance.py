@@ -16,6 +16,8 @@ from rig.trace.watts import calibrated
 from tests.support.command import wait_for
 from tests.support.meters import capture_blocks, connect, connect_to
 
+pytestmark = pytest.mark.instruments
+
 STREAMING = ["hd", "hd-plus", "xlc", "pam", "n6705", "ngm"]
 POLLED = ["serial", "dp800", "scpi"]
 SIMULATED = STREAMING + POLLED

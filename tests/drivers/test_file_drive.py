@@ -39,7 +39,7 @@ def test_a_block_device_is_refused_even_through_a_link(tmp_path, writes):
         pytest.skip("making a device node needs root")
     (tmp_path / "link").symlink_to(node)
     for path in (node, tmp_path / "link"):
-        with pytest.raises(Refused, match="Block devices are refused"):
+        with pytest.raises(Refused, match="is a device, not a file"):
             FileDrive(path, MIB, True).io_target(writes)
 
 

@@ -98,3 +98,9 @@ def test_a_stall_that_clears_is_no_slip_and_does_not_spoil_later_windows():
     clock = listen(crystal(100), 60, lambda t: 0.8 * ((t < 0.01) | ((t > 30) & (t < 30.01))))
     assert clock.slip()[0] < 0.001
     assert clock.locate(round((COMMAND_S + 20) * 1e9))[1] < 0.002
+
+
+@pytest.mark.parametrize(("at_s", "duration_s"), [(0.5, 1.5), (3.3, 4), (200, 400)])
+def test_a_loss_shows_as_a_slip_in_a_short_capture_and_near_its_end(at_s, duration_s):
+    clock = listen(crystal(-100), duration_s, lambda t: 0.2 * (t > at_s))
+    assert clock.slip()[0] == pytest.approx(0.2, abs=0.01)

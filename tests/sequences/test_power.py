@@ -196,3 +196,17 @@ def test_a_voltage_that_did_not_take_is_an_error(bench):
     service, _ = bench(meter="scpi", ignored_commands="^VOLT [0-9]")
     with pytest.raises(InstrumentError, match="reads back as 5 V"):
         change(service, volts={"5V": "4.75V"})
+
+
+def test_a_wrong_voltage_that_is_already_on_is_never_accepted(bench):
+    service, _ = bench({"rails": {"3V3": {"channel": 1}}}, meter="dp800")
+    assert "3V3 is set to 5 V" in change(service).warnings[0]
+    with pytest.raises(Refused, match="setpoint is unsafe"):
+        change(service, on=True)
+    for begin in (
+        lambda: start(service, idle_step()),
+        lambda: service.start_recording(RecordingRequest()),
+    ):
+        with pytest.raises(Refused, match="may be live"):
+            begin()
+    assert change(service, volts={"3V3": "3.3V"}).warnings == []

@@ -99,7 +99,7 @@ def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
 )
 def test_a_fault_fails_the_run_and_keeps_the_rest(bench, fault, expected):
     service, _ = bench(fault=f"{fault}@3")
-    run = ended(service, start(service, idle_step(), io_step(duration="60s")))
+    run = ended(service, start(service, idle_step(), io_step(duration="60s"), check_wiring=False))
     assert (run.state, [segment.kind for segment in run.segments]) == ("failed", ["idle"])
     assert expected in run.error
     assert service.stats(run.id, 0, 2).coverage == 1
