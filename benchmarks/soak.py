@@ -49,7 +49,7 @@ def main() -> None:
         folder = Path(name)
         with Simulator(Options(truth_log=folder / "truth.jsonl")) as simulator:
             rig.write("bench.yaml", simulator.bench_file())
-            rig.write("soak.yaml", {"keep": arguments.keep, "steps": [step]})
+            rig.write("soak.yaml", {"keep": arguments.keep, "check_wiring": False, "steps": [step]})
             command = rig.start(
                 "run", "soak.yaml", "--bench", "bench.yaml", "--data", ".", "--json"
             )

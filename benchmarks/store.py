@@ -1,4 +1,4 @@
-"""Disk use and query time of the trace store, on two rails with a real module's noise."""
+"""Disk use and query time of the trace store, on two rails with a module's likely noise."""
 
 import argparse
 import tempfile
@@ -45,7 +45,7 @@ def time_queries(folder: Path, name: str, query: Callable[[Trace, int, int], obj
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--seconds", type=int, default=300)
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
