@@ -16,6 +16,7 @@ from drivers.sim.process import Simulator
 from drivers.sim.sysfs import SimulatedHost
 from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
+from rig.errors import BadInput
 from rig.locks import claim_device
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
 from rig.models.documents import Document
@@ -41,12 +42,10 @@ def open_service(
             simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
             config = _reaching(simulator, config)
         assert config.meter
-        names = {lock_name(config.meter)}
+        names = set() if config.simulator else {lock_name(config.meter)}  # that one is ours alone
         if config.logic:
             names.add(lock_name(MeterConfig(url=config.logic.url)))
-        for target in config.targets.values():
-            where = target.serial or (target.file or target.nbd or Path()).resolve()
-            names.add(f"The target {where}")
+        names |= _target_lock_names(config)
         for name in names:
             stack.callback(claim_device(name).release)
 
@@ -64,6 +63,18 @@ def open_service(
             cautions=partial(cautions, config.meter),
         )
         yield stack.enter_context(contextlib.closing(Service(store, bench)))
+
+
+def _target_lock_names(config: BenchConfig) -> set[str]:
+    names = set()
+    owners: dict[Path, str] = {}
+    for name, target in config.targets.items():
+        path = (target.file or target.device or target.nbd or Path()).resolve()
+        if owners.setdefault(path, name) != name:  # or one could overwrite what the other protects
+            raise BadInput(f"The targets {owners[path]} and {name} are both {path}. Remove one.")
+        if not (config.simulator and target.nbd):
+            names.add(f"The target {target.serial or path}")
+    return names
 
 
 def _reaching(simulator: Simulator, config: BenchConfig) -> BenchConfig:

@@ -51,8 +51,12 @@ class BlockDrive(LinuxDrive):
             guard.claim(self._host, self._path, self._serial) as descriptor,
             self._without_scheduler(),
         ):
+            disk = self.disk()
             # Through our own descriptor, so that I/O cannot follow a name to another drive.
             yield self._target(Path(f"/proc/{os.getpid()}/fd/{descriptor}"))
+            # A claim does not keep a loop device or a plain writer out.
+            if reason := guard.reason_in_use(disk):
+                raise Refused(f"Something else took the drive during the step: {reason}.")
 
     def in_use(self) -> str | None:
         if not self._claiming.acquire(timeout=_PLAN_S):
@@ -134,6 +138,8 @@ class BlockDrive(LinuxDrive):
                 f"This would overwrite {self._path}. If everything on it may be lost, give the "
                 "target `destructible: true`."
             )
+        if writes and self.disk().attribute("ro") == "1":
+            raise Refused(f"{self._path} is read-only. Find out why, or run only reads.")
 
     def _target(self, path: Path) -> IoTarget:
         identity = self.identity()

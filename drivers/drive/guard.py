@@ -2,15 +2,19 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import re
 import stat
+import struct
 from collections.abc import Iterator
 from pathlib import Path
 
 from drivers.drive.disk import Disk, disks_with_serial
 from rig.errors import Refused
 from rig.protocols import Host
+
+_LOOP_GET_STATUS64, _LOOP_STATUS_BYTES = 0x4C05, 232
 
 
 def find_disk(host: Host, path: Path, serial: str) -> Disk:
@@ -40,10 +44,12 @@ def reason_in_use(disk: Disk) -> str | None:
         for holder in disk.host.list_folder(f"{disk.folder}/{folder}holders"):
             return f"/dev/{name} is held by {holder} (LVM, md or the like). Deactivate that first"
     # Neither a loop device nor a plain writer, such as a virtual machine, makes a disk busy.
-    for loop in disk.host.list_folder("/sys/block"):
-        backing = Disk(disk.host, loop).attribute("loop/backing_file")
-        if backing and (name := names.get(_number(backing))):
+    loops = dict(_loop_backings(disk.host))
+    for loop, backing in loops.items():
+        if name := names.get(backing):
             return f"/dev/{name} is behind /dev/{loop}. Detach that first"
+        if loop != disk.name and backing == loops.get(disk.name):
+            return f"/dev/{disk.name} shares its file with /dev/{loop}. Detach that first"
     for process, number in _block_writers():
         if name := names.get(number):
             return f"/dev/{name} is open for writing in process {process}. End that first"
@@ -52,7 +58,7 @@ def reason_in_use(disk: Disk) -> str | None:
 
 @contextlib.contextmanager
 def claim(host: Host, path: Path, serial: str) -> Iterator[int]:
-    """Yields a descriptor. While it is open, nothing can mount or take the disk."""
+    """Yields a descriptor. While it is open, nothing can mount the disk or claim it."""
     disk = find_disk(host, path, serial)
     if reason := reason_in_use(disk):
         raise Refused(f"{reason}.")
@@ -84,8 +90,10 @@ def _checked(host: Host, path: Path, info: os.stat_result, serial: str) -> Disk:
         )
     disk = Disk(host, folder.name)
     if disk.serial != serial:
-        found = f"has the serial number {disk.serial!r}" if disk.serial else "has no serial number"
-        raise Refused(f"{path} {found}, not {serial!r}. {_whereabouts(host, serial)}")
+        found = (
+            f"its serial number is {disk.serial!r}" if disk.serial else "it has no serial number"
+        )
+        raise Refused(f"{path} is not the drive {serial!r}: {found}. {_whereabouts(host, serial)}")
     return disk
 
 
@@ -110,6 +118,20 @@ def _number(path: str | Path) -> str:
         if stat.S_ISBLK((info := Path(path).stat()).st_mode):
             return _major_minor(info.st_rdev)
     return ""
+
+
+def _loop_backings(host: Host) -> Iterator[tuple[str, str]]:
+    """Each loop device with the device or file behind it, by number, as its name may be gone."""
+    for name in host.list_folder("/sys/block"):
+        if (path := Disk(host, name).attribute("loop/backing_file")) is None:
+            continue
+        try:
+            with Path("/dev", name).open("rb", buffering=0) as loop:
+                status = fcntl.ioctl(loop, _LOOP_GET_STATUS64, bytes(_LOOP_STATUS_BYTES))
+            filesystem, inode, device = struct.unpack_from("=3Q", status)
+            yield name, _major_minor(device) if device else f"file {filesystem} {inode}"
+        except OSError:
+            yield name, _number(path) or path
 
 
 def _block_writers() -> Iterator[tuple[str, str]]:

@@ -161,7 +161,7 @@ def load_bench(path: Path) -> BenchConfig:
 class BenchState(BaseModel):
     name: str
     simulated: bool
-    error: str | None = Field(None, description="Why the meter cannot be reached, if it cannot.")
+    error: str | None = Field(None, description="Why the meter or a target cannot be reached.")
     meter: MeterIdentity | None = None
     power: PowerState | None = None
     targets: dict[str, DriveIdentity] = {}

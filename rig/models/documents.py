@@ -43,6 +43,8 @@ def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
         return str(problem["msg"]).removeprefix("Value error, ")
     if kind in ("model_type", "dict_type", "model_attributes_type"):
         return "expected `key: value` pairs here."
+    if kind == "string_type" and isinstance(problem["input"], int | float):
+        return "this must be text, and reads as a number. Put it in quotes."
     if kind in ("too_short", "too_long", "json_invalid"):
         return f"{problem['msg']}."
     return f"{str(problem['input'])[:40]!r} is not allowed. {problem['msg']}."

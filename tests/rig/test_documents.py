@@ -130,6 +130,8 @@ TCP, VISA, SIGROK = (
         (TCP + "rails: {5V: {calibration: {current_gain: 101}}}", "less than or equal to 2"),
         (TCP + "limits: {current: {12W: 1A}}", "no rail '12W'"),
         (TCP + "limits: {over: 1ms}", "`power`, `current` or both"),
+        (TCP + "targets: {t: {device: d, serial: 0012345}}", "Put it in quotes"),
+        (TCP + "targets: {t: {device: d, destructible: true}}", "`serial` go together"),
         (VISA, "each give a `channel`"),
         (VISA + "rails: {5V: {channel: 1}, 12V: {channel: 1}}", "the same `channel`"),
         (VISA + "rails: {VDD: {channel: 1}}", "give its `nominal`"),

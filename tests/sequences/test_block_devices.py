@@ -101,6 +101,35 @@ def test_a_device_that_is_taken_after_the_plan_is_not_written(bench, loop, user)
     assert is_untouched(target)
 
 
+def test_a_loop_device_is_found_whatever_it_was_attached_through(bench, loop, tmp_path):
+    stacked, twin, locked = loop(), loop(), loop("--read-only")
+    os.mknod(tmp_path / "node", 0o60600, Path(stacked["device"]).stat().st_rdev)
+    loop(backing=tmp_path / "node")
+    (tmp_path / "node").unlink()
+    loop("--offset", "1048576", backing=twin["serial"])
+    targets = {"is behind": stacked, "shares its file": twin, "read-only": locked}
+    service, _ = bench({"targets": {k: v | {"destructible": True} for k, v in targets.items()}})
+    for name in targets:
+        with pytest.raises(Refused, match=f"loop\\d+ (is )?{name}"):
+            start(service, io_step(read="0%", target=name))
+
+
+def test_a_drive_that_is_taken_during_a_step_gives_no_figure(bench, loop):
+    service, _ = bench({"targets": {"t": (target := loop()) | {"destructible": True}}})
+    run = start(service, io_step(read="0%", duration="2s"))
+    wait_for(lambda: not is_untouched(target))
+    loop(backing=target["device"])
+    run = ended(service, run)
+    assert (run.segments, "took the drive during the step" in run.error) == ([], True)
+
+
+def test_one_drive_cannot_be_both_kept_and_destructible(bench, loop, tmp_path):
+    (tmp_path / "link").symlink_to((keep := loop())["device"])
+    scratch = keep | {"device": tmp_path / "link", "destructible": True}
+    with pytest.raises(BadInput, match="keep and scratch are both"):
+        bench({"targets": {"keep": keep, "scratch": scratch}})
+
+
 def test_a_long_run_stops_if_reads_do_not_move_the_meter(bench, loop):
     service, _ = bench({"targets": {"t": (target := loop()) | {"destructible": True}}})
     run = ended(service, start(service, io_step(read="0%"), check_wiring=True))
