@@ -42,8 +42,8 @@ class RowDecoder:
             # Power sets the pace. A PAM's digital lines may be faster or slower.
             base = min(filter(_has_current, groups), key=lambda group: group.period_s)
             tick_s = 1e-9 if period[2] == "ns" else 1e-6
-            self._counts_stripes = root.findtext("legacyVersion") == _XLC_VERSION
-            self._ticks = 1 if self._counts_stripes else round(base.period_s / tick_s)
+            self.is_xlc = root.findtext("legacyVersion") == _XLC_VERSION
+            self._ticks = 1 if self.is_xlc else round(base.period_s / tick_s)
             self._channels = {at: c for group in groups for at, c in group.channels.items()}
             if not self._ticks or len({c.name for c in self._channels.values()}) < len(
                 self._channels
@@ -81,7 +81,7 @@ class RowDecoder:
             values = values != 0 if channel.type == "digital" else values
             samples[channel.column] = values[has_sample]
         indices = table["0"].to_numpy()[has_sample] // self._ticks
-        if self._counts_stripes:  # in case that count is 32 bits wide, and wraps
+        if self.is_xlc:  # it counts stripes, perhaps in 32 bits that wrap
             indices = self._next_index + (indices - self._next_index).astype(np.int32).astype(int)
         if (np.diff(indices, prepend=self._next_index - 1) < 1).any():
             raise ProtocolError("rows whose times go backwards")

@@ -23,6 +23,7 @@ _END = b"eof"  # fewer rows were ready than a read can hold
 _START_DEADLINE_S = 12  # a slow stream fills its first frame slowly
 _STALE_STATE_S = 1
 _FRAME_STRIPES = 128
+_BACKLOG_S = 0.1
 _STALE_READS = 4000  # empty a full buffer
 
 
@@ -48,6 +49,8 @@ class QisStream:
         self._stopped_at_s: float | None = None
         self._decoder: RowDecoder | None = None
         self._next_index = 0
+        self._rows_read = self._rows_when_caught_up = 0
+        self._late_rows: tuple[int, int] | None = None  # from the first backlog to the last
 
     def open(self, low_rail: str | None) -> tuple[Layout, int]:
         self._discard_old_rows()
@@ -83,6 +86,12 @@ class QisStream:
             raise self._garbled(error) from None
         if (left := re.search(r"Buffered: (\d+)", state)) and int(left[1]):
             yield self._notice(f"QIS counted {left[1]} last rows that it did not hand over.")
+        if self._late_rows and self._decoder and self._decoder.is_xlc:
+            from_s, to_s = (rows * self._decoder.layout.period_s for rows in self._late_rows)
+            yield self._notice(
+                f"QIS had a backlog at times between {from_s:.1f} and {to_s:.1f} s. With an XLC it "
+                "then gives a few samples the values of later ones, so distrust a lone spike there."
+            )
 
     def stop(self) -> None:
         self._stop_asked = True
@@ -123,6 +132,7 @@ class QisStream:
         if reply[:1].isdigit() or reply[:1] == b"-":
             rows = reply.removesuffix(_END).rstrip(b"\r\n") + b"\r\n"
             self._reads.append((rows, self._client.received_ns))
+            self._note_backlog(rows.count(b"\n"))
             return True
         if not self._caught_up:
             raise self._error(
@@ -130,6 +140,16 @@ class QisStream:
                 "cable and power, and restart QIS"
             )
         return False
+
+    def _note_backlog(self, rows: int) -> None:
+        self._rows_read += rows
+        waiting = self._rows_read - self._rows_when_caught_up
+        period_s = self._decoder.layout.period_s if self._decoder else 0
+        if waiting > _FRAME_STRIPES and waiting * period_s > _BACKLOG_S:
+            first = self._late_rows[0] if self._late_rows else self._rows_when_caught_up
+            self._late_rows = first, self._rows_read
+        if self._caught_up:
+            self._rows_when_caught_up = self._rows_read
 
     def _decode(self) -> Iterator[Block]:
         assert self._decoder

@@ -111,6 +111,15 @@ def test_the_backlog_is_drained_at_the_stop(simulate, kind):
     assert_nothing_lost(simulator, samples)
 
 
+@pytest.mark.parametrize("kind", ["xlc", "pam"])
+def test_a_backlog_is_flagged_on_an_xlc_whose_rows_qis_can_then_mix_up(simulate, kind):
+    with connect(simulate(meter=kind).url, averaging=16) as module:
+        module.start()
+        time.sleep(0.4)
+        blocks, _ = capture_blocks(module, 0.1)
+    assert ("lone spike" in (blocks[-1].warning or "")) == (kind == "xlc")
+
+
 def test_an_xlcs_low_rail_is_named_by_the_module_not_by_qis(simulate):
     with connect(simulate(meter="xlc", profile="enterprise-nvme").url) as module:
         info = module.start()

@@ -51,8 +51,13 @@ def capture(meter, seconds, meanwhile=lambda: None):
     return np.concatenate([block.samples for block in blocks]), error
 
 
-def assert_nothing_lost(simulator, samples):
-    sent = wait_for(lambda: simulator.truth().events["stream_end"])[-1]
+def assert_nothing_lost(simulator, samples, tolerance=0):
+    def last_stream():
+        events = simulator.truth().events
+        return len(events["stream_end"]) == len(events["stream_start"]) and events["stream_end"][-1]
+
+    sent = wait_for(last_stream)
     assert len(samples) == sent["samples"]
     currents = [name for name in samples.dtype.names if name.endswith("uA")]
-    assert sum(int(samples[name].sum(dtype=np.int64)) for name in currents) == sent["microamps_sum"]
+    total = sum(int(samples[name].sum(dtype=np.int64)) for name in currents)
+    assert abs(total - sent["microamps_sum"]) <= tolerance * abs(total)
