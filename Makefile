@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-install test-qis test-qemu lint bench wheel clean
+.PHONY: demo test test-instruments test-drives test-install test-qis test-qemu lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -12,6 +12,9 @@ test: .venv/installed-dev
 
 test-instruments: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m instruments
+
+test-drives: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m drives
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
@@ -31,6 +34,8 @@ lint: .venv/installed-dev
 bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m tests.support.isolated $(BIN)/python -m benchmarks.meters
+	$(BIN)/python -m benchmarks.idle
+	$(BIN)/python -m benchmarks.sync
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.store
 

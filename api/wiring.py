@@ -4,24 +4,28 @@ import contextlib
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 from api.instruments import cautions, lock_name
 from api.meter_process import MeterProcess
 from drivers.drive.block import BlockDrive
 from drivers.drive.file import FileDrive
-from drivers.drive.host import LocalHost
-from drivers.drive.linux import NbdDrive
+from drivers.drive.nbd import NbdDrive
+from drivers.host.computer import Computer
+from drivers.host.machine import Machine
+from drivers.host.ssh import SshMachine
+from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from drivers.sim.sysfs import SimulatedHost
 from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
+from drivers.workload.probe import DirectProber
 from rig.errors import BadInput
 from rig.locks import claim_device
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
 from rig.models.documents import Document
 from rig.models.meters import MeterConfig, MeterSettings
-from rig.models.run import LOGIC_SOURCE, METER_SOURCE
+from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
 from rig.protocols import Drive
 from rig.store import Store
 from sequences.bench import Bench
@@ -52,14 +56,19 @@ def open_service(
         def worker(role: str, transcript: Path | None = None) -> MeterProcess:
             return stack.enter_context(contextlib.closing(MeterProcess(config, role, transcript)))
 
-        fio = FioEngine()
+        computer = Computer()
+        if config.host:
+            remote = stack.enter_context(contextlib.closing(SshMachine(config.host)))
+            computer = Computer(cast(Machine, remote), remote.fresh_clock)
+        fio = FioEngine(computer=computer)
         bench = Bench(
             config=config,
             instrument=worker(METER_SOURCE, transcript),
             logic=worker(LOGIC_SOURCE) if config.logic else None,
-            drives={name: _drive(target) for name, target in config.targets.items()},
-            engines={"fio": fio, "builtin": BuiltinEngine()},
-            fio_version=fio.version,
+            drives={name: _drive(target, computer) for name, target in config.targets.items()},
+            engines={"fio": fio, "builtin": BuiltinEngine(computer)},
+            prober=DirectProber(computer),
+            host_system=partial(_host_system, computer, fio),
             cautions=partial(cautions, config.meter),
         )
         yield stack.enter_context(contextlib.closing(Service(store, bench)))
@@ -69,11 +78,13 @@ def _target_lock_names(config: BenchConfig) -> set[str]:
     names = set()
     owners: dict[Path, str] = {}
     for name, target in config.targets.items():
-        path = (target.file or target.device or target.nbd or Path()).resolve()
+        path = target.file or target.device or target.nbd or Path()
+        path = path if config.host else path.resolve()
         if owners.setdefault(path, name) != name:  # or one could overwrite what the other protects
             raise BadInput(f"The targets {owners[path]} and {name} are both {path}. Remove one.")
         if not (config.simulator and target.nbd):
-            names.add(f"The target {target.serial or path}")
+            where = f" on {config.host.url}" if config.host and not target.serial else ""
+            names.add(f"The target {target.serial or path}{where}")
     return names
 
 
@@ -91,12 +102,16 @@ def _reaching(simulator: Simulator, config: BenchConfig) -> BenchConfig:
     return reached.model_copy(update={"simulator": config.simulator})
 
 
-def _drive(target: TargetConfig) -> Drive:
+def _drive(target: TargetConfig, computer: Computer) -> Drive:
     if target.file:
-        return FileDrive(target.file, target.size_bytes, target.destructible)
+        return FileDrive(target.file, target.size_bytes, target.destructible, computer)
     if target.device and target.serial:
         consent = target.destructible, target.power_cycle
-        return BlockDrive(LocalHost(), target.device, target.serial, *consent)
+        return BlockDrive(computer.machine, target.device, target.serial, *consent)
     assert target.nbd and target.sim_host
-    host = SimulatedHost(target.sim_host)
-    return NbdDrive(host, host.drive_name(), target.nbd, simulated=True)
+    return NbdDrive(SimulatedHost(target.sim_host), target.nbd, simulated=True)
+
+
+def _host_system(computer: Computer, fio: FioEngine) -> HostSystem:
+    clock = computer.clock().fit() if computer.clock else None
+    return HostSystem(**computer.machine.facts(), fio=fio.version, clock=clock)

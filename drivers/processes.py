@@ -1,4 +1,9 @@
-"""Child processes that never outlive us. Run as a module, it is the tether for other programs."""
+"""Child processes that never outlive us. Run as a module, it is the tether for other programs.
+
+It also runs at the far end of ssh, on Python 3.8.
+"""
+
+from __future__ import annotations
 
 import contextlib
 import ctypes
@@ -8,18 +13,16 @@ import select
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Callable
-from pathlib import Path
+from typing import IO
 
 _PR_SET_PDEATHSIG = 1
-_POLL_S = 0.05
 _GRACE_S = 5
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
     """-P keeps a user's own `api` or `drivers` folder from shadowing ours."""
-    return [sys.executable, "-P", "-m", module, *arguments]
+    safe_path = ["-P"] if hasattr(sys.flags, "safe_path") else []
+    return [sys.executable, *safe_path, "-m", module, *arguments]
 
 
 class _NoPandas:
@@ -39,7 +42,7 @@ def raise_file_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))
 
 
-def read_line(process: "subprocess.Popen[bytes]", deadline_s: float) -> bytes | None:
+def read_line(process: subprocess.Popen[bytes], deadline_s: float) -> bytes | None:
     """From a worker that writes one line at a time. Empty if it ended, None if it is late."""
     assert process.stdout
     poller = select.poll()
@@ -47,7 +50,7 @@ def read_line(process: "subprocess.Popen[bytes]", deadline_s: float) -> bytes | 
     return process.stdout.readline() if poller.poll(deadline_s * 1000) else None
 
 
-def close_worker(process: "subprocess.Popen[bytes]", deadline_s: float = 15) -> None:
+def close_worker(process: subprocess.Popen[bytes], deadline_s: float = 15) -> None:
     """Workers end when their stdin closes, as it also does when we die."""
     assert process.stdin and process.stdout
     with contextlib.suppress(BrokenPipeError):
@@ -56,33 +59,26 @@ def close_worker(process: "subprocess.Popen[bytes]", deadline_s: float = 15) -> 
     process.stdout.close()
 
 
-def run_tethered(
-    command: list[str], folder: Path, deadline_s: float, checkpoint: Callable[[], None]
-) -> tuple[int | None, str]:
-    """Run a program in a folder. Returns its status (None if it overran) and all it printed."""
-    output = folder / "output.txt"
-    with output.open("wb") as sink:
-        process = subprocess.Popen(
-            python_command(__name__, str(os.getpid()), *command),
-            cwd=folder,
-            env=os.environ | {"LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
-            stdout=sink,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # Ctrl-C comes to us, and we stop things in order
-        )
-    deadline = time.monotonic() + deadline_s
-    try:
-        while (status := process.poll()) is None and time.monotonic() < deadline:
-            checkpoint()
-            time.sleep(_POLL_S)
-    finally:
-        process.terminate()
-        _wait_or_kill(process, _GRACE_S)
-    return status, output.read_text(errors="replace")
+def start_program(
+    command: list[str], folder: str | None, output: IO[bytes], tethered: bool
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        python_command(__name__, str(os.getpid()), *command) if tethered else command,
+        cwd=folder,
+        env={**os.environ, "LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,  # Ctrl-C comes to us, and we stop things in order
+    )
 
 
-def _wait_or_kill(process: "subprocess.Popen[bytes]", deadline_s: float) -> None:
+def stop_program(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    _wait_or_kill(process, _GRACE_S)
+
+
+def _wait_or_kill(process: subprocess.Popen[bytes], deadline_s: float) -> None:
     try:
         process.wait(deadline_s)
     except subprocess.TimeoutExpired:
@@ -93,6 +89,7 @@ def _wait_or_kill(process: "subprocess.Popen[bytes]", deadline_s: float) -> None
 
 def _tether(parent_pid: int, command: list[str]) -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job would ignore it
     raise_file_limit()
     if os.getppid() == parent_pid:  # else the parent died before the tether held
         os.execv(command[0], command)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import shutil
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
+from rig.analysis.bound import RailZero
 from rig.errors import BadInput
 from rig.models.bench import load_bench
 from rig.models.rails import rail_name
@@ -34,20 +36,22 @@ def new_bench_text(url: str, channels: dict[str, int | None], target: dict[str, 
     )
 
 
-def store_current_offsets(path: Path, offsets_a: dict[str, float]) -> None:
+def store_zeros(path: Path, zeros: dict[str, RailZero]) -> None:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     with open_text(path, str(path)) as file:
         content = yaml.load(file.read().replace("\xa0", " "))
-    rails: Any = content.get("rails") or list(offsets_a)
+    rails: Any = content.get("rails") or list(zeros)
     if isinstance(rails, list):
         content["rails"] = rails = CommentedMap(dict.fromkeys(rails))
     for key in list(rails):
-        if (offset_a := offsets_a.get(rail_name(key))) is not None:
+        if zero := zeros.get(rail_name(key)):
             # Copies, as a YAML alias may share these with another rail.
             rails[key] = rail = (rails[key] or CommentedMap()).copy()
             rail["calibration"] = calibration = (rail.get("calibration") or CommentedMap()).copy()
-            calibration["current_offset"] = f"{offset_a * 1e6:.1f}uA"
+            calibration["current_offset"] = f"{-zero.offset_a * 1e6:.1f}uA"
+            calibration["current_uncertainty"] = f"{math.ceil(zero.uncertainty_a * 1e7) / 10}uA"
+            calibration["current_noise"] = f"{zero.noise_a * 1e6:.1f}uA"
     text = io.StringIO()
     yaml.dump(content, text)
     path = path.resolve()

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import httpx
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
-from rig.models.bench import BenchState, Diagnosis
+from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest, ZeroRequest
 from rig.models.run import Mark, PowerFigures, Run, RunSummary
@@ -45,6 +45,9 @@ class Client:
     def change_power(self, change: PowerChange) -> PowerState:
         body = change.model_dump(mode="json")
         return PowerState.model_validate(self._call("POST", "/bench/power", json=body))
+
+    def targets(self) -> list[TargetReport]:
+        return [TargetReport.model_validate(it) for it in self._call("GET", "/bench/targets")]
 
     def diagnose(self) -> Diagnosis:
         return Diagnosis.model_validate(self._call("POST", "/bench/checks"))

@@ -1,6 +1,7 @@
 """Host time to sample index, for a stream that has no timestamps. See docs/figures.md."""
 
 import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,7 +56,13 @@ class _Line:
 class ClockMap:
     """Delay is only ever added, so the true clock lies just under the earliest arrivals."""
 
-    def __init__(self, arrivals: Records, period_s: float, start_command_ns: int) -> None:
+    def __init__(
+        self,
+        arrivals: Records,
+        period_s: float,
+        start_command_ns: int,
+        delay_bound_s: float = math.inf,
+    ) -> None:
         if not len(arrivals):
             raise InstrumentError("The meter has sent no samples yet. Check its connection.")
         self._period_s = period_s
@@ -66,7 +73,8 @@ class ClockMap:
         # The first sample is no older than the start command, which bounds the fixed delay.
         self._first = self._local_line(0)
         # After a slow start, a later arrival and the most drift until then may bound it better.
-        self._fixed_delay_s = min(
+        self.fixed_delay_s = min(
+            delay_bound_s,
             abs(self._first.offset_s) + self._scatter_s(self._first, 0),
             abs(float((self._lag_s + MAX_DRIFT * self._meter_s).min())),
         )
@@ -83,7 +91,7 @@ class ClockMap:
         wander_s = max(wander_s, line.at(meter_s) - self._first.offset_s - MAX_DRIFT * abs(meter_s))
         unheard_s = float(np.abs(self._meter_s - meter_s).min())
         return meter_s, (
-            self._fixed_delay_s
+            self.fixed_delay_s
             + self._scatter_s(line, meter_s)
             + wander_s
             + unheard_s * MAX_DRIFT

@@ -21,6 +21,10 @@ class Refused(RigError):
     """The request is well formed, but unsafe or impossible as things stand."""
 
 
+class Unsupported(Refused):
+    """The drive or its platform lacks what a step asks for. The run says so, and goes on."""
+
+
 class InstrumentError(RigError):
     """An instrument or drive is unreachable, silent or talking nonsense."""
 

@@ -4,15 +4,16 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from rig.models.actions import Workload
+from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
 from rig.models.power import Ability, Pattern
-from rig.models.run import Channel, DriveIdentity, IoFigures, MeterIdentity
-from rig.models.sequence import IdleCondition, Workload
+from rig.models.run import Channel, IoFigures, MeterIdentity
 
 Floats = NDArray[np.float64]
 
@@ -21,6 +22,9 @@ Records = NDArray[Any]
 
 Checkpoint = Callable[[], None]
 """Called often during long work. It raises when the work must stop."""
+
+RESCAN_EVERY_S = 0.1
+"""How often `Drive.attach` has the host look for the drive."""
 
 ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])
 """By this host time, the meter had taken this many samples."""
@@ -92,16 +96,31 @@ class MeteredSupply(Meter, Supply, Protocol):
 class Host(Protocol):
     """The computer that the drive is attached to."""
 
-    def read_text(self, path: str) -> str | None:
+    def read_text(self, path: str, size_bytes: int = -1) -> str | None:
         """None if there is no such file."""
 
-    def write_text(self, path: str, text: str) -> None: ...
+    def write_text(self, path: str, text: str) -> None:
+        """Raises OSError, as the kernel does."""
 
     def resolve(self, path: str) -> str:
         """The path with its links followed."""
 
     def list_folder(self, path: str) -> list[str]:
         """Empty if there is no such folder."""
+
+    def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
+        """Returns a name for the running program."""
+
+    def exit_status(self, program: str) -> int | None: ...
+
+    def finish(self, program: str) -> str:
+        """Stops it if it still runs. Returns all that it printed."""
+
+    def keep_undo(self, steps: list[dict[str, Any]]) -> str:
+        """What the host is to do by itself if it loses us."""
+
+    def drop_undo(self, name: str) -> None:
+        """Raises if it lost us meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -110,10 +129,64 @@ class IoTarget:
     path: Path
     capacity_bytes: int
     sector_bytes: int = 512
+    counters: str | None = None  # the kernel's `stat` file for it
+
+
+@dataclass(frozen=True)
+class IdlePolicy:
+    """What is behind an idle condition on this drive and host."""
+
+    lighter: list[IdleCondition]  # those that it must beat, lightest first
+    allows_devsleep: bool = False
+
+
+@dataclass(frozen=True)
+class AppliedSettings:
+    values: dict[str, str]
+    timer_s: float = 0  # the longest known wait before the deepest state
+
+
+class DriveControl(Protocol):
+    """A whole drive's settings and commands. A `check_` sends it nothing."""
+
+    def survey(self) -> None:
+        """Ask it what it is and can do. That wakes it, so all else works from the last answer."""
+
+    def check_condition(self, condition: IdleCondition) -> IdlePolicy:
+        """Raises Unsupported."""
+
+    def applied(
+        self, condition: IdleCondition | None, power_state: int | None = None
+    ) -> AbstractContextManager[AppliedSettings]:
+        """Saves, changes, and puts back on every way out. Raises Unsupported."""
+
+    def restore_settings(self) -> list[str]:
+        """Puts back, and lists, what a process that crashed left changed."""
+
+    def commands_seen(self) -> int | None:
+        """A count that rises with anybody's commands. Reading it sends none."""
+
+    def smart(self) -> Smart | None: ...
+
+    def check_trim(self) -> None: ...
+
+    def trim(self, claimed: IoTarget, checkpoint: Checkpoint) -> None: ...
+
+    def check_erase(self, method: EraseMethod) -> None: ...
+
+    def erase(
+        self, claimed: IoTarget, method: EraseMethod, log: Callable[[str], None], tick: Checkpoint
+    ) -> None:
+        """`log` stores a line before it returns. `tick` must not raise: an erase cannot stop."""
 
 
 class Drive(Protocol):
-    def identity(self) -> DriveIdentity: ...
+    @property
+    def control(self) -> DriveControl | None:
+        """None for a file."""
+
+    def identity(self) -> DriveIdentity:
+        """Sends the drive nothing."""
 
     def io_target(self, writes: bool) -> IoTarget:
         """Where I/O goes. Raises if that I/O is not allowed. Changes nothing."""
@@ -136,18 +209,6 @@ class Drive(Protocol):
     def warnings(self, data_folder: Path) -> list[str]:
         """What about this target can spoil its figures."""
 
-    def link_policy(self) -> str | None:
-        """None if it cannot be controlled."""
-
-    def policy_for(self, condition: IdleCondition) -> str:
-        """The link policy behind an idle condition. Raises if the drive has none."""
-
-    def idle_in(self, condition: IdleCondition) -> AbstractContextManager[None]:
-        """Sets that policy, and puts the old one back on every way out."""
-
-    def restore_settings(self) -> list[str]:
-        """Puts back, and lists, what a process that crashed left changed."""
-
 
 @dataclass(frozen=True)
 class IoResult:
@@ -166,3 +227,21 @@ class Engine(Protocol):
         """Raises if this engine cannot run the workload."""
 
     def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult: ...
+
+
+class TimedRead(NamedTuple):
+    issued_ns: int
+    latency_s: float
+    clock_doubt_s: float
+
+
+class Prober(Protocol):
+    """Single I/Os, where an engine's totals will not do."""
+
+    def timed_reads(
+        self, target: IoTarget, count: int, gap_s: float, block_bytes: int, checkpoint: Checkpoint
+    ) -> list[TimedRead]:
+        """With a gap before each, and after the last."""
+
+    def marks(self, target: IoTarget, seed: int, write: bool, checkpoint: Checkpoint) -> int:
+        """How many of a seed's random blocks are on the drive, after writing them if asked."""

@@ -1,4 +1,4 @@
-"""A live bench, and whether a sequence can run on it."""
+"""A live bench: its instruments, drives and engines."""
 
 import shutil
 from collections.abc import Callable
@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig.capture import RESERVE_BYTES, Instrument
-from rig.errors import BadInput, Refused, RigError
+from rig.errors import BadInput, Refused
+from rig.models.actions import Action, Idle, Workload
 from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
 from rig.models.fields import Keep
-from rig.models.requests import Plan, PlannedStep
-from rig.models.run import LOGIC_SOURCE, METER_SOURCE
-from rig.models.sequence import Idle, Sequence, Step, Workload
-from rig.protocols import Drive, Engine, IoTarget
-from rig.units import format_bytes
+from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
+from rig.protocols import Drive, Engine, IoTarget, Prober
 
 _FULL_RATE_HZ = 250_000
 _SEALED_BYTES_PER_SAMPLE = 5
@@ -29,7 +27,8 @@ class Bench:
     logic: Instrument | None
     drives: dict[str, Drive]
     engines: dict[str, Engine]  # in the order that `engine: auto` tries them
-    fio_version: str | None
+    prober: Prober
+    host_system: Callable[[], HostSystem]  # of the drives' computer
     cautions: Callable[[], list[str]]  # about the way to the meter
 
     @property
@@ -43,14 +42,14 @@ class Bench:
         targets = self.config.targets.values()
         return self.config.simulator is not None or any(target.sim_host for target in targets)
 
-    def target_name(self, action: Workload | Idle) -> str | None:
+    def target_name(self, action: Action) -> str | None:
         """None only for an idle step that sets nothing."""
         if action.target and action.target not in self.drives:
             hint = nearest_hint(action.target, self.drives)
             raise BadInput(f"the bench has no target {action.target!r}. {hint}", "target")
         if action.target or len(self.drives) == 1:
             return action.target or next(iter(self.drives))
-        if isinstance(action, Idle) and action.condition is None:
+        if isinstance(action, Idle) and not (action.condition or action.is_capped):
             return None
         if self.drives:
             raise BadInput(f"name a target: one of {', '.join(self.drives)}.", "target")
@@ -67,26 +66,6 @@ class Bench:
                     raise
         self.engines[last].check(workload, target)
         return last
-
-    def plan(self, sequence: Sequence, data_folder: Path) -> Plan:
-        """Checks every step against the bench, and touches nothing."""
-        steps = []
-        for number, step in enumerate(sequence.steps):
-            try:
-                steps.append(self._plan_step(step))
-            except (BadInput, Refused) as error:
-                raise _placed(error, number, step) from None
-        if len({step.target for step in steps} - {None}) > 1:
-            raise BadInput("A run measures one drive. Give every step the same `target`.", "steps")
-        return Plan(
-            name=sequence.name,
-            simulated=self.is_simulated,
-            steps=steps,
-            planned_s=sequence.planned_s,
-            disk_bytes=self.check_space(
-                sequence.planned_s + len(steps), sequence.keep, data_folder
-            ),
-        )
 
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
         """Returns about how much the capture will take."""
@@ -107,36 +86,3 @@ class Bench:
                 "keep",
             )
         return round(disk_bytes)
-
-    def _plan_step(self, step: Step) -> PlannedStep:
-        action, engine = step.action, None
-        name = self.target_name(action)
-        if isinstance(action, Workload):
-            assert name
-            target = self.drives[name].io_target(action.writes)
-            if (action.span_bytes or 0) > target.capacity_bytes:
-                size = format_bytes(target.capacity_bytes)
-                raise BadInput(f"the target holds only {size}. Lower `span`.", "span")
-            if action.block_bytes % target.sector_bytes:
-                raise BadInput(
-                    f"the drive's sectors are {target.sector_bytes} bytes. Use a multiple of that.",
-                    "block_size",
-                )
-            if not action.region_bytes(target.capacity_bytes):
-                raise BadInput("the span is under one block a thread. Raise `span`.", "span")
-            engine = self.engine_name(action, target)
-        elif name and action.condition:
-            self.drives[name].policy_for(action.condition)
-        return PlannedStep(
-            name=step.title,
-            planned_s=step.planned_s,
-            target=name,
-            engine=engine,
-            overwrites=isinstance(action, Workload) and action.writes,
-        )
-
-
-def _placed(error: RigError, number: int, step: Step) -> RigError:
-    kind = "workload" if step.workload else "idle"
-    field = ".".join(filter(None, [f"steps[{number}]", kind, error.field]))
-    return type(error)(f"{field} ({step.title}): {error}", field)

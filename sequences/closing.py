@@ -1,5 +1,7 @@
 """Ending a run, whether its owner is still here or died."""
 
+import math
+
 from rig.analysis.segments import recording_segments
 from rig.clock import MAX_DRIFT
 from rig.errors import RigError, describe
@@ -38,7 +40,7 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
     capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
     if not len(trace.arrivals()):
         return
-    clock = trace.clock()
+    clock = trace.clock(capture.calibration.delay_bound_s if capture.calibration else math.inf)
     capture.clock = clock.fit()
     slip_s, slip_at_s = clock.slip()
     long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S

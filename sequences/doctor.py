@@ -14,6 +14,7 @@ from rig.protocols import StreamInfo
 from rig.store import Store
 from rig.trace.reader import Trace
 from sequences.bench import Bench
+from sequences.drive_setup import survey
 from sequences.power import PowerControl
 
 _CAPTURE_S = 1.0
@@ -66,8 +67,12 @@ class Doctor:
             yield "warning", f"An hour of samples will not fit. {error}"
 
     def _engine(self) -> Findings:
-        if version := self._bench.fio_version:
-            yield "ok", f"fio {version}."
+        system = self._bench.host_system()
+        if (host := self._bench.config.host) and system.clock:
+            doubt_ms = system.clock.uncertainty_s * 1e3
+            yield "ok", f"{host.url} runs {system.os}. Its clock is known to {doubt_ms:.2f} ms."
+        if system.fio:
+            yield "ok", f"fio {system.fio}."
         else:
             yield (
                 "warning",
@@ -184,6 +189,7 @@ class Doctor:
             )
         for name, drive in self._bench.drives.items():
             target = drive.io_target(writes=False)
+            survey(drive)
             what = drive.identity().model or target.path
             yield (
                 "ok",

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from rig.analysis.checks import check_floor, check_rails
 from rig.capture import CaptureStatus
+from rig.clock import ClockMap
 from rig.errors import (
     BadInput,
     Cancelled,
@@ -18,7 +19,7 @@ from rig.errors import (
     describe,
 )
 from rig.models.fields import Keep
-from rig.models.run import Mark, Progress, Run, RunState, Segment, now
+from rig.models.run import LogEntry, Mark, Progress, Run, RunState, Segment, now
 from rig.store import Store
 from rig.trace.manifest import PEAK_WINDOWS_S
 from rig.trace.reader import Trace
@@ -48,7 +49,7 @@ class Execution:
         self.run = run
         self.bench = bench
         self.stop_asked = threading.Event()
-        self._store = store
+        self.store = store
         self._body = body
         self._ownership = store.own(run.id)
         self.captures = Captures(run, bench, store.run_folder(run.id))
@@ -57,6 +58,7 @@ class Execution:
         self._capturing = threading.Event()
         self._abort: tuple[RunState, str] | None = None
         self._step = Progress(step=0, steps=1, name=run.name, elapsed_s=0, remaining_s=None)
+        self._step_name = run.name
         self._started_s = self._step_started_s = time.monotonic()
         self._step_planned_s = self._later_planned_s = math.inf
         self._next_progress_s = self._next_thinning_s = 0.0
@@ -92,9 +94,23 @@ class Execution:
         self, number: int, steps: int, name: str, planned_s: float, later_s: float
     ) -> None:
         self._step = Progress(step=number, steps=steps, name=name, elapsed_s=0, remaining_s=None)
-        self._step_started_s = time.monotonic()
+        self._step_name, self._step_started_s = name, time.monotonic()
         self._step_planned_s, self._later_planned_s = planned_s, later_s
         self._next_progress_s = 0
+
+    def tell(self, phase: str | None) -> None:
+        """What the step is busy with, where that has no planned length."""
+        self._step.name = f"{self._step_name}: {phase}" if phase else self._step_name
+
+    def log(self, text: str) -> None:
+        """On disk when this returns."""
+        self.run.log.append(LogEntry(text=text))
+        self.save()
+        log.warning("%s", text)
+
+    def clock(self, trace: Trace) -> ClockMap:
+        calibration = self.run.capture and self.run.capture.calibration
+        return trace.clock(calibration.delay_bound_s if calibration else math.inf)
 
     def expect_edge(self, in_s: float) -> None:
         """A window is about to open, so the samples around then must outlast thinning."""
@@ -153,7 +169,7 @@ class Execution:
             time_s, uncertainty_s = self.captures.trace().clock().locate(asked_ns)
             mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s)
             self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
-            self._store.catalog.save(self.run)
+            self.store.catalog.save(self.run)
         return mark
 
     def add_segment(self, segment: Segment) -> None:
@@ -163,7 +179,7 @@ class Execution:
 
     def save(self) -> None:
         with self._lock:
-            self._store.catalog.save(self.run)
+            self.store.catalog.save(self.run)
 
     @property
     def _captured_s(self) -> float:
@@ -197,7 +213,7 @@ class Execution:
                 "remaining_s": round(remaining_s, 2) if math.isfinite(remaining_s) else None,
             }
         )
-        self._store.catalog.save_progress(self.run)
+        self.store.catalog.save_progress(self.run)
 
     def _end(self, state: RunState) -> None:
         run = self.run
@@ -222,7 +238,7 @@ class Execution:
     def _end_captures(self) -> None:
         run = self.run
         fault = self.captures.stop()
-        describe_captures(self._store, run)
+        describe_captures(self.store, run)
         if run.kind == "recording":
             if self.finish_recording and run.segments:
                 self.finish_recording(run.segments[0], self.captures.trace())

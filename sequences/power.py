@@ -62,8 +62,14 @@ class PowerControl:
         """Why the drive must keep its power, if it must."""
         return next(filter(None, (drive.in_use() for drive in self._drives)), None)
 
-    def change(self, change: PowerChange) -> None:
-        outputs = self._supply.outputs()
+    def check_safe_to_cycle(self) -> None:
+        self._check(PowerChange(cycle=1), self._supply.outputs())
+        if in_use := self.in_use():
+            raise Refused(f"Power stays on, as {in_use}.")
+
+    def change(self, change: PowerChange) -> int | None:
+        """Returns the CLOCK_MONOTONIC time at which it asked for power-up, if it did."""
+        outputs, asked_ns = self._supply.outputs(), None
         cuts_a_live_drive = change.cuts and outputs.on is not False
         if cuts_a_live_drive and (in_use := self.in_use()):
             raise Refused(f"Power stays on, as {in_use}.", "on")
@@ -88,11 +94,13 @@ class PowerControl:
             self._make_setpoints_safe()
         if powers_up:
             time.sleep(max(on_again_s - time.monotonic(), 0))
+            asked_ns = time.monotonic_ns()
             self._switch(on=True)
         for drive in self._drives if change.ends_on else ():
             drive.attach()
         if change.pattern:
             self._run_pattern(change.pattern)
+        return asked_ns
 
     def _check(self, change: PowerChange, outputs: Outputs) -> None:
         """All of it first, so that a refused request changes nothing."""

@@ -1,24 +1,28 @@
 """One bench and its queue of runs. The CLI and REST both work through this."""
 
+import contextlib
 import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from rig.errors import BadInput, Refused, RigError
-from rig.models.bench import BenchState, Diagnosis
+from rig.errors import BadInput, InstrumentError, Refused, RigError
+from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest, ZeroRequest
 from rig.models.run import Mark, Run, Source
 from rig.models.sequence import Sequence
-from rig.provenance import host_system, software_versions
+from rig.protocols import Drive
+from rig.provenance import software_versions
 from rig.store import Store
 from sequences.bench import Bench
 from sequences.doctor import Doctor
+from sequences.drive_setup import survey, target_report
 from sequences.execution import Execution
+from sequences.planning import placed, plan_sequence, sequence_drive
 from sequences.power import PowerControl
 from sequences.results import Results
-from sequences.steps import run_recording, run_sequence, run_zero
+from sequences.steps import SequenceRun, run_recording, run_zero
 
 _MAX_QUEUED = 100
 
@@ -34,7 +38,7 @@ class Service(Results):
         self._changed = threading.Condition()
         self._queue: deque[Execution] = deque()
         self._current: Execution | None = None
-        self._closing = False
+        self._closing = self._surveyed = False
         self._restore_settings()
         self._runner = threading.Thread(target=self._run_queue, name="runner", daemon=True)
         self._runner.start()
@@ -61,6 +65,11 @@ class Service(Results):
             state.meter = bench.instrument.identity()
             state.simulated |= state.meter.simulated
             state.power = self._power.state(state.simulated)
+            if not self._surveyed:  # once, or a page that polls would keep the drives awake
+                with self._if_free() as is_free:
+                    for drive in bench.drives.values() if is_free else ():
+                        survey(drive)
+                    self._surveyed = is_free
             state.targets = {name: drive.identity() for name, drive in bench.drives.items()}
         except RigError as error:
             state.error = str(error)
@@ -75,6 +84,13 @@ class Service(Results):
                 self._power.change(change)
         return self._power.state(self._bench.instrument.identity().simulated)
 
+    def targets(self) -> list[TargetReport]:
+        with self._if_free() as is_free:
+            if not is_free:
+                raise Refused("A run is going on, and asking the drives would wake them. Wait.")
+            drives = self._bench.drives.items()
+            return [target_report(name, drive, self.store.folder) for name, drive in drives]
+
     def diagnose(self) -> Diagnosis:
         with self._power_lock:
             if (current := self._current) and not current.run.ended:
@@ -82,28 +98,30 @@ class Service(Results):
             return Doctor(self.store, self._bench, self._power).diagnose()
 
     def plan(self, sequence: Sequence) -> Plan:
-        return self._bench.plan(sequence, self.store.folder)
+        with self._if_free() as is_free:
+            return self._plan(sequence, is_free)
 
     def start_sequence(self, sequence: Sequence) -> Run:
-        plan = self.plan(sequence)
+        drive = sequence_drive(self._bench, sequence)
+        try:
+            self.plan(sequence)
+        except InstrumentError:
+            self._power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
+            raise
         self._power.check_ready(needs_power=True)
         run = self._new_run(Run(name=sequence.name, kind="sequence"))
         run.sequence = sequence.model_dump(mode="json", exclude_none=True)
-        if target := next((step.target for step in plan.steps if step.target), None):
-            drive = self._bench.drives[target]
-            run.drive = drive.identity()
-            run.warnings += drive.warnings(self.store.folder)
-            meter = run.sources[0].meter
-            if meter and meter.simulated != run.drive.simulated:
-                run.warnings.append(
-                    "The meter or the drive is simulated, not both, so power does not follow I/O."
-                )
-            run.simulated |= run.drive.simulated
+        run.system = self._bench.host_system()
+        if drive:
+            self._describe_drive(run, drive)
 
         def body(execution: Execution) -> None:
             self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
             self._restore_settings()  # a drive that vanished mid-step may be back
-            run_sequence(execution, sequence)
+            self._plan(sequence, is_free=True)
+            if drive:
+                self._describe_drive(run, drive)
+            SequenceRun(execution, sequence, self._power).run()
 
         return self._enqueue(run, body)
 
@@ -153,6 +171,37 @@ class Service(Results):
             raise BadInput("`all` names the whole recording. Choose another name.", "name")
         return self._recording(self.run(run_id, first_segment=None)).mark(name)
 
+    @contextlib.contextmanager
+    def _if_free(self) -> Iterator[bool]:
+        """Whether the drives may be sent commands. No run starts meanwhile."""
+        with self._power_lock:
+            if (current := self._current) is None or current.run.ended:
+                yield True
+                return
+        yield False
+
+    def _plan(self, sequence: Sequence, is_free: bool) -> Plan:
+        """Behind another run, it goes by what the drive said before that."""
+        if is_free and (drive := sequence_drive(self._bench, sequence)):
+            survey(drive)
+        plan = plan_sequence(self._bench, sequence, self.store.folder)
+        cut = next((at for at, step in enumerate(plan.steps) if step.cuts_power), None)
+        if is_free and cut is not None:
+            try:
+                self._power.check_safe_to_cycle()
+            except Refused as refusal:
+                raise placed(refusal, cut, sequence.steps[cut]) from None
+        return plan
+
+    def _describe_drive(self, run: Run, drive: Drive) -> None:
+        run.drive, meter = drive.identity(), run.sources[0].meter
+        run.warnings = drive.warnings(self.store.folder)
+        if meter and meter.simulated != run.drive.simulated:
+            run.warnings.append(
+                "The meter or the drive is simulated, not both, so power does not follow I/O."
+            )
+        run.simulated |= run.drive.simulated
+
     def _recording(self, run: Run) -> Execution:
         if run.kind != "recording":
             raise Refused(f"Run {run.id} is not a recording. To end a sequence, cancel it.")
@@ -167,7 +216,7 @@ class Service(Results):
         """As we own the drives, whoever left a setting changed is gone."""
         for name, drive in self._bench.drives.items():
             try:
-                for restored in drive.restore_settings():
+                for restored in drive.control.restore_settings() if drive.control else ():
                     log.warning(
                         "Target %s was left changed by a crash. Restored %s.", name, restored
                     )
@@ -189,7 +238,6 @@ class Service(Results):
         run.sources = [Source(name=name, meter=identity) for name, identity in identities.items()]
         run.bench = self._bench.config.model_dump(mode="json", exclude_none=True)
         run.software = software_versions()
-        run.system = host_system(self._bench.fio_version)
         return run
 
     def _enqueue(self, run: Run, body: Callable[[Execution], None]) -> Run:

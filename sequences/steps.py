@@ -1,20 +1,26 @@
 """What a run does while it captures: a sequence's steps, or a recording's wait."""
 
-import contextlib
 import math
-import time
 
-from rig.analysis.checks import check_idle, check_workload
-from rig.analysis.segments import build_segment
+from rig.analysis.checks import check_workload
+from rig.analysis.health import cap_from, check_health
 from rig.analysis.zero import add_zero_figures
-from rig.errors import InstrumentError
+from rig.errors import Unsupported
+from rig.models.actions import Erase, Idle, PowerUp, Trim, Workload
 from rig.models.requests import RecordingRequest, ZeroRequest
-from rig.models.run import IoFigures, Segment, Sync
-from rig.models.sequence import Idle, Sequence, Step, Workload
+from rig.models.run import Segment, Sync, UnsupportedStep
+from rig.models.sequence import Sequence, Step
 from rig.protocols import Drive
-from rig.trace.reader import Trace
+from sequences.drive_setup import applied, power_state
+from sequences.drive_steps import run_erase, run_power_up, run_trim
 from sequences.execution import Execution, StreamEnded
-from sequences.wiring_check import LONG_RUN_S, check_wiring
+from sequences.idle_step import IdleSteps
+from sequences.measuring import measure
+from sequences.planning import sequence_drive
+from sequences.power import PowerControl
+from sequences.smart_log import SmartLog
+from sequences.sync_calibration import calibrate_sync
+from sequences.wiring_check import check_wiring, wants_wiring_check
 
 _STEP_OVERHEAD_S = 0.6
 
@@ -38,99 +44,90 @@ def run_zero(execution: Execution, request: ZeroRequest) -> None:
     run_recording(execution, RecordingRequest.model_validate(request.model_dump()))
 
 
-def run_sequence(execution: Execution, sequence: Sequence) -> None:
-    bench, steps = execution.bench, sequence.steps
-    execution.start_capture(sequence.keep)
-    later_s = sequence.planned_s + len(steps) * _STEP_OVERHEAD_S
-    if checked := _drive_to_check(execution, sequence):
-        execution.begin_step(0, len(steps), "wiring check", 3, later_s)
-        check_wiring(execution, checked)
-    for number, step in enumerate(steps):
-        planned_s = step.planned_s + _STEP_OVERHEAD_S
-        later_s -= planned_s
-        execution.begin_step(number, len(steps), step.title, planned_s, max(later_s, 0))
-        execution.checkpoint()
-        action = step.action
-        drive = bench.drives.get(bench.target_name(action) or "")
-        if isinstance(action, Workload):
-            assert drive
-            segment = _run_workload(execution, step, action, drive)
+class SequenceRun:
+    def __init__(self, execution: Execution, sequence: Sequence, power: PowerControl) -> None:
+        self._execution, self._sequence, self._power = execution, sequence, power
+        self._drive = sequence_drive(execution.bench, sequence)
+        self._idle_steps = IdleSteps(execution)
+
+    def run(self) -> None:
+        execution, steps = self._execution, self._sequence.steps
+        execution.start_capture(self._sequence.keep)
+        later_s = self._sequence.planned_s + len(steps) * _STEP_OVERHEAD_S
+        self._open(later_s)
+        for number, step in enumerate(steps):
+            planned_s = step.action.planned_s + _STEP_OVERHEAD_S
+            later_s -= planned_s
+            execution.begin_step(number, len(steps), step.title, planned_s, max(later_s, 0))
+            execution.checkpoint()
+            try:
+                segment = self._run_step(step)
+            except Unsupported as lack:
+                key = step.action.test_key
+                execution.run.unsupported.append(
+                    UnsupportedStep(step=number, name=step.title, test_key=key, reason=str(lack))
+                )
+                execution.save()
+                continue
+            segment.step = number
+            execution.add_segment(segment)
+        execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
+
+    def _open(self, later_s: float) -> None:
+        execution, sequence, drive = self._execution, self._sequence, self._drive
+        steps = sequence.steps
+        first_write = next((at for at, step in enumerate(steps) if step.overwrites), len(steps))
+        if any(step.idle for step in steps[first_write:]):
+            self._idle_steps.note_rest(drive)
+        if drive and wants_wiring_check(execution.run, sequence):
+            execution.begin_step(0, len(steps), "wiring check", 3, later_s)
+            check_wiring(execution, drive)
+        if drive and sequence.calibrate_sync:
+            execution.begin_step(0, len(steps), "sync calibration", 2, later_s)
+            calibrate_sync(execution, drive)
+
+    def _run_step(self, step: Step) -> Segment:
+        execution, action, drive = self._execution, step.action, self._drive
+        is_left_alone = isinstance(action, Idle) and not (action.condition or action.is_capped)
+        smart = SmartLog(execution, self._sequence, None if is_left_alone else drive)
+        if drive and isinstance(action, Workload):
+            drive.prepare(execution.checkpoint)
+        smart.read()
+        if isinstance(action, Idle):
+            segment = self._idle_steps.run(step, action, drive)
         else:
-            segment = _run_idle(execution, step, action, drive)
-        segment.step = number
-        execution.add_segment(segment)
+            assert drive
+            match action:
+                case Workload():
+                    segment = self._run_workload(step, action, drive, smart)
+                case Trim():
+                    segment = run_trim(execution, step, drive)
+                case Erase():
+                    segment = run_erase(execution, step, action, drive, self._power)
+                case PowerUp():
+                    segment = run_power_up(execution, step, action, drive, self._power)
+        if not isinstance(action, Workload):
+            smart.read()
+        smart.add_to(segment)
+        if isinstance(action, Workload | Idle) and (state := power_state(drive, action)):
+            segment.cap = cap_from(state, segment.power)
+        segment.warnings += check_health(segment)
+        return segment
 
-
-def _drive_to_check(execution: Execution, sequence: Sequence) -> Drive | None:
-    """None for a sequence with no I/O, whose drive is to be left asleep."""
-    run, meter = execution.run, execution.run.sources[0].meter
-    workload = next((step.workload for step in sequence.steps if step.workload), None)
-    wanted = sequence.check_wiring
-    if wanted is None:  # a half-simulated bench has its own warning
-        alike = bool(meter and run.drive and meter.simulated == run.drive.simulated)
-        wanted = alike and sequence.planned_s >= LONG_RUN_S
-    if not (wanted and workload):
-        return None
-    return execution.bench.drives[execution.bench.target_name(workload) or ""]
-
-
-def _run_workload(execution: Execution, step: Step, workload: Workload, drive: Drive) -> Segment:
-    drive.prepare(execution.checkpoint)
-    policy = drive.link_policy()
-    with drive.claimed(workload.writes) as target:
-        engine = execution.bench.engines[execution.bench.engine_name(workload, target)]
-        execution.expect_edge(workload.ramp_s)
-        result = engine.run(workload, target, execution.checkpoint)
-    window_ns = result.start_ns, result.end_ns
-    sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)
-    segment, _ = _measure(execution, step, window_ns, sync, policy, result.io)
-    segment.warnings += [*result.warnings, *check_workload(segment, workload)]
-    return segment
-
-
-def _run_idle(execution: Execution, step: Step, idle: Idle, drive: Drive | None) -> Segment:
-    with drive.idle_in(idle.condition) if drive and idle.condition else contextlib.nullcontext():
-        policy = drive.link_policy() if drive else None
-        execution.expect_edge(idle.settle_s)
-        start_ns = time.monotonic_ns() + round(idle.settle_s * 1e9)
-        # A little longer, so that putting the policy back cannot wake the drive inside the window.
-        execution.wait(idle.settle_s + idle.duration_s + 0.1)
-    window_ns = start_ns, start_ns + round(idle.duration_s * 1e9)
-    sync = Sync(method="host timer", uncertainty_s=0)
-    segment, trace = _measure(execution, step, window_ns, sync, policy)
-    segment.warnings += check_idle(segment, trace, execution.run.segments)
-    return segment
-
-
-def _measure(
-    execution: Execution,
-    step: Step,
-    window_ns: tuple[int, int],
-    host_sync: Sync,
-    link_policy: str | None,
-    io: IoFigures | None = None,
-) -> tuple[Segment, Trace]:
-    trace = execution.trace_until(window_ns[1])
-    clock = trace.clock()
-    (start_s, start_doubt_s), (end_s, end_doubt_s) = map(clock.locate, window_ns)
-    start = trace.index_at(start_s)
-    stop = max(trace.index_at(end_s), start + 1)
-    if stop > trace.end_index + 1:
-        execution.checkpoint()  # raises with the meter's own reason
-        raise InstrumentError("The trace ends before the step does. Check the meter's link.")
-    segment = build_segment(
-        execution.run,
-        trace,
-        (start, stop),
-        Sync(
-            method=f"{host_sync.method}, through the clock map",
-            uncertainty_s=host_sync.uncertainty_s + max(start_doubt_s, end_doubt_s),
-        ),
-        io,
-        execution.captures.logic_trace(),
-        name=step.title,
-        kind="workload" if io else "idle",
-        test_key=step.test_key,
-        parameters=dict(step.action) | {"link_policy": link_policy},
-    )
-    return segment, trace
+    def _run_workload(
+        self, step: Step, workload: Workload, drive: Drive, smart: SmartLog
+    ) -> Segment:
+        execution, bench = self._execution, self._execution.bench
+        with (
+            drive.claimed(workload.writes) as target,
+            applied(drive, workload.condition, power_state(drive, workload)) as settings,
+        ):
+            engine = bench.engines[bench.engine_name(workload, target)]
+            execution.expect_edge(workload.ramp_s)
+            result = engine.run(workload, target, smart.checkpoint)
+            smart.read()  # while it is still warm
+        sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)
+        segment = measure(execution, step, (result.start_ns, result.end_ns), sync, result.io)
+        segment.settings = settings.values
+        segment.warnings += [*result.warnings, *check_workload(segment, workload)]
+        return segment

@@ -4,14 +4,26 @@ import time
 
 from rig.analysis.power import power_figures
 from rig.errors import InstrumentError
-from rig.models.sequence import Workload
+from rig.models.actions import Workload
+from rig.models.run import Run
+from rig.models.sequence import Sequence
 from rig.protocols import Drive
 from sequences.execution import Execution
 
-LONG_RUN_S = 60
-
+_LONG_RUN_S = 60
 _BURST_S, _POLLED_READINGS = 1.0, 4
 _LEAST_SHARE, _LEAST_W = 0.02, 0.02
+
+
+def wants_wiring_check(run: Run, sequence: Sequence) -> bool:
+    if sequence.check_wiring is not None:
+        return sequence.check_wiring
+    meter, steps = run.sources[0].meter, sequence.steps
+    # A half-simulated bench has its own warning.
+    alike = bool(meter and run.drive and meter.simulated == run.drive.simulated)
+    is_left_alone = all(step.idle and not step.idle.condition for step in steps)
+    is_erased = any(step.erase or step.trim for step in steps)
+    return alike and not is_left_alone and (sequence.planned_s >= _LONG_RUN_S or is_erased)
 
 
 def check_wiring(execution: Execution, drive: Drive) -> None:

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,8 @@ from drivers.sim.process import Simulator
 from drivers.workload.fio import FioEngine
 from tests.support.command import Rig
 from tests.support.truth import Truth
+
+LOOP_BYTES = 8 * 1024**2
 
 settings.register_profile(
     "seeded",
@@ -76,6 +79,26 @@ def new_fio():
 def sigrok():
     if not shutil.which("sigrok-cli"):
         missing("needs sigrok-cli")
+
+
+@pytest.fixture
+def loop(tmp_path):
+    """Attaches a new file of zeros, or a given path. Returns a bench target."""
+    devices = []
+
+    def attach(*options, backing=None):
+        if backing is None:
+            (backing := tmp_path / f"disk{len(devices)}.img").write_bytes(bytes(LOOP_BYTES))
+        try:
+            command = ["losetup", "--find", "--show", *options, backing]
+            devices.append(subprocess.check_output(command, text=True).strip())
+        except (OSError, subprocess.CalledProcessError):
+            missing("needs loop devices, and so root")
+        return {"device": devices[-1], "serial": str(backing)}
+
+    yield attach
+    for device in reversed(devices):
+        subprocess.run(["losetup", "--detach", device], check=True)
 
 
 @pytest.fixture

@@ -50,8 +50,15 @@ def serve(
 
 def sim(
     profile: Annotated[
-        str, typer.Option(help="client-sata, enterprise-nvme, or a YAML file.")
+        str,
+        typer.Option(
+            help="client-sata, client-m2-sata, client-nvme, enterprise-nvme, or a YAML file."
+        ),
     ] = "client-sata",
+    host: Annotated[str, typer.Option(help="laptop, or a desktop that never slumbers.")] = "laptop",
+    polled_every: Annotated[
+        str | None, typer.Option(metavar="TIME", help="A monitoring agent wakes the drive.")
+    ] = None,
     meter: Annotated[
         str, typer.Option(help="hd, hd-plus, xlc, pam, serial, dp800, scpi, n6705 or ngm.")
     ] = "hd",
@@ -84,6 +91,8 @@ def sim(
     config = validated_options(
         SimulatorConfig,
         profile=profile,
+        host=host,
+        polled_every=polled_every,
         meter=meter,
         drift_ppm=drift_ppm,
         jitter=jitter,

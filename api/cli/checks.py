@@ -68,7 +68,7 @@ def doctor(
 
 
 def _discover(as_json: bool) -> None:
-    from api.cli import display
+    from api.cli import terminal
     from drivers.quarch.discovery import discover
 
     modules = discover()
@@ -76,9 +76,24 @@ def _discover(as_json: bool) -> None:
         print(json.dumps([vars(module) for module in modules], indent=2))
         return
     for module in modules:
-        display.say(f"{module.url}  {module.name}")
+        terminal.say(f"{module.url}  {module.name}")
     if not modules:
-        display.say("No module answered. It must be on this subnet; for USB, use `rig setup`.")
+        terminal.say("No module answered. It must be on this subnet; for USB, use `rig setup`.")
+
+
+def drive(
+    context: typer.Context,
+    bench: BenchFile = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Show each target: what it is, its power states, and the idle conditions that it has."""
+    from api.cli import display
+    from api.cli.drive_display import print_targets
+
+    with Place.of(context, data, url).service(read_bench(bench)) as service:
+        (display.print_json if as_json else print_targets)(service.targets())
 
 
 def zero(
@@ -94,8 +109,9 @@ def zero(
 ) -> None:
     """Measure each rail's offset and noise. Unplug the drive, and switch the outputs on."""
     from api.cli.progress import follow
+    from rig.analysis.bound import zeros_from
     from rig.analysis.checks import check_rails
-    from rig.bench_file import store_current_offsets
+    from rig.bench_file import store_zeros
     from rig.models.bench import BenchConfig, SimulatorConfig
     from rig.models.requests import ZeroRequest
 
@@ -111,17 +127,13 @@ def zero(
         run = follow(service, service.start_zero(request), interrupted)
     report(run, as_json)
     segment = run.segments[0]
-    found = {
-        name: figures.offset_a
-        for name, figures in (segment.zero or {}).items()
-        if segment.power.rails[name].used
-    }
-    offsets_a = {name: -offset_a for name, offset_a in found.items() if offset_a is not None}
-    if len(offsets_a) < len(found) or not found:
+    used = [name for name in segment.zero or {} if segment.power.rails[name].used]
+    zeros = {name: zero for name, zero in zeros_from(run).items() if name in used}
+    if len(zeros) < len(used) or not used:
         print("rig: not every rail has a zero, so nothing was written.", file=sys.stderr)
         raise typer.Exit(1)
     if write and bench and config:
         if any(check_rails(segment, config)):
             raise Refused("A rail was not at its voltage, so nothing was written. Switch it on.")
-        store_current_offsets(bench, offsets_a)
-        print(f"Wrote each rail's `current_offset` to {bench}.", file=sys.stderr)
+        store_zeros(bench, zeros)
+        print(f"Wrote each rail's `calibration` to {bench}.", file=sys.stderr)

@@ -1,23 +1,21 @@
-"""What the terminal shows. Users' text goes in as `Text`, so that it is never taken for markup."""
+"""What the terminal shows of each document."""
 
 import json
 import sys
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
+from api.cli.drive_display import print_drive_figures, print_idle
+from api.cli.terminal import duration, label, number, printable, say, table
 from rig.models.bench import Diagnosis
 from rig.models.power import PowerState
 from rig.models.requests import Plan
 from rig.models.run import PowerFigures, Run, RunSummary, Segment
 
-_SIMULATED = "SIMULATED: no physical drive was measured"
 _RUN_COLUMNS = (
     "segment", "mean\nW", "peak W\nsample", "peak W\n100 µs", "energy\nJ",
     "IOPS", "MB/s", "kIOPS\n/W", "MB/s\n/W", "sync\n± ms",
@@ -31,18 +29,24 @@ def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
 def print_run(run: Run) -> None:
     facts = [run.drive.model if run.drive else None]
     if run.period_s:
-        facts.append(f"{run.samples:,} samples at {_time(run.period_s)}")
+        facts.append(f"{run.samples:,} samples at {duration(run.period_s)}")
     engines = dict.fromkeys(
         f"{s.io.engine.name} {s.io.engine.version}" for s in run.segments if s.io
     )
     facts += [f"engine {engine}" for engine in engines]
     say(f"{run.name}: {run.state} (run {run.id})")
     say(", ".join(filter(None, facts)))
-    _label(run.simulated)
+    label(run.simulated)
     if run.segments:
-        _table(_RUN_COLUMNS, map(_segment_row, run.segments))
+        table(_RUN_COLUMNS, map(_segment_row, run.segments))
+        print_idle(run.segments)
+        print_drive_figures(run.segments)
         _print_lines([(segment.name, segment.power) for segment in run.segments])
         _print_zero(run.segments[0])
+    for step in run.unsupported:
+        say(f"{step.name}: unsupported. {step.reason}")
+    for entry in run.log:
+        say(f"log: {entry.text}")
     for warning in run.warnings:
         say(f"warning: {warning}")
     for segment in run.segments:
@@ -60,17 +64,17 @@ def print_runs(runs: list[RunSummary]) -> None:
         ]
         for run in runs
     )
-    _table(["run", "created", "name", "state"], rows, text_columns=4)
+    table(["run", "created", "name", "state"], rows, text_columns=4)
 
 
 def print_stats(power: PowerFigures) -> None:
     say(f"{power.start_s:g} s to {power.end_s:g} s: {power.samples:,} samples")
-    _label(power.simulated)
-    rows = [["mean W", _number(power.mean_w), ""], ["min W", _number(power.min_w), ""]]
+    label(power.simulated)
+    rows = [["mean W", number(power.mean_w), ""], ["min W", number(power.min_w), ""]]
     for name, peak in power.peaks.items():
         at = f"{peak.start_s:.6f}" if peak else ""
-        rows.append([f"peak W, {name}", _number(power.peak_w[name]), at])
-    _table(["figure", "value", "at s"], [*rows, ["energy J", _number(power.energy_j), ""]])
+        rows.append([f"peak W, {name}", number(power.peak_w[name]), at])
+    table(["figure", "value", "at s"], [*rows, ["energy J", number(power.energy_j), ""]])
     _print_lines([("window", power)])
     for warning in power.warnings:
         say(f"warning: {warning}")
@@ -78,38 +82,43 @@ def print_stats(power: PowerFigures) -> None:
 
 def print_plan(plan: Plan) -> None:
     say(f"{plan.name}: about {plan.planned_s:g} s, and {plan.disk_bytes / 1e6:,.1f} MB of trace")
-    _label(plan.simulated)
+    label(plan.simulated)
     rows = (
         [s.name, s.engine or "-", (s.target or "") if s.overwrites else "-", f"{s.planned_s:g}"]
         for s in plan.steps
     )
-    _table(["step", "engine", "overwrites", "seconds"], rows, text_columns=3)
+    table(["step", "engine", "overwrites", "seconds"], rows, text_columns=3)
+    for step in plan.steps:
+        if step.unsupported:
+            say(f"{step.name}: unsupported. {step.unsupported}")
+        if step.cuts_power:
+            say(f"{step.name}: cycles the drive's power.")
 
 
 def print_power(power: PowerState) -> None:
     state = {True: "on", False: "off", None: "in an unknown state"}[power.on]
     mode = f", in {power.mode or 'an unknown'} mode" if "mode" in power.abilities else ""
     say(f"Outputs are {state}{mode}" if power.abilities else "This meter has no outputs")
-    _label(power.simulated)
+    label(power.simulated)
     for warning in power.warnings:
         say(f"warning: {warning}")
     if not power.rails:
         return
     rows = (
-        [name, "yes" if r.used else "no", _number(r.set_v), f"{r.min_v:g} to {r.max_v:g}"]
+        [name, "yes" if r.used else "no", number(r.set_v), f"{r.min_v:g} to {r.max_v:g}"]
         for name, r in power.rails.items()
     )
-    _table(["rail", "used", "set V", "allowed V"], rows, text_columns=2)
+    table(["rail", "used", "set V", "allowed V"], rows, text_columns=2)
 
 
 def print_diagnosis(diagnosis: Diagnosis) -> None:
-    _label(diagnosis.simulated)
+    label(diagnosis.simulated)
     width = max(Console().width, 80) if sys.stdout.isatty() else 10_000
     for check in diagnosis.checks:
         head = f"{'FAULT' if check.verdict == 'fault' else check.verdict:8}{check.name:9}"
         print(
             textwrap.fill(
-                _printable(check.detail),
+                printable(check.detail),
                 width,
                 initial_indent=head,
                 subsequent_indent=" " * len(head),
@@ -128,7 +137,7 @@ def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
 
 def _print_zero(segment: Segment) -> None:
     def scaled(value: float | None, factor: float) -> str:
-        return _number(None if value is None else value * factor, 3)
+        return number(None if value is None else value * factor, 3)
 
     rows = [
         [
@@ -141,60 +150,23 @@ def _print_zero(segment: Segment) -> None:
     ]
     if rows:
         print()
-        _table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
+        table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
 
 
 def _segment_row(segment: Segment) -> list[str]:
     power, io, efficiency = segment.power, segment.io, segment.efficiency
+    watts = [power.mean_w, power.peak_w["sample"], power.peak_w["100us"], power.energy_j]
+    cells = list(map(number, watts))
+    if (idle := segment.idle) and idle.mean_w is None:
+        cells = ["-"] * len(cells)
+    elif idle and idle.text.startswith("<"):
+        cells[0], cells[3] = idle.text, "-"
     return [
         segment.name + (" !" if segment.warnings else ""),
-        *map(
-            _number, [power.mean_w, power.peak_w["sample"], power.peak_w["100us"], power.energy_j]
-        ),
+        *cells,
         f"{io.iops:,.0f}" if io else "-",
-        _number(io.mb_per_s, 3) if io else "-",
-        _number(efficiency.kiops_per_w, 3) if efficiency else "-",
-        _number(efficiency.mb_per_s_per_w, 3) if efficiency else "-",
+        number(io.mb_per_s, 3) if io else "-",
+        number(efficiency.kiops_per_w, 3) if efficiency else "-",
+        number(efficiency.mb_per_s_per_w, 3) if efficiency else "-",
         f"{segment.sync.uncertainty_s * 1000:.1f}",
     ]
-
-
-def _number(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
-
-
-def _time(seconds: float) -> str:
-    if seconds < 1e-3:
-        return f"{seconds * 1e6:g} µs"
-    return f"{seconds * 1e3:g} ms" if seconds < 1 else f"{seconds:g} s"
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
-
-
-def say(text: str) -> None:
-    if text:
-        print(_printable(text))
-
-
-def _label(simulated: bool) -> None:
-    if simulated:
-        Console().print(Text(_SIMULATED, style="bold yellow"))
-
-
-def _table(headings: Sequence[str], rows: Iterable[list[str]], text_columns: int = 1) -> None:
-    # A figure is never cut to fit: names wrap first, and then the terminal wraps the lines.
-    width = max(Console().width, 80) if sys.stdout.isatty() else 200
-    padding = (0, int(width >= 100), 0, 0)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=padding, show_edge=False)
-    for at, heading in enumerate(headings):
-        is_text = at < text_columns
-        table.add_column(
-            heading, justify="left" if is_text else "right", no_wrap=not is_text, overflow="fold"
-        )
-    for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
-    Console(width=width).print(table, crop=False)

@@ -28,6 +28,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "serve": bench.serve,
     "setup": setup.setup,
     "doctor": checks.doctor,
+    "drive": checks.drive,
     "zero": checks.zero,
     "power": power.power,
     "qis": qis.qis,

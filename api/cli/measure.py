@@ -21,10 +21,12 @@ from api.cli.context import (
     read_bench,
     validated_options,
 )
+from api.cli.questions import confirm
 from rig.errors import Refused
 
 if TYPE_CHECKING:
     from rig.models.run import Run
+    from rig.models.sequence import Step
 
 Settings = Annotated[
     list[str] | None,
@@ -64,7 +66,7 @@ def run(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Run a sequence. The shipped suites are `demo` and `corners`."""
+    """Run a sequence. The shipped suites are `demo`, `corners` and `idle`."""
     from api.cli import display
     from api.cli.progress import follow
     from sequences.library import load_sequence
@@ -75,8 +77,25 @@ def run(
         if dry_run:
             (display.print_json if as_json else display.print_plan)(service.plan(sequence))
             return
-        ended = follow(service, service.start_sequence(sequence), interrupted)
+        try:
+            started = service.start_sequence(sequence)
+        except Refused as refusal:
+            if not ((refusal.field or "").endswith(".unfreeze") and _may_unfreeze()):
+                raise
+            steps = [_unfreezing(step) for step in sequence.steps]
+            started = service.start_sequence(sequence.model_copy(update={"steps": steps}))
+        ended = follow(service, started, interrupted)
     report(ended, as_json)
+
+
+def _may_unfreeze() -> bool:
+    question = "The drive is frozen, and cannot be erased. Cycle its power first?"
+    return sys.stdin.isatty() and confirm(question, "`unfreeze: true`")
+
+
+def _unfreezing(step: Step) -> Step:
+    erase = step.erase and step.erase.model_copy(update={"unfreeze": True})
+    return step.model_copy(update={"erase": erase})
 
 
 def record(

@@ -10,7 +10,7 @@ from api.rest.errors import PROBLEMS
 from api.rest.events import run_events
 from rig.errors import BadInput
 from rig.importers.run import ImportOptions, import_file
-from rig.models.bench import BenchState, Diagnosis
+from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.documents import Document, nearest_hint
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import MarkRequest, Plan, RecordingRequest, RunRequest, ZeroRequest
@@ -103,6 +103,12 @@ def change_power(
 ) -> PowerState:
     """Change the outputs. Refused while a sequence runs, or outside a rail's range."""
     return service.change_power(change)
+
+
+@router.get("/bench/targets", tags=["bench"])
+def get_targets(service: Live) -> list[TargetReport]:
+    """Ask each drive for its features and SMART. That wakes it, so it is refused during a run."""
+    return service.targets()
 
 
 @router.post("/bench/checks", tags=["bench"])

@@ -1,43 +1,37 @@
-"""A block device of this computer, behind the guard."""
+"""A block device, behind the guard."""
 
 import contextlib
-import os
 import threading
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from drivers.drive import guard
 from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.linux import LinuxDrive
-from drivers.drive.notes import Notes
-from rig.errors import InstrumentError, Refused
-from rig.protocols import Host, IoTarget
+from drivers.host.machine import Machine
+from rig.errors import Refused
+from rig.protocols import IoTarget
 
-RETURN_DEADLINE_S = 60.0
-
-_RESCAN, _NAMESPACE = "rescan", "namespace"
-_RESCAN_EVERY_S = 2
 _PLAN_S = 2  # longer than a plan holds the claim
 
 
 class BlockDrive(LinuxDrive):
     def __init__(
-        self, host: Host, path: Path, serial: str, destructible: bool, power_cycle: bool
+        self, machine: Machine, path: Path, serial: str, destructible: bool, power_cycle: bool
     ) -> None:
-        super().__init__(Notes(serial), simulated=False)
-        self._host, self._path, self._serial = host, path, serial
+        super().__init__(machine, serial, simulated=False)
+        self._machine, self._path, self._serial = machine, path.absolute(), serial
         self._destructible, self._may_cycle = destructible, power_cycle
         self._claiming = threading.Lock()  # our own threads must not find each other's claim
 
     def disk(self) -> Disk:
-        return guard.find_disk(self._host, self._path, self._serial)
+        return guard.find_disk(self._machine, self._path, self._serial)
 
     def io_target(self, writes: bool) -> IoTarget:
         self._check_consent(writes)
         if self._claiming.acquire(blocking=False):  # else we hold it, and so nobody else does
             try:
-                with guard.claim(self._host, self._path, self._serial):
+                with self._claim(self._path):
                     pass
             finally:
                 self._claiming.release()
@@ -46,16 +40,11 @@ class BlockDrive(LinuxDrive):
     @contextlib.contextmanager
     def claimed(self, writes: bool) -> Iterator[IoTarget]:
         self._check_consent(writes)
-        with (
-            self._claiming,
-            guard.claim(self._host, self._path, self._serial) as descriptor,
-            self._without_scheduler(),
-        ):
+        with self._claiming, self._claim(self._path) as held, self._without_scheduler():
             disk = self.disk()
-            # Through our own descriptor, so that I/O cannot follow a name to another drive.
-            yield self._target(Path(f"/proc/{os.getpid()}/fd/{descriptor}"))
+            yield self._target(Path(held))
             # A claim does not keep a loop device or a plain writer out.
-            if reason := guard.reason_in_use(disk):
+            if reason := guard.reason_in_use(self._machine, disk):
                 raise Refused(f"Something else took the drive during the step: {reason}.")
 
     def in_use(self) -> str | None:
@@ -67,51 +56,28 @@ class BlockDrive(LinuxDrive):
             self._claiming.release()
 
     def detach(self) -> None:
-        disks = disks_with_serial(self._host, self._serial)
+        disks = disks_with_serial(self._machine, self._serial)
         for disk in disks:
-            with self._claiming, guard.claim(self._host, _node(disk), self._serial) as descriptor:
-                os.fsync(descriptor)
-        if not disks:
-            return
-        disk = self.disk()
-        if pci := disk.pci_device:
-            remove, rescan = f"{pci}/remove", _pci_rescan_file(pci)
-        elif scsi_host := disk.scsi_host:
-            remove, rescan = f"{disk.folder}/device/delete", f"{scsi_host}/scan"
-        else:
-            return
-        self._notes.put(_NAMESPACE, disk.attribute("nsid") or "")
-        self._notes.put(_RESCAN, rescan)
-        self._host.write_text(remove, "1")  # the kernel shuts the drive down in order
+            with self._claiming, self._claim(Path(disk.node)) as held:
+                self._machine.flush(held)
+        if disks:
+            self._remove(self.disk())
 
-    def attach(self) -> None:
-        """Only a drive that `detach` removed, and only where it was."""
-        notes = self._notes.read()
-        if _RESCAN not in notes:
-            return
-        deadline_s, next_rescan_s = time.monotonic() + RETURN_DEADLINE_S, 0.0
-        while (disk := self._returned(notes[_NAMESPACE])) is None:
-            if time.monotonic() > deadline_s:
-                raise InstrumentError(
-                    f"The outputs are on, but the drive {self._serial!r} was not back within "
-                    f"{RETURN_DEADLINE_S:g} s. Check its cables, or restart its host."
-                )
-            if time.monotonic() >= next_rescan_s:
-                next_rescan_s = time.monotonic() + _RESCAN_EVERY_S
-                rescan = notes[_RESCAN]
-                self._host.write_text(rescan, "1" if rescan.endswith("rescan") else "- - -")
-            time.sleep(0.05)
-        self._notes.drop(_RESCAN)
-        self._notes.drop(_NAMESPACE)
-        self._path = _node(disk)  # it was checked before it left, and may be back under a new name
+    def _claim(self, path: Path) -> contextlib.AbstractContextManager[str]:
+        return guard.claim(self._machine, path, self._serial)
+
+    def _follow(self, disk: Disk) -> bool:
+        if is_there := self._machine.status(disk.node) is not None:
+            self._path = Path(disk.node)  # it was checked before it left
+        return is_there
 
     def _reason_to_keep_power(self) -> str | None:
-        disks = disks_with_serial(self._host, self._serial)
-        if not disks and self._path.exists():
+        disks = disks_with_serial(self._machine, self._serial)
+        if not disks and self._machine.status(str(self._path)):
             return f"{self._path} is not the drive {self._serial!r}. Put the bench file right first"
         for disk in disks:
             try:
-                with guard.claim(self._host, _node(disk), self._serial):
+                with self._claim(Path(disk.node)):
                     pass
             except Refused as refusal:
                 return str(refusal).rstrip(".")
@@ -121,16 +87,6 @@ class BlockDrive(LinuxDrive):
                     "the target `power_cycle: true`"
                 )
         return None
-
-    def _returned(self, namespace: str) -> Disk | None:
-        found = [
-            disk
-            for disk in disks_with_serial(self._host, self._serial)
-            if (disk.attribute("nsid") or "") == namespace
-            and int(disk.attribute("size") or 0)
-            and _node(disk).exists()
-        ]
-        return found[0] if len(found) == 1 else None
 
     def _check_consent(self, writes: bool) -> None:
         if writes and not self._destructible:
@@ -142,15 +98,6 @@ class BlockDrive(LinuxDrive):
             raise Refused(f"{self._path} is read-only. Find out why, or run only reads.")
 
     def _target(self, path: Path) -> IoTarget:
-        identity = self.identity()
-        return IoTarget("block", path, identity.capacity_bytes, identity.sector_bytes or 512)
-
-
-def _node(disk: Disk) -> Path:
-    return Path("/dev", disk.name)
-
-
-def _pci_rescan_file(device: str) -> str:
-    """That of the port above it. A device on a root bus has none."""
-    parent = Path(device).parent
-    return "/sys/bus/pci/rescan" if parent.name.startswith("pci") else f"{parent}/rescan"
+        identity, counters = self.identity(), f"{self.disk().folder}/stat"
+        sector_bytes = identity.sector_bytes or 512
+        return IoTarget("block", path, identity.capacity_bytes, sector_bytes, counters)

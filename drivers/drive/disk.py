@@ -1,14 +1,16 @@
-"""A whole disk as Linux's sysfs shows it. Reading it sends the drive nothing."""
+"""A whole disk as Linux's sysfs shows it. Only `link` reaches the drive."""
 
 import re
 from typing import Literal
 
 from rig.errors import InstrumentError
-from rig.models.run import DriveIdentity, DriveLink
+from rig.models.drive import DriveIdentity, DriveLink
 from rig.protocols import Host
 
 _SYSFS_SECTOR_BYTES = 512
 _FASTEST_SATA = "6.0 Gbps"
+_SERIAL_FILES = "device/serial", "serial", "loop/backing_file", "device/vpd_pg80"
+_REQUEST_FIELDS = 0, 4, 11, 15  # reads, writes, discards, flushes
 _PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
 
 
@@ -21,16 +23,25 @@ class Disk:
         return self._read(f"{self.folder}/{name}")
 
     @property
+    def node(self) -> str:
+        return f"/dev/{self.name}"
+
+    @property
     def kind(self) -> Literal["nvme", "sata", "block"]:
         return "nvme" if self.name.startswith("nvme") else "sata" if self._ata else "block"
 
     @property
     def serial(self) -> str | None:
         """A loop device has none, so its backing file stands in."""
-        # A SCSI or SATA drive's follows the 4-byte header of its VPD page.
-        page = (self.host.read_text(f"{self.folder}/device/vpd_pg80") or "")[4:].strip("\0\n ")
-        names = "device/serial", "serial", "loop/backing_file"
-        return next(filter(None, map(self.attribute, names)), page or None)
+        for path, text in self.serial_files().items():
+            # A SCSI or SATA drive's follows the 4-byte header of its VPD page.
+            if serial := (text[4:] if path.endswith("pg80") else text).strip("\0\n "):
+                return serial
+        return None
+
+    def serial_files(self) -> dict[str, str]:
+        paths = (f"{self.folder}/{name}" for name in _SERIAL_FILES)
+        return {path: text for path in paths if (text := self.host.read_text(path))}
 
     @property
     def partitions(self) -> list[str]:
@@ -47,17 +58,35 @@ class Disk:
         return f"{self.scsi_host}/link_power_management_policy" if self._ata else None
 
     @property
-    def pci_device(self) -> str | None:
-        """An NVMe drive's own. With multipath, its disk hangs off a subsystem instead."""
+    def controller(self) -> str | None:
+        """A PCIe NVMe drive's folder. With multipath, its disk hangs off a subsystem instead."""
         if self.kind != "nvme":
             return None
         names = self.host.list_folder(f"{self.folder}/device")
         ways = ["", *(f"/device/{name}" for name in names if re.fullmatch(r"nvme\d+", name))]
         for way in ways:
             path = self.host.resolve(self.folder + way)
-            if found := re.match(rf"(.*/{_PCI_ADDRESS})/nvme/", path):
-                return found[1]
+            if found := re.match(rf".*/{_PCI_ADDRESS}/nvme/nvme\d+", path):
+                return found[0]
         return None
+
+    @property
+    def pci_device(self) -> str | None:
+        return (controller := self.controller) and controller.rsplit("/", 2)[0]
+
+    def commands_seen(self) -> int | None:
+        """`stat` misses SMART and the like, but the SCSI layer and NVMe's interrupts do not."""
+        if scsi_count := self.attribute("device/iorequest_cnt"):
+            return int(scsi_count, 16)
+        fields = (self.attribute("stat") or "").split()
+        if not fields:
+            return None
+        count = sum(int(fields[at]) for at in _REQUEST_FIELDS if at < len(fields))
+        if controller := self.controller:
+            queues = rf"^ *\d+:((?: +\d+)+) .*\b{controller.rsplit('/', 1)[1]}q\d+$"
+            lines = re.findall(queues, self.host.read_text("/proc/interrupts") or "", re.MULTILINE)
+            return sum(int(number) for line in lines for number in line.split()) if lines else count
+        return count
 
     def identity(self, simulated: bool) -> DriveIdentity:
         sectors = self.attribute("size")
@@ -72,12 +101,12 @@ class Disk:
             firmware=self.attribute("device/firmware_rev") or self.attribute("device/rev"),
             capacity_bytes=int(sectors) * _SYSFS_SECTOR_BYTES,
             sector_bytes=int(self.attribute("queue/logical_block_size") or _SYSFS_SECTOR_BYTES),
-            link=self._link(),
             numa_node=node if node >= 0 else None,
             simulated=simulated,
         )
 
-    def _link(self) -> DriveLink | None:
+    def link(self) -> DriveLink | None:
+        """On PCIe this reads the drive's registers, which wakes the link."""
         if self._ata:
             speed = self._read(f"/sys/class/ata_link/link{self._ata}/sata_spd") or ""
             return DriveLink(speed=speed, max_speed=_FASTEST_SATA) if speed[:1].isdigit() else None

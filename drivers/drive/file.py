@@ -1,25 +1,33 @@
 """A test file on the drive's filesystem."""
 
 import contextlib
-import os
-import shutil
 import stat
 from pathlib import Path
 
+from drivers.host.computer import Computer
 from rig.errors import Refused
-from rig.models.run import DriveIdentity
-from rig.models.sequence import IdleCondition
+from rig.models.drive import DriveIdentity
 from rig.protocols import Checkpoint, IoTarget
 
-_LAYOUT_CHUNK_BYTES = 4 * 1024**2
+_LAYOUT_CHUNK_BYTES = 32 * 1024**2
 
 
 class FileDrive:
-    def __init__(self, path: Path, size_bytes: int | None, destructible: bool) -> None:
-        self._path = path
+    control = None
+
+    def __init__(
+        self,
+        path: Path,
+        size_bytes: int | None,
+        destructible: bool,
+        computer: Computer | None = None,
+    ) -> None:
+        self._computer = computer or Computer()
+        self._machine = self._computer.machine
+        self._path, self._folder = str(path.absolute()), str(path.absolute().parent)
         self._size_bytes = size_bytes
         self._destructible = destructible
-        self._marker = path.with_name(f"{path.name}.powerrig")
+        self._marker = f"{self._path}.powerrig"
 
     def identity(self) -> DriveIdentity:
         return DriveIdentity(kind="file", capacity_bytes=self._capacity_bytes())
@@ -33,11 +41,11 @@ class FileDrive:
                 f"{'overwrite' if writes else 'extend'} it. Name a new file in the bench file, "
                 "or add `destructible: true`."
             )
-        if not self._path.parent.is_dir():
-            raise Refused(f"{self._path.parent} does not exist. Mount the drive, or fix the path.")
-        if missing_bytes > shutil.disk_usage(self._path.parent).free:
+        if not ((folder := self._machine.status(self._folder)) and stat.S_ISDIR(folder["mode"])):
+            raise Refused(f"{self._folder} does not exist. Mount the drive, or fix the path.")
+        if missing_bytes > self._machine.free_bytes(self._folder):
             raise Refused(f"{self._path} does not fit on its filesystem. Lower its `size`.")
-        return IoTarget("file", self._path, capacity_bytes)
+        return IoTarget("file", Path(self._path), capacity_bytes)
 
     def claimed(self, writes: bool) -> contextlib.AbstractContextManager[IoTarget]:
         return contextlib.nullcontext(self.io_target(writes))
@@ -48,18 +56,15 @@ class FileDrive:
         if missing_bytes <= 0:
             return
         if self._stored_bytes() is None:
-            self._path.touch(exist_ok=False)
-            self._marker.write_text(self._stamp())
-        with self._path.open("ab") as file:
-            for left in range(missing_bytes, 0, -_LAYOUT_CHUNK_BYTES):
-                checkpoint()
-                file.write(os.urandom(min(left, _LAYOUT_CHUNK_BYTES)))
-            file.flush()
-            os.fsync(file.fileno())
+            self._machine.create(self._path, "", replace=False)
+            self._machine.create(self._marker, self._stamp(), replace=True)
+        for left in range(missing_bytes, 0, -_LAYOUT_CHUNK_BYTES):
+            checkpoint()
+            self._machine.append_random(self._path, min(left, _LAYOUT_CHUNK_BYTES))
 
     def in_use(self) -> str | None:
-        folder = self._path.parent
-        if self._path.exists() or (folder.is_dir() and _device(folder) != _device(Path("/"))):
+        is_apart = self._filesystem(self._folder) not in (None, self._filesystem("/"))
+        if is_apart or self._machine.status(self._path):
             return f"the filesystem that holds {self._path} is mounted. Unmount it first"
         return None
 
@@ -71,49 +76,37 @@ class FileDrive:
 
     def warnings(self, data_folder: Path) -> list[str]:
         warnings = []
-        if _device(self._path.parent) == _device(data_folder):
+        is_here = self._computer.clock is None
+        if is_here and self._filesystem(self._folder) == self._filesystem(str(data_folder)):
             warnings.append(
                 "The data directory is on the same filesystem as the target, so the capture's own "
                 "writes load the drive being measured. Move it with --data."
             )
-        if self._path.exists():
-            info = self._path.stat()
-            if info.st_blocks * 512 < 0.99 * info.st_size:
-                warnings.append(
-                    f"{self._path} has holes, and reading them never reaches the drive. "
-                    "Name a new file, and powerrig will fill it."
-                )
+        info = self._machine.status(self._path)
+        if info and info["stored_bytes"] < 0.99 * info["size_bytes"]:
+            warnings.append(
+                f"{self._path} has holes, and reading them never reaches the drive. "
+                "Name a new file, and powerrig will fill it."
+            )
         return warnings
-
-    def link_policy(self) -> str | None:
-        return None
-
-    def policy_for(self, condition: IdleCondition) -> str:
-        raise Refused(
-            f"`condition: {condition}` cannot be set through a file target. Name the drive as a "
-            "`device` target, or remove `condition`."
-        )
-
-    def idle_in(self, condition: IdleCondition) -> contextlib.AbstractContextManager[None]:
-        raise Refused("A file target has no link policy.")
-
-    def restore_settings(self) -> list[str]:
-        return []
 
     def _stored_bytes(self) -> int | None:
         """None if it does not exist yet. Raises unless it is a plain file, links followed."""
-        exists = self._path.exists()
-        mode = self._path.stat().st_mode if exists else 0
-        real = self._path.resolve()
+        try:
+            info = self._machine.status(self._path)
+            real = Path(self._machine.resolve(self._path))
+        except OSError as error:
+            raise Refused(f"{self._path}: {error.strerror}. Name a file on the drive.") from None
+        mode = info["mode"] if info else 0
         among_devices = real.is_relative_to("/dev") and not real.is_relative_to("/dev/shm")
         if stat.S_ISBLK(mode) or stat.S_ISCHR(mode) or among_devices:
             raise Refused(
                 f"{self._path} is a device, not a file. Name a file on the drive's filesystem, "
                 "or give the whole drive as `device`, with its `serial`."
             )
-        if not stat.S_ISREG(mode) and (exists or self._path.is_symlink()):
+        if not stat.S_ISREG(mode) and self._machine.status(self._path, follow_links=False):
             raise Refused(f"{self._path} is not a plain file. Name a file on the drive.")
-        return self._path.stat().st_size if exists else None
+        return info["size_bytes"] if info else None
 
     def _capacity_bytes(self) -> int:
         stored_bytes = self._stored_bytes()
@@ -124,13 +117,15 @@ class FileDrive:
     def _may_write(self) -> bool:
         if self._destructible or self._stored_bytes() is None:
             return True
-        return self._marker.is_file() and self._marker.read_text(errors="replace") == self._stamp()
+        marker = self._machine.status(self._marker)
+        text = (
+            marker and stat.S_ISREG(marker["mode"]) and self._machine.read_text(self._marker, 999)
+        )
+        return text == self._stamp().encode().decode("latin-1")
 
     def _stamp(self) -> str:
-        return (
-            f"powerrig made {self._path.name} (inode {self._path.stat().st_ino}) as a test file.\n"
-        )
+        inode = (info := self._machine.status(self._path)) and info["inode"]
+        return f"powerrig made {Path(self._path).name} (inode {inode}) as a test file.\n"
 
-
-def _device(path: Path) -> int | None:
-    return path.stat().st_dev if path.exists() else None
+    def _filesystem(self, path: str) -> int | None:
+        return info["filesystem"] if (info := self._machine.status(path)) else None

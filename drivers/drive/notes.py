@@ -2,18 +2,22 @@
 
 import json
 import os
-from pathlib import Path
 
 from rig.errors import Refused
 from rig.locks import device_file
+from rig.protocols import Host
 
-_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+PASSWORD = "erase password"
+"""The drive keeps this one through a reboot."""
+
+_BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
 
 class Notes:
     """Only the holder of the drive's lock may use them. They lapse at a reboot, as sysfs does."""
 
-    def __init__(self, drive: str) -> None:
+    def __init__(self, drive: str, host: Host) -> None:
+        self._host = host
         self._path = device_file(drive, ".notes")
 
     def read(self) -> dict[str, str]:
@@ -23,7 +27,10 @@ class Notes:
                 if os.fstat(file.fileno()).st_uid != os.geteuid():
                     raise PermissionError
                 content = json.load(file)
-            return dict(content["notes"]) if content["boot"] == _BOOT_ID.read_text() else {}
+            notes = dict(content["notes"])
+            if content["boot"] == self._host.read_text(_BOOT_ID):
+                return notes
+            return {key: value for key, value in notes.items() if key == PASSWORD}
         except FileNotFoundError:
             return {}
         except (OSError, ValueError, KeyError, TypeError):
@@ -32,11 +39,11 @@ class Notes:
                 "Run as that user, or check the drive's settings and delete it."
             ) from None
 
-    def put(self, key: str, value: str) -> None:
-        self._write(self.read() | {key: value})
+    def put(self, notes: dict[str, str]) -> None:
+        self._write(self.read() | notes)
 
-    def drop(self, key: str) -> None:
-        self._write({other: value for other, value in self.read().items() if other != key})
+    def drop(self, *keys: str) -> None:
+        self._write({key: value for key, value in self.read().items() if key not in keys})
 
     def _write(self, notes: dict[str, str]) -> None:
         if not notes:
@@ -45,5 +52,5 @@ class Notes:
         partial = self._path.with_suffix(".partial")
         partial.unlink(missing_ok=True)
         with partial.open("x") as file:
-            json.dump({"boot": _BOOT_ID.read_text(), "notes": notes}, file)
+            json.dump({"boot": self._host.read_text(_BOOT_ID), "notes": notes}, file)
         partial.replace(self._path)

@@ -9,16 +9,17 @@ from typing import Protocol
 
 from drivers.processes import keep_pandas_out, raise_file_limit
 from drivers.sim.drive import SimulatedDrive
+from drivers.sim.host import HostServer
 from drivers.sim.loop import Loop
 from drivers.sim.module import FAMILIES, SimulatedModule
 from drivers.sim.module_serial import ModuleSerialPort
 from drivers.sim.module_tcp import ModulePort
 from drivers.sim.nbd import NbdServer
-from drivers.sim.options import Options, load_profile
+from drivers.sim.options import Options
 from drivers.sim.outputs import APERTURE_S
+from drivers.sim.profile import load_profile
 from drivers.sim.scpi import ScpiSupply
 from drivers.sim.scpi_logs import N6705, Ngm
-from drivers.sim.sysfs import SysfsServer
 from drivers.sim.truth import TruthLog
 
 _TICK_S = 0.002
@@ -52,7 +53,7 @@ def serve(options: Options, folder: Path) -> None:
     drive = SimulatedDrive(load_profile(options.profile), truth)
     instrument = _instrument(loop, options, drive, truth)
     NbdServer(loop, str(folder / "nbd"), drive, truth)
-    SysfsServer(loop, str(folder / "host"), drive)
+    HostServer(loop, str(folder / "host"), drive, options, truth)
 
     def tick() -> None:
         now_s = time.monotonic()

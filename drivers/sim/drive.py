@@ -2,69 +2,104 @@
 
 import bisect
 import heapq
+import math
+import mmap
 import random
 import time
 
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.sim.options import Profile, SleepState
+from drivers.sim.profile import LINES, Profile, SleepState
 from drivers.sim.truth import TruthLog
 
-_READS, _WRITES, _READING, _WRITING, _READ_SPIKES, _WRITE_SPIKES = range(6)
+_READS, _WRITES, _READING, _WRITING, _READ_SPIKES, _WRITE_SPIKES, _OTHER_MW = range(7)
+_BACKGROUND_AFTER_S = 0.05
+_COMMAND_S = 0.001
+_THROTTLED_SPEED = 0.5
 
 
 class SimulatedDrive:
     def __init__(self, profile: Profile, truth: TruthLog) -> None:
         self.profile = profile
+        self.data = mmap.mmap(-1, profile.capacity_bytes, mmap.MAP_PRIVATE)
         self.powered = True
         self.broken = False
-        self._link_policy = "max_performance"
+        self.power_ups = self.requests = self.written_bytes = self.throttlings = 0
+        self.power_state = 0
+        self.celsius = profile.heat.ambient_c + profile.heat.c_per_w * profile.idle_w
+        self.throttled = False
+        self.sleep: SleepState | None = None
+        self._allowed: set[str] = set()
         self._truth = truth
         self._random = random.Random(0)
-        self._sleep: SleepState | None = None
-        self._quiet_since_s = self._awake_at_s = time.monotonic()
+        now_s = time.monotonic()
+        self.ready_at_s = self._awake_at_s = self._advanced_s = now_s
+        self._quiet_since_s = self._io_until_s = self._housekept_s = now_s
+        self._background_left_s = 0.0
+        self._in_background = False
         self._channel_free_s = [0.0] * profile.channels
-        # Power follows six counters. Their coming changes wait in a heap.
-        self._counts = [0] * 6
+        # Power follows a few counters. Their coming changes wait in a heap.
+        self._counts = [0] * 7
         self._changes: list[tuple[float, int, int]] = []
         self._step_times_s: list[float] = []
         self._step_watts: list[float] = []
-        self._step(self._quiet_since_s)
+        self._step(now_s)
 
     @property
     def watts(self) -> float:
         return self._step_watts[-1]
 
     @property
-    def asleep(self) -> bool:
-        return self._sleep is not None and self._sleep is self.profile.sleep[-1]
+    def lines(self) -> int:
+        """A bit for each of LINES that is high."""
+        return 1 << LINES.index(self.sleep.line) if self.sleep and self.sleep.line else 0
 
-    @property
-    def link_policy(self) -> str:
-        return self._link_policy
-
-    def set_link_policy(self, policy: str) -> None:
-        self._link_policy = policy
-        self._truth.note("link_policy", time.monotonic(), policy=policy)
-        self._restart_idle_timer()
+    def allow(self, savings: set[str]) -> None:
+        """What the host's settings now permit. Changing them wakes the drive."""
+        self._allowed = savings
+        self._stir(time.monotonic())
 
     def set_powered(self, powered: bool) -> None:
-        self.advance(time.monotonic())
-        self.powered = powered
-        self._restart_idle_timer()
+        self.advance(now_s := time.monotonic())
+        self.powered, self.power_state = powered, 0
+        self._stir(now_s)
+        if powered:
+            start = self.profile.start
+            self.power_ups += 1
+            self.ready_at_s = self._awake_at_s = now_s + start.ready_s
+            self.work(now_s, start.ready_s, start.watts)
+            self._hold(_OTHER_MW, now_s, now_s + start.inrush_s, round(start.inrush_w * 1000))
+            self._truth.note("ready", self.ready_at_s, on_s=now_s)
+
+    def command(self, name: str) -> None:
+        """Anything but a read or a write."""
+        self.requests += 1
+        self._truth.note("drive_command", now_s := time.monotonic(), command=name)
+        self.work(now_s, _COMMAND_S, 0)
+
+    def work(self, now_s: float, duration_s: float, extra_w: float) -> None:
+        self._stir(now_s)
+        self._quiet_since_s = max(self._quiet_since_s, now_s + duration_s)
+        self._hold(_OTHER_MW, now_s, now_s + duration_s, round(extra_w * 1000))
+
+    def clear(self) -> None:
+        self.data.madvise(mmap.MADV_DONTNEED)
+        self._background_left_s = 0
 
     def submit(self, now_s: float, is_write: bool, size_bytes: int) -> float:
         """Queue an I/O on the first free channel. Returns when it completes."""
         profile = self.profile
         operation = profile.write if is_write else profile.read
-        if self._sleep:
-            self._awake_at_s = now_s + self._sleep.exit_s
+        if self.sleep:
+            self._awake_at_s = now_s + self.sleep.exit_s
             self._enter(None, now_s)
+        self._set_background(False, now_s)
         start_s = max(now_s, self._awake_at_s, self._channel_free_s[0])
         service_s = operation.service_s + size_bytes / (operation.channel_mb_per_s * 1e6)
-        end_s = start_s + service_s * self._random.uniform(0.9, 1.1)
+        end_s = start_s + service_s * self._random.uniform(0.9, 1.1) / self._speed
         heapq.heapreplace(self._channel_free_s, end_s)
+        self._io_until_s = max(self._io_until_s, end_s)
         self._quiet_since_s = max(self._quiet_since_s, end_s)
         self._hold(_WRITES if is_write else _READS, start_s, end_s)
         self._hold(_WRITING if is_write else _READING, start_s, end_s + profile.linger_s)
@@ -72,16 +107,35 @@ class SimulatedDrive:
             self._hold(
                 _WRITE_SPIKES if is_write else _READ_SPIKES, start_s, start_s + profile.spike_s
             )
+        self.requests += 1
+        self.written_bytes += size_bytes * is_write
+        if is_write and (background := profile.background):
+            owed_s = self._background_left_s + background.share * service_s
+            self._background_left_s = min(owed_s, background.longest_s)
         return end_s
 
     def advance(self, now_s: float) -> None:
         self._apply_changes(now_s)
+        elapsed_s, self._advanced_s = now_s - self._advanced_s, now_s
+        self._warm(elapsed_s)
+        if not self.powered:
+            return
+        if self._in_background:
+            self._background_left_s -= elapsed_s
+            self._quiet_since_s = max(self._quiet_since_s, now_s)
+        is_free = now_s > self._io_until_s + _BACKGROUND_AFTER_S
+        self._set_background(is_free and self._background_left_s > 0, now_s)
+        if (chore := self.profile.housekeeping) and now_s >= self._housekept_s + chore.every_s:
+            self._housekept_s = now_s
+            self._truth.note("housekeeping", now_s)
+            self.work(now_s, chore.lasts_s, chore.watts)
         allowed = [
             state
             for state in self.profile.sleep
-            if self._link_policy in state.policies and now_s - self._quiet_since_s >= state.after_s
+            if self._allowed.issuperset(state.needs)
+            and now_s - self._quiet_since_s >= state.after_s
         ]
-        if allowed and allowed[-1] is not self._sleep:
+        if allowed and allowed[-1] is not self.sleep and not self._in_background:
             self._enter(allowed[-1], now_s)
 
     def mean_watts(self, edges_s: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -95,21 +149,40 @@ class SimulatedDrive:
         old = max(bisect.bisect_right(self._step_times_s, before_s) - 1, 0)
         del self._step_times_s[:old], self._step_watts[:old]
 
-    def _restart_idle_timer(self) -> None:
-        now_s = time.monotonic()
+    @property
+    def _speed(self) -> float:
+        speed = self.profile.power_states[self.power_state].speed
+        return speed * _THROTTLED_SPEED if self.throttled else speed
+
+    def _warm(self, elapsed_s: float) -> None:
+        heat = self.profile.heat
+        towards_c = heat.ambient_c + heat.c_per_w * self.watts
+        self.celsius += (towards_c - self.celsius) * -math.expm1(-elapsed_s / heat.time_s)
+        throttled = self.celsius >= heat.throttle_c - 2 * self.throttled
+        self.throttlings += throttled and not self.throttled
+        self.throttled = throttled
+
+    def _set_background(self, working: bool, now_s: float) -> None:
+        if working != self._in_background:
+            self._apply_changes(now_s)
+            self._in_background = working
+            self._truth.note("background", now_s, working=working)
+            self._enter(None, now_s)
+
+    def _stir(self, now_s: float) -> None:
         self._quiet_since_s = max(self._quiet_since_s, now_s)
         self._enter(None, now_s)
 
     def _enter(self, state: SleepState | None, now_s: float) -> None:
         self._apply_changes(now_s)
-        self._sleep = state
+        self.sleep = state
         name = state.name if state else "awake" if self.powered else "off"
         self._truth.note("state", now_s, state=name)
         self._step(now_s)
 
-    def _hold(self, counter: int, start_s: float, end_s: float) -> None:
-        heapq.heappush(self._changes, (start_s, counter, 1))
-        heapq.heappush(self._changes, (end_s, counter, -1))
+    def _hold(self, counter: int, start_s: float, end_s: float, amount: int = 1) -> None:
+        heapq.heappush(self._changes, (start_s, counter, amount))
+        heapq.heappush(self._changes, (end_s, counter, -amount))
 
     def _apply_changes(self, now_s: float) -> None:
         while self._changes and self._changes[0][0] <= now_s:
@@ -118,17 +191,23 @@ class SimulatedDrive:
             self._step(at_s)
 
     def _step(self, at_s: float) -> None:
-        read, write, counts = self.profile.read, self.profile.write, self._counts
-        watts = self.powered * (
-            (self._sleep.watts if self._sleep else self.profile.idle_w)
-            + (write.active_w if counts[_WRITING] else read.active_w if counts[_READING] else 0)
+        profile, counts = self.profile, self._counts
+        read, write = profile.read, profile.write
+        load_w = (
+            (write.active_w if counts[_WRITING] else read.active_w if counts[_READING] else 0)
             + counts[_READS] * read.channel_w
             + counts[_WRITES] * write.channel_w
+        )
+        watts = self.powered * (
+            (self.sleep.watts if self.sleep else profile.idle_w)
+            + load_w * self._speed
             + (
                 write.spike_w
                 if counts[_WRITE_SPIKES]
                 else read.spike_w * bool(counts[_READ_SPIKES])
             )
+            + (profile.background.watts if profile.background and self._in_background else 0)
+            + counts[_OTHER_MW] / 1000
         )
         if not self._step_watts or watts != self.watts:
             self._step_times_s.append(at_s)

@@ -5,13 +5,17 @@ import struct
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.sim.profile import LINES
 from drivers.sim.sampler import Rows
 
 FRAME_BYTES = 512
-LINES = ("CLKREQ#", "DEVSLP")
 
 _DELTA_WIDTHS = (10, 15)
 _PADDING = b"\x08\x01\x00"  # a blank packet of odd length
+
+
+def line_levels(rows: Rows) -> Rows:
+    return rows[:, -1:] >> np.arange(len(LINES)) & 1
 
 
 class WordEncoder:
@@ -78,7 +82,7 @@ class PacketEncoder:
                 packets[fits, : deltas.shape[1]], sizes[fits] = deltas, deltas.shape[1]
         packets[largest == 0, :3], sizes[largest == 0] = (0x0E, 0, 1), 3
         if self._has_lines:
-            lines = _packets(0x04, 1, rows[:, [-1] * len(LINES)], [1] * len(LINES))
+            lines = _packets(0x04, 1, line_levels(rows), [1] * len(LINES))
             packets, sizes = np.hstack([lines, packets]), sizes + lines.shape[1]
         self._cut(packets[np.arange(packets.shape[1]) < sizes[:, None]].tobytes(), sizes.cumsum())
 

@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import mmap
 import struct
 import time
 from collections.abc import Generator
@@ -26,7 +25,7 @@ class NbdServer:
         self._loop = loop
         self._drive = drive
         self._truth = truth
-        self._data = mmap.mmap(-1, drive.profile.capacity_bytes, mmap.MAP_PRIVATE)
+        self._data = drive.data
         self._numbers = itertools.count()
         loop.listen_unix(path, lambda client: Connection(loop, client, self._serve))
 

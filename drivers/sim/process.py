@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from drivers.processes import close_worker, python_command, read_line
-from drivers.sim.options import Options, load_profile, parse_fault
+from drivers.sim.options import Options, parse_fault
+from drivers.sim.profile import load_profile
 from rig.errors import InstrumentError
 
 _START_DEADLINE_S = 30

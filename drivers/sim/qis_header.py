@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from drivers.sim.encoders import LINES
+from drivers.sim.encoders import line_levels
 from drivers.sim.module import SimulatedModule
+from drivers.sim.profile import LINES
 from drivers.sim.sampler import Rows
 
 
@@ -46,7 +47,7 @@ class StreamLayout:
         power = values[:, ::2] * values[:, 1::2] // 1000
         if self._module.is_xlc:  # it counts stripes, not time
             return np.column_stack([indices, np.zeros_like(indices), values, power])
-        lines = samples[:, [-1] * len(LINES)]
+        lines = line_levels(samples)
         return np.column_stack([indices * self._period_us, values, power, lines])
 
 

@@ -31,7 +31,7 @@ class Fault:
 
 
 class Sampler:
-    """A row is mV and µA for each rail in turn, and then 1 if the drive is asleep."""
+    """A row is mV and µA for each rail in turn, and then a bit for each digital line."""
 
     def __init__(
         self,
@@ -49,7 +49,7 @@ class Sampler:
         self._period_s = period_s * (1 + options.drift_ppm * 1e-6)
         self._start_s = time.monotonic() + options.start_delay_s
         self._jitter_s = options.jitter_s
-        self._delay_s = self._skip_until_s = 0.0
+        self._delay_s, self._skip_until_s = options.fixed_delay_s, 0.0
         self._random = random.Random(1)
         self._samples = self._microamps_sum = 0
         self._delayed: deque[tuple[float, int, Rows]] = deque()
@@ -97,7 +97,7 @@ class Sampler:
         rows = self._outputs.read(edges_s, self._rails, self._averaged)
         rows = np.maximum(rows, 0) if self._unsigned else rows
         self._microamps_sum += int(rows[:, 1::2].sum())
-        rows = np.column_stack([rows, np.full(count, self._outputs.drive.asleep)])
+        rows = np.column_stack([rows, np.full(count, self._outputs.drive.lines)])
         if now_s >= self._skip_until_s:
             due_s = now_s + self._delay_s + self._random.uniform(0, self._jitter_s)
             self._delayed.append((due_s, self._samples, rows))

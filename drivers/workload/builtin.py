@@ -1,19 +1,17 @@
 """A small threaded `Engine` for machines without fio."""
 
-import json
-import tempfile
 from collections import Counter
 from dataclasses import asdict
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from drivers.processes import python_command, run_tethered
+from drivers.host.computer import Computer
 from drivers.workload import builtin_job
 from drivers.workload.figures import Direction, Latencies, io_figures, series_points
-from rig.errors import Refused, WorkloadError
+from drivers.workload.host_time import on_our_clock
+from rig.errors import Refused
+from rig.models.actions import Workload
 from rig.models.run import EngineInfo
-from rig.models.sequence import Workload
 from rig.protocols import Checkpoint, IoResult, IoTarget
 
 _MAX_WORKERS = 1024
@@ -23,6 +21,9 @@ _BUSY_CPU_SHARE = 0.7  # Python's threads share one core
 
 
 class BuiltinEngine:
+    def __init__(self, computer: Computer | None = None) -> None:
+        self._computer = computer or Computer()
+
     def check(self, workload: Workload, target: IoTarget) -> None:
         if workload.io_engine not in (None, "psync"):
             raise Refused(
@@ -49,7 +50,10 @@ class BuiltinEngine:
             duration_ns=round(workload.duration_s * 1e9),
             series_points=series_points(workload.duration_s),
         )
-        result = _run_job(job, workload.ramp_s + workload.duration_s + _OVERDUE_S, checkpoint)
+        deadline_s = workload.ramp_s + workload.duration_s + _OVERDUE_S
+        result = self._computer.run_job(
+            builtin_job.__name__, asdict(job), deadline_s, checkpoint, "The built-in engine"
+        )
         read, write = (_direction(tallies, job) for tallies in zip(*result["tallies"], strict=True))
         engine = EngineInfo(name="builtin", version=version("powerrig"), io_engine="threads")
         window_s = (result["end_ns"] - result["start_ns"]) / 1e9
@@ -60,7 +64,7 @@ class BuiltinEngine:
                 f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
                 "limit rather than the drive. Use fio."
             )
-        return IoResult(
+        found = IoResult(
             start_ns=result["start_ns"],
             end_ns=result["end_ns"],
             uncertainty_s=_CALL_OVERHEAD_S + result["edge_doubt_ns"] / 1e9,
@@ -68,22 +72,7 @@ class BuiltinEngine:
             io=io,
             warnings=warnings,
         )
-
-
-def _run_job(job: builtin_job.Job, deadline_s: float, checkpoint: Checkpoint) -> Any:
-    """In a process of its own, so that our other work cannot slow the I/O."""
-    with tempfile.TemporaryDirectory(prefix="powerrig-io-") as name:
-        folder = Path(name)
-        (folder / builtin_job.JOB_FILE).write_text(json.dumps(asdict(job)))
-        command = python_command(builtin_job.__name__)
-        status, output = run_tethered(command, folder, deadline_s, checkpoint)
-        if status != 0:
-            stopped = f"it ran {_OVERDUE_S} s over" if status is None else f"exit status {status}"
-            raise WorkloadError(
-                f"The built-in engine failed ({(output.splitlines() or [stopped])[-1]}). "
-                "Check the drive, and that it takes direct I/O of this size."
-            )
-        return json.loads((folder / builtin_job.RESULT_FILE).read_text())
+        return on_our_clock(found, self._computer)
 
 
 def _direction(tallies: tuple[dict[str, Any], ...], job: builtin_job.Job) -> Direction:

@@ -1,4 +1,9 @@
-"""The built-in engine's process: one thread per outstanding I/O. Reads and writes JSON files."""
+"""The built-in engine's process: one thread per outstanding I/O. Reads and writes JSON files.
+
+It also runs at the far end of ssh, on Python 3.8.
+"""
+
+from __future__ import annotations
 
 import itertools
 import json
@@ -14,9 +19,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from drivers.workload.ports import FilePort, NbdPort
-
-JOB_FILE, RESULT_FILE = "job.json", "result.json"
+from drivers.workload.ports import open_port
 
 _PAGE_BYTES = 4096
 _POOL_BYTES = 8 * 1024**2
@@ -93,7 +96,7 @@ class Workers:
 
     def _work(self, number: int, cursor: Iterator[int]) -> None:
         job, size, dice = self._job, self._job.block_bytes, random.Random()
-        port = NbdPort(job.path) if job.kind == "nbd" else FilePort(job.path, job.read_share < 1)
+        port = open_port(job.kind, job.path, writes=job.read_share < 1)
         read_buffer, pool = memoryview(mmap.mmap(-1, size)), memoryview(self._pool)
         blocks = job.region_bytes // size
         base = number % job.threads * job.region_bytes if job.sequential else 0
@@ -138,7 +141,7 @@ class Workers:
 
 
 def main() -> None:
-    workers = Workers(Job(**json.loads(Path(JOB_FILE).read_text())))
+    workers = Workers(Job(**json.loads(Path("job.json").read_text())))
     started_s, cpu_before_s = time.monotonic(), time.process_time()
     workers.run()
     cpu_share = (time.process_time() - cpu_before_s) / (time.monotonic() - started_s)
@@ -146,8 +149,8 @@ def main() -> None:
         sys.exit(workers.error)
     tallies = [[vars(tally) for tally in pair] for pair in workers.tallies]
     result = {"start_ns": workers.start_ns, "end_ns": workers.end_ns, "tallies": tallies}
-    result |= {"cpu_share": cpu_share, "edge_doubt_ns": workers.edge_doubt_ns}
-    Path(RESULT_FILE).write_text(json.dumps(result))
+    result.update(cpu_share=cpu_share, edge_doubt_ns=workers.edge_doubt_ns)
+    Path("result.json").write_text(json.dumps(result))
 
 
 if __name__ == "__main__":

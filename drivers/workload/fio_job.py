@@ -2,7 +2,7 @@
 
 import math
 
-from rig.models.sequence import Workload
+from rig.models.actions import Workload
 from rig.protocols import IoTarget
 
 TARGET_LINK = "target"

@@ -1,7 +1,6 @@
 """When each fio thread ran, and how much it had done by when. Times are CLOCK_MONOTONIC in ms."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from drivers.workload.fio_job import LOG_PREFIX, log_interval_ms
 from drivers.workload.fio_report import runtime_ms
 from rig.errors import WorkloadError
-from rig.models.sequence import Workload
+from rig.models.actions import Workload
 from rig.protocols import Floats
 
 Log = NDArray[np.int64]
@@ -35,10 +34,10 @@ class ThreadTimeline:
 
 
 def read_timeline(
-    folder: Path, number: int, job: dict[str, Any], workload: Workload
+    logs: dict[str, str], number: int, job: dict[str, Any], workload: Workload
 ) -> ThreadTimeline:
     interval_ms = log_interval_ms(workload)
-    latency_log = _read_log(folder / f"{LOG_PREFIX}_lat.{number}.log")
+    latency_log = _read_log(logs.get(f"{LOG_PREFIX}_lat.{number}.log", ""))
     ios = np.array([job[name]["io_bytes"] / workload.block_bytes for name in DIRECTIONS])
     if "job_start" in job:
         epoch_ms, doubt_ms = job["job_start"], 0.0
@@ -49,7 +48,7 @@ def read_timeline(
     else:
         epoch_ms, doubt_ms = _epoch_from_first_io(latency_log, workload)
     start_ms, end_ms = epoch_ms + 0.5, epoch_ms + runtime_ms(job)
-    rate_log = _read_log(folder / f"{LOG_PREFIX}_bw.{number}.log")
+    rate_log = _read_log(logs.get(f"{LOG_PREFIX}_bw.{number}.log", ""))
     if interval_ms:
         progress = _progress_from_rates(rate_log, start_ms, end_ms, ios, workload)
     else:
@@ -58,9 +57,8 @@ def read_timeline(
     return ThreadTimeline(start_ms, end_ms, doubt_ms + _ROUNDING_MS, progress)
 
 
-def _read_log(path: Path) -> Log:
-    lines = path.read_text().splitlines() if path.exists() else []
-    return np.array([line.split(",")[:3] for line in lines], np.int64).reshape(-1, 3)
+def _read_log(text: str) -> Log:
+    return np.array([line.split(",")[:3] for line in text.splitlines()], np.int64).reshape(-1, 3)
 
 
 def _epoch_from_averages(

@@ -1,4 +1,6 @@
-"""Blocking reads and writes for the built-in engine: direct I/O on a file, or NBD."""
+"""Blocking reads and writes for our own I/O: direct on a file or a device, or NBD."""
+
+from __future__ import annotations
 
 import errno
 import os
@@ -8,6 +10,10 @@ import struct
 _EXPORT_NAME = 1
 _REQUEST = struct.Struct(">IHHQQI")
 _REQUEST_MAGIC = 0x25609513
+
+
+def open_port(kind: str, path: str, writes: bool) -> FilePort | NbdPort:
+    return NbdPort(path) if kind == "nbd" else FilePort(path, writes)
 
 
 class FilePort:

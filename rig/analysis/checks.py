@@ -3,16 +3,13 @@
 import statistics
 from collections.abc import Iterator
 
-from rig.analysis.power import power_figures
+from rig.models.actions import Workload
 from rig.models.bench import BenchConfig
 from rig.models.run import Channel, Segment
-from rig.models.sequence import Workload
-from rig.trace.reader import Trace
 
 _DROOP = 0.03  # under load, a rail reads lower than it is set
 _IDLE_RAIL_W = 0.05
 _NEAR_FLOOR_A, _NEGLIGIBLE_W = 0.001, 0.0001
-_UNSETTLED_SHARE, _UNSETTLED_W = 0.1, 0.002
 
 
 def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
@@ -83,24 +80,4 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
         yield (
             f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS can "
             "be off by that share. Measure for longer."
-        )
-
-
-def check_idle(segment: Segment, trace: Trace, earlier: list[Segment]) -> Iterator[str]:
-    start, stop = trace.index_at(segment.start_s), trace.index_at(segment.end_s)
-    middle = (start + stop) // 2
-    if start < middle:
-        first_w = power_figures(trace, start, middle).mean_w or 0
-        second_w = power_figures(trace, middle, stop).mean_w or 0
-        if abs(first_w - second_w) > max(_UNSETTLED_SHARE * max(first_w, second_w), _UNSETTLED_W):
-            yield (
-                f"Power had not settled: {first_w:.3f} W in the first half and {second_w:.3f} W "
-                "in the second. Lengthen `settle`."
-            )
-    awake_w = [other.power.mean_w or 0 for other in earlier if other.test_key == "idle/active"]
-    slumber_w = segment.power.mean_w if segment.test_key == "idle/slumber" else None
-    if awake_w and slumber_w and slumber_w > 0.9 * awake_w[-1]:
-        yield (
-            "Slumber was not reached: power is no lower than in active idle. The link took "
-            "the policy, but the drive or the chipset does not act on it."
         )

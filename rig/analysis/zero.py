@@ -1,10 +1,11 @@
 """A meter's offset and noise, from a capture with the outputs on and no drive."""
 
+import math
 from statistics import NormalDist
 
 import numpy as np
 
-from rig.models.run import Segment, ZeroFigures
+from rig.models.run import ZERO_TEST_KEY, Segment, ZeroFigures
 from rig.protocols import Floats
 from rig.trace.reader import Trace
 
@@ -14,10 +15,11 @@ MAX_OFFSET_A = 0.005
 _READ_ROWS = 1 << 20
 _MOST_CLIPPED = 0.98
 _FEWEST_SAMPLES = 10
+_PARTS = 10
 
 
 def add_zero_figures(segment: Segment, trace: Trace) -> None:
-    segment.zero = {}
+    segment.zero, segment.test_key = {}, ZERO_TEST_KEY
     for name, rail in segment.power.rails.items():
         channel = trace.manifest.channel("current", name)
         if channel is None:
@@ -43,9 +45,20 @@ def add_zero_figures(segment: Segment, trace: Trace) -> None:
                 volts = rail.mean_v or 0
                 figures.offset_a, figures.offset_w = offset_a, offset_a * volts
                 figures.noise_a, figures.noise_w = noise_a, noise_a * abs(volts)
+                wander_a = _wander_a(amps, channel.clips_at_zero, noise_a)
+                figures.uncertainty_a = wander_a + min(channel.scale / 2, noise_a or math.inf)
                 continue
             problem = f"draws {offset_a * 1e3:.1f} mA, too much for an offset. Unplug the drive"
         segment.warnings.append(f"The {name} rail {problem}.")
+
+
+def _wander_a(amps: Floats, clips: bool, noise_a: float) -> float:
+    """How far its parts' offsets spread, which slow noise makes more than chance alone would."""
+    offsets_a = [
+        _fit_normal(part, min(float(np.mean(part <= 0)), _MOST_CLIPPED) * clips)[0]
+        for part in np.array_split(amps, _PARTS)
+    ]
+    return float(np.ptp(offsets_a) / 2 + 3 * noise_a / len(amps) ** 0.5)
 
 
 def _fit_normal(amps: Floats, clipped: float) -> tuple[float, float]:

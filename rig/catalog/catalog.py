@@ -10,11 +10,12 @@ from typing import Any
 
 from rig.catalog.schema import migrate
 from rig.errors import NotFound, StorageError
-from rig.models.run import Run, RunSummary
+from rig.models.run import ZERO_TEST_KEY, Run, RunSummary
 
 _SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
 _JSON_COLUMNS = {
-    "progress", "warnings", "marks", "sources", "drive", "bench", "sequence", "software", "system",
+    "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
+    "software", "system",
 }  # fmt: skip
 
 
@@ -100,6 +101,16 @@ class Catalog:
             offset,
         )
         return [RunSummary.model_validate(_decoded(row)) for row in rows]
+
+    def zeros(self, limit: int) -> list[Run]:
+        """Finished zero measurements, newest first."""
+        rows = self._query(
+            "SELECT runs.id FROM segments JOIN runs ON runs.id = run_id WHERE test_key = ? "
+            "AND state = 'finished' ORDER BY number DESC LIMIT ?",
+            ZERO_TEST_KEY,
+            limit,
+        )
+        return [self.get(row[0]) for row in rows]
 
     def unended_ids(self) -> list[str]:
         rows = self._query("SELECT id FROM runs WHERE state IN ('queued', 'running')")

@@ -1,18 +1,39 @@
 """The bench file, and the state of a live bench."""
 
+import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from rig.models.documents import names_a_file, nearest_hint, read_document
+from rig.models.drive import DriveIdentity, IdleCondition, Smart
 from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
 from rig.models.meters import LogicConfig, MeterConfig, MeterSettings, SimulatedMeter
 from rig.models.power import PowerState
 from rig.models.rails import LOW_RAILS, NOMINAL_VOLTS, Limits, RailConfig, RailName, rail_name
-from rig.models.run import DriveIdentity, MeterIdentity
+from rig.models.run import MeterIdentity
+
+SimulatedHostKind = Literal["laptop", "desktop"]
 
 _MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
+_SSH_URL = re.compile(r"ssh://(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-f:]+\])(:\d{1,5})?", re.ASCII)
+
+
+class HostConfig(InputModel):
+    """Another computer, which the drive is attached to."""
+
+    url: str = Field(examples=["ssh://root@laptop"])
+    sudo: bool = Field(False, strict=True, description="Work there through `sudo -n`.")
+    python: str = Field("python3", pattern=r"^[\w/][\w/.+-]*$")
+    ssh_config: Path | None = Field(None, description="Used instead of ~/.ssh/config.")
+
+    @field_validator("url")
+    @classmethod
+    def _names_a_computer(cls, url: str) -> str:
+        if not _SSH_URL.fullmatch(url := url.rstrip("/")):
+            raise ValueError("write it like ssh://USER@HOST:PORT, with no password or path.")
+        return url
 
 
 class TargetConfig(InputModel):
@@ -47,6 +68,10 @@ class TargetConfig(InputModel):
 class SimulatorConfig(MeterSettings):
     profile: str = Field("client-sata", description="A shipped profile's name, or a YAML file.")
     meter: SimulatedMeter = "hd"
+    host: SimulatedHostKind = Field("laptop", description="A desktop never slumbers.")
+    polled_every_s: Seconds | None = Field(
+        None, alias="polled_every", ge=0.01, description="A monitoring agent that wakes the drive."
+    )
     drift_ppm: float = Field(30, ge=-1000, le=1000)
     jitter_s: Seconds = Field(0.0005, alias="jitter", ge=0, le=1)
     fault: str | None = Field(None, examples=["overrun@2.5"])
@@ -62,7 +87,13 @@ class BenchConfig(InputModel):
     rails: dict[RailName, RailConfig] = Field({}, description="The rails that the drive uses.")
     limits: Limits | None = None
     logic: LogicConfig | None = None
+    host: HostConfig | None = Field(None, description="Default: this computer.")
     targets: dict[Name, TargetConfig] = Field({})
+
+    @field_validator("host", mode="before")
+    @classmethod
+    def _url_alone(cls, host: Any) -> Any:
+        return {"url": host} if isinstance(host, str) else host
 
     @field_validator("rails", mode="before")
     @classmethod
@@ -89,6 +120,9 @@ class BenchConfig(InputModel):
         for name in self.limits.current_a if self.limits else ():
             if name not in (known := list(self.rails or NOMINAL_VOLTS)):
                 raise ValueError(f"limits: no rail {name!r} is used. {nearest_hint(name, known)}")
+        for name, target in self.targets.items() if self.host else ():
+            if not (target.file or target.device or Path("/")).is_absolute():
+                raise ValueError(f"targets.{name}: it is on the `host`, so start its path with /.")
         if self.meter:
             _check_wiring(self.meter.scheme, self.rails)
             if self.limits and self.meter.scheme == "sigrok":
@@ -152,10 +186,23 @@ def load_bench(path: Path) -> BenchConfig:
     update: dict[str, object] = {
         "targets": {name: anchored(target) for name, target in bench.targets.items()}
     }
+    if bench.host and bench.host.ssh_config:
+        ssh_config = folder / bench.host.ssh_config.expanduser()
+        update["host"] = bench.host.model_copy(update={"ssh_config": ssh_config})
     for key, part in (("simulator", bench.simulator), ("meter", bench.meter)):
         if part and part.profile and names_a_file(part.profile):
             update[key] = part.model_copy(update={"profile": str(folder / part.profile)})
     return bench.model_copy(update=update)
+
+
+class TargetReport(BaseModel):
+    name: str
+    drive: DriveIdentity
+    conditions: dict[IdleCondition, str | None] = Field(
+        description="Each idle condition of its kind, with the reason if it is unsupported."
+    )
+    smart: Smart | None
+    warnings: list[str]
 
 
 class BenchState(BaseModel):

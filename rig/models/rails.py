@@ -36,6 +36,8 @@ class Calibration(InputModel):
     voltage_offset_v: Volts = Field(0, alias="voltage_offset", ge=-1, le=1)
     current_gain: Number = Field(1, ge=0.5, le=2)
     current_offset_a: Amps = Field(0, alias="current_offset", ge=-1, le=1)
+    current_uncertainty_a: Amps | None = Field(None, alias="current_uncertainty", ge=0, le=1)
+    current_noise_a: Amps | None = Field(None, alias="current_noise", ge=0, le=1)
 
 
 class VoltageProbe(InputModel):

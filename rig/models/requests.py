@@ -42,11 +42,13 @@ class PlannedStep(BaseModel):
     target: str | None
     engine: str | None
     overwrites: bool
+    cuts_power: bool = False
+    unsupported: str | None = Field(None, description="Why it will be left out, if it will.")
 
 
 class Plan(BaseModel):
     name: str
     simulated: bool
     steps: list[PlannedStep]
-    planned_s: float = Field(description="Without file layout and the second or so between steps.")
+    planned_s: float = Field(description="Without file layout, erasing, and waiting to settle.")
     disk_bytes: int = Field(description="An estimate.")

@@ -6,7 +6,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
 from rig.models.fields import Keep
+from rig.models.idle import IdleFigures
 
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
@@ -14,6 +16,7 @@ SegmentKind = Literal["workload", "idle", "window"]
 SIMULATOR_LABEL = "powerrig simulator"
 """Every simulated instrument has this in its name."""
 METER_SOURCE, LOGIC_SOURCE = "meter", "logic"
+ZERO_TEST_KEY = "zero"
 
 
 def new_id() -> str:
@@ -68,6 +71,7 @@ class ZeroFigures(BaseModel):
     offset_w: float | None = None
     noise_a: float | None = Field(None, description="The standard deviation of one sample.")
     noise_w: float | None = None
+    uncertainty_a: float | None = Field(None, description="How far the offset can be trusted.")
     clipped_share: float = Field(description="Of samples, at the meter's floor of zero.")
 
 
@@ -159,6 +163,11 @@ class Segment(BaseModel):
     power: PowerFigures
     io: IoFigures | None = None
     efficiency: Efficiency | None = None
+    idle: IdleFigures | None = None
+    power_up: PowerUpFigures | None = None
+    cap: PowerCap | None = None
+    health: Health | None = None
+    settings: dict[str, str] = Field({}, description="The drive's and its link's, as read back.")
     zero: dict[str, ZeroFigures] | None = Field(None, description="By rail, in a zero run.")
     sync: Sync
     warnings: list[str] = []
@@ -172,31 +181,20 @@ class MeterIdentity(BaseModel):
     details: dict[str, str] = {}
 
 
-class DriveLink(BaseModel):
-    speed: str = Field(examples=["16.0 GT/s", "6.0 Gbps"])
-    max_speed: str = Field(description="A PCIe drive's own best; for SATA, the standard's.")
-    width: int | None = None
-    max_width: int | None = None
-
-
-class DriveIdentity(BaseModel):
-    kind: Literal["file", "sata", "nvme", "block"]
-    model: str | None = None
-    serial: str | None = None
-    firmware: str | None = None
-    capacity_bytes: int
-    sector_bytes: int | None = None
-    link: DriveLink | None = None
-    numa_node: int | None = None
-    simulated: bool = False
-
-
 class ClockFit(BaseModel):
     """The meter's clock against the host's CLOCK_MONOTONIC."""
 
     first_sample_monotonic_s: float
     drift_ppm: float = Field(description="Positive when the meter's clock is slow.")
     uncertainty_s: float
+
+
+class SyncCalibration(BaseModel):
+    """The meter's fixed delay, bounded by how soon its power rose after a read."""
+
+    reads: int = Field(description="Whose rise was found.")
+    delay_bound_s: float
+    uncalibrated_s: float = Field(description="The bound from the start command alone.")
 
 
 class Capture(BaseModel):
@@ -211,6 +209,7 @@ class Capture(BaseModel):
     channels: list[Channel]
     gaps: list[tuple[int, int]] = Field([], description="Missing sample indices, as [from, to).")
     clock: ClockFit | None = None
+    calibration: SyncCalibration | None = None
     settings: dict[str, Any] = Field({}, description="As read back from the instrument.")
 
 
@@ -230,13 +229,36 @@ class Mark(BaseModel):
     uncertainty_s: float
 
 
+class LogEntry(BaseModel):
+    at: datetime = Field(default_factory=now)
+    text: str
+
+
+class UnsupportedStep(BaseModel):
+    step: int
+    name: str
+    test_key: str
+    reason: str
+
+
+class HostClock(BaseModel):
+    """An ssh host's CLOCK_MONOTONIC against ours."""
+
+    offset_s: float
+    drift_ppm: float | None = Field(description="Positive if it is fast. Null until it shows.")
+    uncertainty_s: float
+
+
 class HostSystem(BaseModel):
+    """The computer that the drive is attached to."""
+
     cpu: str
     cpu_count: int
     memory_bytes: int
     kernel: str
     os: str
     fio: str | None
+    clock: HostClock | None = None
 
 
 class Progress(BaseModel):
@@ -271,6 +293,10 @@ class RunSummary(BaseModel):
 
 class Run(RunSummary):
     segments: list[Segment] = []
+    unsupported: list[UnsupportedStep] = Field([], description="Steps that have no segment.")
+    log: list[LogEntry] = Field(
+        [], description="Each erase, TRIM and power cut, before it is done."
+    )
     marks: list[Mark] = []
     sources: list[Source] = Field([], description="The first is the primary meter.")
     drive: DriveIdentity | None = None

@@ -41,9 +41,10 @@ class Trace:
         table = TableReader(self._tables.arrivals)
         return table.read(0, table.rows)
 
-    def clock(self) -> ClockMap:
-        assert self.manifest.start_command_ns is not None
-        return ClockMap(self.arrivals(), self.manifest.period_s, self.manifest.start_command_ns)
+    def clock(self, delay_bound_s: float = math.inf) -> ClockMap:
+        start_command_ns = self.manifest.start_command_ns
+        assert start_command_ns is not None
+        return ClockMap(self.arrivals(), self.manifest.period_s, start_command_ns, delay_bound_s)
 
     def row_at(self, index: int) -> int:
         return min(int(self.gaps.row_at(index)), self.rows)

@@ -13,7 +13,8 @@ steps:
   - name: slumber
     idle:
       condition: slumber
-      settle: 500ms
+      settle: 300ms
+      settle_limit: 30s
       duration: ${duration}
   - name: 4k random read
     workload:

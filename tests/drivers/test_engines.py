@@ -13,7 +13,7 @@ from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
 from drivers.workload.ports import NbdPort
 from rig.errors import Cancelled, Refused, WorkloadError
-from rig.models.sequence import Workload
+from rig.models.actions import Workload
 from rig.protocols import IoTarget
 from tests.support.command import command_line, descendants
 from tests.support.meters import connect

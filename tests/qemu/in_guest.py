@@ -10,10 +10,12 @@ from pathlib import Path
 import pytest
 
 from drivers.drive.block import BlockDrive
-from drivers.drive.host import LocalHost
+from drivers.host.computer import Computer
+from drivers.host.machine import Machine
 from drivers.workload.fio import FioEngine
-from rig.errors import Refused
-from rig.models.sequence import Workload
+from drivers.workload.probe import DirectProber
+from rig.errors import InstrumentError, Refused, Unsupported
+from rig.models.actions import Workload
 
 _NVME_SERIAL = Path("/sys/class/nvme/nvme0/serial")
 if not (os.environ.get("RIG_TEST_GUEST") and _NVME_SERIAL.read_text().strip() == "TESTNVME"):
@@ -33,7 +35,16 @@ def sata(number=1):
 
 
 def drive(path, serial, destructible=True, power_cycle=False):
-    return BlockDrive(LocalHost(), Path(path), serial, destructible, power_cycle)
+    return BlockDrive(Machine(), Path(path), serial, destructible, power_cycle)
+
+
+def surveyed(path, serial):
+    (disk := drive(path, serial)).control.survey()
+    return disk
+
+
+def go_on():
+    """A checkpoint that never stops anything."""
 
 
 def digest(path):
@@ -50,11 +61,11 @@ def partition(path):
 
 
 def test_identities_come_from_the_kernel():
-    nvme, second = (drive(path, "TESTNVME").identity() for path in (NVME, "/dev/nvme0n2"))
+    nvme, second = (surveyed(path, "TESTNVME").identity() for path in (NVME, "/dev/nvme0n2"))
     assert (nvme.kind, nvme.model, nvme.capacity_bytes) == ("nvme", "QEMU NVMe Ctrl", 256 << 20)
     assert (nvme.sector_bytes, second.sector_bytes, second.capacity_bytes) == (512, 4096, 256 << 20)
     assert (nvme.link.speed, nvme.link.width) == ("2.5 GT/s", 1)
-    disk = drive(sata(), "TESTSATA1")
+    disk = surveyed(sata(), "TESTSATA1")
     assert (disk.identity().kind, disk.identity().model) == ("sata", "QEMU HARDDISK")
     assert "runs at 1.5 Gbps, below 6.0 Gbps" in disk.warnings(Path("/run"))[0]
 
@@ -143,16 +154,92 @@ def test_a_link_policy_is_put_back_even_after_a_crash():
     port = next(part for part in Path(f"/sys/block/{sata()[5:]}").resolve().parts if "host" in part)
     policy = Path(f"/sys/class/scsi_host/{port}/link_power_management_policy")
     policy.write_text("medium_power")
-    with disk.idle_in("slumber"):
+    with disk.control.applied("slumber"):
         assert policy.read_text() == "min_power\n"
     assert policy.read_text() == "medium_power\n"
     if not (child := os.fork()):
-        with disk.idle_in("slumber"):
+        with disk.control.applied("slumber"):
             os._exit(0)
     os.waitpid(child, 0)
     assert policy.read_text() == "min_power\n"
-    assert drive(sata(), "TESTSATA1").restore_settings() == ["its link policy to medium_power"]
+    assert drive(sata(), "TESTSATA1").control.restore_settings() == [
+        "its link_policy to medium_power"
+    ]
     assert policy.read_text() == "medium_power\n"
+
+
+def test_the_real_tools_give_features_and_smart():
+    nvme, disk = surveyed(NVME, "TESTNVME"), surveyed(sata(), "TESTSATA1")
+    features = nvme.identity().nvme
+    assert [(s.max_w, s.operational) for s in features.power_states] == [(25, True)]
+    assert (features.apst, features.erase_methods, features.warning_c) == (False, ["data"], 70)
+    smart = nvme.control.smart()
+    assert (smart.healthy, smart.temperature_c, smart.hot) == (True, 50, False)
+    assert not any(disk.identity().sata.model_dump().values())
+    assert disk.control.smart().healthy
+    assert "12 Power_Cycle_Count" in disk.control.smart().counters
+
+
+def test_what_the_emulated_drives_lack_is_refused_with_the_reason():
+    nvme, disk = surveyed(NVME, "TESTNVME").control, surveyed(sata(), "TESTSATA1").control
+    for control, condition, reason in [(nvme, "apst", "no APST"), (disk, "slumber", "lacks HIPM")]:
+        with pytest.raises(Unsupported, match=reason):
+            control.check_condition(condition)
+    with pytest.raises(Refused, match="no `data` erase. If TRIM will do"):
+        disk.check_erase("data")
+    with pytest.raises(InstrumentError, match="Not Changeable"), nvme.applied(None, 1):
+        pass
+    with nvme.applied("active", 0) as settings:
+        assert settings.values["power_state"] == "0"
+    assert nvme.restore_settings() == []
+
+
+def test_aspm_is_turned_off_for_active_idle_and_put_back():
+    link = Path("/sys/class/nvme/nvme0/device/link/l0s_aspm")
+    policy = Path("/sys/module/pcie_aspm/parameters/policy")
+    policy.write_text("powersave")
+    link.write_text("1")
+    assert link.read_text() == "1\n"
+    with surveyed(NVME, "TESTNVME").control.applied("active") as settings:
+        assert (link.read_text(), settings.values["l0s_aspm"]) == ("0\n", "0")
+    assert (link.read_text(), "[powersave]" in policy.read_text()) == ("1\n", True)
+
+
+@pytest.mark.parametrize("kind", ["nvme", "sata"])
+def test_foreign_commands_are_counted_and_our_own_looks_send_none(kind):
+    path, serial, command = {
+        "nvme": (NVME, "TESTNVME", "nvme smart-log"),
+        "sata": (sata(), "TESTSATA1", "hdparm -C"),
+    }[kind]
+    disk = surveyed(path, serial)
+    before = disk.control.commands_seen()
+    disk.identity(), disk.io_target(writes=True), disk.control.check_condition("active")
+    assert disk.control.commands_seen() == before
+    sh(f"{command} {path}")
+    assert disk.control.commands_seen() > before
+
+
+@pytest.mark.parametrize("action", ["erase", "trim"])
+def test_an_erase_or_a_trim_clears_only_the_claimed_namespace(action):
+    prober, log = DirectProber(Computer()), []
+    disk, other = surveyed("/dev/nvme0n2", "TESTNVME"), drive(NVME, "TESTNVME")
+    with disk.claimed(writes=True) as target, other.claimed(writes=True) as kept:
+        assert [prober.marks(it, 1, True, go_on) for it in (target, kept)] == [16, 16]
+        if action == "erase":
+            disk.control.check_erase("data")
+            disk.control.erase(target, "data", log.append, go_on)
+        else:
+            disk.control.check_trim()
+            disk.control.trim(target, go_on)
+        assert [prober.marks(it, 1, False, go_on) for it in (target, kept)] == [0, 16]
+    assert disk.identity().sector_bytes == 4096
+
+
+def test_an_erase_that_hdparm_calls_done_is_seen_to_have_failed():
+    disk, log = surveyed(sata(), "TESTSATA1"), []
+    with disk.claimed(writes=True) as target, pytest.raises(InstrumentError, match="not erased"):
+        disk.control.erase(target, "data", log.append, go_on)
+    assert "temporary password" in log[0]
 
 
 def test_drives_that_come_back_under_each_others_names_are_told_apart():

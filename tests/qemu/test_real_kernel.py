@@ -12,9 +12,9 @@ pytestmark = [pytest.mark.qemu, pytest.mark.timeout(700)]
 
 
 def test_the_guard_and_drive_control_in_a_virtual_machine(tmp_path):
-    kernel = os.environ.get("RIG_TEST_KERNEL")
+    kernel = os.environ.get("RIG_TEST_UNPACKED")
     if not (kernel and all(map(shutil.which, TOOLS))):
-        missing(f"needs {', '.join(TOOLS)}, and RIG_TEST_KERNEL as .ci/run sets it")
+        missing(f"needs {', '.join(TOOLS)}, and RIG_TEST_UNPACKED as .ci/run sets it")
     checks = Path(__file__).with_name("in_guest.py")
     command = [
         "RIG_TEST_GUEST=1",

@@ -1,44 +1,21 @@
 """Runs on loop devices that the tests make. tests/qemu has NVMe and SATA on a real kernel."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from drivers.drive.disk import Disk
-from drivers.drive.host import LocalHost
 from rig.errors import BadInput, Refused
 from rig.models.power import PowerChange
-from tests.conftest import missing
+from tests.conftest import LOOP_BYTES
 from tests.support.command import wait_for
 from tests.support.runs import at_step, ended, idle_step, io_step, start
 
-SIZE = 8 * 1024**2
-
-
-@pytest.fixture
-def loop(tmp_path):
-    """Attaches a new file of zeros, or a given path. Returns a bench target."""
-    devices = []
-
-    def attach(*options, backing=None):
-        if backing is None:
-            (backing := tmp_path / f"disk{len(devices)}.img").write_bytes(bytes(SIZE))
-        try:
-            command = ["losetup", "--find", "--show", *options, backing]
-            devices.append(subprocess.check_output(command, text=True).strip())
-        except (OSError, subprocess.CalledProcessError):
-            missing("needs loop devices, and so root")
-        return {"device": devices[-1], "serial": str(backing)}
-
-    yield attach
-    for device in reversed(devices):
-        subprocess.run(["losetup", "--detach", device], check=True)
+pytestmark = pytest.mark.drives
 
 
 def is_untouched(target):
-    return Path(target["serial"]).read_bytes() == bytes(SIZE)
+    return Path(target["serial"]).read_bytes() == bytes(LOOP_BYTES)
 
 
 @pytest.mark.parametrize("engine", ["fio", "builtin"])
@@ -55,7 +32,7 @@ def test_a_destructible_device_is_written_and_claimed_meanwhile(bench, loop, fio
     assert (run.state, run.drive.serial, run.drive.capacity_bytes) == (
         "finished",
         target["serial"],
-        SIZE,
+        LOOP_BYTES,
     )
     os.close(os.open(target["device"], os.O_RDONLY | os.O_EXCL))
 
@@ -145,30 +122,25 @@ def test_a_long_run_on_the_right_drive_passes_its_wiring_check(bench):
     assert not service.run(run.id).ended
 
 
-def test_a_multipath_nvme_drive_on_a_narrow_link(tmp_path):
-    pci = tmp_path / "sys/devices/pci0000:00/0000:00:01.1/0000:01:00.0"
-    subsystem = tmp_path / "sys/devices/virtual/nvme-subsystem/nvme-subsys0"
-    files = {
-        pci / "current_link_speed": "8.0 GT/s PCIe",
-        pci / "max_link_speed": "16.0 GT/s PCIe",
-        pci / "current_link_width": "2",
-        pci / "max_link_width": "4",
-        pci / "numa_node": "1",
-        pci / "nvme/nvme0/state": "live",
-        subsystem / "serial": "S4EV0001   ",
-        subsystem / "nvme0n1/size": "2000",
-    }
-    for path, text in files.items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f"{text}\n")
-    (subsystem / "nvme0").symlink_to(pci / "nvme/nvme0")
-    (subsystem / "nvme0n1/device").symlink_to(subsystem)
-    (tmp_path / "sys/block").mkdir()
-    (tmp_path / "sys/block/nvme0n1").symlink_to(subsystem / "nvme0n1")
-    identity = Disk(LocalHost(tmp_path), "nvme0n1").identity(simulated=False)
-    assert (identity.serial, identity.capacity_bytes, identity.numa_node) == (
-        "S4EV0001",
-        1_024_000,
-        1,
-    )
-    assert list(identity.link.model_dump().values()) == ["8.0 GT/s", "16.0 GT/s", 2, 4]
+@pytest.mark.parametrize("ramp", ["0s", "300ms"])
+def test_the_kernels_counters_sharpen_a_window(bench, loop, fio, ramp):
+    service, _ = bench({"targets": {"t": loop()}})
+    steps = [io_step(ramp=ramp, duration="300ms")] * 6
+    *single, many = ended(service, start(service, *steps, io_step(threads=2))).segments
+    # A poll that is late on a busy host leaves fio's own edges standing.
+    sharpened = [s for s in single if s.sync.method.startswith("the kernel's counters")]
+    assert sharpened
+    assert all(s.end_s - s.start_s == pytest.approx(0.3, abs=0.05) for s in sharpened)
+    assert many.sync.method.startswith("fio")
+
+
+def test_trim_needs_consent_and_never_stands_in_for_an_erase(bench, loop):
+    kept, scratch = loop(), loop()
+    service, _ = bench({"targets": {"kept": kept, "t": scratch | {"destructible": True}}})
+    with pytest.raises(Refused, match="destructible: true"):
+        start(service, {"trim": {"target": "kept"}})
+    with pytest.raises(Refused, match="Only an NVMe or SATA drive"):
+        start(service, {"erase": {"target": "t"}})
+    run = ended(service, start(service, io_step(read="0%", target="t"), {"trim": {"target": "t"}}))
+    assert [segment.test_key for segment in run.segments][1:] == ["trim"]
+    assert is_untouched(scratch)

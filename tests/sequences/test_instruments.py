@@ -19,8 +19,11 @@ def record(service, duration="500ms"):
 
 @pytest.mark.parametrize("kind", ["hd-plus", "xlc", "pam", "n6705", "ngm"])
 def test_a_sequence_on_a_streaming_meter_matches_the_truth(bench, kind):
-    service, simulator = bench(meter=kind)
-    slumber = idle_step(condition="slumber", settle="400ms")
+    profile, condition = (
+        ("client-m2-sata", "devsleep") if kind == "pam" else ("client-sata", "slumber")
+    )
+    service, simulator = bench(meter=kind, profile=profile)
+    slumber = idle_step(condition=condition, settle="400ms")
     run = ended(service, start(service, slumber, io_step(duration="1s")))
     assert (run.state, run.error, run.simulated) == ("finished", None, True)
     truth = simulator.truth()

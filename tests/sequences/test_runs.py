@@ -41,8 +41,8 @@ def test_the_demo_matches_the_truth(request, bench, engine):
         assert segment.efficiency.kiops_per_w == pytest.approx(segment.io.iops / power.mean_w / 1e3)
     active, slumber = run.segments[:2]
     assert (active.power.mean_w, slumber.power.mean_w) == pytest.approx((0.62, 0.045), rel=0.01)
-    assert slumber.parameters["link_policy"] == "min_power"
-    assert truth.events["link_policy"][-1]["policy"] == "max_performance"
+    assert slumber.settings["link_policy"] == "min_power"
+    assert truth.link_policies[-1] == "max_performance"
     assert not [c for c in truth.commands if c.startswith(("run", "signal")) and c[-1] != "?"]
     assert run.drive.serial == "SIMSATA0001"
     assert run.capture.settings["averaging"] == 0
@@ -67,7 +67,7 @@ def test_the_enterprise_drive_has_spikes_that_only_single_samples_show(bench):
         (io_step(span="1TiB"), "steps[1].workload.span"),
         (io_step(span="4k", pattern="sequential", threads=2), "steps[1].workload.span"),
         (io_step(engine="builtin", io_engine="libaio"), "steps[1].workload"),
-        (idle_step(condition="slumber"), "steps[1].idle"),
+        (idle_step(power_cap="1W"), "steps[1].idle.power_cap"),
         (idle_step(duration="700h"), "keep"),
     ],
 )
@@ -84,12 +84,12 @@ def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
     run = start(service, idle_step(), idle_step(condition="slumber", duration="60s"))
     waiting = start(service, io_step())
     assert service.cancel(waiting.id).state == "cancelled"
-    wait_for(lambda: simulator.truth().events["link_policy"])
+    wait_for(lambda: simulator.truth().link_policies)
     service.cancel(run.id)
     run = ended(service, run)
     assert (run.state, len(run.segments)) == ("cancelled", 1)
     assert service.stats(run.id, None, None).samples == run.samples
-    assert simulator.truth().events["link_policy"][-1]["policy"] == "max_performance"
+    assert simulator.truth().link_policies[-1] == "max_performance"
     assert not len(simulator.truth().done_s)
 
 
@@ -148,22 +148,13 @@ def test_marks_fall_where_they_were_made(bench):
 
 def test_doubtful_figures_carry_a_warning(bench):
     service, _ = bench({"rails": ["12V"]})
-    steps = idle_step(condition="slumber", settle="0s"), io_step(rate="900 kIOPS", duration="30ms")
-    unsettled, hurried = (
+    steps = idle_step(), io_step(rate="900 kIOPS", duration="30ms")
+    unwired, hurried = (
         " ".join(s.warnings) for s in ended(service, start(service, *steps)).segments
     )
-    assert "The 5V rail drew" in unsettled
+    assert "The 5V rail drew" in unwired
     assert "short of the 900,000" in hurried
     assert "edges are uncertain" in hurried
-
-
-def test_idle_that_has_not_settled_or_slumbered_says_so(bench):
-    service, _ = bench()
-    brief = {"condition": "slumber", "settle": "0s"}
-    steps = idle_step(condition="active"), idle_step(**brief), idle_step(**brief, duration="10ms")
-    _, falling, awake = ended(service, start(service, *steps)).segments
-    assert any("had not settled" in warning for warning in falling.warnings)
-    assert any("not reached" in warning for warning in awake.warnings)
 
 
 def test_a_stall_inside_the_window_is_flagged(bench):

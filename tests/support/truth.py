@@ -26,6 +26,21 @@ class Truth:
     def commands(self):
         return [entry["command"] for entry in self.events["command"]]
 
+    def written(self, name):
+        return [entry["value"] for entry in self.events["setting"] if entry["name"] == name]
+
+    @property
+    def link_policies(self):
+        return self.written("link_power_management_policy")
+
+    def shares(self, start_s, end_s):
+        """Of the time, for each power that the drive drew."""
+        spans_s = np.diff(np.clip(np.append(self._step_s, np.inf), start_s, end_s))
+        shares = defaultdict(float)
+        for watts, span_s in zip(self._step_w[spans_s > 0], spans_s[spans_s > 0], strict=True):
+            shares[round(watts, 6)] += span_s / (end_s - start_s)
+        return dict(shares)
+
     def host_s(self, run_s, stream=-1):
         """When the sample at this run time was really taken."""
         start = self.events["stream_start"][stream]

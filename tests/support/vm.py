@@ -21,8 +21,9 @@ mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /h
 for folder in proc sys dev; do mount --bind /$folder /host/$folder; done
 mount -t tmpfs run /host/run
 mkdir /host/run/lock /host/run/tmp
-tools=/usr/sbin:/usr/bin:/sbin:/bin:{unpacked}/sbin
-chroot /host /usr/bin/env TMPDIR=/run/tmp PATH="$tools" {command}
+tools=/usr/sbin:/usr/bin:/sbin:/bin:{unpacked}/sbin:{unpacked}/usr/sbin
+libraries={unpacked}/usr/lib/x86_64-linux-gnu
+chroot /host /usr/bin/env TMPDIR=/run/tmp PATH="$tools" LD_LIBRARY_PATH="$libraries" {command}
 poweroff -f
 """
 
@@ -84,7 +85,7 @@ def run_in_vm(kernel: Path, folder: Path, command: list[str], deadline_s: float)
     for name, device in drives.items():
         with (folder / name).open("wb") as image:
             image.truncate(_DRIVE_BYTES)
-        arguments += ["-drive", f"file={folder / name},if=none,id={name},format=raw"]
+        arguments += ["-drive", f"file={folder / name},if=none,id={name},format=raw,discard=unmap"]
         arguments += ["-device", f"{device},drive={name}"]
     result = subprocess.run(
         arguments, stdin=subprocess.DEVNULL, capture_output=True, timeout=deadline_s

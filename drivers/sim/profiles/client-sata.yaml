@@ -14,13 +14,6 @@ write:
   {service: 250us, channel_mb_per_s: 110, active_w: 0.85, channel_w: 0.70,
    spike_w: 2.5, spike_chance: 0.02}
 sleep:
-  - name: partial
-    watts: 0.21
-    after: 20ms
-    exit: 10us
-    policies: [medium_power, med_power_with_dipm, min_power_with_partial, min_power]
-  - name: slumber
-    watts: 0.045
-    after: 200ms
-    exit: 8ms
-    policies: [med_power_with_dipm, min_power_with_partial, min_power]
+  - {name: partial, watts: 0.21, after: 20ms, exit: 10us, needs: [partial]}
+  - {name: slumber, watts: 0.045, after: 200ms, exit: 8ms, needs: [slumber]}
+background: {watts: 0.9, share: 0.5, longest: 20s}

@@ -13,3 +13,8 @@ read:
 write:
   {service: 1800us, channel_mb_per_s: 60, active_w: 3.25, channel_w: 0.04,
    spike_w: 5.0, spike_chance: 0.02}
+power_states:
+  - {max_w: 25}
+  - {max_w: 8, speed: 0.65}
+  - {max_w: 7, speed: 0.4}
+start: {inrush_w: 12, watts: 1.5, ready: 400ms}

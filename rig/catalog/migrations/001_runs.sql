@@ -14,6 +14,8 @@ CREATE TABLE runs (
     -- The rest are JSON, as in the run document.
     progress   TEXT,
     warnings   TEXT,
+    unsupported TEXT,
+    log        TEXT,
     marks      TEXT,
     sources    TEXT,
     drive      TEXT,

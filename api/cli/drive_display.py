@@ -1,0 +1,117 @@
+"""What the terminal shows of a drive: its features, its idle figures, its caps and its heat."""
+
+from api.cli.terminal import label, number, say, table
+from rig.analysis.bound import bounded_text
+from rig.models.bench import TargetReport
+from rig.models.drive import DriveIdentity
+from rig.models.idle import IdleFigures
+from rig.models.run import Segment
+
+_IDLE_COLUMNS = (
+    "idle", "mean", "floor\nmW", "wake-ups\n/min", "asleep\nafter s", "wake\nms", "wake\nmJ",
+)  # fmt: skip
+_STATE_COLUMNS = "state", "works", "max W", "active W", "idle W", "entry ms", "exit ms"
+
+
+def print_idle(segments: list[Segment]) -> None:
+    idles = [(segment, segment.idle) for segment in segments if segment.idle]
+    if not idles:
+        return
+    print()
+    table(_IDLE_COLUMNS, ([segment.name, *_idle_cells(idle)] for segment, idle in idles))
+    for segment, idle in idles:
+        levels = ", ".join(f"{_level(it.watts, idle)} for {it.share:.1%}" for it in idle.levels)
+        settings = ", ".join(f"{name}={value}" for name, value in segment.settings.items())
+        say(f"{segment.name}: {'; '.join(filter(None, [levels, settings]))}")
+        if idle.evidence:
+            say(f"  {' '.join(idle.evidence)}")
+    if any(idle.bound_w is None for _, idle in idles):
+        say("For a ± bound on idle figures, run `rig zero` first.")
+
+
+def print_drive_figures(segments: list[Segment]) -> None:
+    for segment in segments:
+        facts = []
+        if start := segment.power_up:
+            amps = ", ".join(f"{amps:.3f} A on {rail}" for rail, amps in start.inrush_a.items())
+            facts.append(
+                f"inrush {number(start.inrush_w)} W ({amps}), ready after {start.ready_s:.2f} ± "
+                f"{start.ready_uncertainty_s:.2f} s and {number(start.energy_j)} J"
+            )
+        if (cap := segment.cap) and cap.held is not None:
+            outcome = "held" if cap.held else "did not hold"
+            facts.append(f"the {cap.max_w:g} W of power state {cap.state} {outcome}")
+        if (health := segment.health) and health.temperatures:
+            facts.append(f"up to {max(it.celsius for it in health.temperatures):g} °C")
+        if facts:
+            say(f"{segment.name}: {'; '.join(facts)}")
+
+
+def print_targets(reports: list[TargetReport]) -> None:
+    if not reports:
+        say("The bench has no target. Add one under `targets` in its file.")
+    for report in reports:
+        drive = report.drive
+        say(f"{report.name}: {', '.join(filter(None, _identity(drive)))}")
+        label(drive.simulated)
+        if sata := drive.sata:
+            has = {"HIPM": sata.hipm, "DIPM": sata.dipm, "DevSleep": sata.devsleep}
+            has |= {"frozen": sata.frozen, "password": sata.has_password}
+            say(", ".join(f"{name}: {'yes' if is_so else 'no'}" for name, is_so in has.items()))
+        if features := drive.nvme or drive.sata:
+            say(f"erase methods: {', '.join(features.erase_methods) or 'none'}")
+        if (smart := report.smart) and smart.healthy is not None:
+            heat = "" if smart.temperature_c is None else f", {smart.temperature_c:g} °C"
+            say(f"SMART: {'healthy' if smart.healthy else 'FAILING'}{heat}")
+        if drive.nvme:
+            rows = (
+                [
+                    *(str(state.number), "yes" if state.operational else "no"),
+                    *map(number, [state.max_w, state.active_w, state.idle_w]),
+                    *map(_thousandths, [state.entry_s, state.exit_s]),
+                ]
+                for state in drive.nvme.power_states
+            )
+            table(_STATE_COLUMNS, rows, text_columns=2)
+        for condition, reason in report.conditions.items():
+            say(f"{condition}: {f'unsupported. {reason}' if reason else 'can be set'}")
+        for warning in report.warnings:
+            say(f"warning: {warning}")
+
+
+def _identity(drive: DriveIdentity) -> list[str | None]:
+    link = drive.link
+    return [
+        drive.model or drive.kind,
+        drive.serial and f"serial {drive.serial}",
+        drive.firmware and f"firmware {drive.firmware}",
+        f"{drive.capacity_bytes / 1e9:.4g} GB",
+        f"{drive.sector_bytes}-byte sectors" if drive.sector_bytes else None,
+        link.speed + (f" x{link.width}" if link.width else "") if link else None,
+        None if drive.numa_node is None else f"NUMA node {drive.numa_node}",
+    ]
+
+
+def _idle_cells(idle: IdleFigures) -> list[str]:
+    wake, latency = idle.wake, "-"
+    if wake:
+        is_seen = wake.latency_s > wake.latency_uncertainty_s
+        most_s = max(wake.latency_s, 0) + wake.latency_uncertainty_s
+        latency = _thousandths(wake.latency_s) if is_seen else f"< {most_s * 1e3:.2g}"
+    return [
+        idle.text,
+        "-" if idle.floor_w is None else _level(idle.floor_w, idle).removesuffix(" mW"),
+        "-" if idle.wakeups_per_min is None else f"{idle.wakeups_per_min:.0f}",
+        number(idle.fall_asleep_s, 3),
+        latency,
+        _thousandths(wake.energy_j if wake else None),
+    ]
+
+
+def _level(watts: float, idle: IdleFigures) -> str:
+    is_below = idle.bound_w is not None and watts < idle.bound_w
+    return bounded_text(watts, idle.bound_w if is_below else None)
+
+
+def _thousandths(value: float | None) -> str:
+    return number(None if value is None else value * 1e3, 3)

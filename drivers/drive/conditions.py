@@ -1,0 +1,186 @@
+"""The named idle conditions: whether a platform has each, and the settings behind it."""
+
+import abc
+import contextlib
+
+from drivers.drive import nvme
+from drivers.drive.settings import (
+    APST_LATENCY,
+    ASPM,
+    ASPM_POLICY,
+    L0S,
+    L1,
+    L1_1,
+    L1_2,
+    LINK_POLICY,
+    Settings,
+)
+from rig.errors import RigError, Unsupported
+from rig.models.drive import (
+    CONDITIONS,
+    DriveIdentity,
+    IdleCondition,
+    SataFeatures,
+)
+from rig.protocols import AppliedSettings, IdlePolicy
+
+_DEVSLEEP_TIMER_S = 1
+_AHCI_DEVSLEEP = 0x18  # CAP2: it has the signal, and can raise it by itself
+_KERNEL_LATENCY_US = "100000"
+_LONGEST_KERNEL_TIMER_S = 2.1
+_PCIE_CAPABILITY, _LINK_CONTROL = 0x10, 0x10
+
+
+def conditions_for(
+    identity: DriveIdentity, settings: Settings
+) -> "SataConditions | NvmeConditions":
+    if identity.kind == "sata":
+        return SataConditions(settings, identity.sata)
+    if identity.kind == "nvme":
+        return NvmeConditions(settings)
+    raise Unsupported("The target is neither a SATA nor an NVMe drive, so it has no such setting.")
+
+
+def usual_timer_s(settings: dict[str, str]) -> float:
+    """The longest wait before a sleep state, under settings that are not ours."""
+    if settings.get(APST_LATENCY, "0") != "0":
+        return _LONGEST_KERNEL_TIMER_S
+    return _DEVSLEEP_TIMER_S if settings.get(LINK_POLICY, "").startswith("min_power") else 0
+
+
+class _Conditions(abc.ABC):
+    kind: str
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+
+    @abc.abstractmethod
+    def lack(self, condition: IdleCondition) -> str | None:
+        """Why the platform cannot have it, if it cannot."""
+
+    def lighter(self, condition: IdleCondition) -> list[IdleCondition]:
+        if condition not in (ladder := CONDITIONS[self.kind.lower()]):
+            raise Unsupported(f"{self.kind} drives have no such state.")
+        if reason := self.lack(condition):
+            raise Unsupported(reason)
+        return [it for it in ladder[: ladder.index(condition)] if not self.lack(it)]
+
+
+class SataConditions(_Conditions):
+    kind = "SATA"
+
+    def __init__(self, settings: Settings, features: SataFeatures | None) -> None:
+        super().__init__(settings)
+        self._features = features  # None if hdparm could not tell, and then power alone decides
+
+    def policy(self, condition: IdleCondition) -> IdlePolicy:
+        policy = self._link_policy(condition)
+        lighter = [it for it in self.lighter(condition) if self._link_policy(it) != policy]
+        return IdlePolicy(lighter, policy == "min_power" and not self._lacks_devsleep())
+
+    def apply(self, condition: IdleCondition) -> AppliedSettings:
+        self._settings.set(LINK_POLICY, wanted := self._link_policy(condition))
+        if (found := self._settings.read(LINK_POLICY)) != wanted:
+            raise Unsupported(f"The link policy went back to {found} when it was set to {wanted}.")
+        return AppliedSettings({}, _DEVSLEEP_TIMER_S * self.policy(condition).allows_devsleep)
+
+    def lack(self, condition: IdleCondition) -> str | None:
+        policy, drive = self._settings.read(LINK_POLICY), self._features
+        if policy is None:
+            return "The SATA port has no link policy. Set it to AHCI in the firmware."
+        if policy == "keep_firmware_settings":
+            return (
+                "The link policy is the firmware's, which Linux cannot go back to. Write "
+                f"max_performance to {self._settings.disk.link_policy_file} yourself first."
+            )
+        if condition == "active":
+            return None
+        if self._port("link_power_management_supported") == "0":
+            return "Linux says that this port has no link power management. Try another port."
+        if drive and not drive.hipm and (condition == "partial" or not drive.dipm):
+            return f"The drive lacks HIPM{'' if drive.dipm else ' and DIPM'}."
+        return self._lacks_devsleep() if condition == "devsleep" else None
+
+    def _link_policy(self, condition: IdleCondition) -> str:
+        # `min_power` would go on to DevSleep, so there the drive is left to start slumber.
+        parts_them = self._features and self._features.dipm and not self._lacks_devsleep()
+        if condition == "slumber" and parts_them:
+            return "med_power_with_dipm"
+        return {"active": "max_performance", "partial": "medium_power"}.get(condition, "min_power")
+
+    def _lacks_devsleep(self) -> str | None:
+        if self._features and not self._features.devsleep:
+            return "The drive lacks DevSleep."
+        capabilities = self._port("ahci_host_cap2")
+        if capabilities and int(capabilities, 16) & _AHCI_DEVSLEEP != _AHCI_DEVSLEEP:
+            return "The SATA controller has no DevSleep signal. In practice only laptops do."
+        return None
+
+    def _port(self, name: str) -> str:
+        disk = self._settings.disk
+        return (disk.host.read_text(f"{disk.scsi_host}/{name}") or "").strip()
+
+
+class NvmeConditions(_Conditions):
+    kind = "NVMe"
+
+    def policy(self, condition: IdleCondition) -> IdlePolicy:
+        return IdlePolicy(self.lighter(condition))
+
+    def apply(self, condition: IdleCondition) -> AppliedSettings:
+        settings = self._settings
+        if condition in ("active", "apst") and not settings.read(L1) and self._link_saves_power():
+            raise Unsupported(
+                "The firmware keeps ASPM on, and Linux may not change it. Turn it off there, or "
+                "measure idle with no `condition`."
+            )
+        settings.set(APST_LATENCY, "0" if condition == "active" else _KERNEL_LATENCY_US)
+        on = {"apst-l1": [L1], "apst-l1.2": [L1, *L1_1, *L1_2]}.get(condition, [])
+        wanted = {name: str(int(name in on)) for name in settings.values([L0S, L1, *L1_1, *L1_2])}
+        # A link gets only what the computer's own policy allows, which is changed last.
+        for policy in (None, "powersupersave"):
+            if policy:
+                settings.set(ASPM_POLICY, policy)
+            for name, value in wanted.items():
+                settings.set(name, value)
+            if (found := settings.values(wanted)) == wanted:
+                return AppliedSettings({}) if condition == "active" else self._apst_timers()
+        stuck = ", ".join(name for name in wanted if found.get(name) != wanted[name])
+        raise Unsupported(f"Linux took the setting, but did not change {stuck}.")
+
+    def lack(self, condition: IdleCondition) -> str | None:
+        there = self._settings.values([APST_LATENCY, *ASPM])
+        if condition != "active" and APST_LATENCY not in there:
+            return "The drive has no APST, or Linux has turned it off for this model."
+        if condition in ("apst-l1", "apst-l1.2") and L1 not in there:
+            return "The link has no ASPM L1, or the firmware keeps it from Linux."
+        if condition == "apst-l1.2" and L1_2[0] not in there:
+            return "The drive or its slot has no L1.2. In practice only laptops do."
+        return None
+
+    def _apst_timers(self) -> AppliedSettings:
+        disk, table = self._settings.disk, None
+        with contextlib.suppress(RigError):  # without nvme-cli, the kernel's own timers are assumed
+            table = nvme.apst_table(disk.host, disk.node)
+        if table is None:
+            return AppliedSettings({}, _LONGEST_KERNEL_TIMER_S)
+        if not table:
+            raise Unsupported("Linux uses none of the drive's sleep states: all are too slow.")
+        state, timer_s, steps = 0, 0.0, []
+        while state in table:
+            state, after_s = table.pop(state)
+            timer_s += after_s
+            steps.append(f"PS{state} after {after_s:g} s")
+        return AppliedSettings({"apst_table": ", then ".join(steps)}, timer_s)
+
+    def _link_saves_power(self) -> bool:
+        """From its Link Control register, as sysfs hides what the firmware controls."""
+        disk = self._settings.disk
+        space = (disk.host.read_text(f"{disk.pci_device}/config", 256) or "").encode("latin-1")
+        at, seen = space[0x34] if len(space) == 256 else 0, set()
+        while 0 < at < 256 - _LINK_CONTROL and at not in seen:
+            if space[at] == _PCIE_CAPABILITY:
+                return bool(space[at + _LINK_CONTROL] & 3)
+            seen.add(at)
+            at = space[at + 1]
+        return False

@@ -1,0 +1,154 @@
+"""The `DriveControl` of a drive on a Linux host."""
+
+import contextlib
+import secrets
+from collections.abc import Callable, Iterator
+
+from drivers.drive import ata, nvme
+from drivers.drive.conditions import conditions_for, usual_timer_s
+from drivers.drive.disk import Disk, disks_with_serial
+from drivers.drive.notes import PASSWORD, Notes
+from drivers.drive.settings import POWER_SAVING, POWER_STATE, Settings, any_saved
+from drivers.drive.tools import run_tool
+from drivers.host.computer import released
+from rig.errors import InstrumentError, Refused, RigError
+from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
+from rig.protocols import AppliedSettings, Checkpoint, IdlePolicy, IoTarget
+
+_TRIM_S = 3600
+
+
+class LinuxControl:
+    def __init__(self, disk: Callable[[], Disk], notes: Notes, simulated: bool) -> None:
+        self._disk, self._notes, self._simulated = disk, notes, simulated
+        self._surveyed: DriveIdentity | None = None
+        self.survey_problem: str | None = None
+
+    def identity(self) -> DriveIdentity:
+        identity = self._disk().identity(self._simulated)
+        if known := self._surveyed:
+            identity.link, identity.nvme, identity.sata = known.link, known.nvme, known.sata
+        return identity
+
+    def survey(self) -> None:
+        disk = self._disk()
+        found = disk.identity(self._simulated)
+        found.link, self.survey_problem = disk.link(), None
+        try:
+            if found.kind == "nvme":
+                found.nvme = nvme.identify(disk.host, disk.node)
+            elif found.kind == "sata":
+                found.sata = ata.identify(disk.host, disk.node)
+        except RigError as error:
+            self.survey_problem = str(error)
+        self._surveyed = found
+
+    def check_condition(self, condition: IdleCondition) -> IdlePolicy:
+        settings = Settings(self._disk(), self._notes)
+        return conditions_for(self.identity(), settings).policy(condition)
+
+    @contextlib.contextmanager
+    def applied(
+        self, condition: IdleCondition | None, power_state: int | None = None
+    ) -> Iterator[AppliedSettings]:
+        settings, identity = Settings(self._disk(), self._notes), self.identity()
+        before = settings.values(POWER_SAVING if condition else ())
+        if condition:
+            self.check_condition(condition)
+        if power_state is not None:
+            assert identity.nvme
+            # A drive in APST names its sleep state, and not the one that it will wake to.
+            found = settings.read(POWER_STATE) or "0"
+            working = [str(s.number) for s in identity.nvme.power_states if s.operational]
+            before[POWER_STATE] = found if found in working else "0"
+        with settings.kept(before):
+            values = {}
+            if power_state is not None:
+                settings.set(POWER_STATE, wanted := str(power_state))
+                if (found := settings.read(POWER_STATE) or "") != wanted and found in working:
+                    raise InstrumentError(
+                        f"The drive took power state {wanted}, but is in {found}. Check whether "
+                        "something else sets it."
+                    )
+                values[POWER_STATE] = wanted
+            own = conditions_for(identity, settings).apply(condition) if condition else None
+            values = settings.values(POWER_SAVING) | (own.values if own else {}) | values
+            yield AppliedSettings(values, own.timer_s if own else usual_timer_s(values))
+
+    def restore_settings(self) -> list[str]:
+        notes, restored = self._notes.read(), []
+        if any_saved(notes):
+            restored = Settings(self._disk(), self._notes).restore()
+        if PASSWORD in notes and self._remove_password(self._disk().node):
+            restored.append("it to having no password")
+        return restored
+
+    def commands_seen(self) -> int | None:
+        return self._disk().commands_seen()
+
+    def smart(self) -> Smart | None:
+        disk, known = self._disk(), self._surveyed and self._surveyed.nvme
+        if disk.kind == "nvme":
+            return nvme.smart(disk.host, disk.node, known.warning_c if known else None)
+        return ata.smart(disk.host, disk.node) if disk.kind == "sata" else None
+
+    def check_trim(self) -> None:
+        if not int(self._disk().attribute("queue/discard_max_bytes") or 0):
+            raise Refused("The drive, or the adapter that it is on, has no TRIM. Remove the step.")
+
+    def trim(self, claimed: IoTarget, checkpoint: Checkpoint) -> None:
+        disk = self._disk()
+        # Its own exclusive open would fail against ours.
+        run_tool(disk.host, ["blkdiscard", "--force", _node(claimed, disk)], _TRIM_S, checkpoint)
+
+    def check_erase(self, method: EraseMethod) -> None:
+        identity = self.identity()
+        if identity.kind == "block":
+            raise Refused(
+                "Only an NVMe or SATA drive has a secure erase. If TRIM will do, ask for it."
+            )
+        if not (features := identity.nvme or identity.sata):
+            if self._surveyed is None:
+                return  # it is busy, and is checked again when its run starts
+            raise Refused(f"An erase needs the drive's features. {self.survey_problem}")
+        if method not in features.erase_methods:
+            others = " or ".join(features.erase_methods)
+            fix = f"Use `method: {others}`" if others else "If TRIM will do, ask for it"
+            raise Refused(f"The drive has no `{method}` erase. {fix}.", "method")
+        if identity.sata and identity.sata.has_password:
+            raise Refused("The drive has a password. Remove it with `hdparm --security-disable`.")
+        namespaces = disks_with_serial(self._disk().host, identity.serial or "")
+        if identity.nvme and identity.nvme.erases_all_namespaces and len(namespaces) > 1:
+            raise Refused(
+                f"This drive erases all its namespaces at once, and it has {len(namespaces)}. "
+                "Delete the others first."
+            )
+
+    def erase(
+        self, claimed: IoTarget, method: EraseMethod, log: Callable[[str], None], tick: Checkpoint
+    ) -> None:
+        disk = self._disk()
+        host, node = disk.host, _node(claimed, disk)
+        if disk.kind == "nvme":
+            log(f"Erasing {disk.serial} with an NVMe format ({method}).")
+            nvme.erase(host, node, method, tick)
+            return
+        password = secrets.token_hex(4)
+        log(
+            f"Erasing {disk.serial} with the temporary password {password}. If it is left locked, "
+            f"run `hdparm --security-unlock {password}`, then `--security-disable {password}`."
+        )
+        self._notes.put({PASSWORD: password})
+        disable = ata.security_command(node, "disable", password)
+        undo = host.keep_undo([{"same": disk.serial_files(), "command": disable}])
+        with released(lambda: host.drop_undo(undo)), released(lambda: self._remove_password(node)):
+            ata.erase(host, node, method, password, tick)
+
+    def _remove_password(self, node: str) -> bool:
+        had_one = ata.remove_password(self._disk().host, node, self._notes.read()[PASSWORD])
+        self._notes.drop(PASSWORD)
+        return had_one
+
+
+def _node(claimed: IoTarget, disk: Disk) -> str:
+    return str(claimed.path) if claimed.kind == "block" else disk.node

@@ -1,0 +1,144 @@
+"""nvme-cli: its commands, and reading what its versions print."""
+
+import re
+from typing import Any
+
+from drivers.drive.tools import json_in, last_line, run_tool
+from rig.errors import InstrumentError
+from rig.models.drive import EraseMethod, NvmeFeatures, NvmePowerState, Smart
+from rig.protocols import Checkpoint, Host
+
+_KELVIN = 273
+_DATA_UNIT_BYTES = 512_000
+_WATTS_BY_SCALE = {1: 0.0001, 2: 0.01}
+_POWER_FEATURE, _APST_FEATURE = 2, 12
+_FORMAT_S = 4 * 3600
+_HOT_BIT = 2
+_THROTTLE_KEYS = (
+    "thm_temp1_trans_count", "thm_temp2_trans_count", "thm_temp1_total_time",
+    "thm_temp2_total_time", "warning_temp_time", "critical_comp_time",
+)  # fmt: skip
+
+
+def identify(host: Host, node: str) -> NvmeFeatures:
+    return parse_features(run_tool(host, ["nvme", "id-ctrl", node, "--output-format=json"]))
+
+
+def smart(host: Host, node: str, warning_c: float | None) -> Smart:
+    output = run_tool(host, ["nvme", "smart-log", node, "--output-format=json"])
+    return parse_smart(output, warning_c)
+
+
+def power_state(host: Host, node: str) -> int:
+    return parse_feature_value(_feature(host, node, _POWER_FEATURE)) & 0x1F
+
+
+def power_state_command(node: str, state: int) -> list[str]:
+    # Long options, as -v became -V in 2.7.
+    return ["nvme", "set-feature", node, f"--feature-id={_POWER_FEATURE}", f"--value={state}"]
+
+
+def apst_table(host: Host, node: str) -> dict[int, tuple[int, float]]:
+    return parse_apst_table(_feature(host, node, _APST_FEATURE))
+
+
+def erase(host: Host, node: str, method: EraseMethod, tick: Checkpoint) -> None:
+    setting = 2 if method == "crypto" else 1
+    options = f"--ses={setting}", f"--timeout={_FORMAT_S * 1000}", "--force"
+    run_tool(host, ["nvme", "format", node, *options], _FORMAT_S + 60, tick)
+
+
+def parse_features(output: str) -> NvmeFeatures:
+    content = json_in(output, "nvme id-ctrl")
+    try:
+        listed = content["psds"][: _whole(content["npss"]) + 1]
+        methods: list[EraseMethod] = ["data", "crypto"] if _whole(content["fna"]) & 4 else ["data"]
+        warning_k = _whole(content.get("wctemp", 0))
+        return NvmeFeatures(
+            power_states=[_power_state(number, entry) for number, entry in enumerate(listed)],
+            apst=bool(_whole(content["apsta"]) & 1),
+            erase_methods=methods if _whole(content["oacs"]) & 2 else [],
+            erases_all_namespaces=bool(_whole(content["fna"]) & 3),
+            warning_c=warning_k - _KELVIN if warning_k else None,
+        )
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
+        raise InstrumentError(
+            f"nvme id-ctrl printed an unknown layout (at {error}). Please report its version."
+        ) from None
+
+
+def parse_smart(output: str, warning_c: float | None) -> Smart:
+    counters = {}
+    for key, value in json_in(output, "nvme smart-log").items():
+        try:
+            counters[key] = _whole(value)
+        except (KeyError, TypeError, ValueError):
+            continue
+    celsius = counters["temperature"] - _KELVIN if counters.get("temperature") else None
+    flags, units = counters.get("critical_warning"), counters.get("data_units_written")
+    return Smart(
+        healthy=None if flags is None else not flags & ~_HOT_BIT,
+        temperature_c=celsius,
+        written_bytes=None if units is None else units * _DATA_UNIT_BYTES,
+        used_percent=counters.get("percent_used"),
+        media_errors=counters.get("media_errors"),
+        hot=bool((flags or 0) & _HOT_BIT or (celsius and warning_c and celsius >= warning_c)),
+        throttle_count=sum(counters.get(key, 0) for key in _THROTTLE_KEYS),
+        counters=counters,
+    )
+
+
+def parse_feature_value(output: str) -> int:
+    if found := re.search(r"Current value: ?(?:0x)?([0-9a-f]+)", output, re.IGNORECASE):
+        return int(found[1], 16)
+    raise InstrumentError(f"nvme get-feature gave no value ({last_line(output)}). Check the drive.")
+
+
+def parse_apst_table(output: str) -> dict[int, tuple[int, float]]:
+    """For each state that has an entry: the next one, and the idle seconds before it."""
+    if not parse_feature_value(output) & 1:
+        return {}
+    rows = re.findall(r"^\s*[0-9a-f]{4,8}:((?: [0-9a-f]{2}){16})", output, re.MULTILINE)
+    data = bytes.fromhex("".join(rows))
+    entries = (int.from_bytes(data[at : at + 4], "little") for at in range(0, len(data), 8))
+    return {
+        state: (entry >> 3 & 0x1F, (entry >> 8) / 1000)
+        for state, entry in enumerate(entries)
+        if entry >> 8
+    }
+
+
+def _feature(host: Host, node: str, number: int) -> str:
+    return run_tool(host, ["nvme", "get-feature", node, f"--feature-id={number}"])
+
+
+def _power_state(number: int, entry: dict[str, Any]) -> NvmePowerState:
+    if "flags" in entry:  # up to 2.5
+        fine, resting = (_whole(entry["flags"]) >> bit & 1 for bit in (0, 1))
+    else:
+        fine, resting = _whole(entry["max_power_scale"]), _whole(entry["non-operational_state"])
+    if "active_scale" in entry:
+        idle_scale, active_scale = _whole(entry["idle_scale"]), _whole(entry["active_scale"])
+    else:  # before 2.1 they are raw bytes
+        idle_scale, active_scale = (
+            _whole(entry[key]) >> 6 for key in ("idle_scale", "active_work_scale")
+        )
+
+    def scaled(key: str, unit: float) -> float | None:
+        return round(_whole(entry[key]) * unit, 6) or None
+
+    return NvmePowerState(
+        number=number,
+        operational=not resting,
+        max_w=scaled("max_power", 0.0001 if fine else 0.01),
+        idle_w=scaled("idle_power", _WATTS_BY_SCALE.get(idle_scale, 0)),
+        active_w=scaled("active_power", _WATTS_BY_SCALE.get(active_scale, 0)),
+        entry_s=scaled("entry_lat", 1e-6),
+        exit_s=scaled("exit_lat", 1e-6),
+    )
+
+
+def _whole(value: Any) -> int:
+    """Versions give a number, a string of one, or an object with its `value`."""
+    value = value["value"] if isinstance(value, dict) else value
+    return int(value.replace(",", ""), 0) if isinstance(value, str) else int(value)

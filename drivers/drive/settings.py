@@ -1,0 +1,109 @@
+"""A drive's settings: read, saved, changed, and put back on every way out."""
+
+import contextlib
+import errno
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from drivers.drive import nvme
+from drivers.drive.disk import Disk
+from drivers.drive.notes import Notes
+from drivers.drive.tools import run_tool
+from drivers.host.computer import released
+from rig.errors import InstrumentError, Refused, Unsupported
+
+SCHEDULER, LINK_POLICY, POWER_STATE = "scheduler", "link_policy", "power_state"
+APST_LATENCY, ASPM_POLICY = "apst_latency_us", "aspm_policy"
+L0S, L1 = "l0s_aspm", "l1_aspm"
+L1_1, L1_2 = ("l1_1_aspm", "l1_1_pcipm"), ("l1_2_aspm", "l1_2_pcipm")
+ASPM = ASPM_POLICY, L0S, L1, *L1_1, *L1_2
+"""In the order of writing: the policy resets every link, and L1 its substates."""
+POWER_SAVING = LINK_POLICY, APST_LATENCY, *ASPM
+
+_ALL = SCHEDULER, *POWER_SAVING, POWER_STATE
+
+
+class Settings:
+    def __init__(self, disk: Disk, notes: Notes) -> None:
+        self.disk, self._notes = disk, notes
+        self._serial_files = disk.serial_files()
+        pci, controller = disk.pci_device, disk.controller
+        files = {SCHEDULER: f"{disk.folder}/queue/scheduler", LINK_POLICY: disk.link_policy_file}
+        if pci:
+            files |= {name: f"{pci}/link/{name}" for name in ASPM}
+            files[ASPM_POLICY] = "/sys/module/pcie_aspm/parameters/policy"
+            files[APST_LATENCY] = f"{controller}/power/pm_qos_latency_tolerance_us"
+        self._files = {name: path for name, path in files.items() if path}
+
+    def read(self, name: str) -> str | None:
+        """None if the drive or its host lacks it. Only the power state is asked of the drive."""
+        if name == POWER_STATE:
+            return str(nvme.power_state(self.disk.host, self.disk.node))
+        text = (name in self._files and self.disk.host.read_text(self._files[name])) or ""
+        chosen = re.search(r"\[(.*)\]", text)  # among those on offer
+        return (chosen[1] if chosen else text.strip()) or None
+
+    def values(self, names: Iterable[str]) -> dict[str, str]:
+        return {name: value for name in names if (value := self.read(name)) is not None}
+
+    def set(self, name: str, value: str) -> None:
+        """Leaves out one that is missing, or so already."""
+        if self.read(name) in (None, value):
+            return
+        if name == POWER_STATE:
+            run_tool(self.disk.host, nvme.power_state_command(self.disk.node, int(value)))
+            return
+        try:
+            self.disk.host.write_text(self._files[name], value)
+        except OSError as error:
+            problem = f"{self._files[name]} refused {value}: {error.strerror}."
+            if error.errno in (errno.EACCES, errno.EROFS):
+                raise Refused(f"{problem} Run as root.") from None
+            if error.errno in (errno.EPERM, errno.EOPNOTSUPP):
+                raise Unsupported(f"{problem} The firmware keeps it from Linux.") from None
+            raise InstrumentError(f"{problem} Check what the drive supports.") from None
+
+    @contextlib.contextmanager
+    def kept(self, before: dict[str, str]) -> Iterator[None]:
+        """The notes stay until the values are back, so a drive that vanishes gets them later."""
+        if not before:
+            yield
+            return
+        host, earlier = self.disk.host, self._notes.read()
+        keys = {name: self._key(name) for name in before}
+        before = {name: earlier.get(keys[name], value) for name, value in before.items()}
+        self._notes.put({keys[name]: value for name, value in before.items()})
+        undo = host.keep_undo([self._undo_step(*setting) for setting in before.items()])
+        with released(lambda: host.drop_undo(undo)), released(lambda: self._put_back(before)):
+            yield
+
+    def restore(self) -> list[str]:
+        """What the notes hold, whoever left them."""
+        notes = self._notes.read()
+        return self._put_back({n: notes[key] for n in _ALL if (key := self._key(n)) in notes})
+
+    def _put_back(self, before: dict[str, str]) -> list[str]:
+        if self.disk.serial_files() != self._serial_files:
+            raise InstrumentError(f"{self.disk.folder} is gone. Check the drive's power and cable.")
+        changed = []
+        for name, value in before.items():
+            if self.read(name) not in (None, value):
+                self.set(name, value)
+                changed.append(f"its {name} to {value}")
+        self._notes.drop(*map(self._key, before))
+        return changed
+
+    def _undo_step(self, name: str, value: str) -> dict[str, Any]:
+        if name == POWER_STATE:
+            command = nvme.power_state_command(self.disk.node, int(value))
+            return {"same": self._serial_files, "command": command}
+        return {"same": self._serial_files, "file": self._files[name], "text": value}
+
+    def _key(self, name: str) -> str:
+        """An NVMe drive's namespaces share a serial number, but not a scheduler."""
+        return f"{name} {self.disk.attribute('nsid') or ''}".strip() if name == SCHEDULER else name
+
+
+def any_saved(notes: dict[str, str]) -> bool:
+    return any(key.startswith(_ALL) for key in notes)

@@ -1,0 +1,47 @@
+"""Running the storage tools on a drive's host."""
+
+import json
+from typing import Any
+
+from drivers.host.computer import run_program
+from rig.errors import InstrumentError, Refused
+from rig.protocols import Checkpoint, Host
+
+_PACKAGES = {"nvme": "nvme-cli", "smartctl": "smartmontools", "blkdiscard": "util-linux"}
+_QUICK_S = 30
+
+
+def run_tool(
+    host: Host,
+    command: list[str],
+    deadline_s: float = _QUICK_S,
+    checkpoint: Checkpoint = lambda: None,
+    any_status: bool = False,
+) -> str:
+    try:
+        status, output = run_program(host, command, deadline_s, checkpoint)
+    except FileNotFoundError:
+        package = _PACKAGES.get(command[0], command[0])
+        raise Refused(f"`{command[0]}` is not on the drive's host. Install {package}.") from None
+    if status is None:
+        raise InstrumentError(f"{_named(command)} took over {deadline_s:g} s. Check the drive.")
+    if status and not any_status:
+        raise InstrumentError(f"{_named(command)} failed ({last_line(output)}). Check the drive.")
+    return output
+
+
+def json_in(output: str, tool: str) -> dict[str, Any]:
+    """Tools print warnings around their JSON, and drives put control characters in it."""
+    try:
+        content, _ = json.JSONDecoder(strict=False).raw_decode(output[output.index("{") :])
+    except ValueError:
+        raise InstrumentError(f"{tool} gave no JSON ({last_line(output)}). Upgrade it.") from None
+    return dict(content)
+
+
+def last_line(output: str) -> str:
+    return (output.strip().splitlines() or ["no output"])[-1].strip().rstrip(".")[:200]
+
+
+def _named(command: list[str]) -> str:
+    return f"`{' '.join(command)}`"

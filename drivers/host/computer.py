@@ -1,0 +1,80 @@
+"""A `Machine` with its clock, and running programs on it."""
+
+import contextlib
+import json
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from drivers.host.clock import RemoteClock
+from drivers.host.machine import Machine
+from rig.errors import RigError, WorkloadError
+from rig.protocols import Checkpoint, Host
+
+JOB_FILE, RESULT_FILE = "job.json", "result.json"
+
+_POLL_S = 0.05
+
+
+@dataclass(frozen=True)
+class Computer:
+    machine: Machine = field(default_factory=Machine)
+    clock: Callable[[], RemoteClock] | None = None  # None for this computer
+
+    def our_times(self, times_ns: list[int]) -> tuple[list[int], float]:
+        """Its CLOCK_MONOTONIC as ours, and the largest uncertainty of that in seconds."""
+        if self.clock is None:
+            return times_ns, 0
+        ours_ns, doubts_s = zip(*map(self.clock().ours, times_ns), strict=True)
+        return list(ours_ns), max(doubts_s)
+
+    @contextlib.contextmanager
+    def job_folder(self, files: dict[str, str], links: dict[str, str]) -> Iterator[str]:
+        folder = self.machine.new_folder(files, links)
+        with released(lambda: self.machine.remove_folder(folder)):
+            yield folder
+
+    def run_job(
+        self, module: str, job: object, deadline_s: float, checkpoint: Checkpoint, name: str
+    ) -> Any:
+        """One of our own programs, in a process of its own so that nothing of ours slows it."""
+        with self.job_folder({JOB_FILE: json.dumps(job)}, {}) as folder:
+            command = self.machine.python_command(module)
+            status, output = run_program(self.machine, command, deadline_s, checkpoint, folder)
+            if status != 0:
+                stopped = "it ran far over its time" if status is None else f"exit status {status}"
+                raise WorkloadError(
+                    f"{name} failed ({(output.splitlines() or [stopped])[-1]}). "
+                    "Check the drive, and that it takes direct I/O of this size."
+                )
+            return json.loads(self.machine.read_folder(folder, RESULT_FILE)[RESULT_FILE])
+
+
+@contextlib.contextmanager
+def released(release: Callable[[], object]) -> Iterator[None]:
+    """Like `finally`, but a failure to release never hides the first error, which is the cause."""
+    try:
+        yield
+    except BaseException:
+        with contextlib.suppress(RigError, OSError):
+            release()
+        raise
+    release()
+
+
+def run_program(
+    host: Host,
+    command: list[str],
+    deadline_s: float,
+    checkpoint: Checkpoint = lambda: None,
+    folder: str | None = None,
+) -> tuple[int | None, str]:
+    """Its status (None if it overran) and all that it printed. In a folder, it dies with us."""
+    program, output = host.start(command, folder, folder is not None), []
+    end_s, pause_s = time.monotonic() + deadline_s, 0.002
+    with released(lambda: output.append(host.finish(program))):
+        while (status := host.exit_status(program)) is None and time.monotonic() < end_s:
+            checkpoint()
+            time.sleep(pause_s := min(pause_s * 1.5, _POLL_S))
+    return status, output[0]

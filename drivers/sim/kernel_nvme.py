@@ -1,0 +1,144 @@
+"""An NVMe drive on the simulated host: APST, ASPM and nvme-cli."""
+
+import errno
+import json
+
+from drivers.sim.drive import SimulatedDrive
+from drivers.sim.kernel import Kernel, Outcome, among, bracketed
+from drivers.sim.options import Options
+from drivers.sim.truth import TruthLog
+
+_PORT = "/sys/devices/pci0000:00/0000:00:1d.0"
+_PCI = f"{_PORT}/0000:01:00.0"
+_SUBSTATES = frozenset({"l1_1_aspm", "l1_1_pcipm", "l1_2_aspm", "l1_2_pcipm"})
+_ASPM_POLICIES = {
+    "default": frozenset({"l1_aspm"}),  # as this firmware left it
+    "performance": frozenset(),
+    "powersave": frozenset({"l1_aspm"}),
+    "powersupersave": _SUBSTATES | {"l1_aspm"},
+}
+_KELVIN = 273
+
+
+class NvmeKernel(Kernel):
+    device = f"{_PCI}/nvme/nvme0/nvme0n1"
+    remove_file, rescan_file = f"{_PCI}/remove", f"{_PORT}/rescan"
+
+    def __init__(self, drive: SimulatedDrive, options: Options, truth: TruthLog) -> None:
+        super().__init__(drive, options, truth)
+        savings = drive.profile.savings
+        self._links = ["l1_aspm"] * ("l1" in savings) + sorted(_SUBSTATES) * ("l1.2" in savings)
+        # Each timer of its own is a power state.
+        by_timer = {s.after_s: s for s in drive.profile.sleep if "apst" in s.needs}
+        self._resting = [by_timer[after_s] for after_s in sorted(by_timer)]
+        self._aspm_policy = "default"
+        self.started()
+
+    def started(self) -> None:
+        self._latency_us, self._disabled = "100000", frozenset[str]()
+        self._allow()
+
+    def own_files(self) -> dict[str, object]:
+        files: dict[str, object] = {
+            f"{self.block}/device/firmware_rev": "SIM1",
+            f"{self.block}/device/serial": "SIMNVME0001",
+            f"{self.block}/stat": " ".join(["0"] * 17),
+            "/proc/interrupts": f" 24: {self.drive.requests} 0 PCI-MSI 524288-edge nvme0q0",
+            "/sys/module/pcie_aspm/parameters/policy": bracketed(
+                tuple(_ASPM_POLICIES), self._aspm_policy
+            ),
+        }
+        for when in ("current", "max"):
+            files |= {f"{_PCI}/{when}_link_speed": "16.0 GT/s PCIe", f"{_PCI}/{when}_link_width": 4}
+        if self._resting:
+            files[f"{_PCI}/nvme/nvme0/power/pm_qos_latency_tolerance_us"] = self._latency_us
+        return files | {f"{_PCI}/link/{name}": int(self._is_on(name)) for name in self._links}
+
+    def set(self, name: str, text: str) -> None:
+        if name == "policy":
+            self._aspm_policy = among(tuple(_ASPM_POLICIES), text)
+        elif name.startswith("pm_qos"):
+            self._latency_us = text
+        elif name not in self._links:
+            raise OSError(errno.EACCES, "")
+        elif among(("0", "1"), text) == "1":
+            self._disabled -= {name, "l1_aspm"}
+        else:
+            self._disabled |= _SUBSTATES | {name} if name == "l1_aspm" else {name}
+        self._allow()
+
+    def run_own(self, command: list[str]) -> Outcome:
+        options = dict(word[2:].partition("=")[::2] for word in command if word.startswith("--"))
+        drive, verb = self.drive, (command[1], options.get("feature-id"))
+        if command[1] in ("id-ctrl", "smart-log"):
+            return 0, 0, json.dumps(self._identity() if command[1] == "id-ctrl" else self._smart())
+        if command[1] == "format":
+            return self.clear()
+        if verb == ("get-feature", "2"):
+            return (
+                0,
+                0,
+                f"get-feature:0x02 (Power Management), Current value:{drive.power_state:08}",
+            )
+        if verb == ("set-feature", "2") and int(options["value"]) < len(drive.profile.power_states):
+            drive.power_state = int(options["value"])
+            return 0, 0, ""
+        if verb == ("get-feature", "12") and self._resting:
+            return 0, 0, self._apst_table()
+        return 0, 1, "NVMe status: Invalid Field in Command(0x4002)\n"
+
+    def _is_on(self, link: str) -> bool:
+        return link in _ASPM_POLICIES[self._aspm_policy] - self._disabled
+
+    def _allow(self) -> None:
+        is_allowed = {
+            "apst": self._latency_us != "0",
+            "l1": self._is_on("l1_aspm"),
+            "l1.2": self._is_on("l1_2_aspm") and self.is_laptop,  # a desktop lacks CLKREQ#
+        }
+        self.drive.allow({saving for saving, is_so in is_allowed.items() if is_so})
+
+    def _identity(self) -> dict[str, object]:
+        profile = self.drive.profile
+        blank = dict.fromkeys(["entry_lat", "exit_lat", "idle_power", "active_power"], 0)
+        blank |= {"idle_scale": 0, "active_scale": 0}
+        states = [
+            blank | {"max_power": round(s.max_w * 100), "flags": 0} for s in profile.power_states
+        ]
+        states += [
+            blank
+            | {"max_power": round(s.watts * 1e4), "flags": 3, "exit_lat": round(s.exit_s * 1e6)}
+            for s in self._resting
+        ]
+        return {
+            "oacs": 2,
+            "npss": len(states) - 1,
+            "apsta": int(bool(self._resting)),
+            "wctemp": round(profile.heat.throttle_c) + _KELVIN,
+            "fna": 4,
+            "psds": states,
+        }
+
+    def _smart(self) -> dict[str, object]:
+        drive = self.drive
+        return {
+            "critical_warning": 8 * drive.broken,
+            "temperature": round(drive.celsius) + _KELVIN,
+            "percent_used": 0,
+            "data_units_written": str(-(-drive.written_bytes // 512_000)),
+            "media_errors": "0",
+            "thm_temp1_trans_count": drive.throttlings,
+        }
+
+    def _apst_table(self) -> str:
+        working, data, before_s = len(self.drive.profile.power_states), b"", 0.0
+        for number, state in enumerate(self._resting):
+            entry = round((state.after_s - before_s) * 1000) << 8 | working + number << 3
+            data += entry.to_bytes(8, "little") * (1 if number else working)
+            before_s = state.after_s
+        rows = (
+            f"{at:04x}: {data.ljust(256, bytes(1))[at : at + 16].hex(' ')}"
+            for at in range(0, 256, 16)
+        )
+        head = "get-feature:0x0c (Autonomous Power State Transition), Current value:"
+        return "\n".join([f"{head}0x{self._latency_us != '0':08x}", *rows])

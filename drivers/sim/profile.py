@@ -1,0 +1,95 @@
+"""A simulated drive's profile. Watts are above `idle_w`, except in a sleep state."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from rig.models.documents import read_shipped_or_file
+from rig.models.fields import Bytes, InputModel, Seconds
+from rig.models.rails import rail_name
+
+Rail = Annotated[Literal["12V", "5V", "3V3"], BeforeValidator(rail_name)]
+Saving = Literal["partial", "slumber", "devsleep", "apst", "l1", "l1.2"]
+
+LINES = "CLKREQ#", "DEVSLP"
+
+_PROFILES = Path(__file__).with_name("profiles")
+
+
+class Operation(InputModel):
+    service_s: Seconds = Field(alias="service", gt=0)
+    channel_mb_per_s: float = Field(gt=0)
+    active_w: float = Field(ge=0, description="While any such I/O is served.")
+    channel_w: float = Field(ge=0, description="More, for each busy channel.")
+    spike_w: float = Field(0, ge=0)
+    spike_chance: float = Field(0, ge=0, le=1, description="Per I/O.")
+
+
+class SleepState(InputModel):
+    name: str
+    watts: float = Field(ge=0)
+    after_s: Seconds = Field(alias="after", ge=0)
+    exit_s: Seconds = Field(alias="exit", ge=0)
+    needs: list[Saving] = Field(description="What the host must allow. The drive has just these.")
+    line: Literal["CLKREQ#", "DEVSLP"] | None = Field(None, description="High meanwhile.")
+
+
+class PowerState(InputModel):
+    max_w: float = Field(gt=0, le=600, description="What it declares, and may well break.")
+    speed: float = Field(1, gt=0, le=1, description="Scales its speed and its power under load.")
+
+
+class Background(InputModel):
+    """Work that writes leave behind, done whenever there is no I/O."""
+
+    watts: float = Field(ge=0)
+    share: float = Field(ge=0, description="Of the time that the writes took.")
+    longest_s: Seconds = Field(alias="longest", ge=0)
+
+
+class Housekeeping(InputModel):
+    watts: float = Field(ge=0)
+    every_s: Seconds = Field(alias="every", gt=0)
+    lasts_s: Seconds = Field(alias="lasts", gt=0)
+
+
+class Start(InputModel):
+    inrush_w: float = Field(4, ge=0)
+    inrush_s: Seconds = Field(0.0002, alias="inrush", ge=0)
+    watts: float = Field(0.5, ge=0)
+    ready_s: Seconds = Field(0.25, alias="ready", ge=0)
+
+
+class Heat(InputModel):
+    ambient_c: float = 25
+    c_per_w: float = Field(3, ge=0)
+    time_s: Seconds = Field(20, alias="time", gt=0)
+    throttle_c: float = 70
+
+
+class Profile(InputModel):
+    model: str
+    interface: Literal["sata", "nvme"]
+    capacity_bytes: Bytes = Field(alias="capacity", ge=1024**2)
+    rails: dict[Rail, float] = Field(min_length=1, description="Each one's share of the power.")
+    channels: int = Field(ge=1)
+    idle_w: float = Field(gt=0)
+    linger_s: Seconds = Field(alias="linger", ge=0, description="Active time after an I/O.")
+    spike_s: Seconds = Field(alias="spike", gt=0)
+    read: Operation
+    write: Operation
+    sleep: list[SleepState] = Field([], description="Shallowest first.")
+    power_states: list[PowerState] = Field([PowerState(max_w=25)], min_length=1, max_length=16)
+    background: Background | None = None
+    housekeeping: Housekeeping | None = None
+    start: Start = Start()
+    heat: Heat = Heat()
+
+    @property
+    def savings(self) -> set[str]:
+        return {saving for state in self.sleep for saving in state.needs}
+
+
+def load_profile(name: str) -> Profile:
+    return read_shipped_or_file(_PROFILES, name, "simulated drive").validate(Profile)

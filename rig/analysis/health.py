@@ -1,0 +1,45 @@
+"""What SMART and a power cap say about a step."""
+
+from collections.abc import Iterator
+
+from rig.models.drive import Health, NvmePowerState, PowerCap, Smart, Temperature
+from rig.models.run import PowerFigures, Segment
+
+
+def health_from(readings: list[Smart], temperatures: list[Temperature]) -> Health:
+    """The first reading is from before the step, and the last from after it."""
+    before, after, throttled = readings[0], readings[-1], None
+    if before.throttle_count is not None and after.throttle_count is not None:
+        throttled = after.throttle_count > before.throttle_count or any(r.hot for r in readings)
+    return Health(before=before, after=after, temperatures=temperatures, throttled=throttled)
+
+
+def cap_from(state: NvmePowerState, power: PowerFigures) -> PowerCap:
+    highest_w = _sustained_w(power)
+    held = None if highest_w is None or state.max_w is None else highest_w <= state.max_w
+    return PowerCap(state=state.number, max_w=state.max_w, held=held)
+
+
+def check_health(segment: Segment) -> Iterator[str]:
+    if (cap := segment.cap) and cap.held is False:
+        yield (
+            f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W that "
+            f"it declares for power state {cap.state}."
+        )
+    if (health := segment.health) is None:
+        return
+    if health.throttled:
+        read_c = [health.before.temperature_c, health.after.temperature_c]
+        hottest_c = max(filter(None, read_c + [t.celsius for t in health.temperatures]), default=0)
+        yield (
+            f"The drive was throttling or over its warning temperature (up to {hottest_c:g} °C), "
+            "which changes its speed and its power. Give it more air."
+        )
+    if health.after.healthy is False:
+        yield "SMART says that the drive is failing. See `health`."
+    if (new := (health.after.media_errors or 0) - (health.before.media_errors or 0)) > 0:
+        yield f"SMART counted {new} new media errors during the step."
+
+
+def _sustained_w(power: PowerFigures) -> float | None:
+    return power.peak_w["1s"] or power.mean_w

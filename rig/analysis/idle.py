@@ -1,0 +1,127 @@
+"""An idle segment's figures, and the reasons to doubt them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from rig.analysis.bound import RailZero, bounded_text, zero_bound_w
+from rig.analysis.levels import count_wakeups, find_levels, noise_w, rest_ceiling_w
+from rig.analysis.profile import PowerProfile
+from rig.analysis.verdict import judge
+from rig.analysis.wake import Wake, wake_figures
+from rig.models.actions import Idle
+from rig.models.drive import IdleCondition
+from rig.models.idle import IdleFigures
+from rig.models.run import Channel, Segment
+from rig.protocols import Floats
+
+_UNEVEN_SHARE, _UNEVEN_W = 0.1, 0.002
+_COMMON_OFFSET_A, _TOLERATED_OFFSET_SHARE = 0.001, 0.2
+_COARSEST_WAKEUP_BIN_S = 0.05
+
+
+@dataclass(frozen=True)
+class IdleObservations:
+    idle: Idle
+    allows_devsleep: bool
+    profile: PowerProfile
+    watts: Floats  # the window's bins
+    settled: bool
+    waited_s: float
+    fall_asleep_s: float | None  # from the change of settings
+    references_w: dict[IdleCondition, float]
+    foreign_commands: int | None
+    wakes: list[Wake]
+    wake_gap_s: float
+    awake_latencies_s: list[float]
+
+
+def add_idle_figures(
+    segment: Segment,
+    seen: IdleObservations,
+    channels: list[Channel],
+    zeros: Iterable[tuple[str, dict[str, RailZero]]],
+) -> None:
+    """What was not reached also loses its name and test key, so nothing can list it as reached."""
+    power, watts, bin_s = segment.power, seen.watts, seen.profile.bin_s
+    found = judge(seen.idle.condition, seen.allows_devsleep, watts, seen.references_w, power.lines)
+    bounds = ((zero_bound_w(power, channels, rails), origin) for origin, rails in zeros)
+    bound_w, bound_from = next((pair for pair in bounds if pair[0] is not None), (None, None))
+    mean_w = None if found.verdict == "not reached" else power.mean_w
+    slept, levels = found.verdict in ("reached", "ambiguous"), find_levels(watts)
+    wakeups_per_min = 60 * count_wakeups(watts) / (len(watts) * bin_s)
+    segment.idle = figures = IdleFigures(
+        condition=seen.idle.condition,
+        verdict=found.verdict,
+        label=found.label,
+        mean_w=mean_w,
+        bound_w=bound_w,
+        bound_from=bound_from,
+        text="not reached" if mean_w is None else bounded_text(mean_w, bound_w),
+        floor_w=levels[0].watts if levels and mean_w is not None else None,
+        levels=levels,
+        resolution_s=bin_s,
+        wakeups_per_min=wakeups_per_min if bin_s <= _COARSEST_WAKEUP_BIN_S else None,
+        fall_asleep_s=seen.fall_asleep_s if slept else None,
+        settled=seen.settled,
+        waited_s=seen.waited_s,
+        references_w=seen.references_w,
+        evidence=found.evidence,
+        foreign_commands=seen.foreign_commands,
+    )
+    if slept and seen.awake_latencies_s:
+        levels_w = float(np.median(watts)), rest_ceiling_w(watts)
+        if woken := wake_figures(
+            seen.profile, seen.wakes, seen.awake_latencies_s, seen.wake_gap_s, *levels_w
+        ):
+            figures.wake, figures.fall_asleep_s = woken[0], woken[1] or figures.fall_asleep_s
+    if found.verdict in ("not reached", "ambiguous"):
+        doubt = "not reached" if mean_w is None else found.label
+        segment.name = f"{segment.name} ({doubt})"
+        segment.test_key += f"/{found.verdict.replace(' ', '-')}"
+    segment.warnings += filter(None, [found.warning, *_doubts(segment, figures, seen)])
+
+
+def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> Iterator[str]:
+    if figures.foreign_commands:
+        yield (
+            f"Something else sent the drive {figures.foreign_commands} commands in the window. "
+            "Stop smartd, udisks and anything that reads its temperature."
+        )
+    if figures.mean_w is None:
+        return
+    if unsettled := _unsettled(seen):
+        yield unsettled
+    if seen.idle.wakes and figures.wake is None:
+        yield "Too few reads found the drive asleep, so it has no wake figures. Raise `wakes`."
+    volts = sum(abs(rail.mean_v or 0) for rail in segment.power.rails.values() if rail.used)
+    offset_w = volts * _COMMON_OFFSET_A
+    if figures.bound_w is None and offset_w > _TOLERATED_OFFSET_SHARE * figures.mean_w:
+        yield (
+            f"The meter has no zero, and an offset of 1 mA would be {offset_w * 1e3:.2g} mW here. "
+            "Run `rig zero`."
+        )
+
+
+def _unsettled(seen: IdleObservations) -> str | None:
+    if not seen.settled and seen.idle.settle_limit_s:
+        return (
+            f"Power had not settled after {seen.waited_s:.1f} s: it was still changing, or above "
+            "its earlier idle level, as in work left over from writes. Lengthen `settle_limit`."
+        )
+    if len(seen.watts) < 2:
+        return None
+    halves = np.array_split(seen.watts, 2)
+    slack_w = _UNEVEN_W + 4 * noise_w(seen.watts) / len(halves[1]) ** 0.5
+    for average, problem, fix in (
+        (np.median, "Power had not settled", "settle"),
+        (np.mean, "The mean rests on a few wake-ups", "duration"),
+    ):
+        first_w, second_w = (float(average(half)) for half in halves)
+        if abs(first_w - second_w) > max(_UNEVEN_SHARE * max(first_w, second_w), slack_w):
+            return (
+                f"{problem}: {first_w * 1e3:.4g} mW in the first half and {second_w * 1e3:.4g} mW "
+                f"in the second. Lengthen `{fix}`."
+            )
+    return None

@@ -1,0 +1,85 @@
+"""What a stretch of short means shows: its levels, its wake-ups, and whether it is steady."""
+
+import numpy as np
+
+from rig.models.idle import Level
+from rig.protocols import Floats
+
+LEAST_SHARE = 0.01
+
+_RESOLUTION, _FINEST_W = 0.03, 0.00002
+_REACH_SLOTS = 4  # each half a resolution wide
+_STEADY_SHARE, _FALLING_SHARE, _STEADY_W = 0.05, 0.1, 0.0005
+_WAKE_SHARE, _WAKE_W = 0.25, 0.001
+
+
+def noise_w(watts: Floats) -> float:
+    """The deviation of one mean, from the steps between neighbours, which levels hardly move."""
+    return float(np.median(np.abs(np.diff(watts)))) * 1.05 if len(watts) > 1 else 0
+
+
+def rest_ceiling_w(watts: Floats) -> float:
+    """A mean under this is at the stretch's usual level."""
+    usual_w = float(np.median(watts))
+    return usual_w + max(0.1 * abs(usual_w), 5 * noise_w(watts), _FINEST_W)
+
+
+def find_levels(watts: Floats) -> list[Level]:
+    """The peaks of a histogram whose slots grow with the power and are never finer than noise."""
+    knee_w = max(2 * noise_w(watts), _FINEST_W) / _RESOLUTION
+    slots = np.rint(np.arcsinh(watts / knee_w) * 2 / _RESOLUTION).astype(np.int64)
+    slots += 2 * _REACH_SLOTS - slots.min()
+    counts = np.bincount(slots, minlength=slots.max() + 2 * _REACH_SLOTS + 1)
+    smooth = np.convolve(counts.astype(np.float64), [1.0, 2, 3, 2, 1], "same")
+    owners, levels = np.full(len(counts), -1), []
+    for peak in np.argsort(-smooth, kind="stable").tolist():
+        if smooth[peak] < LEAST_SHARE * len(watts):
+            break
+        # A level reaches down its slopes, to a valley or to where next to nothing is left.
+        low, high = (_foot(smooth, peak, direction) for direction in (-1, 1))
+        if owners[peak] >= 0 or smooth[low : high + 1].max() > smooth[peak]:
+            continue
+        owners[low : high + 1] = np.where(owners[low : high + 1] < 0, peak, owners[low : high + 1])
+        inside = owners[slots] == peak
+        stands_out = max(smooth[low], smooth[high]) < 0.5 * smooth[peak]
+        if stands_out and inside.mean() >= LEAST_SHARE:
+            # A mean at either end of a stay holds part of the change.
+            core = watts[1:-1][inside[1:-1] & inside[:-2] & inside[2:]]
+            mean_w = (core if len(core) else watts[inside]).mean()
+            levels.append(Level(watts=mean_w, share=inside.mean()))
+    return sorted(levels, key=lambda level: level.watts)
+
+
+def count_wakeups(watts: Floats) -> int:
+    """Rises from the usual level. One ends only when the power is half way back."""
+    usual_w = float(np.median(watts))
+    rise_w = max(_WAKE_SHARE * abs(usual_w), 8 * noise_w(watts), _WAKE_W)
+    is_high = watts > usual_w + rise_w
+    decided = is_high[is_high | (watts < usual_w + rise_w / 2)]
+    return int(np.count_nonzero(decided[1:] & ~decided[:-1]))
+
+
+def is_steady(watts: Floats) -> bool:
+    """Medians, as a resting drive still wakes now and then. Its mean must not be falling."""
+    if len(watts) < 3:
+        return False
+    thirds = np.array_split(watts, 3)
+    medians_w = np.array([np.median(third) for third in thirds])
+    slack_w = _STEADY_W + 4 * noise_w(watts) / len(thirds[-1]) ** 0.5
+    falling_w = thirds[0].mean() - thirds[2].mean()
+    return bool(
+        np.ptp(medians_w) <= _STEADY_SHARE * np.abs(medians_w).max() + slack_w
+        and falling_w <= _FALLING_SHARE * abs(thirds[0].mean()) + slack_w
+    )
+
+
+def _foot(smooth: Floats, peak: int, direction: int) -> int:
+    """Goes on over any small bump, which is noise."""
+    at = lowest = peak
+    while 0 < at < len(smooth) - 1 and smooth[at] > smooth[peak] / 1000:
+        at += direction
+        if smooth[at] < smooth[lowest]:
+            lowest = at
+        elif abs(at - lowest) >= _REACH_SLOTS or smooth[at] > 2 * smooth[lowest]:
+            break
+    return lowest

@@ -1,0 +1,227 @@
+"""What a step can do. Each `test_key` is the same for the same test on any drive."""
+
+from typing import Literal, Self
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from rig import units
+from rig.models.drive import CONDITION_TITLES, EraseMethod, IdleCondition
+from rig.models.fields import (
+    MAX_DURATION_S,
+    BlockBytes,
+    Bytes,
+    Count,
+    InputModel,
+    Name,
+    Percent,
+    Seconds,
+    Watts,
+)
+from rig.models.power import MAX_WAIT_S
+
+
+class OnTarget(InputModel):
+    target: Name | None = Field(None, description="Needed when the bench has several.")
+
+
+class UnderSettings(OnTarget):
+    """Each is put back after the step."""
+
+    condition: IdleCondition | None = Field(None, description="Power saving; default as it is.")
+    power_state: Count | None = Field(None, ge=0, le=31, description="An NVMe drive's, by number.")
+    power_cap_w: Watts | None = Field(
+        None, alias="power_cap", gt=0, description="The highest NVMe power state within this."
+    )
+
+    @model_validator(mode="after")
+    def _one_cap(self) -> Self:
+        if self.power_state is not None and self.power_cap_w is not None:
+            raise ValueError("`power_state` and `power_cap` do the same. Give one of them.")
+        return self
+
+    @property
+    def is_capped(self) -> bool:
+        return self.power_state is not None or self.power_cap_w is not None
+
+    @property
+    def _cap_title(self) -> str:
+        if self.power_cap_w:
+            return f", {self.power_cap_w:g} W cap"
+        return f", PS{self.power_state}" if self.is_capped else ""
+
+
+class Workload(UnderSettings):
+    """Direct I/O on one of the bench's targets."""
+
+    pattern: Literal["random", "sequential"]
+    block_bytes: BlockBytes = Field(alias="block_size", le=16 * 1024**2)
+    read_percent: Percent = Field(alias="read", ge=0, le=100, description="The rest are writes.")
+    duration_s: Seconds = Field(alias="duration", ge=0.01, le=MAX_DURATION_S)
+    ramp_s: Seconds = Field(
+        0, alias="ramp", ge=0, le=MAX_DURATION_S, description="I/O that runs first, unmeasured."
+    )
+    threads: Count = Field(1, ge=1, le=1024)
+    queue_depth: Count = Field(1, ge=1, le=1024, description="Per thread.")
+    span_bytes: Bytes | None = Field(
+        None, alias="span", gt=0, description="From the start of the target; default all of it."
+    )
+    rate: str | None = Field(None, description="For all threads together.", examples=["500 IOPS"])
+    engine: Literal["auto", "fio", "builtin"] = "auto"
+    io_engine: Literal["psync", "libaio", "io_uring"] | None = Field(
+        None, description="How fio submits I/O to a file."
+    )
+
+    @field_validator("read_percent")
+    @classmethod
+    def _whole_percent(cls, percent: float) -> float:
+        if percent % 1:
+            raise ValueError("the read share is a whole percentage. Write it like 70%.")
+        return percent
+
+    @field_validator("rate", mode="before")
+    @classmethod
+    def _reachable_rate(cls, rate: object, info: ValidationInfo) -> object:
+        if rate is not None and "block_bytes" in info.data:
+            iops = units.parse_iops(rate, info.data["block_bytes"])
+            if not info.data.get("threads", 1) <= iops <= 1e8:
+                raise ValueError(f"{rate} is not between 1 IOPS a thread and 100 million IOPS.")
+        return rate
+
+    @field_validator("io_engine")
+    @classmethod
+    def _fitting_io_engine(cls, io_engine: str | None, info: ValidationInfo) -> str | None:
+        if io_engine == "psync" and info.data.get("queue_depth", 1) > 1:
+            raise ValueError("psync cannot queue. Use more threads, or libaio or io_uring.")
+        return io_engine
+
+    @property
+    def rate_iops(self) -> float | None:
+        return None if self.rate is None else units.parse_iops(self.rate, self.block_bytes)
+
+    @property
+    def writes(self) -> bool:
+        return self.read_percent < 100
+
+    @property
+    def planned_s(self) -> float:
+        return self.ramp_s + self.duration_s
+
+    @property
+    def title(self) -> str:
+        read = round(self.read_percent)
+        mix = {100: "read", 0: "write"}.get(read, f"{read}/{100 - read} mix")
+        size = units.format_bytes(self.block_bytes).replace("KiB", "k").replace("MiB", "M")
+        rate = f" at {self.rate}" if self.rate else ""
+        saving = f", {self.condition}" if self.condition else ""
+        depth = self.threads * self.queue_depth
+        return f"{size} {self.pattern} {mix} QD{depth}{rate}{saving}{self._cap_title}"
+
+    @property
+    def test_key(self) -> str:
+        key = (
+            f"workload/{self.pattern}/bs{self.block_bytes}/read{self.read_percent:.0f}"
+            f"/t{self.threads}/qd{self.queue_depth}"
+        )
+        key += f"/span{self.span_bytes}" if self.span_bytes else ""
+        key += f"/iops{self.rate_iops:.0f}" if self.rate_iops else ""
+        return key + (f"/{self.condition}" if self.condition else "")
+
+    def region_bytes(self, capacity_bytes: int) -> int:
+        """What one thread works on. Sequential threads share the span out between them."""
+        shares = self.threads if self.pattern == "sequential" else 1
+        span_bytes = self.span_bytes or capacity_bytes
+        return span_bytes // shares // self.block_bytes * self.block_bytes
+
+
+class Idle(UnderSettings):
+    """A stretch in which the drive is sent nothing."""
+
+    duration_s: Seconds = Field(alias="duration", ge=0.01, le=MAX_DURATION_S)
+    settle_s: Seconds = Field(
+        1, alias="settle", ge=0, le=MAX_DURATION_S, description="The least wait first, unmeasured."
+    )
+    settle_limit_s: Seconds = Field(
+        300,
+        alias="settle_limit",
+        ge=0,
+        le=MAX_DURATION_S,
+        description="The longest further wait for the power to settle.",
+    )
+    wakes: Count = Field(0, ge=0, le=1000, description="Reads afterwards, each timing a wake-up.")
+
+    @field_validator("wakes")
+    @classmethod
+    def _can_be_woken(cls, wakes: int, info: ValidationInfo) -> int:
+        if 0 < wakes < 3:
+            raise ValueError("a wake-up's figures are medians. Ask for 3 or more, or for 0.")
+        if wakes and info.data.get("condition", "") in (None, "active"):
+            raise ValueError("only a sleeping drive wakes. Give the step a `condition` of sleep.")
+        return wakes
+
+    @property
+    def planned_s(self) -> float:
+        return self.settle_s + self.duration_s
+
+    @property
+    def title(self) -> str:
+        return (CONDITION_TITLES[self.condition] if self.condition else "idle") + self._cap_title
+
+    @property
+    def test_key(self) -> str:
+        return f"idle/{self.condition or 'as-is'}"
+
+
+class Trim(OnTarget):
+    """Discards the whole drive."""
+
+    @property
+    def planned_s(self) -> float:
+        return 0
+
+    @property
+    def title(self) -> str:
+        return "TRIM"
+
+    @property
+    def test_key(self) -> str:
+        return "trim"
+
+
+class Erase(OnTarget):
+    """The drive's own secure erase."""
+
+    method: EraseMethod = Field("data", description="NVMe also has `crypto`, and SATA `enhanced`.")
+    unfreeze: bool = Field(False, strict=True, description="Cycle a frozen SATA drive's power.")
+
+    @property
+    def planned_s(self) -> float:
+        return 0
+
+    @property
+    def title(self) -> str:
+        return "secure erase" if self.method == "data" else f"{self.method} erase"
+
+    @property
+    def test_key(self) -> str:
+        return f"erase/{self.method}"
+
+
+class PowerUp(OnTarget):
+    """Cycles the power, and measures until the drive is back."""
+
+    off_s: Seconds = Field(5, alias="off", ge=0.1, le=MAX_WAIT_S)
+
+    @property
+    def planned_s(self) -> float:
+        return self.off_s
+
+    @property
+    def title(self) -> str:
+        return "power-up"
+
+    @property
+    def test_key(self) -> str:
+        return "power-up"
+
+
+Action = Workload | Idle | Trim | Erase | PowerUp

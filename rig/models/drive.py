@@ -1,0 +1,116 @@
+"""What a run records about the drive: what it is, what it can do, and how it fared."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+IdleCondition = Literal["active", "partial", "slumber", "devsleep", "apst", "apst-l1", "apst-l1.2"]
+EraseMethod = Literal["data", "crypto", "enhanced"]
+
+CONDITIONS: dict[str, list[IdleCondition]] = {
+    "sata": ["active", "partial", "slumber", "devsleep"],
+    "nvme": ["active", "apst", "apst-l1", "apst-l1.2"],
+}
+"""For each kind of drive, the lightest first."""
+CONDITION_TITLES: dict[IdleCondition, str] = {
+    "active": "active idle",
+    "partial": "partial",
+    "slumber": "slumber",
+    "devsleep": "DevSleep",
+    "apst": "APST",
+    "apst-l1": "APST + L1",
+    "apst-l1.2": "APST + L1.2",
+}
+
+
+class DriveLink(BaseModel):
+    speed: str = Field(examples=["16.0 GT/s", "6.0 Gbps"])
+    max_speed: str = Field(description="A PCIe drive's own best; for SATA, the standard's.")
+    width: int | None = None
+    max_width: int | None = None
+
+
+class NvmePowerState(BaseModel):
+    """As the drive declares it. Null where it does not say."""
+
+    number: int
+    operational: bool
+    max_w: float | None
+    idle_w: float | None
+    active_w: float | None
+    entry_s: float | None
+    exit_s: float | None
+
+
+class NvmeFeatures(BaseModel):
+    power_states: list[NvmePowerState]
+    apst: bool
+    erase_methods: list[EraseMethod]
+    erases_all_namespaces: bool
+    warning_c: float | None = Field(description="The temperature from which it may throttle.")
+
+
+class SataFeatures(BaseModel):
+    hipm: bool
+    dipm: bool
+    devsleep: bool
+    erase_methods: list[EraseMethod]
+    erase_s: float | None = Field(description="The drive's own longest estimate.")
+    frozen: bool
+    has_password: bool
+    locked: bool
+
+
+class DriveIdentity(BaseModel):
+    kind: Literal["file", "sata", "nvme", "block"]
+    model: str | None = None
+    serial: str | None = None
+    firmware: str | None = None
+    capacity_bytes: int
+    sector_bytes: int | None = None
+    link: DriveLink | None = None
+    numa_node: int | None = None
+    nvme: NvmeFeatures | None = Field(None, description="Null unless nvme-cli could tell.")
+    sata: SataFeatures | None = Field(None, description="Null unless hdparm could tell.")
+    simulated: bool = False
+
+
+class Smart(BaseModel):
+    """One reading. Null where the drive does not say."""
+
+    healthy: bool | None = None
+    temperature_c: float | None = None
+    written_bytes: int | None = None
+    used_percent: int | None = None
+    media_errors: int | None = None
+    hot: bool | None = Field(None, description="Over its own warning temperature.")
+    throttle_count: int | None = Field(None, description="Rises while or when it throttles.")
+    counters: dict[str, int] = Field({}, description="All that it gave, by the tool's own names.")
+
+
+class Temperature(BaseModel):
+    time_s: float
+    celsius: float
+
+
+class Health(BaseModel):
+    before: Smart
+    after: Smart
+    temperatures: list[Temperature] = Field([], description="Read while I/O ran.")
+    throttled: bool | None = Field(description="Null if the drive has no way to say.")
+
+
+class PowerCap(BaseModel):
+    state: int
+    max_w: float | None
+    held: bool | None = Field(description="By the highest 1 s mean or, if shorter, the mean.")
+
+
+class PowerUpFigures(BaseModel):
+    """From the moment that the voltage rose."""
+
+    inrush_w: float = Field(description="The highest sample until it was ready.")
+    inrush_a: dict[str, float] = Field(description="The same for each rail's current.")
+    ready_s: float = Field(description="Until its host had it again.")
+    ready_uncertainty_s: float
+    energy_j: float = Field(description="Until then.")

@@ -1,0 +1,46 @@
+"""The figures of an idle step. docs/idle.md defines each."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from rig.models.drive import IdleCondition
+
+Verdict = Literal["reached", "ambiguous", "not reached", "as set", "as is"]
+
+
+class Level(BaseModel):
+    watts: float
+    share: float = Field(description="Of the window's time.")
+
+
+class WakeFigures(BaseModel):
+    """Medians over single reads, each sent to the sleeping drive."""
+
+    count: int
+    latency_s: float = Field(description="Beyond that of the same read with power saving off.")
+    latency_uncertainty_s: float
+    awake_latency_s: float
+    exit_energy_j: float = Field(description="Above sleep, until the read completes.")
+    energy_j: float | None = Field(description="Above sleep, until it sleeps again.")
+
+
+class IdleFigures(BaseModel):
+    condition: IdleCondition | None
+    verdict: Verdict
+    label: str = Field(description="What the figure may be called.", examples=["slumber"])
+    mean_w: float | None = Field(description="Null if the condition was not reached.")
+    bound_w: float | None = Field(description="±, from a zero measurement. Null without one.")
+    bound_from: str | None = Field(description="That run's id, or `bench file`.")
+    text: str = Field(examples=["45.1 ± 0.2 mW", "< 1.3 mW", "not reached"])
+    floor_w: float | None = Field(description="The lowest level.")
+    levels: list[Level] = Field(description="Lowest first. The rest of the time is between them.")
+    resolution_s: float = Field(description="Levels and wake-ups are found in means this long.")
+    wakeups_per_min: float | None
+    fall_asleep_s: float | None
+    settled: bool
+    waited_s: float = Field(description="Before the window opened.")
+    references_w: dict[str, float] = Field(description="The lighter conditions, as measured.")
+    evidence: list[str]
+    foreign_commands: int | None = Field(description="In the window. Null if they cannot be seen.")
+    wake: WakeFigures | None = None

@@ -1,0 +1,53 @@
+"""SMART around each step, and the temperature while I/O runs."""
+
+import math
+import time
+
+from rig.analysis.health import health_from
+from rig.errors import RigError
+from rig.models.drive import Smart, Temperature
+from rig.models.run import Segment
+from rig.models.sequence import Sequence
+from rig.protocols import Drive
+from sequences.execution import Execution
+
+_UNREADABLE = "SMART cannot be read, so throttling would go unseen."
+
+
+class SmartLog:
+    """One step's readings. A drive that gives none costs a warning, and no figure."""
+
+    def __init__(self, execution: Execution, sequence: Sequence, drive: Drive | None) -> None:
+        self._execution = execution
+        self._control = drive.control if drive and sequence.smart else None
+        self._every_s = sequence.temperature_every_s or math.inf
+        self._readings: list[tuple[int, Smart]] = []
+        self._next_s = math.inf
+
+    def read(self) -> None:
+        try:
+            if self._control and (smart := self._control.smart()):
+                self._readings.append((time.monotonic_ns(), smart))
+        except RigError as error:
+            self._control, self._readings = None, []
+            warnings = self._execution.run.warnings
+            if not any(warning.startswith(_UNREADABLE) for warning in warnings):
+                warnings.append(f"{_UNREADABLE} {error}")
+        self._next_s = time.monotonic() + self._every_s
+
+    def checkpoint(self) -> None:
+        """For an engine to call."""
+        self._execution.checkpoint()
+        if time.monotonic() >= self._next_s:
+            self.read()
+
+    def add_to(self, segment: Segment) -> None:
+        if len(self._readings) < 2:
+            return
+        clock = self._execution.clock(self._execution.captures.trace())
+        temperatures = [
+            Temperature(time_s=clock.locate(at_ns)[0], celsius=smart.temperature_c)
+            for at_ns, smart in self._readings[1:-1]
+            if smart.temperature_c is not None
+        ]
+        segment.health = health_from([smart for _, smart in self._readings], temperatures)

@@ -1,0 +1,42 @@
+version: 1
+name: idle
+description: Every idle condition that the drive and its host have, with wake latency. Only reads.
+parameters:
+  duration: 60s
+  settle_limit: 5min
+  wakes: 15
+steps:
+  - idle:
+      condition: active
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+  - idle:
+      condition: partial
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}
+  - idle:
+      condition: slumber
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}
+  - idle:
+      condition: devsleep
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}
+  - idle:
+      condition: apst
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}
+  - idle:
+      condition: apst-l1
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}
+  - idle:
+      condition: apst-l1.2
+      duration: ${duration}
+      settle_limit: ${settle_limit}
+      wakes: ${wakes}

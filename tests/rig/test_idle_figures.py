@@ -1,0 +1,106 @@
+"""Levels, wake-ups, verdicts and bounds, on inputs whose truth is known."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from rig.analysis.bound import RailZero, bounded_text, zero_bound_w
+from rig.analysis.levels import count_wakeups, find_levels, is_steady
+from rig.analysis.verdict import judge
+from rig.models.run import Channel, LineFigures, PowerFigures, RailFigures
+
+LADDER = {"active": 0.6, "partial": 0.2, "slumber": 0.04}
+
+
+def stays(pattern, repeats=1, noise_w=0.0001, seed=0):
+    watts = np.tile(np.repeat(*zip(*pattern, strict=True)), repeats)
+    return watts + np.random.default_rng(seed).normal(0, noise_w, len(watts))
+
+
+@settings(max_examples=60)
+@given(
+    st.floats(0.003, 0.5),
+    st.lists(st.tuples(st.floats(1.4, 8), st.integers(30, 400)), max_size=3),
+    st.sampled_from([0, 0.00002, 0.0001]),
+    st.integers(0, 99),
+)
+def test_levels_and_their_shares_are_found(floor_w, above, noise_w, seed):
+    pattern = [(floor_w, 400)]
+    for ratio, length in above:
+        pattern.append((pattern[-1][0] * ratio, length))
+    levels = find_levels(stays(pattern, 5, noise_w, seed))
+    total = sum(length for _, length in pattern)
+    assert [it.watts for it in levels] == pytest.approx([w for w, _ in pattern], rel=0.01)
+    assert [it.share for it in levels] == pytest.approx([n / total for _, n in pattern], abs=0.01)
+
+
+def test_noise_is_one_level_and_near_neighbours_are_two():
+    for seed in range(30):
+        for mean_w, noise_w in [(0.0002, 0.001), (5, 0.3), (0.05, 0.01)]:
+            (level,) = find_levels(stays([(mean_w, 300 + 500 * seed)], 1, noise_w, seed))
+            assert level.share > 0.95
+    assert len(find_levels(stays([(0.38, 900), (0.42, 70)]))) == 2
+
+
+def test_a_wakeup_counts_once_however_it_flickers():
+    wake = [(0.005, 800), (1.1, 5), (0.4, 3), (1.1, 5), (0.035, 100)]
+    assert count_wakeups(stays(wake, 7)) == 7
+    assert count_wakeups(stays([(0.005, 60_000)], noise_w=0.002)) == 0
+
+
+def test_steady_allows_wakeups_but_no_fall():
+    assert is_steady(stays([(0.005, 1900), (1.1, 100)], 5))
+    assert not is_steady(stays([(1.5, 600), (0.6, 2400)]))
+    assert not is_steady(stays([(0.6, 7), (1.5, 3)] * 100 + [(0.6, 2000)]))
+    assert not is_steady(0.6 + np.exp(-np.linspace(0, 1, 3000)))
+
+
+@pytest.mark.parametrize(
+    ("condition", "either", "watts", "references", "lines", "label"),
+    [
+        ("slumber", False, 0.04, 2, {}, "slumber"),
+        ("slumber", False, 0.19, 2, {}, "slumber not reached"),  # it stopped at partial
+        ("slumber", True, 0.04, 2, {}, "slumber or DevSleep"),
+        ("slumber", True, 0.04, 2, {"devslp": 0}, "slumber"),
+        ("slumber", True, 0.004, 2, {"DEVSLP": 1}, "slumber not reached"),
+        ("devsleep", True, 0.004, 3, {}, "DevSleep"),
+        ("devsleep", True, 0.004, 2, {}, "slumber or DevSleep"),
+        ("devsleep", True, 0.004, 2, {"DEVSLP": 1}, "DevSleep"),
+        ("devsleep", True, 0.004, 3, {"DEVSLP": 0}, "DevSleep not reached"),
+        ("devsleep", True, 0.04, 3, {"DEVSLP": 1}, "DevSleep not reached"),
+        ("apst-l1.2", False, 0.004, 1, {"CLKREQ#": 0}, "APST + L1.2 not reached"),
+        ("apst-l1.2", False, 0.004, 1, {"CLKREQ#": 0.9}, "APST + L1.2"),
+    ],
+)
+def test_the_label_claims_no_more_than_the_evidence(
+    condition, either, watts, references, lines, label
+):
+    lines = {name: LineFigures(high_share=share, uncertainty_s=0) for name, share in lines.items()}
+    lighter = dict(list(LADDER.items())[:references])
+    assert judge(condition, either, stays([(watts, 100)]), lighter, lines).label == label
+
+
+def test_a_drive_that_is_kept_awake_most_of_the_time_has_no_figure():
+    found = judge("partial", False, stays([(0.2, 30), (0.6, 70)]), {"active": 0.6}, {})
+    assert (found.verdict, "only 30%" in found.warning) == ("not reached", True)
+
+
+@pytest.mark.parametrize("true_a", [0, 0.0001, 0.0005, 0.01])
+@pytest.mark.parametrize("offset_a", [-0.0002, 0.0002])
+def test_the_bound_covers_noise_that_the_meter_cuts_off_at_zero(true_a, offset_a):
+    noisy_a = np.random.default_rng(0).normal(true_a + offset_a, 0.0003, 400_000)
+    mean_a = np.maximum(noisy_a, 0).mean() - offset_a
+    channel = Channel.model_construct(
+        type="current", rail="5V", offset=-offset_a, clips_at_zero=True
+    )
+    power = PowerFigures.model_construct(rails={"5V": RailFigures(mean_a=mean_a, mean_v=5)})
+    bound_w = zero_bound_w(power, [channel], {"5V": RailZero(offset_a, 2e-6, 0.0003)})
+    assert 0 <= bound_w - 5 * abs(mean_a - true_a) < 0.00002
+    assert zero_bound_w(power, [channel], {}) is None
+
+
+def test_a_bound_is_never_rounded_down():
+    assert bounded_text(0.04512, 0.000121) == "45.12 ± 0.13 mW"
+    assert bounded_text(0.0009, 0.00121) == "< 1.3 mW"
+    assert bounded_text(5.5, None) == "5500 mW"
