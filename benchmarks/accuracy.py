@@ -13,6 +13,7 @@ from drivers.sim.process import Simulator
 from rig.models.bench import BenchConfig
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence
+from sequences.service import Service
 from tests.support.truth import Truth
 
 ONE_THREAD_JOBS: list[dict[str, object]] = [
@@ -24,20 +25,26 @@ ONE_THREAD_JOBS: list[dict[str, object]] = [
 ]
 
 
-def measure(workloads: list[dict[str, object]]) -> tuple[Run, Truth]:
-    sequence = Sequence.model_validate({"steps": [{"workload": job} for job in workloads]})
+def finished(service: Service, run: Run) -> Run:
+    while not service.run(run.id, first_segment=None).ended:
+        time.sleep(0.5)
+    if (run := service.run(run.id)).error:
+        raise SystemExit(run.error)
+    return run
+
+
+def measure(sequence: dict, bench_file: dict | None = None, **options: object) -> tuple[Run, Truth]:
     with tempfile.TemporaryDirectory() as name:
         log = Path(name) / "truth.jsonl"
-        with Simulator(Options(truth_log=log, drift_ppm=100, jitter_s=0.002)) as simulator:
-            bench = BenchConfig.model_validate(simulator.bench_file())
+        with Simulator(Options(truth_log=log, drift_ppm=100, jitter_s=0.002, **options)) as sim:
+            bench = BenchConfig.model_validate(sim.bench_file() | (bench_file or {}))
             with open_service(Path(name) / "data", bench) as service:
-                run = service.start_sequence(sequence)
-                while not service.run(run.id, first_segment=None).ended:
-                    time.sleep(0.5)
-                run = service.run(run.id)
-        if run.error:
-            raise SystemExit(run.error)
+                run = finished(service, service.start_sequence(Sequence.model_validate(sequence)))
         return run, Truth(log)
+
+
+def measure_jobs(workloads: list[dict[str, object]]) -> tuple[Run, Truth]:
+    return measure({"steps": [{"workload": job} for job in workloads], "check_wiring": False})
 
 
 def true_edges_s(segment: Segment, truth: Truth) -> tuple[float, float]:
@@ -63,7 +70,7 @@ def edge_errors_ms(segments: list[Segment], truth: Truth) -> tuple[list[float], 
 
 def report_one_thread(engine: str, jobs: int) -> None:
     kinds = [ONE_THREAD_JOBS[number % len(ONE_THREAD_JOBS)] for number in range(jobs)]
-    run, truth = measure([kind | {"duration": "1s", "engine": engine} for kind in kinds])
+    run, truth = measure_jobs([kind | {"duration": "1s", "engine": engine} for kind in kinds])
     errors_ms, stated_ms, power_errors = edge_errors_ms(run.segments, truth)
     used = run.segments[0].io.engine
     covered = np.less_equal(errors_ms, stated_ms).sum()
@@ -77,7 +84,7 @@ def report_one_thread(engine: str, jobs: int) -> None:
 
 def report_many_threads(engine: str) -> None:
     mixed = {"pattern": "random", "block_size": "4k", "read": "70%", "engine": engine}
-    run, truth = measure([mixed | {"duration": "15s", "threads": n} for n in (16, 128, 512)])
+    run, truth = measure_jobs([mixed | {"duration": "15s", "threads": n} for n in (16, 128, 512)])
     for segment in run.segments:
         true_ios = truth.ios(truth.host_s(segment.start_s), truth.host_s(segment.end_s))
         print(

@@ -1,5 +1,7 @@
 """Errors that a user can act on. Each message is one line with the cause and the fix."""
 
+from __future__ import annotations  # it also runs at the far end of ssh, on Python 3.8
+
 
 class RigError(Exception):
     """Base of every expected error. `field` is the path of the input at fault, if there is one."""

@@ -161,7 +161,7 @@ class NvmeConditions(_Conditions):
     def _apst_timers(self) -> AppliedSettings:
         disk, table = self._settings.disk, None
         with contextlib.suppress(RigError):  # without nvme-cli, the kernel's own timers are assumed
-            table = nvme.apst_table(disk.host, disk.node)
+            table = nvme.apst_table(disk.host, disk.controller_node)
         if table is None:
             return AppliedSettings({}, _LONGEST_KERNEL_TIMER_S)
         if not table:

@@ -89,7 +89,7 @@ class LinuxControl:
     def smart(self) -> Smart | None:
         disk, known = self._disk(), self._surveyed and self._surveyed.nvme
         if disk.kind == "nvme":
-            return nvme.smart(disk.host, disk.node, known.warning_c if known else None)
+            return nvme.smart(disk.host, disk.controller_node, known.warning_c if known else None)
         return ata.smart(disk.host, disk.node) if disk.kind == "sata" else None
 
     def check_trim(self) -> None:

@@ -71,6 +71,13 @@ class Disk:
         return None
 
     @property
+    def controller_node(self) -> str:
+        """A drive may refuse a feature of its controller that is set through a namespace."""
+        return (
+            f"/dev/{controller.rsplit('/', 1)[1]}" if (controller := self.controller) else self.node
+        )
+
+    @property
     def pci_device(self) -> str | None:
         return (controller := self.controller) and controller.rsplit("/", 2)[0]
 

@@ -39,7 +39,7 @@ class Settings:
     def read(self, name: str) -> str | None:
         """None if the drive or its host lacks it. Only the power state is asked of the drive."""
         if name == POWER_STATE:
-            return str(nvme.power_state(self.disk.host, self.disk.node))
+            return str(nvme.power_state(self.disk.host, self.disk.controller_node))
         text = (name in self._files and self.disk.host.read_text(self._files[name])) or ""
         chosen = re.search(r"\[(.*)\]", text)  # among those on offer
         return (chosen[1] if chosen else text.strip()) or None
@@ -52,7 +52,9 @@ class Settings:
         if self.read(name) in (None, value):
             return
         if name == POWER_STATE:
-            run_tool(self.disk.host, nvme.power_state_command(self.disk.node, int(value)))
+            run_tool(
+                self.disk.host, nvme.power_state_command(self.disk.controller_node, int(value))
+            )
             return
         try:
             self.disk.host.write_text(self._files[name], value)
@@ -96,7 +98,7 @@ class Settings:
 
     def _undo_step(self, name: str, value: str) -> dict[str, Any]:
         if name == POWER_STATE:
-            command = nvme.power_state_command(self.disk.node, int(value))
+            command = nvme.power_state_command(self.disk.controller_node, int(value))
             return {"same": self._serial_files, "command": command}
         return {"same": self._serial_files, "file": self._files[name], "text": value}
 

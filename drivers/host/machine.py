@@ -137,7 +137,7 @@ class Machine:
                     with contextlib.suppress(OSError):
                         # Only names under /dev are followed, as a stale network file could hang.
                         writes = link.lstat().st_mode & stat.S_IWUSR
-                        if writes and re.match("/dev/(?!shm/)", os.readlink(link)):  # noqa: PTH115
+                        if writes and re.match("/dev/(?!shm/)", os.readlink(link)):
                             writers[self.block_number(str(link))] = process.name
         return writers
 
@@ -172,7 +172,8 @@ class Machine:
             raise FileNotFoundError(2, "No such program", command[0])
         output = tempfile.TemporaryFile()  # noqa: SIM115
         process = start_program([program, *command[1:]], folder, output, tethered)
-        self._programs[name := uuid.uuid4().hex] = process, output, tethered
+        name = uuid.uuid4().hex
+        self._programs[name] = process, output, tethered
         return name
 
     def exit_status(self, program: str) -> int | None:
@@ -190,7 +191,8 @@ class Machine:
 
     def keep_undo(self, steps: list[dict[str, Any]]) -> str:
         """For `abandon`. A step writes a `file` or runs a `command`, while `same` files are so."""
-        self._undos[name := uuid.uuid4().hex] = steps
+        name = uuid.uuid4().hex
+        self._undos[name] = steps
         return name
 
     def drop_undo(self, name: str) -> None:

@@ -58,7 +58,8 @@ class Kernel(abc.ABC):
             self.set(path.rsplit("/", 1)[1], text)
 
     def run(self, command: list[str]) -> Outcome:
-        if not (f"/dev/{self.name}" in command and self._attached and self.drive.powered):
+        is_named = {f"/dev/{self.name}", f"/dev/{self.name.removesuffix('n1')}"} & {*command}
+        if not (is_named and self._attached and self.drive.powered):
             return 0, 1, "No such device\n"
         self.drive.command(" ".join(command))
         return self.clear(_TRIM_S) if command[0] == "blkdiscard" else self.run_own(command)

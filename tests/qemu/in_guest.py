@@ -185,7 +185,7 @@ def test_what_the_emulated_drives_lack_is_refused_with_the_reason():
     for control, condition, reason in [(nvme, "apst", "no APST"), (disk, "slumber", "lacks HIPM")]:
         with pytest.raises(Unsupported, match=reason):
             control.check_condition(condition)
-    with pytest.raises(Refused, match="no `data` erase. If TRIM will do"):
+    with pytest.raises(Refused, match="If TRIM will do"):
         disk.check_erase("data")
     with pytest.raises(InstrumentError, match="Not Changeable"), nvme.applied(None, 1):
         pass

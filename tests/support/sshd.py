@@ -31,8 +31,8 @@ def sshd(folder):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     files = {
-        "passwd": f"root:*:0:0::{folder}:/bin/sh\nsshd:*:100:65534::/run/sshd:/bin/false\n",
-        "shadow": "",
+        "passwd": f"root:x:0:0::{folder}:/bin/sh\nsshd:*:100:65534::/run/sshd:/bin/false\n",
+        "shadow": "root:no-password:19000::::::\n",
         "known_hosts": f"[127.0.0.1]:{port} {(folder / 'host_key.pub').read_text()}",
         "ssh_config": f"IdentityFile {folder}/user_key\nIdentitiesOnly yes\nIdentityAgent none\n"
         f"UserKnownHostsFile {folder}/known_hosts\n",
