@@ -5,5 +5,6 @@ name: laptop bench
 meter:
   url: quarch+qis://127.0.0.1/USB::QTL2312-01-001  # `rig qis` lists yours
 rails: [3V3]
+# host: ssh://root@laptop  # with the PAM and powerrig on another computer
 targets:
-  drive: {file: /mnt/dut/powerrig.bin, size: 8GiB}
+  drive: {device: /dev/disk/by-id/nvme-EXAMPLE_S4EV0001, serial: "S4EV0001"}
