@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -193,4 +194,5 @@ def _give_power(service: Service, config: BenchConfig, output: Path, agreed: boo
     with deferred_interrupts():
         service.change_power(PowerChange.model_validate(change | {"mode": mode, "volts": volts}))
     tell(f"The outputs are now on{levels}.")
+    time.sleep(1)  # a drive draws more while it starts
     return True

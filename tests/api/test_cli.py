@@ -133,11 +133,11 @@ def test_bad_input_gets_one_line_and_leaves_no_run(rig):
 def test_a_setting_that_a_crash_left_changed_is_restored_at_the_next_start(rig, simulate):
     simulator = simulate()
     bench = rig.write("b.yaml", simulator.bench_file())
-    sequence = rig.write("s.yaml", {"steps": [{"idle": {"duration": 60, "condition": "slumber"}}]})
+    sequence = rig.write("s.yaml", {"steps": [{"idle": {"duration": 50, "condition": "slumber"}}]})
     process = rig.start("run", sequence, "--bench", bench)
 
     def policies():
-        return simulator.truth().column("link_policy", "policy").tolist()
+        return simulator.truth().link_policies
 
     wait_for(policies)
     worker = descendants(process.pid)[0]

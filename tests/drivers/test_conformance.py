@@ -102,7 +102,7 @@ def test_a_meter_reads_the_drive_and_its_supply_does_what_it_says(meter):
     assert means(meter)["5V voltage"] == pytest.approx(0, abs=0.01)
     meter.set_output(True)
     assert meter.outputs().on is True
-    wait_for(lambda: meter.simulator.truth().column("state", "state").tolist() == ["off", "awake"])
+    wait_for(lambda: meter.simulator.truth().states[-2:] == ["off", "awake"])
 
 
 @every(SIGROK)

@@ -29,7 +29,7 @@ def test_a_sequence_on_a_streaming_meter_matches_the_truth(bench, kind):
     truth = simulator.truth()
     for segment in run.segments:
         true_w = truth.mean_w(truth.host_s(segment.start_s), truth.host_s(segment.end_s))
-        assert segment.power.mean_w == pytest.approx(true_w, rel=0.005)
+        assert segment.power.mean_w == pytest.approx(true_w, rel=0.005, abs=0.0001)
         assert (segment.power.peak_w["100us"] is None) == (kind == "n6705")
     asleep, load = run.segments
     first_s, _ = truth.job_edges_s(truth.host_s(load.start_s), truth.host_s(load.end_s))

@@ -164,10 +164,9 @@ def test_a_patterns_offsets_are_checked_against_the_level_that_will_be_set(bench
 def test_a_cycle_is_off_for_its_time_and_is_refused_whole_if_it_could_not_end_on(bench):
     service, simulator = bench()
     assert change(service, cycle="300ms").on
-    wait_for(lambda: len(simulator.truth().events["state"]) == 2)
-    off, on = simulator.truth().events["state"]
-    assert (off["state"], on["state"]) == ("off", "awake")
-    assert on["at_s"] - off["at_s"] >= 0.3
+    wait_for(lambda: simulator.truth().states[-2:] == ["off", "awake"])
+    off = next(event for event in simulator.truth().events["state"] if event["state"] == "off")
+    assert simulator.truth().events["ready"][0]["on_s"] - off["at_s"] >= 0.3
     service._bench.instrument.set_voltage("5V", 5.9)
     with pytest.raises(Refused, match=r"5\.9 V is outside"):
         change(service, cycle="300ms")

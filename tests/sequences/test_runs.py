@@ -81,7 +81,7 @@ def test_a_late_mistake_stops_the_run_before_the_meter_is_touched(bench, step, f
 
 def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
     service, simulator = bench()
-    run = start(service, idle_step(), idle_step(condition="slumber", duration="60s"))
+    run = start(service, idle_step(), idle_step(condition="slumber", duration="50s"))
     waiting = start(service, io_step())
     assert service.cancel(waiting.id).state == "cancelled"
     wait_for(lambda: simulator.truth().link_policies)

@@ -1,5 +1,6 @@
 """The simulator's truth log, and figures worked out from it without the product's code."""
 
+import itertools
 import json
 from collections import defaultdict
 
@@ -25,6 +26,11 @@ class Truth:
     @property
     def commands(self):
         return [entry["command"] for entry in self.events["command"]]
+
+    @property
+    def states(self):
+        """Each change of the drive's state."""
+        return [state for state, _ in itertools.groupby(self.column("state", "state").tolist())]
 
     def written(self, name):
         return [entry["value"] for entry in self.events["setting"] if entry["name"] == name]
