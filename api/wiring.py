@@ -17,9 +17,12 @@ from drivers.host.ssh import SshMachine
 from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
+from drivers.workload.act_like import ActLike
+from drivers.workload.act_storage import ActStorage
 from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
 from drivers.workload.probe import DirectProber
+from drivers.workload.replay import ThreadReplayer
 from rig.errors import BadInput
 from rig.locks import claim_device
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
@@ -67,6 +70,9 @@ def open_service(
             logic=worker(LOGIC_SOURCE) if config.logic else None,
             drives={name: _drive(target, computer) for name, target in config.targets.items()},
             engines={"fio": fio, "builtin": BuiltinEngine(computer)},
+            job_engine=fio,
+            act_engines={"act_storage": ActStorage(computer), "fio": ActLike(fio)},
+            replayer=ThreadReplayer(computer),
             prober=DirectProber(computer),
             host_system=partial(_host_system, computer, fio),
             cautions=partial(cautions, config.meter),

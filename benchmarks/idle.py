@@ -34,9 +34,9 @@ def calibrated_rails(profile: str) -> dict[str, object]:
         return {
             rail: {
                 "calibration": {
-                    "current_offset": -zero[rail].offset_a,
-                    "current_uncertainty": zero[rail].uncertainty_a,
-                    "current_noise": zero[rail].noise_a,
+                    "current_offset": f"{-zero[rail].offset_a}A",
+                    "current_uncertainty": f"{zero[rail].uncertainty_a}A",
+                    "current_noise": f"{zero[rail].noise_a}A",
                 }
             }
             for rail in sim.profile.rails

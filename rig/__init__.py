@@ -1,19 +1,34 @@
 """What a measurement is. The names in `__all__` are powerrig's public Python API."""
 
+import importlib
 from typing import TYPE_CHECKING
 
-from rig.errors import RigError
+from rig.errors import BadInput, NotFound, Refused, RigError
 
 if TYPE_CHECKING:
+    from rig.junit import junit_xml
+    from rig.models.outcomes import LimitCheck, Result
+    from rig.models.requests import Plan
     from rig.models.run import PowerFigures, Run, Segment
+    from rig.scripting.baselines import assert_passes, compare, load_run
+    from rig.scripting.connection import Connection, connect
+    from rig.scripting.recording import Recording
 
-__all__ = ["PowerFigures", "RigError", "Run", "Segment"]
+__all__ = [
+    "BadInput", "Connection", "LimitCheck", "NotFound", "Plan", "PowerFigures", "Recording",
+    "Refused", "Result", "RigError", "Run", "Segment", "assert_passes", "compare", "connect",
+    "junit_xml", "load_run",
+]  # fmt: skip
+
+_HOMES = (
+    "models.run", "models.outcomes", "models.requests", "junit", "scripting.baselines",
+    "scripting.connection",
+)  # fmt: skip
 
 
 def __getattr__(name: str) -> object:
     # Loaded on first use, so that `rig --help` and the workers start without Pydantic.
-    if name in __all__:
-        from rig.models import run
-
-        return getattr(run, name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(importlib.import_module(f"rig.{home}"), name, None):
+            return found
     raise AttributeError(f"module 'rig' has no attribute {name!r}")

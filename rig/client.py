@@ -9,10 +9,20 @@ import httpx
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
 from rig.models.bench import BenchState, Diagnosis, TargetReport
+from rig.models.documents import Document
 from rig.models.power import PowerChange, PowerState
-from rig.models.requests import Plan, RecordingRequest, ZeroRequest
-from rig.models.run import Mark, PowerFigures, Run, RunSummary
+from rig.models.requests import (
+    Clock,
+    Plan,
+    RecordingRequest,
+    SegmentRequest,
+    StoredReplay,
+    Suite,
+    ZeroRequest,
+)
+from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView
 from rig.models.sequence import Sequence
+from rig.text import check_readable
 
 HTTP_STATUS: dict[type[RigError], int] = {
     BadInput: 422,
@@ -53,12 +63,37 @@ class Client:
         return Diagnosis.model_validate(self._call("POST", "/bench/checks"))
 
     def plan(self, sequence: Sequence) -> Plan:
-        body = {"sequence": sequence.model_dump(mode="json")}
+        body = {"sequence": sequence.document()}
         return Plan.model_validate(self._call("POST", "/plans", json=body))
 
     def start_sequence(self, sequence: Sequence) -> Run:
-        body = {"sequence": sequence.model_dump(mode="json")}
+        body = {"sequence": sequence.document()}
         return Run.model_validate(self._call("POST", "/runs", json=body))
+
+    def plan_resume(self, run_id: str) -> Plan:
+        return Plan.model_validate(self._call("GET", f"{_run_path(run_id)}/resume"))
+
+    def resume(self, run_id: str) -> Run:
+        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/resume"))
+
+    def suites(self) -> list[Suite]:
+        return [Suite.model_validate(suite) for suite in self._call("GET", "/suites")]
+
+    def suite(self, name: str) -> Document:
+        return Document(f"suite {name}", self._call("GET", f"/suites/{quote(name, safe='')}"))
+
+    def add_replay(self, path: Path, label: str) -> StoredReplay:
+        check_readable(path, label)
+        return StoredReplay.model_validate(self._upload("/replays", path, {"name": label[-200:]}))
+
+    def clock_ns(self) -> int:
+        return Clock.model_validate(self._call("GET", "/clock")).monotonic_ns
+
+    def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
+        body = request.model_dump(mode="json")
+        return Segment.model_validate(
+            self._call("POST", f"{_run_path(run_id)}/segments", json=body)
+        )
 
     def start_recording(self, request: RecordingRequest) -> Run:
         body = request.model_dump(mode="json")
@@ -72,15 +107,8 @@ class Client:
     def import_file(
         self, path: Path, options: dict[str, Any], on_progress: Callable[[float], None]
     ) -> Run:
-        def chunks() -> Iterator[bytes]:
-            with path.open("rb") as file:
-                while chunk := file.read(_UPLOAD_CHUNK_BYTES):
-                    yield chunk
-                    on_progress(file.tell() / path.stat().st_size)
-
         query = {"name": path.name} | {key: value for key, value in options.items() if value}
-        answer = self._call("POST", "/imports", params=query, content=chunks(), timeout=3600)
-        return Run.model_validate(answer)
+        return Run.model_validate(self._upload("/imports", path, query, on_progress))
 
     def runs(self, limit: int, offset: int = 0) -> list[RunSummary]:
         listed = self._call("GET", "/runs", params={"limit": limit, "offset": offset})
@@ -93,12 +121,25 @@ class Client:
         return run
 
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
-        query = {k: v for k, v in (("start_s", start_s), ("end_s", end_s)) if v is not None}
-        answer = self._call("GET", f"{_run_path(run_id)}/stats", params=query)
+        answer = self._call("GET", f"{_run_path(run_id)}/stats", params=_window(start_s, end_s))
         return PowerFigures.model_validate(answer)
 
-    def cancel(self, run_id: str) -> Run:
-        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/cancel"))
+    def view(
+        self, run_id: str, start_s: float | None, end_s: float | None, points: int
+    ) -> TraceView:
+        query = _window(start_s, end_s) | {"points": points}
+        return TraceView.model_validate(
+            self._call("GET", f"{_run_path(run_id)}/view", params=query)
+        )
+
+    def arrow_stream(self, run_id: str, start_s: float | None, end_s: float | None) -> bytes:
+        path, query = f"{_run_path(run_id)}/samples", _window(start_s, end_s)
+        content: bytes = self._call("GET", path, is_json=False, params=query)
+        return content
+
+    def cancel(self, run_id: str, teardown: bool = True) -> Run:
+        query = {"teardown": teardown}
+        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/cancel", params=query))
 
     def stop(self, run_id: str) -> Run:
         return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/stop"))
@@ -108,10 +149,25 @@ class Client:
             self._call("POST", f"{_run_path(run_id)}/marks", json={"name": name})
         )
 
-    def _call(self, method: str, path: str, **options: Any) -> Any:
+    def _upload(
+        self,
+        route: str,
+        path: Path,
+        query: dict[str, Any],
+        on_progress: Callable[[float], None] = lambda _: None,
+    ) -> Any:
+        def chunks() -> Iterator[bytes]:
+            with path.open("rb") as file:
+                while chunk := file.read(_UPLOAD_CHUNK_BYTES):
+                    yield chunk
+                    on_progress(file.tell() / path.stat().st_size)
+
+        return self._call("POST", route, params=query, content=chunks(), timeout=3600)
+
+    def _call(self, method: str, path: str, is_json: bool = True, **options: Any) -> Any:
         try:
             response = self._http.request(method, path, **options)
-            body = response.json()
+            body = response.json() if is_json or not response.is_success else response.content
         except (httpx.HTTPError, ValueError) as error:
             raise InstrumentError(
                 f"No powerrig service answers at {self._url} ({error}). Start `rig serve`, "
@@ -127,3 +183,7 @@ class Client:
 
 def _run_path(run_id: str) -> str:
     return f"/runs/{quote(run_id, safe='') or '-'}"
+
+
+def _window(start_s: float | None, end_s: float | None) -> dict[str, float]:
+    return {key: it for key, it in (("start_s", start_s), ("end_s", end_s)) if it is not None}

@@ -12,6 +12,9 @@ from pydantic import BaseModel
 
 from rig.models.actions import Workload
 from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
+from rig.models.fio_group import FioGroup
+from rig.models.methods import Act
+from rig.models.outcomes import ReplayFigures
 from rig.models.power import Ability, Pattern
 from rig.models.run import Channel, IoFigures, MeterIdentity
 
@@ -25,6 +28,9 @@ Checkpoint = Callable[[], None]
 
 RESCAN_EVERY_S = 0.1
 """How often `Drive.attach` has the host look for the drive."""
+
+BLUNTS_PEAKS = "which blunts shorter peaks."
+"""Ends a meter's warning that leaves all other figures true."""
 
 ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])
 """By this host time, the meter had taken this many samples."""
@@ -227,6 +233,35 @@ class Engine(Protocol):
         """Raises if this engine cannot run the workload."""
 
     def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult: ...
+
+
+class JobEngine(Protocol):
+    def check_group(self, group: FioGroup, target: IoTarget) -> None: ...
+
+    def run_group(self, group: FioGroup, target: IoTarget, checkpoint: Checkpoint) -> IoResult: ...
+
+
+class ActRun(NamedTuple):
+    result: IoResult | None  # None if it gave up before it had a figure
+    lasted: bool
+    slow_shares: dict[int, float]  # of small reads, by ms
+
+
+class ActEngine(Protocol):
+    @property
+    def label(self) -> Literal["ACT", "ACT-like"]: ...
+
+    def check(self, act: Act, target: IoTarget) -> None:
+        """Raises Unsupported."""
+
+    def run(self, act: Act, load: float, target: IoTarget, checkpoint: Checkpoint) -> ActRun: ...
+
+
+class Replayer(Protocol):
+    def run(
+        self, ios: Records, queue_depth: int, target: IoTarget, checkpoint: Checkpoint
+    ) -> tuple[IoResult, ReplayFigures]:
+        """`ios` are `rig.replays.IO` records that fit the target."""
 
 
 class TimedRead(NamedTuple):

@@ -12,7 +12,7 @@ import platformdirs
 from rig.catalog.catalog import Catalog
 from rig.errors import BadInput
 from rig.locks import Lock, lock_folder
-from rig.models.run import Run
+from rig.models.run import Capture, Run
 from rig.trace.reader import Trace
 
 _STALE_SCRATCH_S = 60
@@ -33,19 +33,28 @@ class Store:
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
 
+    @property
+    def replays_folder(self) -> Path:
+        return self.folder / "replays"
+
     def own(self, run_id: str) -> Lock | None:
         """Whoever holds this lock is responsible for ending the run. None if it is taken."""
         self.run_folder(run_id).mkdir(exist_ok=True)
         return lock_folder(self.run_folder(run_id))
 
-    def trace(self, run: Run) -> Trace:
-        if run.capture is None:
+    def trace(self, run: Run, capture: Capture | None = None) -> Trace:
+        """By default, of the meter's latest capture."""
+        if (capture := capture or run.capture) is None:
             raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
-        return Trace(self.run_folder(run.id) / run.capture.folder)
+        return Trace(self.run_folder(run.id) / capture.folder)
 
-    def logic_trace(self, run: Run) -> Trace | None:
-        capture = run.logic_capture
-        return Trace(self.run_folder(run.id) / capture.folder) if capture else None
+    def logic_trace(self, run: Run, capture: Capture | None = None) -> Trace | None:
+        """The one that ran beside that capture of the meter's."""
+        capture = capture or run.capture
+        attempt = capture and capture.folder.rpartition("-")[2]
+        others = (it for source in run.sources if source.is_logic for it in source.captures)
+        beside = next((it for it in others if it.folder.endswith(f"-{attempt}")), None)
+        return self.trace(run, beside) if beside else None
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -11,16 +11,20 @@ _PROBE_BYTES = 1 << 20
 
 def open_text(path: Path, label: str) -> TextIO:
     """UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    return path.open(encoding=_encoding(check_readable(path, label), label), errors="replace")
+
+
+def check_readable(path: Path, label: str) -> bytes:
+    """Returns its start."""
     try:
         if path.exists() and not path.is_file():
             raise BadInput(f"{label} is not a file. Give the path of a file.")
         with path.open("rb") as file:
-            head = file.read(_PROBE_BYTES)
+            return file.read(_PROBE_BYTES)
     except FileNotFoundError:
         raise BadInput(f"{label} does not exist. Check the path.") from None
     except OSError as error:
         raise BadInput(f"Cannot read {label}: {error.strerror}. Check its permissions.") from None
-    return path.open(encoding=_encoding(head, label), errors="replace")
 
 
 def _encoding(head: bytes, label: str) -> str:

@@ -76,6 +76,31 @@ def parse_watts(value: object) -> float:
     return _parse(value, {"": 1, "w": 1, "mw": 1e-3}, "a power", "15W or 500mW")
 
 
+def parse_joules(value: object) -> float:
+    return _parse(value, {"j": 1, "mj": 1e-3, "kj": 1e3, "wh": 3600}, "an energy", "20J or 0.5Wh")
+
+
+def parse_count_per_s(value: object) -> float:
+    return _parse(value, {"": 1, "iops": 1, "k": 1e3, "kiops": 1e3}, "an I/O rate", "500 IOPS")
+
+
+def parse_mb_per_s(value: object, per: str = "") -> float:
+    factors = {f"{unit}/s{per}": size / 1e6 for unit, size in _BYTES.items() if unit.endswith("b")}
+    return _parse(value, factors, "a data rate", f"500 MB/s{per.upper()}")
+
+
+def parse_kiops_per_w(value: object) -> float:
+    return _parse(value, {"kiops/w": 1, "iops/w": 1e-3}, "work per watt", "20 kIOPS/W")
+
+
+def parse_celsius(value: object) -> float:
+    return _parse(str(value).replace("°", ""), {"c": 1}, "a temperature", "70C")
+
+
+def parse_multiple(value: object) -> float:
+    return _parse(value, {"": 1, "x": 1}, "a multiple of ACT's load", "150x")
+
+
 def parse_ohms(value: object) -> float:
     return _parse(value, {"": 1, "ohm": 1, "mohm": 1e-3}, "a resistance", "0.1ohm or 10mohm")
 
@@ -92,6 +117,18 @@ def parse_iops(rate: object, block_bytes: int) -> float:
         f"{unit}/s": size / block_bytes for unit, size in _BYTES.items() if unit.endswith("b")
     }
     return _parse(rate, factors, "a rate", "500 IOPS or 20 MB/s")
+
+
+def rough_bytes(size_bytes: float) -> str:
+    power = min(max(int(math.log10(max(size_bytes, 1)) // 3), 0), 5)
+    return f"{size_bytes / 1000**power:.4g} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"
+
+
+def rough_duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 180:
+        return f"{seconds:.3g} s"
+    return f"{minutes} min" if minutes < 120 else f"{minutes // 60} h {minutes % 60} min"
 
 
 def format_bytes(size_bytes: int) -> str:

@@ -1,18 +1,20 @@
 """A live bench: its instruments, drives and engines."""
 
+import contextlib
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from rig.capture import RESERVE_BYTES, Instrument
-from rig.errors import BadInput, Refused
-from rig.models.actions import Action, Idle, Workload
+from rig.errors import BadInput, Refused, Unsupported
+from rig.models.actions import Action, Idle, OnTarget, Workload
 from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
 from rig.models.fields import Keep
+from rig.models.methods import Act
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
-from rig.protocols import Drive, Engine, IoTarget, Prober
+from rig.protocols import ActEngine, Drive, Engine, IoTarget, JobEngine, Prober, Replayer
 
 _FULL_RATE_HZ = 250_000
 _SEALED_BYTES_PER_SAMPLE = 5
@@ -27,6 +29,9 @@ class Bench:
     logic: Instrument | None
     drives: dict[str, Drive]
     engines: dict[str, Engine]  # in the order that `engine: auto` tries them
+    job_engine: JobEngine
+    act_engines: dict[str, ActEngine]  # likewise for `program: auto`
+    replayer: Replayer
     prober: Prober
     host_system: Callable[[], HostSystem]  # of the drives' computer
     cautions: Callable[[], list[str]]  # about the way to the meter
@@ -43,13 +48,15 @@ class Bench:
         return self.config.simulator is not None or any(target.sim_host for target in targets)
 
     def target_name(self, action: Action) -> str | None:
-        """None only for an idle step that sets nothing."""
+        """None only for a step that needs no drive."""
+        if not isinstance(action, OnTarget):
+            return None
         if action.target and action.target not in self.drives:
             hint = nearest_hint(action.target, self.drives)
             raise BadInput(f"the bench has no target {action.target!r}. {hint}", "target")
         if action.target or len(self.drives) == 1:
             return action.target or next(iter(self.drives))
-        if isinstance(action, Idle) and not (action.condition or action.is_capped):
+        if isinstance(action, Idle) and action.is_as_found:
             return None
         if self.drives:
             raise BadInput(f"name a target: one of {', '.join(self.drives)}.", "target")
@@ -66,6 +73,15 @@ class Bench:
                     raise
         self.engines[last].check(workload, target)
         return last
+
+    def act_engine(self, act: Act, target: IoTarget) -> ActEngine:
+        *preferred, last = self.act_engines if act.program == "auto" else [act.program]
+        for name in preferred:
+            with contextlib.suppress(Unsupported):
+                self.act_engines[name].check(act, target)
+                return self.act_engines[name]
+        self.act_engines[last].check(act, target)
+        return self.act_engines[last]
 
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
         """Returns about how much the capture will take."""

@@ -1,12 +1,14 @@
 """A run's captures: the meter's, and a logic analyser's beside it."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
 from rig.capture import CaptureOrder, CaptureStatus, Instrument
-from rig.errors import InstrumentError, LimitTripped, RigError
+from rig.errors import InstrumentError, LimitTripped, Refused, RigError
 from rig.models.fields import Keep
-from rig.models.run import Capture, Run, Source
+from rig.models.run import Capture, Run, Source, now
+from rig.protocols import BLUNTS_PEAKS
 from rig.trace.manifest import Manifest
 from rig.trace.reader import Trace
 from rig.trace.writer import thin
@@ -24,10 +26,12 @@ class Captures:
     def __init__(self, run: Run, bench: Bench, run_folder: Path) -> None:
         self._run, self._config = run, bench.config
         self._meter, *self._others = (
-            _Member(source, instrument, run_folder / f"{source.name}-0")
+            _Member(source, instrument, run_folder / f"{source.name}-{run.attempt - 1}")
             for source, instrument in zip(run.sources, bench.instruments.values(), strict=True)
         )
         self._started_ns: dict[str, int] = {}
+        self._earlier_samples = run.samples
+        self._start_s = math.ceil(run.capture.end_s) + 1 if run.capture else 0
         self.full_length = False
 
     def start(self, keep: Keep, duration_s: float | None) -> None:
@@ -46,7 +50,7 @@ class Captures:
     def status(self) -> CaptureStatus:
         """The meter's, but heard only as far as all are, and with any of their errors."""
         status = self._meter.instrument.capture_status()
-        self._run.samples = max(self._run.samples, status.samples)
+        self._run.samples = max(self._run.samples, self._earlier_samples + status.samples)
         self.full_length = status.full_length
         for member in self._others:
             other = member.instrument.capture_status()
@@ -54,6 +58,14 @@ class Captures:
             if not other.ended:
                 status.heard_until_ns = min(status.heard_until_ns, other.heard_until_ns)
         return status
+
+    @property
+    def captured_s(self) -> float:
+        return (self._run.samples - self._earlier_samples) * (self._run.period_s or 0)
+
+    def check_not_tripped(self) -> None:
+        if self._meter.instrument.capture_status().tripped:
+            raise Refused("A limit cut the power, so it stays off. Check the drive first.")
 
     def stop(self) -> RigError | None:
         """Stops them all, come what may. Returns the first fault."""
@@ -84,14 +96,18 @@ class Captures:
 
     @property
     def _started(self) -> list[_Member]:
-        return [member for member in (self._meter, *self._others) if member.source.captures]
+        started = self._started_ns
+        return [member for member in (self._meter, *self._others) if member.source.name in started]
 
     def _start(self, member: _Member, order: CaptureOrder) -> Capture:
         info = member.instrument.start_capture(order)
         self._started_ns[member.source.name] = info.start_command_ns
-        self._run.warnings += info.warnings
+        self._run.note(*(warning for warning in info.warnings if warning.endswith(BLUNTS_PEAKS)))
+        self._run.warnings += [it for it in info.warnings if it not in self._run.warnings]
         capture = Capture(
             folder=member.folder.name,
+            start_s=self._start_s,
+            started_at=now(),
             period_s=info.period_s,
             polled=info.polled,
             keep=Manifest.load(member.folder).keep,

@@ -2,10 +2,12 @@
 
 import math
 
+from rig.analysis.run_results import conclude
 from rig.analysis.segments import recording_segments
 from rig.clock import MAX_DRIFT
 from rig.errors import RigError, describe
-from rig.models.run import Capture, Run, now
+from rig.models.run import Capture, Run, RunState, now
+from rig.models.sequence import Sequence
 from rig.store import Store
 from rig.trace.reader import Trace
 from rig.trace.writer import seal_abandoned
@@ -15,19 +17,28 @@ _DRIFT_SHOWS_AFTER_S = 10
 _TOLERATED_SLIP_S = 0.03
 
 
+def finish(run: Run, state: RunState) -> None:
+    run.state, run.progress = state, None
+    run.warnings = list(dict.fromkeys(run.warnings))
+    if run.sequence:
+        conclude(run, Sequence.model_validate(run.sequence))
+
+
 def describe_captures(store: Store, run: Run) -> None:
     """Fill in what only the finished traces can tell."""
     for source in run.sources:
-        for capture in source.captures:
+        for capture in source.captures[-1:]:
             _describe(store, run, capture, "logic analyser" if source.is_logic else "meter")
     meter, logic = run.capture, run.logic_capture
     if meter is None:
         return
-    run.samples = meter.samples
+    run.samples = sum(capture.samples for capture in run.sources[0].captures)
     if logic and logic.clock and meter.clock:
-        logic.start_s = logic.clock.first_sample_monotonic_s - meter.clock.first_sample_monotonic_s
-    if run.kind == "recording" and run.samples:
-        run.segments = recording_segments(run, store.trace(run), store.logic_trace(run))
+        lead_s = meter.clock.first_sample_monotonic_s - logic.clock.first_sample_monotonic_s
+        logic.start_s = meter.start_s - lead_s
+    is_whole = any(segment.test_key == "window/all" for segment in run.segments)
+    if run.kind == "recording" and run.samples and not is_whole:
+        run.segments += recording_segments(run, store.trace(run), store.logic_trace(run))
 
 
 def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None:
@@ -71,11 +82,12 @@ def recover(store: Store) -> None:
                 if run.state == "queued"
                 else "The process that ran it was killed. Finished segments and samples are kept."
             )
-            run.state, run.progress, run.ended_at = "interrupted", None, now()
+            run.ended_at = now()
             try:
                 describe_captures(store, run)
             except (RigError, OSError) as error:
                 run.warnings.append(describe(error))
+            finish(run, "interrupted")
             store.catalog.save(run)
         finally:
             lock.release()

@@ -88,7 +88,7 @@ def run_power_up(
     stop = trace.index_at(ready_s)
     found = voltage_rise(trace, trace.index_at(asked_s - doubt_s - trace.manifest.period_s), stop)
     if found is None:
-        execution.checkpoint()  # raises with the meter's own reason
+        execution.check_meter()
         raise InstrumentError(
             "The trace shows no rise in voltage at power-up. Check that nothing else feeds the "
             "drive, and lengthen `off`."
@@ -116,13 +116,19 @@ def _cycle(
     execution: Execution, drive: Drive, power: PowerControl, off_s: float, why: str
 ) -> tuple[int, int]:
     """When power-up was asked for, and when the drive was back. A cancel never leaves it off."""
-    control = whole_drive(drive)
+    execution.captures.check_not_tripped()
     execution.log(f"Cycling the power of {drive.identity().serial} {why}.")
     asked_ns = power.change(PowerChange(cycle=off_s))
     ready_ns = time.monotonic_ns()
     assert asked_ns
-    drive.io_target(writes=False)  # the guard again, as names move
-    control.survey()
+    greet(execution, drive)
+    return asked_ns, ready_ns
+
+
+def greet(execution: Execution, drive: Drive) -> None:
+    """After a power-up."""
+    if drive.control:
+        drive.io_target(writes=False)  # the guard again, as names move
+        drive.control.survey()
     warnings = execution.run.warnings  # its link may have come back slower
     warnings += [it for it in drive.warnings(execution.store.folder) if it not in warnings]
-    return asked_ns, ready_ns

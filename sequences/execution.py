@@ -1,13 +1,14 @@
 """One run from queue to end: its capture, its progress, and its ways out."""
 
+import contextlib
 import logging
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from rig.analysis.checks import check_floor, check_rails
-from rig.capture import CaptureStatus
+from rig.analysis.joined import shift_segment
 from rig.clock import ClockMap
 from rig.errors import (
     BadInput,
@@ -18,6 +19,7 @@ from rig.errors import (
     RigError,
     describe,
 )
+from rig.locks import Lock
 from rig.models.fields import Keep
 from rig.models.run import LogEntry, Mark, Progress, Run, RunState, Segment, now
 from rig.store import Store
@@ -25,7 +27,7 @@ from rig.trace.manifest import PEAK_WINDOWS_S
 from rig.trace.reader import Trace
 from sequences.bench import Bench
 from sequences.captures import Captures
-from sequences.closing import describe_captures
+from sequences.closing import describe_captures, finish
 
 _POLL_S = 0.05
 _PROGRESS_EVERY_S = 0.25
@@ -44,19 +46,25 @@ class StreamEnded(InstrumentError):
 
 class Execution:
     def __init__(
-        self, store: Store, bench: Bench, run: Run, body: Callable[["Execution"], None]
+        self,
+        store: Store,
+        bench: Bench,
+        run: Run,
+        body: Callable[["Execution"], None],
+        ownership: Lock | None = None,
     ) -> None:
         self.run = run
         self.bench = bench
         self.stop_asked = threading.Event()
         self.store = store
         self._body = body
-        self._ownership = store.own(run.id)
+        self._ownership = ownership or store.own(run.id)
         self.captures = Captures(run, bench, store.run_folder(run.id))
         self.finish_recording: Callable[[Segment, Trace], None] | None = None
-        self._lock = threading.Lock()  # marks come from other threads
+        self._lock = threading.RLock()  # marks and windows come from other threads
         self._capturing = threading.Event()
         self._abort: tuple[RunState, str] | None = None
+        self._in_teardown = self._skips_teardown = False
         self._step = Progress(step=0, steps=1, name=run.name, elapsed_s=0, remaining_s=None)
         self._step_name = run.name
         self._started_s = self._step_started_s = time.monotonic()
@@ -65,15 +73,20 @@ class Execution:
         self._opening_edge_s = 0.0, 0.0
         store.catalog.save(run)
 
-    def abort(self, state: RunState, reason: str) -> None:
+    def abort(self, state: RunState, reason: str, teardown: bool = True) -> None:
         self._abort = self._abort or (state, reason)
+        self._skips_teardown |= not teardown
+
+    def begin_teardown(self) -> None:
+        """From here on neither a cancel nor a lost meter stops a step."""
+        self._in_teardown = True
 
     def execute(self) -> None:
         run = self.run
         state: RunState = "finished"
         try:
-            self._raise_if_aborted()
-            run.state, run.started_at = "running", now()
+            self.raise_if_aborted()
+            run.state, run.started_at = "running", run.started_at or now()
             self._started_s = time.monotonic()
             self.save()
             self._body(self)
@@ -98,8 +111,10 @@ class Execution:
         self._step_planned_s, self._later_planned_s = planned_s, later_s
         self._next_progress_s = 0
 
-    def tell(self, phase: str | None) -> None:
-        """What the step is busy with, where that has no planned length."""
+    def tell(self, phase: str | None, planned_s: float = 0) -> None:
+        """What the step is busy with, and how long that will take at least."""
+        so_far_s = time.monotonic() - self._step_started_s
+        self._step_planned_s = max(self._step_planned_s, so_far_s + planned_s)
         self._step.name = f"{self._step_name}: {phase}" if phase else self._step_name
 
     def log(self, text: str) -> None:
@@ -114,20 +129,21 @@ class Execution:
 
     def expect_edge(self, in_s: float) -> None:
         """A window is about to open, so the samples around then must outlast thinning."""
-        edge_s = self._captured_s + in_s
+        edge_s = self.captures.captured_s + in_s
         self._opening_edge_s = edge_s - _EDGE_S, edge_s + _EDGE_DOUBT_S + _EDGE_S
 
     def checkpoint(self) -> None:
         """Called often by whatever takes time. Raises when the run must stop."""
-        self._raise_if_aborted()
-        self._raise_if_ended(self.captures.status())
+        self.raise_if_aborted()
+        with contextlib.suppress(*[RigError] * self._in_teardown):
+            self.check_meter()
         now_s = time.monotonic()
         if now_s >= self._next_progress_s:
             self._next_progress_s = now_s + _PROGRESS_EVERY_S
             self._save_progress(now_s)
         if now_s >= self._next_thinning_s:
             self._next_thinning_s = now_s + _THIN_EVERY_S
-            recent_s = self._captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
+            recent_s = self.captures.captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
             marks_s = [(mark.time_s - _EDGE_S, mark.time_s + _EDGE_S) for mark in self.run.marks]
             self.captures.thin([self._opening_edge_s, recent_s, *marks_s])
 
@@ -149,7 +165,7 @@ class Execution:
                     if trace.index_at(meter_s) <= trace.end_index:
                         return trace
             if not self._capturing.is_set():
-                self._raise_if_aborted()
+                self.raise_if_aborted()
             if time.monotonic() > deadline_s:
                 raise InstrumentError(
                     f"The meter's samples are over {_SAMPLES_DEADLINE_S} s late. Check its trigger "
@@ -158,22 +174,44 @@ class Execution:
             time.sleep(_POLL_S)
         return self.captures.trace()
 
-    def mark(self, name: str) -> Mark:
-        asked_ns = time.monotonic_ns()
+    @contextlib.contextmanager
+    def while_capturing(self) -> Iterator[None]:
+        """For another thread. The run does not end meanwhile."""
         self._capturing.wait(_SAMPLES_DEADLINE_S)
         with self._lock:
+            if not self._capturing.is_set() or self.run.ended_at:
+                raise Refused("The recording is not running. This works only while it is.")
+            yield
+
+    def mark(self, name: str) -> Mark:
+        asked_ns = time.monotonic_ns()
+        with self.while_capturing():
             if any(mark.name == name for mark in self.run.marks):
                 raise BadInput(f"A mark is already called {name!r}. Choose another name.", "name")
-            if not self._capturing.is_set() or self.run.ended_at:
-                raise Refused("The recording is not running. Marks go in while it is.")
             time_s, uncertainty_s = self.captures.trace().clock().locate(asked_ns)
             mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s)
             self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
             self.store.catalog.save(self.run)
         return mark
 
+    def supersede(self, step: int) -> None:
+        """The step is taken again, so what an earlier attempt found no longer counts."""
+        run = self.run
+        if run.attempt == 1:
+            return
+        run.steps_done = [number for number in run.steps_done if number != step]
+        run.unsupported = [it for it in run.unsupported if it.step != step]
+        self.save()
+        earlier = [segment for segment in run.current_segments if segment.step == step]
+        self.store.catalog.supersede([segment.id for segment in earlier])
+        for segment in earlier:
+            segment.superseded = True
+
     def add_segment(self, segment: Segment) -> None:
+        assert self.run.capture
         self._check(segment)
+        segment.attempt = self.run.attempt
+        shift_segment(segment, self.run.capture.start_s)
         self.run.segments.append(segment)
         self.save()
 
@@ -181,26 +219,24 @@ class Execution:
         with self._lock:
             self.store.catalog.save(self.run)
 
-    @property
-    def _captured_s(self) -> float:
-        return self.run.samples * (self.run.period_s or 0)
-
     def _check(self, segment: Segment) -> None:
         assert self.run.capture
         segment.warnings += check_rails(segment, self.bench.config)
         if segment.zero is None:
             segment.warnings += check_floor(segment, self.run.capture.channels)
 
-    def _raise_if_aborted(self) -> None:
-        if self._abort:
+    def raise_if_aborted(self) -> None:
+        if self._abort and (self._skips_teardown or not self._in_teardown):
             raise Cancelled(self._abort[1])
 
-    def _raise_if_ended(self, status: CaptureStatus) -> None:
+    def check_meter(self) -> None:
+        """Raises with the meter's own reason if its stream is over."""
+        status = self.captures.status()
         if status.error:
             raise InstrumentError(status.error)
         if status.ended:
             raise StreamEnded(
-                f"The meter ended the stream by itself after {self._captured_s:.3f} s. "
+                f"The meter ended the stream by itself after {self.captures.captured_s:.3f} s. "
                 "Check whether it was stopped from its front panel."
             )
 
@@ -229,7 +265,7 @@ class Execution:
             elif describe(error) != run.error:
                 run.warnings.append(_reported(error))
         try:
-            run.state, run.progress = state, None
+            finish(run, state)
             self.save()
         finally:
             if self._ownership:
@@ -238,12 +274,12 @@ class Execution:
     def _end_captures(self) -> None:
         run = self.run
         fault = self.captures.stop()
+        known = len(run.segments)
         describe_captures(self.store, run)
-        if run.kind == "recording":
-            if self.finish_recording and run.segments:
-                self.finish_recording(run.segments[0], self.captures.trace())
-            for segment in run.segments:
-                self._check(segment)
+        if self.finish_recording and run.segments[known:]:
+            self.finish_recording(run.segments[known], self.captures.trace())
+        for segment in run.segments[known:]:
+            self._check(segment)
         self.save()
         self.captures.thin([])
         if fault:

@@ -2,12 +2,10 @@
 
 from rig.analysis.segments import build_segment
 from rig.errors import InstrumentError
-from rig.models.run import IoFigures, Segment, SegmentKind, Sync
+from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Step
 from rig.trace.reader import Trace
 from sequences.execution import Execution
-
-_KINDS: dict[str, SegmentKind] = {"workload": "workload", "idle": "idle"}
 
 
 def measure(
@@ -37,7 +35,7 @@ def step_segment(
 ) -> Segment:
     start, stop = indices[0], max(indices[1], indices[0] + 1)
     if stop > trace.end_index + 1:
-        execution.checkpoint()  # raises with the meter's own reason
+        execution.check_meter()
         raise InstrumentError("The trace ends before the step does. Check the meter's link.")
     return build_segment(
         execution.run,
@@ -47,7 +45,7 @@ def step_segment(
         io,
         execution.captures.logic_trace(),
         name=step.title,
-        kind=_KINDS.get(step.kind, "window"),
-        test_key=step.action.test_key,
-        parameters=dict(step.action),
+        kind="workload" if io else "idle" if step.idle else "window",
+        test_key=step.test_key,
+        parameters=step.action.model_dump(by_alias=False, exclude={"jobs"}),
     )

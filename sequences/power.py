@@ -62,9 +62,21 @@ class PowerControl:
         """Why the drive must keep its power, if it must."""
         return next(filter(None, (drive.in_use() for drive in self._drives)), None)
 
-    def check_safe_to_cycle(self) -> None:
-        self._check(PowerChange(cycle=1), self._supply.outputs())
-        if in_use := self.in_use():
+    def set_v(self) -> dict[str, float]:
+        """Where the supply will not say, what was last set, or else the nominal voltage."""
+        return {
+            rail: volts or self._last_set_v.get(rail) or self._config.nominal_v(rail) or 0
+            for rail, volts in self._supply.outputs().set_v.items()
+        }
+
+    def nominal_v(self) -> dict[str, float]:
+        """Of each rail that the drive uses and that can be set."""
+        rails = (rail for rail in self._supply.outputs().set_v if rail in self._config.rails)
+        return {rail: volts for rail in rails if (volts := self._config.nominal_v(rail))}
+
+    def check_ahead(self, change: PowerChange) -> None:
+        self._check(change, self._supply.outputs())
+        if change.cuts and (in_use := self.in_use()):
             raise Refused(f"Power stays on, as {in_use}.")
 
     def change(self, change: PowerChange) -> int | None:

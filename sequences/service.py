@@ -3,28 +3,33 @@
 import contextlib
 import logging
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from rig.errors import BadInput, InstrumentError, Refused, RigError
+from rig.locks import Lock
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
-from rig.models.requests import Plan, RecordingRequest, ZeroRequest
-from rig.models.run import Mark, Run, Source
+from rig.models.requests import Plan, RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.run import LogEntry, Mark, Run, Segment, Source
 from rig.models.sequence import Sequence
-from rig.protocols import Drive
 from rig.provenance import software_versions
 from rig.store import Store
 from sequences.bench import Bench
 from sequences.doctor import Doctor
 from sequences.drive_setup import survey, target_report
 from sequences.execution import Execution
-from sequences.planning import placed, plan_sequence, sequence_drive
+from sequences.planning import Planner, sequence_drive
 from sequences.power import PowerControl
+from sequences.recordings import add_window, run_recording, run_zero
 from sequences.results import Results
-from sequences.steps import SequenceRun, run_recording, run_zero
+from sequences.resuming import check_resumable, check_same_bench, steps_to_resume
+from sequences.steps import SequenceRun
 
 _MAX_QUEUED = 100
+_CLOCK_SLACK_NS = 1_000_000_000
 
 log = logging.getLogger(__name__)
 
@@ -97,33 +102,31 @@ class Service(Results):
                 raise Refused(f"Run {current.run.id} is using the meter. Wait, or cancel it.")
             return Doctor(self.store, self._bench, self._power).diagnose()
 
-    def plan(self, sequence: Sequence) -> Plan:
+    def plan(self, sequence: Sequence, numbers: list[int] | None = None) -> Plan:
         with self._if_free() as is_free:
-            return self._plan(sequence, is_free)
+            return self._plan(sequence, numbers, is_free)
 
     def start_sequence(self, sequence: Sequence) -> Run:
-        drive = sequence_drive(self._bench, sequence)
+        run = self._checked_run(sequence, None)
+        return self._enqueue(run, partial(self._run_sequence, sequence, None))
+
+    def plan_resume(self, run_id: str) -> Plan:
+        _, sequence, numbers = self._resumable(run_id)
+        return self.plan(sequence, numbers)
+
+    def resume(self, run_id: str) -> Run:
+        run_id = self._resumable(run_id)[0].id
+        if (ownership := self.store.own(run_id)) is None:
+            raise Refused(f"Run {run_id} belongs to another process. Stop it there.")
         try:
-            self.plan(sequence)
-        except InstrumentError:
-            self._power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
+            run, sequence, numbers = self._resumable(run_id)  # as it is now that it is ours
+            run.log.append(LogEntry(text=f"Resuming the run. It had been {run.state}: {run.error}"))
+            run.state, run.attempt = "queued", run.attempt + 1
+            run.error = run.ended_at = run.verdict = None
+            return self._enqueue(run, partial(self._run_sequence, sequence, numbers), ownership)
+        except BaseException:
+            ownership.release()
             raise
-        self._power.check_ready(needs_power=True)
-        run = self._new_run(Run(name=sequence.name, kind="sequence"))
-        run.sequence = sequence.model_dump(mode="json", exclude_none=True)
-        run.system = self._bench.host_system()
-        if drive:
-            self._describe_drive(run, drive)
-
-        def body(execution: Execution) -> None:
-            self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
-            self._restore_settings()  # a drive that vanished mid-step may be back
-            self._plan(sequence, is_free=True)
-            if drive:
-                self._describe_drive(run, drive)
-            SequenceRun(execution, sequence, self._power).run()
-
-        return self._enqueue(run, body)
 
     def start_recording(self, request: RecordingRequest) -> Run:
         self._bench.check_space(request.duration_s or 0, request.keep, self.store.folder)
@@ -139,7 +142,7 @@ class Service(Results):
         run = self._new_run(Run(name=request.name, kind="recording"))
         return self._enqueue(run, lambda execution: run_zero(execution, request))
 
-    def cancel(self, run_id: str) -> Run:
+    def cancel(self, run_id: str, teardown: bool = True) -> Run:
         """Returns at once. A run that has ended is left as it is."""
         run = self.run(run_id, first_segment=None)
         with self._changed:
@@ -149,6 +152,7 @@ class Service(Results):
                 execution.abort(
                     "cancelled",
                     "It was stopped on request. Finished segments and samples are kept.",
+                    teardown,
                 )
                 if waiting:
                     self._queue.remove(execution)
@@ -167,9 +171,18 @@ class Service(Results):
         return self.run(run.id)
 
     def mark(self, run_id: str, name: str) -> Mark:
-        if name == "all":
-            raise BadInput("`all` names the whole recording. Choose another name.", "name")
+        _check_name(name)
         return self._recording(self.run(run_id, first_segment=None)).mark(name)
+
+    def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
+        _check_name(request.name)
+        if not request.start_ns <= request.end_ns <= time.monotonic_ns() + _CLOCK_SLACK_NS:
+            raise BadInput("It must end after its start, and by now. See GET /clock.", "end_ns")
+        return add_window(self._recording(self.run(run_id, first_segment=None)), request)
+
+    def fail(self, run_id: str, reason: str) -> None:
+        """Ends a recording of something that went wrong."""
+        self._recording(self.run(run_id, first_segment=None)).abort("failed", reason)
 
     @contextlib.contextmanager
     def _if_free(self) -> Iterator[bool]:
@@ -180,26 +193,52 @@ class Service(Results):
                 return
         yield False
 
-    def _plan(self, sequence: Sequence, is_free: bool) -> Plan:
+    def _plan(self, sequence: Sequence, numbers: list[int] | None, is_free: bool) -> Plan:
         """Behind another run, it goes by what the drive said before that."""
         if is_free and (drive := sequence_drive(self._bench, sequence)):
             survey(drive)
-        plan = plan_sequence(self._bench, sequence, self.store.folder)
-        cut = next((at for at, step in enumerate(plan.steps) if step.cuts_power), None)
-        if is_free and cut is not None:
-            try:
-                self._power.check_safe_to_cycle()
-            except Refused as refusal:
-                raise placed(refusal, cut, sequence.steps[cut]) from None
-        return plan
+        power = self._power if is_free else None
+        return Planner(self._bench, self.store, sequence, power).plan(numbers)
 
-    def _describe_drive(self, run: Run, drive: Drive) -> None:
+    def _checked_run(self, sequence: Sequence, numbers: list[int] | None) -> Run:
+        try:
+            self.plan(sequence, numbers)
+        except InstrumentError:
+            self._power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
+            raise
+        self._power.check_ready(needs_power=True)
+        run = self._new_run(Run(name=sequence.name, kind="sequence"))
+        run.sequence, run.system = sequence.document(), self._bench.host_system()
+        self._describe_drive(run, sequence)
+        return run
+
+    def _resumable(self, run_id: str) -> tuple[Run, Sequence, list[int]]:
+        check_resumable(run := self.run(run_id))
+        sequence = Sequence.model_validate(run.sequence)
+        numbers = steps_to_resume(sequence, set(run.steps_done))
+        check_same_bench(run, self._checked_run(sequence, []))
+        self.plan(sequence, numbers)
+        return run, sequence, numbers
+
+    def _run_sequence(
+        self, sequence: Sequence, numbers: list[int] | None, execution: Execution
+    ) -> None:
+        self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
+        self._restore_settings()  # a drive that vanished mid-step may be back
+        plan = self._plan(sequence, numbers, is_free=True)
+        self._describe_drive(execution.run, sequence)
+        SequenceRun(execution, sequence, plan, self._power).run()
+
+    def _describe_drive(self, run: Run, sequence: Sequence) -> None:
+        if (drive := sequence_drive(self._bench, sequence)) is None:
+            return
         run.drive, meter = drive.identity(), run.sources[0].meter
-        run.warnings = drive.warnings(self.store.folder)
+        warnings = drive.warnings(self.store.folder)
         if meter and meter.simulated != run.drive.simulated:
-            run.warnings.append(
+            warnings.append(
                 "The meter or the drive is simulated, not both, so power does not follow I/O."
             )
+        run.warnings = warnings if run.attempt == 1 else run.warnings + warnings
         run.simulated |= run.drive.simulated
 
     def _recording(self, run: Run) -> Execution:
@@ -240,12 +279,14 @@ class Service(Results):
         run.software = software_versions()
         return run
 
-    def _enqueue(self, run: Run, body: Callable[[Execution], None]) -> Run:
+    def _enqueue(
+        self, run: Run, body: Callable[[Execution], None], ownership: Lock | None = None
+    ) -> Run:
         with self._changed:
             if self._closing or len(self._queue) >= _MAX_QUEUED:
                 cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
                 raise Refused(f"The service is {cause}. Try again later.")
-            self._queue.append(Execution(self.store, self._bench, run, body))
+            self._queue.append(Execution(self.store, self._bench, run, body, ownership))
             self._changed.notify_all()
             return run.model_copy(deep=True)
 
@@ -266,3 +307,8 @@ class Service(Results):
             with self._changed:
                 self._current = None
                 self._changed.notify_all()
+
+
+def _check_name(name: str) -> None:
+    if name == "all":
+        raise BadInput("`all` names the whole recording. Choose another name.", "name")

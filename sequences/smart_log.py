@@ -30,9 +30,9 @@ class SmartLog:
                 self._readings.append((time.monotonic_ns(), smart))
         except RigError as error:
             self._control, self._readings = None, []
-            warnings = self._execution.run.warnings
-            if not any(warning.startswith(_UNREADABLE) for warning in warnings):
-                warnings.append(f"{_UNREADABLE} {error}")
+            run = self._execution.run
+            if not any(warning.startswith(_UNREADABLE) for warning in run.warnings):
+                run.note(f"{_UNREADABLE} {error}")
         self._next_s = time.monotonic() + self._every_s
 
     def checkpoint(self) -> None:

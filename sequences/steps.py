@@ -1,133 +1,161 @@
-"""What a run does while it captures: a sequence's steps, or a recording's wait."""
+"""Running a sequence's steps, and its teardown however they end."""
 
-import math
+import time
+from collections.abc import Iterator
 
-from rig.analysis.checks import check_workload
 from rig.analysis.health import cap_from, check_health
-from rig.analysis.zero import add_zero_figures
-from rig.errors import Unsupported
-from rig.models.actions import Erase, Idle, PowerUp, Trim, Workload
-from rig.models.requests import RecordingRequest, ZeroRequest
-from rig.models.run import Segment, Sync, UnsupportedStep
+from rig.analysis.run_results import conclude
+from rig.errors import Cancelled, RigError, Unsupported, describe
+from rig.models.actions import Erase, Idle, PowerUp, Trim, UnderSettings
+from rig.models.methods import SupplyChange
+from rig.models.requests import Plan, PlannedStep
+from rig.models.run import Segment, UnsupportedStep
 from rig.models.sequence import Sequence, Step
-from rig.protocols import Drive
-from sequences.drive_setup import applied, power_state
+from sequences.drive_setup import power_state
 from sequences.drive_steps import run_erase, run_power_up, run_trim
-from sequences.execution import Execution, StreamEnded
+from sequences.execution import Execution
 from sequences.idle_step import IdleSteps
-from sequences.measuring import measure
-from sequences.planning import sequence_drive
+from sequences.io_steps import IoSteps
+from sequences.planning import STEP_OVERHEAD_S, sequence_drive
 from sequences.power import PowerControl
 from sequences.smart_log import SmartLog
+from sequences.supply_steps import SupplySteps
 from sequences.sync_calibration import calibrate_sync
 from sequences.wiring_check import check_wiring, wants_wiring_check
 
-_STEP_OVERHEAD_S = 0.6
-
-
-def run_recording(execution: Execution, request: RecordingRequest) -> None:
-    duration_s = request.duration_s or math.inf
-    execution.begin_step(0, 1, request.name, duration_s, 0)
-    execution.start_capture(request.keep, request.duration_s)
-    run = execution.run
-    try:
-        execution.wait(math.inf)
-    except StreamEnded as ended:
-        if not run.samples:
-            raise
-        if not execution.captures.full_length:
-            run.warnings.append(str(ended))
-
-
-def run_zero(execution: Execution, request: ZeroRequest) -> None:
-    execution.finish_recording = add_zero_figures
-    run_recording(execution, RecordingRequest.model_validate(request.model_dump()))
-
 
 class SequenceRun:
-    def __init__(self, execution: Execution, sequence: Sequence, power: PowerControl) -> None:
-        self._execution, self._sequence, self._power = execution, sequence, power
-        self._drive = sequence_drive(execution.bench, sequence)
+    def __init__(
+        self, execution: Execution, sequence: Sequence, plan: Plan, power: PowerControl
+    ) -> None:
+        self._execution, self._sequence, self._plan, self._power = execution, sequence, plan, power
+        self._steps = sequence.all_steps
+        self._drive = drive = sequence_drive(execution.bench, sequence)
         self._idle_steps = IdleSteps(execution)
+        self._io_steps = IoSteps(execution, sequence, drive) if drive else None
+        self._supply_steps = SupplySteps(execution, power, drive)
+        self._begun = 0
+        self._slowness = 1.0  # how long passes take, against the plan's guess
 
     def run(self) -> None:
-        execution, steps = self._execution, self._sequence.steps
+        execution, plan = self._execution, self._plan
         execution.start_capture(self._sequence.keep)
-        later_s = self._sequence.planned_s + len(steps) * _STEP_OVERHEAD_S
-        self._open(later_s)
-        for number, step in enumerate(steps):
-            planned_s = step.action.planned_s + _STEP_OVERHEAD_S
-            later_s -= planned_s
-            execution.begin_step(number, len(steps), step.title, planned_s, max(later_s, 0))
-            execution.checkpoint()
-            try:
-                segment = self._run_step(step)
-            except Unsupported as lack:
-                key = step.action.test_key
-                execution.run.unsupported.append(
-                    UnsupportedStep(step=number, name=step.title, test_key=key, reason=str(lack))
-                )
-                execution.save()
-                continue
-            segment.step = number
-            execution.add_segment(segment)
+        self._open()
+        try:
+            for planned in plan.steps:
+                if planned.phase != "teardown":
+                    self._take(planned)
+        except Exception:
+            execution.run.note(*self._tear_down())
+            raise
+        if failures := self._tear_down():
+            execution.run.note(*failures[1:])
+            execution.raise_if_aborted()
+            raise RigError(failures[0])
         execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
 
-    def _open(self, later_s: float) -> None:
-        execution, sequence, drive = self._execution, self._sequence, self._drive
-        steps = sequence.steps
-        first_write = next((at for at, step in enumerate(steps) if step.overwrites), len(steps))
-        if any(step.idle for step in steps[first_write:]):
+    def _open(self) -> None:
+        execution, drive, planned = self._execution, self._drive, self._plan.steps
+        first_write = next((at for at, it in enumerate(planned) if it.overwrites), len(planned))
+        if any(self._steps[it.number].idle for it in planned[first_write:]):
             self._idle_steps.note_rest(drive)
-        if drive and wants_wiring_check(execution.run, sequence):
-            execution.begin_step(0, len(steps), "wiring check", 3, later_s)
+        if drive and wants_wiring_check(execution.run, self._sequence, self._plan):
+            execution.begin_step(0, len(planned), "wiring check", 3, self._plan.planned_s)
             check_wiring(execution, drive)
-        if drive and sequence.calibrate_sync:
-            execution.begin_step(0, len(steps), "sync calibration", 2, later_s)
+        if drive and self._sequence.calibrate_sync:
+            execution.begin_step(0, len(planned), "sync calibration", 2, self._plan.planned_s)
             calibrate_sync(execution, drive)
 
-    def _run_step(self, step: Step) -> Segment:
+    def _tear_down(self) -> list[str]:
+        """Every step is tried, whatever became of the others or the meter. Returns what failed."""
+        failures = []
+        teardown = [it for it in self._plan.steps if it.phase == "teardown"]
+        self._begun = len(self._plan.steps) - len(teardown)
+        self._execution.begin_teardown()
+        for planned in teardown:
+            try:
+                self._take(planned)
+            except Cancelled:
+                failures.append(f"The teardown was stopped at {planned.name!r}.")
+                break
+            except Exception as error:
+                failures.append(f"In the teardown, at {planned.name!r}: {describe(error)}")
+        try:
+            self._supply_steps.restore()
+        except RigError as error:
+            failures.append(f"The voltages could not be put back. {error}")
+        return failures
+
+    def _take(self, planned: PlannedStep) -> None:
+        execution, run, step = self._execution, self._execution.run, self._steps[planned.number]
+        own_s, *later_s = map(self._expected_s, self._plan.steps[self._begun :])
+        execution.begin_step(self._begun, len(self._plan.steps), step.title, own_s, sum(later_s))
+        self._begun += 1
+        execution.checkpoint()
+        execution.supersede(planned.number)
+        started_s = time.monotonic()
+        try:
+            if planned.unsupported:
+                raise Unsupported(planned.unsupported)
+            for segment in self._segments(step):
+                self._add(segment, planned, step)
+        except Unsupported as lack:
+            run.unsupported.append(
+                UnsupportedStep(
+                    step=planned.number, name=step.title, test_key=step.test_key, reason=str(lack)
+                )
+            )
+        else:
+            if self._io_steps and planned.overwrites:  # not so if it was reused
+                self._io_steps.condition = self._io_steps.condition.after(step.action)
+            if planned.guessed_s and planned.guessed_s == planned.planned_s:
+                self._slowness = (time.monotonic() - started_s) / planned.guessed_s
+        run.steps_done.append(planned.number)
+        conclude(run, self._sequence)
+        execution.save()
+
+    def _expected_s(self, planned: PlannedStep) -> float:
+        seconds = planned.planned_s + planned.guessed_s * (self._slowness - 1)
+        return 0 if planned.reused or planned.unsupported else seconds + STEP_OVERHEAD_S
+
+    def _add(self, segment: Segment, planned: PlannedStep, step: Step) -> None:
+        segment.step, segment.phase = planned.number, planned.phase
+        if place := step.place:
+            segment.point, segment.repetition = place.point, place.repetition
+        segment.settings = segment.settings | self._supply_steps.settings
+        action = step.action
+        if isinstance(action, UnderSettings) and (state := power_state(self._drive, action)):
+            segment.cap = cap_from(state, segment.power)
+        segment.note(*check_health(segment))
+        self._execution.add_segment(segment)
+
+    def _segments(self, step: Step) -> Iterator[Segment]:
+        action = step.action
+        if isinstance(action, SupplyChange):
+            yield from self._supply_steps.run(step, action)
+        elif isinstance(action, Idle | Trim | Erase | PowerUp):
+            yield self._without_io(step)
+        else:
+            assert self._io_steps
+            yield from self._io_steps.run(step)
+
+    def _without_io(self, step: Step) -> Segment:
         execution, action, drive = self._execution, step.action, self._drive
-        is_left_alone = isinstance(action, Idle) and not (action.condition or action.is_capped)
+        is_left_alone = isinstance(action, Idle) and action.is_as_found
         smart = SmartLog(execution, self._sequence, None if is_left_alone else drive)
-        if drive and isinstance(action, Workload):
-            drive.prepare(execution.checkpoint)
         smart.read()
         if isinstance(action, Idle):
+            execution.check_meter()
             segment = self._idle_steps.run(step, action, drive)
         else:
             assert drive
             match action:
-                case Workload():
-                    segment = self._run_workload(step, action, drive, smart)
                 case Trim():
                     segment = run_trim(execution, step, drive)
                 case Erase():
                     segment = run_erase(execution, step, action, drive, self._power)
                 case PowerUp():
                     segment = run_power_up(execution, step, action, drive, self._power)
-        if not isinstance(action, Workload):
-            smart.read()
+        smart.read()
         smart.add_to(segment)
-        if isinstance(action, Workload | Idle) and (state := power_state(drive, action)):
-            segment.cap = cap_from(state, segment.power)
-        segment.warnings += check_health(segment)
-        return segment
-
-    def _run_workload(
-        self, step: Step, workload: Workload, drive: Drive, smart: SmartLog
-    ) -> Segment:
-        execution, bench = self._execution, self._execution.bench
-        with (
-            drive.claimed(workload.writes) as target,
-            applied(drive, workload.condition, power_state(drive, workload)) as settings,
-        ):
-            engine = bench.engines[bench.engine_name(workload, target)]
-            execution.expect_edge(workload.ramp_s)
-            result = engine.run(workload, target, smart.checkpoint)
-            smart.read()  # while it is still warm
-        sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)
-        segment = measure(execution, step, (result.start_ns, result.end_ns), sync, result.io)
-        segment.settings = settings.values
-        segment.warnings += [*result.warnings, *check_workload(segment, workload)]
         return segment

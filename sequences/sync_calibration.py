@@ -31,7 +31,7 @@ def calibrate_sync(execution: Execution, drive: Drive) -> None:
             lags_s.append(rise_s - issued_s)
             doubts_s.append(doubt_s - clock.fixed_delay_s + read.clock_doubt_s)
     if len(lags_s) < _READS / 2:
-        warnings.append(
+        execution.run.note(
             f"Only {len(lags_s)} of {_READS} reads showed in the power, so the sync is not "
             "calibrated. It needs a quiet drive and a fast meter."
         )

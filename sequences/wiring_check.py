@@ -5,6 +5,7 @@ import time
 from rig.analysis.power import power_figures
 from rig.errors import InstrumentError
 from rig.models.actions import Workload
+from rig.models.requests import Plan
 from rig.models.run import Run
 from rig.models.sequence import Sequence
 from rig.protocols import Drive
@@ -15,15 +16,16 @@ _BURST_S, _POLLED_READINGS = 1.0, 4
 _LEAST_SHARE, _LEAST_W = 0.02, 0.02
 
 
-def wants_wiring_check(run: Run, sequence: Sequence) -> bool:
+def wants_wiring_check(run: Run, sequence: Sequence, plan: Plan) -> bool:
     if sequence.check_wiring is not None:
         return sequence.check_wiring
-    meter, steps = run.sources[0].meter, sequence.steps
+    meter, steps = run.sources[0].meter, sequence.all_steps
     # A half-simulated bench has its own warning.
     alike = bool(meter and run.drive and meter.simulated == run.drive.simulated)
-    is_left_alone = all(step.idle and not step.idle.condition for step in steps)
+    is_left_alone = all(it.supply or (it.idle and not it.idle.condition) for it in steps)
     is_erased = any(step.erase or step.trim for step in steps)
-    return alike and not is_left_alone and (sequence.planned_s >= _LONG_RUN_S or is_erased)
+    is_long = sum(step.planned_s for step in plan.steps) >= _LONG_RUN_S
+    return alike and not is_left_alone and (is_long or is_erased)
 
 
 def check_wiring(execution: Execution, drive: Drive) -> None:
@@ -47,7 +49,7 @@ def check_wiring(execution: Execution, drive: Drive) -> None:
     )
     # A drive busy with its own work may well draw less while it serves reads.
     if abs(reading_w - quiet_w) < max(_LEAST_SHARE * quiet_w, _LEAST_W):
-        execution.checkpoint()  # raises with the meter's own reason
+        execution.check_meter()
         raise InstrumentError(
             f"Reading the target did not move the meter ({quiet_w:.3f} W before, {reading_w:.3f} W "
             "during), so it may feed another drive. Check the wiring and `targets`, or set "

@@ -1,7 +1,9 @@
 """Commands on the bench itself."""
 
 import json
+import os
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +30,9 @@ def serve(
     host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8250,
     data: Data = None,
+    with_stdin: Annotated[
+        bool, typer.Option("--with-stdin", help="End when stdin closes.")
+    ] = False,
 ) -> None:
     """Serve the REST API for one bench."""
     from api.rest import app
@@ -45,7 +50,15 @@ def serve(
         label = " (simulated)" if state.simulated else ""
         url = f"http://{address}:{listener.getsockname()[1]}"
         print(f"Serving {state.name}{label} at {url}", file=sys.stderr, flush=True)
+        if with_stdin:
+            threading.Thread(target=_set_at_end_of_input, args=[interrupted], daemon=True).start()
         app.serve(service, listener, interrupted)
+
+
+def _set_at_end_of_input(event: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        pass
+    event.set()
 
 
 def sim(

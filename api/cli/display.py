@@ -1,8 +1,10 @@
 """What the terminal shows of each document."""
 
 import json
+import re
 import sys
 import textwrap
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -13,9 +15,11 @@ from api.cli.drive_display import print_drive_figures, print_idle
 from api.cli.terminal import duration, label, number, printable, say, table
 from rig.models.bench import Diagnosis
 from rig.models.power import PowerState
-from rig.models.requests import Plan
+from rig.models.requests import Plan, PlannedStep, Suite
 from rig.models.run import PowerFigures, Run, RunSummary, Segment
+from rig.units import rough_bytes, rough_duration
 
+_MOST_ALIKE = 4
 _RUN_COLUMNS = (
     "segment", "mean\nW", "peak W\nsample", "peak W\n100 µs", "energy\nJ",
     "IOPS", "MB/s", "kIOPS\n/W", "MB/s\n/W", "sync\n± ms",
@@ -37,21 +41,20 @@ def print_run(run: Run) -> None:
     say(f"{run.name}: {run.state} (run {run.id})")
     say(", ".join(filter(None, facts)))
     label(run.simulated)
-    if run.segments:
-        table(_RUN_COLUMNS, map(_segment_row, run.segments))
-        print_idle(run.segments)
-        print_drive_figures(run.segments)
-        _print_lines([(segment.name, segment.power) for segment in run.segments])
-        _print_zero(run.segments[0])
+    if segments := run.current_segments:
+        table(_RUN_COLUMNS, map(_segment_row, segments))
+        print_idle(segments)
+        print_drive_figures(segments)
+        _print_lines([(segment.name, segment.power) for segment in segments])
+        _print_zero(segments[0])
     for step in run.unsupported:
         say(f"{step.name}: unsupported. {step.reason}")
     for entry in run.log:
         say(f"log: {entry.text}")
     for warning in run.warnings:
         say(f"warning: {warning}")
-    for segment in run.segments:
-        for warning in segment.warnings:
-            say(f"! {segment.name}: {warning}")
+    _print_warnings(segments)
+    _print_outcomes(run)
 
 
 def print_runs(runs: list[RunSummary]) -> None:
@@ -81,18 +84,40 @@ def print_stats(power: PowerFigures) -> None:
 
 
 def print_plan(plan: Plan) -> None:
-    say(f"{plan.name}: about {plan.planned_s:g} s, and {plan.disk_bytes / 1e6:,.1f} MB of trace")
+    say(
+        f"{plan.name}: {len(plan.steps)} steps, about {rough_duration(plan.planned_s)}, and "
+        f"{rough_bytes(plan.disk_bytes)} of trace"
+    )
     label(plan.simulated)
     rows = (
-        [s.name, s.engine or "-", (s.target or "") if s.overwrites else "-", f"{s.planned_s:g}"]
-        for s in plan.steps
+        [
+            step.name + (f" ({step.phase})" if step.phase != "steps" else ""),
+            step.engine or "-",
+            (step.target or "") if step.overwrites else "-",
+            "reused" if step.reused else "left out" if step.unsupported else _planned_time(step),
+        ]
+        for step in plan.steps
     )
-    table(["step", "engine", "overwrites", "seconds"], rows, text_columns=3)
+    table(["step", "engine", "overwrites", "time"], rows, text_columns=3)
+    if plan.guessed_s:
+        say("~ is a guess, at 1 GB/s for a sequential pass and 150 MB/s for a random one.")
     for step in plan.steps:
         if step.unsupported:
             say(f"{step.name}: unsupported. {step.unsupported}")
         if step.cuts_power:
-            say(f"{step.name}: cycles the drive's power.")
+            say(f"{step.name}: cuts the drive's power.")
+    for destroyed in plan.destroys or ["nothing"]:
+        say(f"DESTROYS: {destroyed}")
+
+
+def print_suites(suites: list[Suite]) -> None:
+    for suite in suites:
+        defaults = (
+            f"{name}={','.join(map(str, it)) if isinstance(it, list) else '' if it is None else it}"
+            for name, it in suite.parameters.items()
+        )
+        say(f"{suite.name}: {suite.description}")
+        say(f"    {' '.join(defaults)}")
 
 
 def print_power(power: PowerState) -> None:
@@ -129,6 +154,38 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
     say("No fault was found." if diagnosis.ok else "Fix each fault, and run this again.")
 
 
+def _planned_time(step: PlannedStep) -> str:
+    return "~" * bool(step.guessed_s) + rough_duration(step.planned_s) if step.planned_s else "-"
+
+
+def _print_warnings(segments: list[Segment]) -> None:
+    """A sweep can give the same one dozens of times, but for its numbers."""
+    alike = defaultdict(list)
+    for segment in segments:
+        for warning in segment.warnings:
+            alike[re.sub(r"\d[\d,.]*", "", warning)].append(f"! {segment.name}: {warning}")
+    for lines in alike.values():
+        more = f"{lines[0]} ({len(lines) - 1} more segments have the like: see --json.)"
+        for line in lines if len(lines) <= _MOST_ALIKE else [more]:
+            say(line)
+
+
+def _print_outcomes(run: Run) -> None:
+    if run.results:
+        print()
+    shown = {warning for segment in run.segments for warning in segment.warnings}
+    for result in run.results:
+        own = [f". {warning}" for warning in result.warnings if warning not in shown]
+        say(f"{result.name}{' !' * bool(result.warnings)}: {result.text}{''.join(own)}")
+    if run.checks:
+        print()
+        rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in run.checks)
+        table(["limit", "step", "figure", ""], rows, text_columns=4)
+        say(f"verdict: {run.verdict}" if run.verdict else "")
+    if run.kind == "sequence" and run.ended and run.state != "finished":
+        say(f"To go on from the step that it lost: rig resume {run.id[:8]}")
+
+
 def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
     for name, power in windows:
         if shares := [f"{line} {it.high_share:.1%}" for line, it in power.lines.items()]:
@@ -162,7 +219,9 @@ def _segment_row(segment: Segment) -> list[str]:
     elif idle and idle.text.startswith("<"):
         cells[0], cells[3] = idle.text, "-"
     return [
-        segment.name + (" !" if segment.warnings else ""),
+        segment.name
+        + (f" #{segment.repetition}" if segment.repetition else "")
+        + (" !" if segment.warnings else ""),
         *cells,
         f"{io.iops:,.0f}" if io else "-",
         number(io.mb_per_s, 3) if io else "-",

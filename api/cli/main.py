@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from api.cli import bench, browse, checks, measure, power, qis, setup
+from api.cli import bench, browse, checks, measure, power, qis, sequence, setup
 from api.cli.context import Data, Place, Url
 from drivers.processes import keep_pandas_out
 from rig.errors import RigError, StorageError, describe
@@ -16,8 +16,12 @@ from rig.errors import RigError, StorageError, describe
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 _COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": measure.demo,
-    "run": measure.run,
+    "demo": sequence.demo,
+    "run": sequence.run,
+    "resume": sequence.resume,
+    "check": sequence.check,
+    "suites": sequence.suites,
+    "schema": sequence.schema,
     "record": measure.record,
     "import": measure.import_capture,
     "runs": browse.runs,
@@ -57,7 +61,7 @@ def rig(
 
 
 def main() -> None:
-    """Exit status: 0 done, 1 the run failed, 2 bad input."""
+    """Exit status: 0 done, 1 the run failed or broke a limit, 2 bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not cost the table
     keep_pandas_out()
@@ -72,3 +76,7 @@ def main() -> None:
         message, status = describe(error), 1 if isinstance(error, StorageError) else 2
     print("rig:", " ".join(message.split()), file=sys.stderr)
     sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""Commands that make a run."""
+"""Commands that make a run without a sequence."""
 
 from __future__ import annotations
 
@@ -17,85 +17,11 @@ from api.cli.context import (
     Url,
     bench_or_meter,
     deferred_interrupts,
-    key_values,
-    read_bench,
     validated_options,
 )
-from api.cli.questions import confirm
-from rig.errors import Refused
 
 if TYPE_CHECKING:
     from rig.models.run import Run
-    from rig.models.sequence import Step
-
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Set one of the sequence's parameters."),
-]
-
-
-def demo(
-    context: typer.Context,
-    settings: Settings = None,
-    data: Data = None,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Measure the simulated client drive, and print the table."""
-    from api.cli.progress import follow
-    from sequences.library import load_suite
-
-    sequence = load_suite("demo", key_values("--set", "duration=5s", settings))
-    with (
-        deferred_interrupts() as interrupted,
-        Place.of(context, data, url).service(None) as service,
-    ):
-        if not service.bench_state().simulated:
-            raise Refused("That service has a real bench, and the demo writes. Leave out its URL.")
-        run = follow(service, service.start_sequence(sequence), interrupted)
-    report(run, as_json)
-
-
-def run(
-    context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="SEQUENCE", help="A YAML file or a suite's name.")],
-    bench: BenchFile = None,
-    settings: Settings = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and list the steps.")] = False,
-    data: Data = None,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Run a sequence. The shipped suites are `demo`, `corners` and `idle`."""
-    from api.cli import display
-    from api.cli.progress import follow
-    from sequences.library import load_sequence
-
-    sequence = load_sequence(name, key_values("--set", "duration=5s", settings))
-    place = Place.of(context, data, url)
-    with deferred_interrupts() as interrupted, place.service(read_bench(bench)) as service:
-        if dry_run:
-            (display.print_json if as_json else display.print_plan)(service.plan(sequence))
-            return
-        try:
-            started = service.start_sequence(sequence)
-        except Refused as refusal:
-            if not ((refusal.field or "").endswith(".unfreeze") and _may_unfreeze()):
-                raise
-            steps = [_unfreezing(step) for step in sequence.steps]
-            started = service.start_sequence(sequence.model_copy(update={"steps": steps}))
-        ended = follow(service, started, interrupted)
-    report(ended, as_json)
-
-
-def _may_unfreeze() -> bool:
-    question = "The drive is frozen, and cannot be erased. Cycle its power first?"
-    return sys.stdin.isatty() and confirm(question, "`unfreeze: true`")
-
-
-def _unfreezing(step: Step) -> Step:
-    erase = step.erase and step.erase.model_copy(update={"unfreeze": True})
-    return step.model_copy(update={"erase": erase})
 
 
 def record(
@@ -164,4 +90,8 @@ def report(run: Run, as_json: bool) -> None:
     (display.print_json if as_json else display.print_run)(run)
     if run.state != "finished":
         print(f"rig: run {run.state}: {run.error}", file=sys.stderr)
+        raise typer.Exit(1)
+    if run.verdict in ("fail", "unusable"):
+        what = "broke a limit" if run.verdict == "fail" else "has a limit that could not be judged"
+        print(f"rig: the run {what}.", file=sys.stderr)
         raise typer.Exit(1)

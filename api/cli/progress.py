@@ -9,9 +9,11 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from rig.client import Client
 from rig.models.run import Run
+from rig.units import rough_duration
 from sequences.service import Service
 
 _POLL_S = 0.2
+_AGAIN_AFTER_S = 1  # a closing terminal can signal twice
 
 
 def progress_bar() -> Progress:
@@ -30,27 +32,34 @@ def follow(
     service: Service | Client, run: Run, interrupted: threading.Event, open_ended: bool = False
 ) -> Run:
     """Until the run ends. Ctrl-C finishes an open-ended recording, and cancels anything else."""
-    stopping, title = False, None
+    stopping, stopped_s, title = False, 0.0, None
     with progress_bar() as bar:
         task = bar.add_task(run.state, total=None, note="")
         while not run.ended:
-            if interrupted.is_set() and not stopping:
-                stopping = True
+            if interrupted.is_set() and stopping and time.monotonic() > stopped_s + _AGAIN_AFTER_S:
+                service.cancel(run.id, teardown=False)
+            elif interrupted.is_set() and not stopping:
+                stopping, stopped_s = True, time.monotonic()
                 bar.update(task, description="stopping", note="")
                 (service.stop if open_ended and run.state == "running" else service.cancel)(run.id)
+                if (run.sequence or {}).get("teardown"):
+                    print(
+                        "Running the teardown. Ctrl-C again stops it.", file=sys.stderr, flush=True
+                    )
+            if stopping:
+                interrupted.clear()
             if (progress := run.progress) and not stopping:
                 previous, title = title, f"{progress.step + 1}/{progress.steps} {progress.name}"
-                if bar.disable and title != previous:
-                    print(title, file=sys.stderr, flush=True)
                 elapsed_s, left_s = progress.elapsed_s, progress.remaining_s
+                left = f"{rough_duration(round(left_s))} left" if left_s is not None else ""
+                if bar.disable and title != previous:
+                    print(title + (left and f" ({left})"), file=sys.stderr, flush=True)
                 bar.update(
                     task,
                     description=title,
                     completed=elapsed_s,
                     total=None if left_s is None else elapsed_s + left_s,
-                    note=f"{elapsed_s:.0f} s, Ctrl-C ends it"
-                    if left_s is None
-                    else f"{left_s:.0f} s left",
+                    note=left or f"{elapsed_s:.0f} s, Ctrl-C ends it",
                 )
             time.sleep(_POLL_S)
             run = service.run(run.id, first_segment=None)

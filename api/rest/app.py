@@ -9,9 +9,9 @@ import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 
+from api.rest import bench, recordings, runs, sequences, traces
 from api.rest.access import LocalOnly, is_loopback
 from api.rest.errors import add_error_handlers
-from api.rest.routes import router
 from rig.errors import BadInput
 from sequences.service import Service
 
@@ -27,7 +27,8 @@ def create_app(service: Service, shutting_down: Callable[[], bool]) -> FastAPI:
     )
     app.state.service = service
     app.state.shutting_down = shutting_down
-    app.include_router(router)
+    for routes in (bench, sequences, recordings, runs, traces):
+        app.include_router(routes.router)
     app.add_middleware(LocalOnly)
     add_error_handlers(app)
 

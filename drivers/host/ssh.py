@@ -30,6 +30,7 @@ _SENT_MODULES = (
     "drivers.workload.counter_job",
     "drivers.workload.ports",
     "drivers.workload.probe_job",
+    "drivers.workload.replay_job",
 )
 # Its files stay in memory, where they cannot load the drive being measured.
 _BOOTSTRAP = """

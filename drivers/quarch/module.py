@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from drivers.quarch.link import Layout, Stream, StreamingLink
 from drivers.quarch.supply import QuarchSupply
 from rig.models.rails import LOW_RAILS
-from rig.protocols import Block, StreamInfo
+from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
 
 
 class QuarchModule(QuarchSupply):
@@ -59,9 +59,7 @@ class QuarchModule(QuarchSupply):
                 f"{_averaging(layout)}. Times follow the meter."
             )
         if layout.averaging_code:
-            yield (
-                f"The meter averages over {layout.period_s * 1e6:g} µs, which blunts shorter peaks."
-            )
+            yield f"The meter averages over {layout.period_s * 1e6:g} µs, {BLUNTS_PEAKS}"
         counts = Counter(channel.rail for channel in layout.channels if channel.rail)
         if halves := [rail for rail, count in counts.items() if count == 1]:
             yield (

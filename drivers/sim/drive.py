@@ -10,6 +10,7 @@ import time
 import numpy as np
 from numpy.typing import NDArray
 
+from drivers.sim.flash import Flash
 from drivers.sim.profile import LINES, Profile, SleepState
 from drivers.sim.truth import TruthLog
 
@@ -17,6 +18,7 @@ _READS, _WRITES, _READING, _WRITING, _READ_SPIKES, _WRITE_SPIKES, _OTHER_MW = ra
 _BACKGROUND_AFTER_S = 0.05
 _COMMAND_S = 0.001
 _THROTTLED_SPEED = 0.5
+_BURST = 16  # small reads that may come together without a wait
 
 
 class SimulatedDrive:
@@ -33,6 +35,8 @@ class SimulatedDrive:
         self._allowed: set[str] = set()
         self._truth = truth
         self._random = random.Random(0)
+        self._flash = Flash(profile, truth)
+        self._small_read_free_s = 0.0
         now_s = time.monotonic()
         self.ready_at_s = self._awake_at_s = self._advanced_s = now_s
         self._quiet_since_s = self._io_until_s = self._housekept_s = now_s
@@ -49,6 +53,11 @@ class SimulatedDrive:
     @property
     def watts(self) -> float:
         return self._step_watts[-1]
+
+    @property
+    def used_percent(self) -> int:
+        endurance_bytes = self.profile.endurance_bytes
+        return min(100 * self.written_bytes // endurance_bytes, 255) if endurance_bytes else 0
 
     @property
     def lines(self) -> int:
@@ -86,6 +95,7 @@ class SimulatedDrive:
     def clear(self) -> None:
         self.data.madvise(mmap.MADV_DONTNEED)
         self._background_left_s = 0
+        self._flash.clear()
 
     def submit(self, now_s: float, is_write: bool, size_bytes: int) -> float:
         """Queue an I/O on the first free channel. Returns when it completes."""
@@ -95,10 +105,17 @@ class SimulatedDrive:
             self._awake_at_s = now_s + self.sleep.exit_s
             self._enter(None, now_s)
         self._set_background(False, now_s)
-        start_s = max(now_s, self._awake_at_s, self._channel_free_s[0])
         service_s = operation.service_s + size_bytes / (operation.channel_mb_per_s * 1e6)
-        end_s = start_s + service_s * self._random.uniform(0.9, 1.1) / self._speed
-        heapq.heapreplace(self._channel_free_s, end_s)
+        if (small := profile.small_reads) and not is_write and size_bytes == 1536:
+            start_s = max(now_s, self._awake_at_s, self._small_read_free_s)
+            gap_s = 1 / small.most_per_s / self._speed
+            self._small_read_free_s = max(self._small_read_free_s, now_s - _BURST * gap_s) + gap_s
+            end_s = start_s + small.service_s
+        else:
+            speed = self._speed * (self._flash.write(now_s, size_bytes) if is_write else 1)
+            start_s = max(now_s, self._awake_at_s, self._channel_free_s[0])
+            end_s = start_s + service_s * self._random.uniform(0.9, 1.1) / speed
+            heapq.heapreplace(self._channel_free_s, end_s)
         self._io_until_s = max(self._io_until_s, end_s)
         self._quiet_since_s = max(self._quiet_since_s, end_s)
         self._hold(_WRITES if is_write else _READS, start_s, end_s)
@@ -124,6 +141,7 @@ class SimulatedDrive:
             self._background_left_s -= elapsed_s
             self._quiet_since_s = max(self._quiet_since_s, now_s)
         is_free = now_s > self._io_until_s + _BACKGROUND_AFTER_S
+        self._flash.rest(elapsed_s * is_free)
         self._set_background(is_free and self._background_left_s > 0, now_s)
         if (chore := self.profile.housekeeping) and now_s >= self._housekept_s + chore.every_s:
             self._housekept_s = now_s

@@ -124,7 +124,7 @@ class NvmeKernel(Kernel):
         return {
             "critical_warning": 8 * drive.broken,
             "temperature": round(drive.celsius) + _KELVIN,
-            "percent_used": 0,
+            "percent_used": drive.used_percent,
             "data_units_written": str(-(-drive.written_bytes // 512_000)),
             "media_errors": "0",
             "thm_temp1_trans_count": drive.throttlings,

@@ -17,7 +17,7 @@ _READ, _WRITE, _DISCONNECT, _FLUSH = range(4)
 _EXPORT_FLAGS = 0x1 | 0x4 | 0x100  # has flags, takes flushes, allows many connections
 _REQUEST = struct.Struct(">IHHQQI")
 _REQUEST_MAGIC, _REPLY_MAGIC, _OPTION_REPLY_MAGIC = 0x25609513, 0x67446698, 0x3E889045565A9
-_MAX_IO_BYTES = 32 * 1024**2
+_MAX_IO_BYTES, _PAGE_BYTES = 32 * 1024**2, 4096
 
 
 class NbdServer:
@@ -53,6 +53,8 @@ class NbdServer:
                     "offset": offset,
                     "bytes": size,
                     "connection": number,
+                    "head": payload[:8].hex(),
+                    "zero_share": payload.count(0, 0, _PAGE_BYTES) / min(size or 1, _PAGE_BYTES),
                 }
                 self._loop.call_at(done_s, partial(self._complete, connection, reply, facts))
 

@@ -48,6 +48,28 @@ class Background(InputModel):
     longest_s: Seconds = Field(alias="longest", ge=0)
 
 
+class WriteCache(InputModel):
+    """It is empty after an erase or a TRIM."""
+
+    size_bytes: Bytes = Field(alias="size", gt=0)
+    speed: float = Field(gt=0, le=1, description="Of writes, once it is full.")
+    drain_mb_per_s: float = Field(gt=0, description="While there is no I/O.")
+
+
+class SteadyState(InputModel):
+    """Small writes wear the drive in. An erase, a TRIM or many large writes undo that."""
+
+    after_bytes: Bytes = Field(alias="after", gt=0)
+    speed: float = Field(gt=0, le=1, description="Of writes from then on.")
+
+
+class SmallReads(InputModel):
+    """Those of 1536 bytes, as ACT's are. They need no channel."""
+
+    service_s: Seconds = Field(alias="service", gt=0)
+    most_per_s: float = Field(gt=0, description="Beyond this they queue.")
+
+
 class Housekeeping(InputModel):
     watts: float = Field(ge=0)
     every_s: Seconds = Field(alias="every", gt=0)
@@ -82,6 +104,10 @@ class Profile(InputModel):
     sleep: list[SleepState] = Field([], description="Shallowest first.")
     power_states: list[PowerState] = Field([PowerState(max_w=25)], min_length=1, max_length=16)
     background: Background | None = None
+    cache: WriteCache | None = None
+    steady_state: SteadyState | None = None
+    small_reads: SmallReads | None = None
+    endurance_bytes: Bytes | None = Field(None, alias="endurance", gt=0)
     housekeeping: Housekeeping | None = None
     start: Start = Start()
     heat: Heat = Heat()

@@ -14,7 +14,7 @@ from drivers.channels import rail_channel
 from drivers.polling import POLLED
 from drivers.visa.session import Session
 from rig.errors import InstrumentError
-from rig.protocols import Block, StreamInfo
+from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
 
 Readings = NDArray[np.float32]
 
@@ -67,7 +67,7 @@ class LogStream:
 
     def open(self, settings: dict[str, Any]) -> StreamInfo:
         self._period_s, read_back = self._log.configure()
-        blunt = f"The supply logs every {self._period_s * 1e6:g} µs, which blunts shorter peaks."
+        blunt = f"The supply logs every {self._period_s * 1e6:g} µs, {BLUNTS_PEAKS}"
         return StreamInfo(
             period_s=self._period_s,
             channels=self._channels,

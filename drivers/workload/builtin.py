@@ -3,10 +3,13 @@
 from collections import Counter
 from dataclasses import asdict
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
+
+import numpy as np
 
 from drivers.host.computer import Computer
 from drivers.workload import builtin_job
+from drivers.workload.deadlines import workload_deadline_s
 from drivers.workload.figures import Direction, Latencies, io_figures, series_points
 from drivers.workload.host_time import on_our_clock
 from rig.errors import Refused
@@ -15,7 +18,7 @@ from rig.models.run import EngineInfo
 from rig.protocols import Checkpoint, IoResult, IoTarget
 
 _MAX_WORKERS = 1024
-_OVERDUE_S = 60
+_PASS_INTERVAL_NS = 20_000_000
 _CALL_OVERHEAD_S = 0.0005  # between reading the clock and the I/O reaching the drive
 _BUSY_CPU_SHARE = 0.7  # Python's threads share one core
 
@@ -36,6 +39,7 @@ class BuiltinEngine:
             )
 
     def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
+        duration_s = 0 if workload.is_one_pass else workload.duration_s
         job = builtin_job.Job(
             kind=target.kind,
             path=str(target.path.absolute()),
@@ -47,39 +51,55 @@ class BuiltinEngine:
             queue_depth=workload.queue_depth,
             rate_iops=workload.rate_iops,
             ramp_ns=round(workload.ramp_s * 1e9),
-            duration_ns=round(workload.duration_s * 1e9),
-            series_points=series_points(workload.duration_s),
+            duration_ns=round(duration_s * 1e9),
+            interval_ns=round(duration_s * 1e9 / series_points(duration_s)) or _PASS_INTERVAL_NS,
+            zero_share=workload.compressible_percent / 100,
         )
-        deadline_s = workload.ramp_s + workload.duration_s + _OVERDUE_S
+        deadline_s = workload_deadline_s(workload, target)
         result = self._computer.run_job(
             builtin_job.__name__, asdict(job), deadline_s, checkpoint, "The built-in engine"
         )
-        read, write = (_direction(tallies, job) for tallies in zip(*result["tallies"], strict=True))
-        engine = EngineInfo(name="builtin", version=version("powerrig"), io_engine="threads")
-        window_s = (result["end_ns"] - result["start_ns"]) / 1e9
-        io = io_figures(read, write, window_s, workload.block_bytes, engine)
-        warnings = []
-        if result["cpu_share"] > _BUSY_CPU_SHARE:
-            warnings.append(
-                f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
-                "limit rather than the drive. Use fio."
-            )
-        found = IoResult(
-            start_ns=result["start_ns"],
-            end_ns=result["end_ns"],
-            uncertainty_s=_CALL_OVERHEAD_S + result["edge_doubt_ns"] / 1e9,
-            method="built-in engine's timestamps",
-            io=io,
-            warnings=warnings,
+        return tallied_result(result, job.interval_ns, "builtin", self._computer)
+
+
+def tallied_result(
+    result: dict[str, Any],
+    interval_ns: int,
+    name: Literal["builtin", "replay"],
+    computer: Computer,
+) -> IoResult:
+    """From what one of our own jobs wrote."""
+    window_ns = result["end_ns"] - result["start_ns"]
+    read, write = (
+        _direction(tallies, interval_ns, window_ns)
+        for tallies in zip(*result["tallies"], strict=True)
+    )
+    engine = EngineInfo(name=name, version=version("powerrig"), io_engine="threads")
+    found = IoResult(
+        start_ns=result["start_ns"],
+        end_ns=result["end_ns"],
+        uncertainty_s=_CALL_OVERHEAD_S + result["edge_doubt_ns"] / 1e9,
+        method="built-in engine's timestamps",
+        io=io_figures(read, write, window_ns / 1e9, engine),
+    )
+    found.io.cpu_limited = result["cpu_share"] > _BUSY_CPU_SHARE
+    if found.io.cpu_limited:
+        found.warnings.append(
+            f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
+            f"limit rather than the drive.{' Use fio.' * (name == 'builtin')}"
         )
-        return on_our_clock(found, self._computer)
+    return on_our_clock(found, computer)
 
 
-def _direction(tallies: tuple[dict[str, Any], ...], job: builtin_job.Job) -> Direction:
-    direction = Direction([0] * job.series_points, Latencies())
+def _direction(tallies: tuple[dict[str, Any], ...], interval_ns: int, window_ns: int) -> Direction:
+    ios, latencies = np.zeros(max(round(window_ns / interval_ns), 1)), Latencies()
     for tally in tallies:
-        for interval, ios in tally["ios_by_interval"].items():
-            direction.ios_by_interval[int(interval)] += ios
+        for interval, count in tally["ios_by_interval"].items():
+            ios[min(int(interval), len(ios) - 1)] += count
         counts = Counter({int(value_ns): n for value_ns, n in tally["counts_by_ns"].items()})
-        direction.latencies += Latencies(counts, tally["sum_ns"], tally["max_ns"])
-    return direction
+        latencies += Latencies(counts, tally["sum_ns"], tally["max_ns"])
+    if len(ios) != (points := series_points(window_ns / 1e9)):
+        done = np.cumsum([0, *ios])
+        ios = np.diff(np.interp(np.linspace(0, len(ios), points + 1), range(len(done)), done))
+    moved_bytes = sum(tally["moved_bytes"] for tally in tallies)
+    return Direction(ios.tolist(), latencies, moved_bytes / max(latencies.counts_by_ns.total(), 1))

@@ -33,7 +33,8 @@ class CounterWatch:
     def __init__(self, computer: Computer, workload: Workload, target: IoTarget) -> None:
         self._computer, self._workload = computer, workload
         # Other windows do not run from one I/O to another, so the counters cannot show them.
-        self._counters = target.counters if workload.threads == 1 and not workload.rate else None
+        is_plain = workload.threads == 1 and not (workload.rate or workload.is_one_pass)
+        self._counters = target.counters if is_plain else None
         self._changes: list[Change] = []
 
     @contextlib.contextmanager

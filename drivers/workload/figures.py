@@ -9,7 +9,7 @@ from rig.errors import WorkloadError
 from rig.models.run import EngineInfo, IoFigures, IoSeries, Transfer
 
 _PERCENTILES = ("50", "99", "99.9", "99.99")
-_MAX_SERIES_POINTS = 3600
+_MAX_SERIES_POINTS = 10_000
 
 
 @dataclass
@@ -23,6 +23,10 @@ class Latencies:
         self.sum_ns += other.sum_ns
         self.max_ns = max(self.max_ns, other.max_ns)
         return self
+
+    def share_over(self, limit_ns: float) -> float:
+        slow = sum(count for value_ns, count in self.counts_by_ns.items() if value_ns >= limit_ns)
+        return slow / max(self.counts_by_ns.total(), 1)
 
     def figures_us(self) -> dict[str, float]:
         if not self.counts_by_ns:
@@ -43,6 +47,11 @@ class Direction:
 
     ios_by_interval: list[float]
     latencies: Latencies
+    mean_bytes: float
+
+    @property
+    def ios(self) -> int:
+        return round(sum(self.ios_by_interval))
 
 
 def series_points(duration_s: float) -> int:
@@ -50,11 +59,9 @@ def series_points(duration_s: float) -> int:
     return min(max(round(duration_s * (10 if duration_s <= 30 else 1)), 1), _MAX_SERIES_POINTS)
 
 
-def io_figures(
-    read: Direction, write: Direction, window_s: float, block_bytes: int, engine: EngineInfo
-) -> IoFigures:
+def io_figures(read: Direction, write: Direction, window_s: float, engine: EngineInfo) -> IoFigures:
     def transfer(*directions: Direction) -> Transfer | None:
-        ios = sum(round(sum(direction.ios_by_interval)) for direction in directions)
+        ios = sum(direction.ios for direction in directions)
         latencies = Latencies()
         for direction in directions:
             latencies += direction.latencies
@@ -63,7 +70,7 @@ def io_figures(
         return Transfer(
             ios=ios,
             iops=ios / window_s,
-            mb_per_s=ios * block_bytes / window_s / 1e6,
+            mb_per_s=sum(it.ios * it.mean_bytes for it in directions) / window_s / 1e6,
             latency_us=latencies.figures_us(),
         )
 

@@ -4,23 +4,21 @@ import functools
 import os
 import re
 import shutil
-from typing import Any
-
-import numpy as np
 
 from drivers.host.computer import Computer, run_program
 from drivers.workload import fio_job, fio_report
-from drivers.workload.counter_window import CounterWatch, Edges
-from drivers.workload.figures import Direction, Latencies, io_figures, series_points
-from drivers.workload.fio_window import DIRECTIONS, ThreadTimeline, read_timeline
+from drivers.workload.counter_window import CounterWatch
+from drivers.workload.deadlines import OVERDUE_S, pass_deadline_s, workload_deadline_s
+from drivers.workload.fio_stretch import Finished, common_stretch, group_stretch
+from drivers.workload.fio_window import DIRECTIONS, read_timeline
 from drivers.workload.host_time import on_our_clock
 from rig.errors import BadInput, Refused, WorkloadError
 from rig.models.actions import Workload
+from rig.models.fio_group import FioGroup
 from rig.models.run import EngineInfo
 from rig.protocols import Checkpoint, IoResult, IoTarget
 
 _OLDEST = (3, 30)  # the first that logs on CLOCK_MONOTONIC
-_OVERDUE_S = 60
 
 
 class FioEngine:
@@ -38,48 +36,97 @@ class FioEngine:
         return match[1] if match else None
 
     def check(self, workload: Workload, target: IoTarget) -> None:
-        fix = "or set `engine: builtin`"
-        if self.version is None:
-            raise Refused(f"fio was not found. Install it, set RIG_FIO to its path, {fix}.")
-        if self._version_numbers < _OLDEST:
-            raise Refused(f"fio {self.version} cannot time its I/O for us. Install 3.33+, {fix}.")
-        if workload.io_engine and target.kind == "nbd":
+        self._check_has(fio_job.io_engine(workload, target), ", or set `engine: builtin`")
+        if workload.io_engine not in (None, "psync") and target.kind == "nbd":
             raise Refused(
                 "`io_engine` applies to files and devices, and this target is NBD. Remove it."
             )
-        if (needed := fio_job.io_engine(workload, target)) not in self._io_engines:
-            raise Refused(f"This fio was built without `{needed}`. Install one that has it, {fix}.")
+
+    def check_group(self, group: FioGroup, target: IoTarget) -> None:
+        for job in group.jobs:
+            self._check_has(fio_job.job_io_engine(job, target), "")
+            fio_job.extent(job, target)
 
     def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
+        duration_s = 0 if workload.is_one_pass else workload.duration_s
+        text = fio_job.workload_text(workload, target, self._version_numbers)
+        shapes = [fio_job.workload_shape(workload, target)] * workload.threads
+        times_s = duration_s, workload_deadline_s(workload, target)
+        counters = CounterWatch(self._computer, workload, target)
+        with counters.watching(checkpoint):
+            finished = self._run(text, shapes, times_s, workload.writes, target, checkpoint)
+        moved_bytes = sum(finished.jobs[0][name]["io_bytes"] for name in DIRECTIONS)
+        sharper = counters.edges(finished.threads[0], moved_bytes)
+        result = common_stretch(finished, duration_s, sharper)
+        return self.completed(result, finished, shapes[0].is_paced)
+
+    def run_group(self, group: FioGroup, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
+        finished, shapes = self.finish_group(group, target, checkpoint), fio_job.group_shapes(group)
+        result = group_stretch(finished, any(shape.ramps for shape in shapes))
+        if target.kind != "nbd" and not all(job.is_direct for job in group.jobs):
+            result.warnings.append(
+                "A job lacks `direct=1`, so the page cache served some of its I/O, and the drive "
+                "may work after its window. Add it."
+            )
+        return self.completed(result, finished, all(shape.is_paced for shape in shapes))
+
+    def finish_group(self, group: FioGroup, target: IoTarget, checkpoint: Checkpoint) -> Finished:
+        text = fio_job.group_text(group, target, self._version_numbers)
+        deadline_s = group.planned_s + OVERDUE_S
+        for job in group.jobs:
+            if not job.seconds("runtime"):
+                size_bytes = job.size_bytes("io_size", target.capacity_bytes)
+                size_bytes = size_bytes or fio_job.extent(job, target)["size"]
+                passes = job.threads * int(job.options.get("loops", 1))
+                deadline_s += passes * pass_deadline_s(size_bytes, 4096)
+        shapes = fio_job.group_shapes(group)
+        return self._run(text, shapes, (0, deadline_s), group.writes, target, checkpoint)
+
+    def completed(self, result: IoResult, finished: Finished, is_paced: bool) -> IoResult:
+        """A thread that keeps its pace spins between I/Os, so its CPU use says nothing."""
+        warning = None if is_paced else finished.cpu_warning
+        result.io.cpu_limited = warning is not None
+        result.warnings.extend(filter(None, [warning]))
+        return on_our_clock(result, self._computer)
+
+    def _check_has(self, io_engine: str, other_fix: str) -> None:
+        if self.version is None:
+            problem = "fio was not found. Install it, or set RIG_FIO to its path"
+        elif self._version_numbers < _OLDEST:
+            problem = f"fio {self.version} cannot time its I/O for us. Install 3.33+"
+        elif io_engine not in self._io_engines:
+            problem = f"This fio was built without `{io_engine}`. Install one that has it"
+        else:
+            return
+        raise Refused(f"{problem}{other_fix}.")
+
+    def _run(
+        self,
+        text: str,
+        shapes: list[fio_job.ThreadShape],
+        times_s: tuple[float, float],
+        writes: bool,
+        target: IoTarget,
+        checkpoint: Checkpoint,
+    ) -> Finished:
+        """`times_s` are the least that each thread must run, and the most that fio may."""
         assert self.version
         machine = self._computer.machine
-        job_text = fio_job.job_text(workload, target, self._version_numbers)
-        deadline_s = workload.ramp_s + workload.duration_s + _OVERDUE_S
         command = [self._program, "--output-format=json+", "--output=report.json", "job.fio"]
-        if not workload.writes:
+        if not writes:
             command.insert(1, "--readonly")
         links = {fio_job.TARGET_LINK: str(target.path)}
-        counters = CounterWatch(self._computer, workload, target)
-        with self._computer.job_folder({"job.fio": job_text}, links) as folder:
-            with counters.watching(checkpoint):
-                status, output = run_program(machine, command, deadline_s, checkpoint, folder)
+        with self._computer.job_folder({"job.fio": text}, links) as folder:
+            status, output = run_program(machine, command, times_s[1], checkpoint, folder)
             if status is None:
-                raise WorkloadError(
-                    f"fio ran {_OVERDUE_S} s over and was stopped. Check the drive."
-                )
+                raise WorkloadError("fio ran far over its time and was stopped. Check the drive.")
             output = "\n".join([output, *machine.read_folder(folder, "report.json").values()])
-            jobs = fio_report.finished_jobs(status, output, workload.threads, workload.duration_s)
+            jobs = fio_report.finished_jobs(status, output, len(shapes), times_s[0])
             logs = machine.read_folder(folder, f"{fio_job.LOG_PREFIX}_[lb][aw]*.log")
-        threads = [read_timeline(logs, n, job, workload) for n, job in enumerate(jobs, 1)]
-        sharper = counters.edges(threads[0], sum(jobs[0][name]["io_bytes"] for name in DIRECTIONS))
-        engine = EngineInfo(
-            name="fio",
-            version=self.version,
-            io_engine=fio_job.io_engine(workload, target),
-            job=job_text,
-        )
-        result = _common_stretch(workload, jobs, threads, engine, sharper)
-        return on_our_clock(result, self._computer)
+        threads = [read_timeline(logs, at + 1, job, shapes[at]) for at, job in enumerate(jobs)]
+        io_engines = ", ".join(dict.fromkeys(re.findall(r"^ioengine=(.+)", text, re.MULTILINE)))
+        engine = EngineInfo(name="fio", version=self.version, io_engine=io_engines, job=text)
+        return Finished(jobs, threads, engine, machine.facts()["cpu_count"])
 
     @property
     def _version_numbers(self) -> tuple[int, int]:
@@ -95,51 +142,3 @@ class FioEngine:
             return run_program(self._computer.machine, [self._program, option], 20)[1]
         except OSError:
             return ""
-
-
-def _common_stretch(
-    workload: Workload,
-    jobs: list[dict[str, Any]],
-    threads: list[ThreadTimeline],
-    engine: EngineInfo,
-    sharper: Edges | None,
-) -> IoResult:
-    """Threads start up to a second apart, so fio's own totals fit no one stretch of time."""
-    start_ms = max(thread.start_ms for thread in threads)
-    end_ms = min(thread.end_ms for thread in threads)
-    window_s = (end_ms - start_ms) / 1000
-    if window_s < workload.duration_s / 10:
-        raise WorkloadError(
-            f"fio's {len(threads)} threads started so far apart that they hardly ran together. "
-            "Lengthen `duration`."
-        )
-    edges_ms = np.linspace(start_ms, end_ms, series_points(window_s) + 1)
-    directions = []
-    for name in DIRECTIONS:
-        latencies = Latencies()
-        for job in jobs:
-            latencies += fio_report.latencies(job, name)
-        ios = np.sum([thread.ios_between(name, edges_ms) for thread in threads], axis=0)
-        directions.append(Direction(ios.tolist(), latencies))
-    method = "fio job_start" if "job_start" in jobs[0] else "fio latency log"
-    uncertainty_ms = max(thread.uncertainty_ms for thread in threads)
-    if sharper:  # the same I/Os, between truer edges
-        start_ms, end_ms, uncertainty_ms = sharper
-        method, window_s = "the kernel's counters", (end_ms - start_ms) / 1000
-    warnings = []
-    if len(threads) > 1:
-        method += f", the stretch when all {len(threads)} threads ran"
-        if window_s < 0.9 * workload.duration_s:
-            warnings.append(
-                f"All threads ran together for only {window_s:.2f} s of {workload.duration_s:g} s. "
-                "Power and IOPS are from that stretch, but latencies are from the whole job. "
-                "Lengthen `duration`."
-            )
-    return IoResult(
-        start_ns=round(start_ms * 1e6),
-        end_ns=round(end_ms * 1e6),
-        uncertainty_s=uncertainty_ms / 1000,
-        method=method,
-        io=io_figures(directions[0], directions[1], window_s, workload.block_bytes, engine),
-        warnings=warnings,
-    )

@@ -7,7 +7,7 @@ import os
 import socket
 import struct
 
-_EXPORT_NAME = 1
+_EXPORT_NAME, _FLUSH = 1, 3
 _REQUEST = struct.Struct(">IHHQQI")
 _REQUEST_MAGIC = 0x25609513
 
@@ -25,6 +25,9 @@ class FilePort:
         if move(self._descriptor, [buffer], offset) != len(buffer):
             raise OSError(errno.EIO, "a transfer was cut short")
 
+    def flush(self) -> None:
+        os.fdatasync(self._descriptor)
+
 
 class NbdPort:
     def __init__(self, path: str) -> None:
@@ -41,11 +44,18 @@ class NbdPort:
     def transfer(self, is_write: bool, offset: int, buffer: memoryview) -> None:
         request = _REQUEST.pack(_REQUEST_MAGIC, 0, is_write, 0, offset, len(buffer))
         self._socket.sendall(request + buffer if is_write else request)
+        self._await_reply()
+        if not is_write:
+            self._fill(buffer)
+
+    def flush(self) -> None:
+        self._socket.sendall(_REQUEST.pack(_REQUEST_MAGIC, 0, _FLUSH, 0, 0, 0))
+        self._await_reply()
+
+    def _await_reply(self) -> None:
         self._fill(self._reply)
         if error := int.from_bytes(self._reply[4:8], "big"):
             raise OSError(error, os.strerror(error))
-        if not is_write:
-            self._fill(buffer)
 
     def _fill(self, buffer: memoryview) -> None:
         while buffer:

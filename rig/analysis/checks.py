@@ -51,7 +51,8 @@ def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[str]:
             )
 
 
-def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
+def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[str]:
+    """The drive's own doing, and no doubt on the figures."""
     io = segment.io
     assert io
     series = [
@@ -62,7 +63,7 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
     stalled_s = sum(iops < usual_iops / 20 for iops in series) * io.series.interval_s
     longest_s = io.latency_us["max"] / 1e6
     # fio's log can spread a stall over the wait for its next row. One slow I/O still shows it.
-    if workload.threads * workload.queue_depth == 1 and longest_s > 3 * io.series.interval_s:
+    if workload.total_depth == 1 and longest_s > 3 * io.series.interval_s:
         stalled_s = max(stalled_s, longest_s)
     # Threads under a rate cap fire together, and may be due less often than once an interval.
     fewest_ios = max(10, 2 * workload.threads) if workload.rate else 10
@@ -75,8 +76,12 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
     window_s = segment.end_s - segment.start_s
     if workload.rate_iops and io.ios + workload.threads < 0.95 * workload.rate_iops * window_s:
         yield f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for."
-    under_way = workload.threads * workload.queue_depth
-    if under_way > 1 and not workload.rate and under_way > 0.01 * io.ios:
+
+
+def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
+    io, under_way = segment.io, workload.total_depth
+    assert io
+    if under_way > max(1, 0.01 * io.ios) and not (workload.rate or workload.is_one_pass):
         yield (
             f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS can "
             "be off by that share. Measure for longer."

@@ -29,8 +29,7 @@ def check_health(segment: Segment) -> Iterator[str]:
     if (health := segment.health) is None:
         return
     if health.throttled:
-        read_c = [health.before.temperature_c, health.after.temperature_c]
-        hottest_c = max(filter(None, read_c + [t.celsius for t in health.temperatures]), default=0)
+        hottest_c = health.hottest_c or 0
         yield (
             f"The drive was throttling or over its warning temperature (up to {hottest_c:g} °C), "
             "which changes its speed and its power. Give it more air."

@@ -13,13 +13,17 @@ _MAX_TIME_S = 1e9
 _IMPOSSIBLE_W = -0.001
 
 
+def check_times(start_s: float | None, end_s: float | None) -> None:
+    for field, time_s in (("start_s", start_s), ("end_s", end_s)):
+        if time_s is not None and not (math.isfinite(time_s) and 0 <= time_s <= _MAX_TIME_S):
+            raise BadInput(f"{time_s:g} is not a time in the run. Count seconds from 0.", field)
+
+
 def window_indices(trace: Trace, start_s: float | None, end_s: float | None) -> tuple[int, int]:
     """The samples that start in [start_s, end_s). Defaults to the whole trace."""
     if not trace.rows:
         raise BadInput("This run has no samples yet. Wait for its capture to start.")
-    for field, time_s in (("start_s", start_s), ("end_s", end_s)):
-        if time_s is not None and not (math.isfinite(time_s) and 0 <= time_s <= _MAX_TIME_S):
-            raise BadInput(f"{time_s:g} is not a time in the run. Count seconds from 0.", field)
+    check_times(start_s, end_s)
     start = 0 if start_s is None else trace.index_at(start_s)
     stop = trace.end_index if end_s is None else trace.index_at(end_s)
     if start >= trace.end_index:

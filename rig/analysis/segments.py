@@ -4,6 +4,7 @@ from typing import Any
 
 from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
+from rig.analysis.series import interval_watts
 from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
 from rig.trace.reader import Trace
 
@@ -34,6 +35,8 @@ def build_segment(
         warnings=list(power.warnings),
         **identity,
     )
+    if io:
+        io.series.mean_w = interval_watts(trace, *indices, len(io.series.read_iops))
     if io and power.mean_w and power.mean_w > 0:
         segment.efficiency = Efficiency(
             kiops_per_w=io.iops / 1000 / power.mean_w, mb_per_s_per_w=io.mb_per_s / power.mean_w

@@ -15,7 +15,7 @@ from rig.models.run import ZERO_TEST_KEY, Run, RunSummary
 _SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
-    "software", "system",
+    "software", "system", "harmless", "results", "checks", "steps_done",
 }  # fmt: skip
 
 
@@ -39,7 +39,7 @@ class Catalog:
             self._database.close()
 
     def save(self, run: Run) -> None:
-        """The run and its new segments, all or nothing. Stored segments are never changed."""
+        """The run and its new segments, all or nothing. Stored figures are never changed."""
         row = {
             column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
             for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
@@ -60,6 +60,14 @@ class Catalog:
                     (run.id, position, s.id, s.name, s.test_key, s.model_dump_json())
                     for position, s in enumerate(run.segments[stored:], stored)
                 ],
+            )
+
+    def supersede(self, segment_ids: list[str]) -> None:
+        with self._transaction(durable=True) as database:
+            database.executemany(
+                "UPDATE segments SET document = json_set(document, '$.superseded', json('true')) "
+                "WHERE id = ?",
+                [[segment_id] for segment_id in segment_ids],
             )
 
     def save_progress(self, run: Run) -> None:

@@ -1,6 +1,8 @@
 """What a step can do. Each `test_key` is the same for the same test on any drive."""
 
-from typing import Literal, Self
+import math
+import re
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
@@ -11,16 +13,42 @@ from rig.models.fields import (
     BlockBytes,
     Bytes,
     Count,
+    Flag,
     InputModel,
     Name,
     Percent,
+    RunTime,
     Seconds,
     Watts,
 )
 from rig.models.power import MAX_WAIT_S
 
+_MIB = 1024**2
+_DEPTH_PER_THREAD = 32  # more, and one core's submitting can be the limit
 
-class OnTarget(InputModel):
+EngineChoice = Literal["auto", "fio", "builtin"]
+
+
+class Action(InputModel):
+    @property
+    def title(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def test_key(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def planned_s(self) -> float:
+        """As far as it does not hang on the drive."""
+        return 0
+
+    @property
+    def writes(self) -> bool:
+        return False
+
+
+class OnTarget(Action):
     target: Name | None = Field(None, description="Needed when the bench has several.")
 
 
@@ -30,8 +58,16 @@ class UnderSettings(OnTarget):
     condition: IdleCondition | None = Field(None, description="Power saving; default as it is.")
     power_state: Count | None = Field(None, ge=0, le=31, description="An NVMe drive's, by number.")
     power_cap_w: Watts | None = Field(
-        None, alias="power_cap", gt=0, description="The highest NVMe power state within this."
+        None, alias="power_cap", gt=0, description="The highest NVMe state within this, or `PS1`."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cap_by_number(cls, fields: Any) -> Any:
+        cap = fields.get("power_cap") if isinstance(fields, dict) else None
+        if (number := re.fullmatch(r"PS(\d\d?)", str(cap), re.I)) and "power_state" not in fields:
+            return fields | {"power_cap": None, "power_state": number[1]}
+        return fields
 
     @model_validator(mode="after")
     def _one_cap(self) -> Self:
@@ -44,32 +80,91 @@ class UnderSettings(OnTarget):
         return self.power_state is not None or self.power_cap_w is not None
 
     @property
+    def is_as_found(self) -> bool:
+        return not (self.condition or self.is_capped)
+
+    @property
     def _cap_title(self) -> str:
         if self.power_cap_w:
             return f", {self.power_cap_w:g} W cap"
         return f", PS{self.power_state}" if self.is_capped else ""
 
 
-class Workload(UnderSettings):
+class OverSpan(UnderSettings):
+    span_bytes: Bytes | None = Field(
+        None, alias="span", gt=0, description="From the start of the target; default all of it."
+    )
+    spare_percent: Percent = Field(
+        0, alias="spare", ge=0, lt=100, description="Of the span, left unused at its end."
+    )
+
+    def used_bytes(self, capacity_bytes: int) -> int:
+        """In whole MiB if it is large, so that every block size covers the same data."""
+        used_bytes = int((self.span_bytes or capacity_bytes) * (1 - self.spare_percent / 100))
+        return used_bytes // _MIB * _MIB if used_bytes >= 16 * _MIB else used_bytes
+
+    @property
+    def _span_key(self) -> str:
+        key = f"/span{self.span_bytes}" if self.span_bytes else ""
+        return key + (f"/spare{self.spare_percent:g}" if self.spare_percent else "")
+
+
+class WithData(OverSpan):
+    compressible_percent: Percent = Field(
+        0, alias="compressible", ge=0, le=100, description="The share of zeros in what is written."
+    )
+    engine: EngineChoice = "auto"
+
+    @property
+    def _data_key(self) -> str:
+        share = self.compressible_percent
+        return self._span_key + (f"/compressible{share:g}" if share else "")
+
+    @property
+    def _data_title(self) -> str:
+        spare = f", {self.spare_percent:g}% spare" if self.spare_percent else ""
+        share = self.compressible_percent
+        return spare + (f", {share:g}% compressible" if share else "")
+
+
+class Workload(WithData):
     """Direct I/O on one of the bench's targets."""
 
     pattern: Literal["random", "sequential"]
     block_bytes: BlockBytes = Field(alias="block_size", le=16 * 1024**2)
     read_percent: Percent = Field(alias="read", ge=0, le=100, description="The rest are writes.")
-    duration_s: Seconds = Field(alias="duration", ge=0.01, le=MAX_DURATION_S)
+    duration_s: RunTime = Field(alias="duration", description="`one pass` visits each block once.")
     ramp_s: Seconds = Field(
         0, alias="ramp", ge=0, le=MAX_DURATION_S, description="I/O that runs first, unmeasured."
     )
     threads: Count = Field(1, ge=1, le=1024)
     queue_depth: Count = Field(1, ge=1, le=1024, description="Per thread.")
-    span_bytes: Bytes | None = Field(
-        None, alias="span", gt=0, description="From the start of the target; default all of it."
+    depth: Count | None = Field(
+        None, ge=1, le=1024, exclude=True, description="In all. Sets `threads` and `queue_depth`."
     )
     rate: str | None = Field(None, description="For all threads together.", examples=["500 IOPS"])
-    engine: Literal["auto", "fio", "builtin"] = "auto"
     io_engine: Literal["psync", "libaio", "io_uring"] | None = Field(
         None, description="How fio submits I/O to a file."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_out_depth(cls, fields: Any) -> Any:
+        if not isinstance(fields, dict) or not re.fullmatch(r"[1-9]\d*", str(fields.get("depth"))):
+            return fields
+        if fields.keys() & {"threads", "queue_depth"}:
+            raise ValueError("`depth` sets `threads` and `queue_depth`. Give it, or them.")
+        depth, queues = int(fields["depth"]), fields.get("io_engine") not in (None, "psync")
+        if depth > 1024:
+            return fields
+        each = max(n for n in range(1, _DEPTH_PER_THREAD + 1) if depth % n == 0) if queues else 1
+        return fields | {"depth": None, "threads": depth // each, "queue_depth": each}
+
+    @model_validator(mode="after")
+    def _a_pass_is_whole(self) -> Self:
+        if self.is_one_pass and (self.threads > 1 or self.ramp_s):
+            raise ValueError("`one pass` has one thread and no ramp. Use `queue_depth`.")
+        return self
 
     @field_validator("read_percent")
     @classmethod
@@ -104,7 +199,15 @@ class Workload(UnderSettings):
 
     @property
     def planned_s(self) -> float:
-        return self.ramp_s + self.duration_s
+        return 0 if self.is_one_pass else self.ramp_s + self.duration_s
+
+    @property
+    def is_one_pass(self) -> bool:
+        return math.isinf(self.duration_s)
+
+    @property
+    def total_depth(self) -> int:
+        return self.threads * self.queue_depth
 
     @property
     def title(self) -> str:
@@ -113,8 +216,8 @@ class Workload(UnderSettings):
         size = units.format_bytes(self.block_bytes).replace("KiB", "k").replace("MiB", "M")
         rate = f" at {self.rate}" if self.rate else ""
         saving = f", {self.condition}" if self.condition else ""
-        depth = self.threads * self.queue_depth
-        return f"{size} {self.pattern} {mix} QD{depth}{rate}{saving}{self._cap_title}"
+        details = ", one pass" * self.is_one_pass + self._data_title + saving + self._cap_title
+        return f"{size} {self.pattern} {mix} QD{self.total_depth}{rate}{details}"
 
     @property
     def test_key(self) -> str:
@@ -122,15 +225,14 @@ class Workload(UnderSettings):
             f"workload/{self.pattern}/bs{self.block_bytes}/read{self.read_percent:.0f}"
             f"/t{self.threads}/qd{self.queue_depth}"
         )
-        key += f"/span{self.span_bytes}" if self.span_bytes else ""
+        key += self._data_key + "/pass" * self.is_one_pass
         key += f"/iops{self.rate_iops:.0f}" if self.rate_iops else ""
         return key + (f"/{self.condition}" if self.condition else "")
 
     def region_bytes(self, capacity_bytes: int) -> int:
         """What one thread works on. Sequential threads share the span out between them."""
         shares = self.threads if self.pattern == "sequential" else 1
-        span_bytes = self.span_bytes or capacity_bytes
-        return span_bytes // shares // self.block_bytes * self.block_bytes
+        return self.used_bytes(capacity_bytes) // shares // self.block_bytes * self.block_bytes
 
 
 class Idle(UnderSettings):
@@ -175,8 +277,8 @@ class Trim(OnTarget):
     """Discards the whole drive."""
 
     @property
-    def planned_s(self) -> float:
-        return 0
+    def writes(self) -> bool:
+        return True
 
     @property
     def title(self) -> str:
@@ -191,11 +293,11 @@ class Erase(OnTarget):
     """The drive's own secure erase."""
 
     method: EraseMethod = Field("data", description="NVMe also has `crypto`, and SATA `enhanced`.")
-    unfreeze: bool = Field(False, strict=True, description="Cycle a frozen SATA drive's power.")
+    unfreeze: Flag = Field(False, description="Cycle a frozen SATA drive's power.")
 
     @property
-    def planned_s(self) -> float:
-        return 0
+    def writes(self) -> bool:
+        return True
 
     @property
     def title(self) -> str:
@@ -222,6 +324,3 @@ class PowerUp(OnTarget):
     @property
     def test_key(self) -> str:
         return "power-up"
-
-
-Action = Workload | Idle | Trim | Erase | PowerUp

@@ -58,22 +58,40 @@ class Document:
     content: Mapping[str, Any]
     lines: Mapping[Location, int] = field(default_factory=dict)
     root: Location = ()
+    folder: Path | None = None  # that its paths are relative to
+
+    def where(self, location: Location) -> str:
+        known = (location[:depth] for depth in range(len(location), 0, -1))
+        line = next((self.lines[prefix] for prefix in known if self.lines.get(prefix)), None)
+        return "" if self.root else self.label + (f", line {line}" if line else "")
 
     def error(self, location: Location, message: str) -> BadInput:
-        known = (location[:depth] for depth in range(len(location), 0, -1))
-        line = next((self.lines[prefix] for prefix in known if prefix in self.lines), None)
         path = field_path(self.root + location)
-        where = "" if self.root else self.label + (f", line {line}" if line else "")
-        return BadInput(": ".join(filter(None, [where, path, message])), path or None)
+        return BadInput(
+            ": ".join(filter(None, [self.where(location), path, message])), path or None
+        )
 
-    def validate(self, model: type[Model], content: object = None) -> Model:
+    def validate(
+        self,
+        model: type[Model],
+        content: object = None,
+        at: Location = (),
+        moved: Mapping[tuple[str, str], tuple["Document", Location]] | None = None,
+    ) -> Model:
+        """`content` is what stands `at` that place. `moved` says where some values were written."""
         try:
             return model.model_validate(self.content if content is None else content)
         except ValidationError as error:
             # A misspelt key also shows as a missing one, and the misspelling is the cause.
             first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+            key: Any = first["loc"][:2]
+            document, location = (moved or {}).get(key, (self, at + first["loc"]))
             keys = _keys_at(model, first["loc"][:-1])
-            raise self.error(first["loc"], explain(first, keys)) from None
+            raise document.error(location, explain(first, keys)) from None
+
+
+def keys_of(model: type) -> list[str]:
+    return _keys_at(model, ())
 
 
 def _keys_at(annotation: Any, location: Location) -> list[str]:
@@ -126,7 +144,7 @@ def read_document(path: Path, label: str | None = None) -> Document:
         raise BadInput(f"{label} nests too deeply or holds a bad value. Simplify it.") from None
     if not isinstance(content, dict):
         raise BadInput(f"{label} holds no `key: value` pairs. Start from an example in docs/.")
-    return Document(label, content, lines)
+    return Document(label, content, lines, folder=path.parent)
 
 
 def _plain(node: Any, location: Location, lines: dict[Location, int]) -> Any:

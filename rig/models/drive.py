@@ -99,6 +99,12 @@ class Health(BaseModel):
     temperatures: list[Temperature] = Field([], description="Read while I/O ran.")
     throttled: bool | None = Field(description="Null if the drive has no way to say.")
 
+    @property
+    def hottest_c(self) -> float | None:
+        read_c = [self.before.temperature_c, self.after.temperature_c]
+        read_c += [temperature.celsius for temperature in self.temperatures]
+        return max((celsius for celsius in read_c if celsius is not None), default=None)
+
 
 class PowerCap(BaseModel):
     state: int

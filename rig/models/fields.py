@@ -1,5 +1,6 @@
 """Field types for files and requests. They hold SI numbers and are written back with units."""
 
+import math
 import re
 from typing import Annotated, Literal
 
@@ -9,6 +10,7 @@ from pydantic import (
     ConfigDict,
     FiniteFloat,
     PlainSerializer,
+    StrictBool,
     StringConstraints,
     WithJsonSchema,
 )
@@ -46,11 +48,37 @@ def _one_line(value: object) -> object:
     return value
 
 
+def _run_time(value: object) -> float:
+    if value == ONE_PASS:
+        return math.inf
+    if not 0.01 <= (seconds := units.parse_seconds(value)) <= MAX_DURATION_S:
+        raise ValueError(f"{value} is not between 10ms and 30 days. Change it.")
+    return seconds
+
+
+def _yes_or_no(value: object) -> object:
+    """The command line gives text. Nothing else may pass for a yes."""
+    return {"true": True, "false": False}.get(value, value) if isinstance(value, str) else value
+
+
+ONE_PASS = "one pass"
+MAX_DURATION_S = 30 * 86_400
+
 _AS_SIZE = PlainSerializer(units.format_bytes, when_used="json")
 
 Seconds = Annotated[
     float, BeforeValidator(units.parse_seconds), _suffixed("s"), _written_like("30s", "500ms")
 ]
+RunTime = Annotated[
+    float,
+    BeforeValidator(_run_time),
+    PlainSerializer(lambda s: ONE_PASS if math.isinf(s) else f"{s:.12g}s", when_used="json"),
+    _written_like("30s", ONE_PASS),
+]
+Multiple = Annotated[
+    float, BeforeValidator(units.parse_multiple), _suffixed("x"), _written_like("150x")
+]
+Flag = Annotated[StrictBool, BeforeValidator(_yes_or_no)]
 Bytes = Annotated[int, BeforeValidator(units.parse_bytes), _AS_SIZE, _written_like("8GiB")]
 BlockBytes = Annotated[
     int, BeforeValidator(units.parse_block_bytes), _AS_SIZE, _written_like("4k", "128k")
@@ -75,5 +103,3 @@ Name = Annotated[
     BeforeValidator(_one_line),
 ]
 Keep = Literal["full", "1ms", "125ms"]
-
-MAX_DURATION_S = 30 * 86_400

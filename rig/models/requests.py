@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field, SkipValidation
 
-from rig.models.fields import MAX_DURATION_S, InputModel, Keep, Name, Seconds
-from rig.models.sequence import Sequence
+from rig.language.source import WrittenSequence
+from rig.models.fields import MAX_DURATION_S, Count, InputModel, Keep, Name, Seconds
+from rig.models.sequence import Phase
 
 
 class RunRequest(InputModel):
@@ -13,7 +14,7 @@ class RunRequest(InputModel):
 
     suite: str | None = None
     # Validated later, once its parameters are filled in.
-    sequence: Annotated[Sequence | None, SkipValidation] = None
+    sequence: Annotated[WrittenSequence | None, SkipValidation] = None
     parameters: dict[str, Any] = Field({}, description="Overrides for the sequence's own.")
 
 
@@ -36,13 +37,44 @@ class MarkRequest(InputModel):
     name: Name
 
 
+class SegmentRequest(InputModel):
+    """A stretch of a recording, by the service's CLOCK_MONOTONIC as GET /clock gives it."""
+
+    name: Name
+    start_ns: Count = Field(ge=0, lt=2**63)
+    end_ns: Count = Field(ge=0, lt=2**63)
+    uncertainty_s: Seconds = Field(0, alias="uncertainty", ge=0, description="The caller's own.")
+
+
+class Clock(BaseModel):
+    monotonic_ns: int
+
+
+class Suite(BaseModel):
+    name: str
+    description: str | None
+    parameters: dict[str, Any] = Field(description="With their defaults.")
+    scales: dict[str, dict[str, Any]]
+
+
+class StoredReplay(BaseModel):
+    id: str
+    ios: int
+    writes: bool
+    duration_s: float
+
+
 class PlannedStep(BaseModel):
     name: str
+    number: int
+    phase: Phase
     planned_s: float
+    guessed_s: float = Field(0, description="Of that, what hangs on the drive's speed.")
     target: str | None
-    engine: str | None
-    overwrites: bool
+    engine: str | None = None
+    overwrites: bool = False
     cuts_power: bool = False
+    reused: bool = Field(False, description="The drive will already be in this condition.")
     unsupported: str | None = Field(None, description="Why it will be left out, if it will.")
 
 
@@ -51,4 +83,6 @@ class Plan(BaseModel):
     simulated: bool
     steps: list[PlannedStep]
     planned_s: float = Field(description="Without file layout, erasing, and waiting to settle.")
+    guessed_s: float
     disk_bytes: int = Field(description="An estimate.")
+    destroys: list[str] = Field(description="What will be overwritten, in words.")

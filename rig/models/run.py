@@ -6,9 +6,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rig.errors import NotFound
+from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
 from rig.models.fields import Keep
 from rig.models.idle import IdleFigures
+from rig.models.outcomes import ActTrial, LimitCheck, Outcome, ReplayFigures, Result
 
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
@@ -122,10 +125,11 @@ class IoSeries(BaseModel):
     interval_s: float
     read_iops: list[float]
     write_iops: list[float]
+    mean_w: list[float | None] = Field([], description="Null in a gap.")
 
 
 class EngineInfo(BaseModel):
-    name: Literal["fio", "builtin"]
+    name: Literal["fio", "builtin", "act_storage", "replay"]
     version: str
     io_engine: str
     job: str | None = Field(None, description="The job file that fio was given.")
@@ -138,6 +142,7 @@ class IoFigures(Transfer):
     write: Transfer | None
     series: IoSeries
     engine: EngineInfo
+    cpu_limited: bool | None = Field(None, description="The host may have held the drive back.")
 
 
 class Efficiency(BaseModel):
@@ -150,12 +155,30 @@ class Sync(BaseModel):
     uncertainty_s: float = Field(description="Of each edge of the segment.")
 
 
-class Segment(BaseModel):
+class Warned(BaseModel):
+    warnings: list[str] = []
+    harmless: list[str] = Field([], description="Those warnings that cast no doubt on a figure.")
+
+    @property
+    def doubts(self) -> list[str]:
+        return [warning for warning in self.warnings if warning not in self.harmless]
+
+    def note(self, *findings: str) -> None:
+        """Warns of something that leaves the figures true, such as a drive that throttles."""
+        new = [finding for finding in findings if finding not in self.warnings]
+        self.warnings, self.harmless = self.warnings + new, self.harmless + new
+
+
+class Segment(Warned):
     id: str = Field(default_factory=new_id)
     name: str
     kind: SegmentKind
-    step: int | None = Field(None, description="Its place in the sequence, from 0.")
+    step: int | None = Field(None, description="From 0, through set-up, steps and teardown.")
+    phase: Literal["setup", "steps", "teardown"] | None = None
+    point: dict[str, Any] = Field({}, description="Its value of each matrix.")
+    repetition: int | None = None
     attempt: int = 1
+    superseded: bool = Field(False, description="A later attempt took its step again.")
     test_key: str = Field(description="The same for the same test on any drive.")
     parameters: dict[str, Any] = {}
     start_s: float
@@ -165,12 +188,14 @@ class Segment(BaseModel):
     efficiency: Efficiency | None = None
     idle: IdleFigures | None = None
     power_up: PowerUpFigures | None = None
+    act: ActTrial | None = None
+    replay: ReplayFigures | None = None
+    drive_condition: str | None = Field(None, description="What the run had made of the drive.")
     cap: PowerCap | None = None
     health: Health | None = None
     settings: dict[str, str] = Field({}, description="The drive's and its link's, as read back.")
     zero: dict[str, ZeroFigures] | None = Field(None, description="By rail, in a zero run.")
     sync: Sync
-    warnings: list[str] = []
 
 
 class MeterIdentity(BaseModel):
@@ -202,6 +227,7 @@ class Capture(BaseModel):
 
     folder: str = Field(description="Relative to the run's folder.")
     start_s: float = Field(0, description="The run time of its first sample.")
+    started_at: datetime | None = None
     period_s: float
     polled: bool = Field(False, description="Readings were asked for one by one, not streamed.")
     samples: int = 0
@@ -211,6 +237,11 @@ class Capture(BaseModel):
     clock: ClockFit | None = None
     calibration: SyncCalibration | None = None
     settings: dict[str, Any] = Field({}, description="As read back from the instrument.")
+
+    @property
+    def end_s(self) -> float:
+        missing = sum(stop - start for start, stop in self.gaps)
+        return self.start_s + (self.samples + missing) * self.period_s
 
 
 class Source(BaseModel):
@@ -269,7 +300,7 @@ class Progress(BaseModel):
     remaining_s: float | None = Field(description="Null for an open-ended recording.")
 
 
-class RunSummary(BaseModel):
+class RunSummary(Warned):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     id: str = Field(default_factory=new_id)
@@ -284,7 +315,8 @@ class RunSummary(BaseModel):
     period_s: float | None = Field(None, description="Of the primary meter.")
     samples: int = Field(0, description="Of the primary meter.")
     progress: Progress | None = None
-    warnings: list[str] = []
+    attempt: int = Field(1, description="One more for each resume.")
+    verdict: Outcome | None = Field(None, description="The worst of its limits, once it has ended.")
 
     @property
     def ended(self) -> bool:
@@ -293,6 +325,9 @@ class RunSummary(BaseModel):
 
 class Run(RunSummary):
     segments: list[Segment] = []
+    results: list[Result] = []
+    checks: list[LimitCheck] = Field([], description="One for each limit.")
+    steps_done: list[int] = []
     unsupported: list[UnsupportedStep] = Field([], description="Steps that have no segment.")
     log: list[LogEntry] = Field(
         [], description="Each erase, TRIM and power cut, before it is done."
@@ -307,9 +342,20 @@ class Run(RunSummary):
 
     @property
     def capture(self) -> Capture | None:
-        """The primary meter's capture, once there is one."""
-        return self.sources[0].captures[0] if self.sources and self.sources[0].captures else None
+        """The primary meter's latest capture, once there is one."""
+        return self.sources[0].captures[-1] if self.sources and self.sources[0].captures else None
 
     @property
     def logic_capture(self) -> Capture | None:
-        return next((c for s in self.sources if s.is_logic for c in s.captures), None)
+        return next((s.captures[-1] for s in self.sources if s.is_logic and s.captures), None)
+
+    @property
+    def current_segments(self) -> list[Segment]:
+        return [segment for segment in self.segments if not segment.superseded]
+
+    def segment_named(self, name: str) -> Segment:
+        """The last one of that name."""
+        by_name = {segment.name: segment for segment in self.current_segments}
+        if name not in by_name:
+            raise NotFound(f"The run has no segment {name!r}. {nearest_hint(name, by_name)}")
+        return by_name[name]

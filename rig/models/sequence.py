@@ -1,40 +1,78 @@
-"""A sequence of steps. The same model serves YAML files and REST."""
+"""A sequence as it is run: flat lists of steps. `rig.language` makes one from what people write."""
 
-import re
-from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from rig.errors import BadInput
 from rig.models.actions import Action, Erase, Idle, PowerUp, Trim, Workload
-from rig.models.documents import Document, nearest_hint
-from rig.models.fields import MAX_DURATION_S, InputModel, Keep, Name, Seconds
+from rig.models.criteria import FIGURES, Limit, StepLimits
+from rig.models.fields import MAX_DURATION_S, Count, Flag, InputModel, Keep, Name, Seconds
+from rig.models.fio_group import FioGroup
+from rig.models.methods import Act, Precondition, Replay, SupplyChange
 
-_KINDS = "workload", "idle", "trim", "erase", "power_up"
-_PARAMETER = re.compile(r"\$\{([^}]*)\}")
+ACTIONS: dict[str, type[Action]] = {
+    "workload": Workload, "idle": Idle, "precondition": Precondition, "trim": Trim, "erase": Erase,
+    "power_up": PowerUp, "supply": SupplyChange, "act": Act, "replay": Replay, "fio": FioGroup,
+}  # fmt: skip
+MAX_STEPS = 10_000
+
+Phase = Literal["setup", "steps", "teardown"]
+SummaryKind = Literal["knee", "change", "consistency", "write_cache", "recovery"]
 
 
-class Step(InputModel):
+class Membership(InputModel):
+    """Steps with the same kind and number belong together."""
+
+    kind: SummaryKind | Literal["headline", "spread", "together"]
+    number: Count
+    name: str = ""
+    variant: str = Field("", description="In a `change`, its point of the matrix.")
+    counterpart: Count = Field(0, description="In a `change`, the same in every variant.")
+
+
+class Place(InputModel):
+    """Where a step came from. Filled in for you."""
+
+    source: str = Field("", examples=["mixed.yaml, line 12"])
+    field: str = Field(examples=["steps[1].steps[0]"])
+    point: dict[str, Any] = Field({}, description="Its value of each matrix.")
+    repetition: Count | None = Field(None, description="From 1.")
+    groups: list[Membership] = Field([])
+
+
+class StepFields(InputModel):
     name: Name | None = None
+    tag: Name | None = Field(None, description="Joins the test key, to part like steps.")
     workload: Workload | None = None
     idle: Idle | None = None
+    precondition: Precondition | None = None
     trim: Trim | None = None
     erase: Erase | None = None
     power_up: PowerUp | None = None
+    supply: SupplyChange | None = None
+    act: Act | None = None
+    replay: Replay | None = None
+    fio: FioGroup | None = None
+    limits: StepLimits | None = None
+    place: Place | None = None
 
+
+class Step(StepFields):
     @model_validator(mode="after")
     def _one_action(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+        if sum(getattr(self, kind) is not None for kind in ACTIONS) != 1:
             raise ValueError(
-                f"a step has exactly one of {', '.join(_KINDS)}. With no settings, write it like "
-                "`trim: {}`."
+                f"a step has exactly one of {', '.join(ACTIONS)}, steps and suite. With no "
+                "settings, write it like `trim: {}`."
             )
+        for name in self.given_limits:
+            if self.kind not in FIGURES[name].kinds:
+                raise ValueError(f"this {self.kind} step has no {name} to limit. Remove it.")
         return self
 
     @property
     def kind(self) -> str:
-        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
+        return next(kind for kind in ACTIONS if getattr(self, kind) is not None)
 
     @property
     def action(self) -> Action:
@@ -46,20 +84,39 @@ class Step(InputModel):
         return self.name or self.action.title
 
     @property
-    def overwrites(self) -> bool:
-        return self.workload.writes if self.workload else bool(self.trim or self.erase)
+    def test_key(self) -> str:
+        return self.action.test_key + (f"#{self.tag}" if self.tag else "")
+
+    @property
+    def given_limits(self) -> dict[str, Limit]:
+        return self.limits.given() if self.limits else {}
+
+    @property
+    def groups(self) -> list[Membership]:
+        return self.place.groups if self.place else []
+
+    @property
+    def prepares(self) -> bool:
+        return bool(self.precondition or self.erase or self.trim)
 
 
-class Sequence(InputModel):
+class Simulation(InputModel):
+    """What the sequence runs on when no bench is given."""
+
+    profile: str = Field(pattern=r"^[a-z0-9-]+$")
+    parameters: dict[str, Any] = Field({}, description="Other defaults, to suit that drive.")
+
+
+class SequenceFields(InputModel):
     version: Literal[1] = 1
     name: Name = "sequence"
     description: str | None = None
     keep: Keep = Field("full", description="The finest detail that stays on disk.")
-    check_wiring: bool | None = Field(
+    check_wiring: Flag | None = Field(
         None, description="First see that reads move the meter. Default: in runs of 60 s or more."
     )
-    calibrate_sync: bool = Field(False, description="First bound the meter's delay with reads.")
-    smart: bool = Field(True, description="Read it before and after each step.")
+    calibrate_sync: Flag = Field(False, description="First bound the meter's delay with reads.")
+    smart: Flag = Field(True, description="Read it before and after each step.")
     temperature_every_s: Seconds = Field(
         10,
         alias="temperature_every",
@@ -67,45 +124,38 @@ class Sequence(InputModel):
         le=MAX_DURATION_S,
         description="Under load; 0 is never.",
     )
+    wear: Flag = Field(False, description="Give the run's wear, from SMART.")
+    accept_warnings: list[Name] = Field(
+        [], description="A warning with one of these texts in it does not spoil a limit."
+    )
+    simulation: Simulation | None = None
     parameters: dict[str, Any] = Field({}, description="Values for each `${name}` in the rest.")
-    steps: list[Step] = Field(min_length=1, max_length=10_000)
+
+
+class Sequence(SequenceFields):
+    setup: list[Step] = Field([], max_length=MAX_STEPS)
+    steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
+    teardown: list[Step] = Field([], max_length=MAX_STEPS)
 
     @property
-    def planned_s(self) -> float:
-        return sum(step.action.planned_s for step in self.steps)
+    def all_steps(self) -> list[Step]:
+        """A step's number is its place in this."""
+        return [*self.setup, *self.steps, *self.teardown]
 
+    @property
+    def teardown_from(self) -> int:
+        return len(self.setup) + len(self.steps)
 
-def build_sequence(document: Document, overrides: Mapping[str, object]) -> Sequence:
-    """Fill each `${name}` from the document's `parameters` and the overrides, then validate."""
-    content = dict(document.content)
-    parameters = content.pop("parameters", None) or {}
-    if not isinstance(parameters, dict):
-        raise document.error(("parameters",), "write each parameter as `name: default`.")
-    for name in overrides:
-        if name not in parameters:
-            raise BadInput(
-                f"{document.label} has no parameter {name!r}. {nearest_hint(name, parameters)}",
-                f"parameters.{name}",
-            )
-    values = parameters | dict(overrides)
-    unused = set(overrides)
+    def phase(self, number: int) -> Phase:
+        if number < len(self.setup):
+            return "setup"
+        return "steps" if number < self.teardown_from else "teardown"
 
-    def fill(node: Any, path: tuple[str | int, ...]) -> Any:
-        if isinstance(node, dict):
-            return {key: fill(value, (*path, key)) for key, value in node.items()}
-        if isinstance(node, list):
-            return [fill(value, (*path, position)) for position, value in enumerate(node)]
-        if not isinstance(node, str):
-            return node
-        for name in _PARAMETER.findall(node):
-            unused.discard(name)
-            if name not in values:
-                raise document.error(path, f"no parameter {name!r}. {nearest_hint(name, values)}")
-        if whole := _PARAMETER.fullmatch(node):
-            return values[whole[1]]
-        return _PARAMETER.sub(lambda match: str(values[match[1]]), node)
+    def with_steps(self, steps: list[Step]) -> Self:
+        """The same, with other `all_steps`."""
+        first, last = len(self.setup), self.teardown_from
+        parts = {"setup": steps[:first], "steps": steps[first:last], "teardown": steps[last:]}
+        return self.model_copy(update=parts)
 
-    filled = fill(content, ())
-    if unused:
-        raise document.error(("parameters", min(unused)), "nothing uses it, so it cannot be set.")
-    return document.validate(Sequence, filled | {"parameters": values})
+    def document(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)

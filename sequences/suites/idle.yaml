@@ -2,41 +2,18 @@ version: 1
 name: idle
 description: Every idle condition that the drive and its host have, with wake latency. Only reads.
 parameters:
+  scale: full
   duration: 60s
   settle_limit: 5min
   wakes: 15
+scales:
+  quick: {duration: 3s, settle_limit: 20s, wakes: 5}
+defaults:
+  duration: ${duration}
+  settle_limit: ${settle_limit}
 steps:
+  - idle: {condition: active}
   - idle:
-      condition: active
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-  - idle:
-      condition: partial
-      duration: ${duration}
-      settle_limit: ${settle_limit}
       wakes: ${wakes}
-  - idle:
-      condition: slumber
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-      wakes: ${wakes}
-  - idle:
-      condition: devsleep
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-      wakes: ${wakes}
-  - idle:
-      condition: apst
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-      wakes: ${wakes}
-  - idle:
-      condition: apst-l1
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-      wakes: ${wakes}
-  - idle:
-      condition: apst-l1.2
-      duration: ${duration}
-      settle_limit: ${settle_limit}
-      wakes: ${wakes}
+    matrix:
+      condition: [partial, slumber, devsleep, apst, apst-l1, apst-l1.2]

@@ -27,3 +27,6 @@ sleep:
 background: {watts: 1.4, share: 0.5, longest: 20s}
 housekeeping: {watts: 0.4, every: 3s, lasts: 20ms}
 heat: {c_per_w: 11, time: 30s, throttle_c: 75}
+cache: {size: 64MiB, speed: 0.4, drain_mb_per_s: 10}
+steady_state: {after: 4MiB, speed: 0.5}
+endurance: 20GB

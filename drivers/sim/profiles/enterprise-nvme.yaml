@@ -18,3 +18,5 @@ power_states:
   - {max_w: 8, speed: 0.65}
   - {max_w: 7, speed: 0.4}
 start: {inrush_w: 12, watts: 1.5, ready: 400ms}
+steady_state: {after: 16MiB, speed: 0.6}
+small_reads: {service: 50us, most_per_s: 1000}  # ACT's 0.5x

@@ -1,0 +1,217 @@
+"""Commands that run and judge sequences."""
+
+from __future__ import annotations
+
+import json
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from api.cli.context import (
+    BenchFile,
+    Data,
+    Json,
+    Place,
+    RunId,
+    Url,
+    deferred_interrupts,
+    key_values,
+    read_bench,
+)
+from api.cli.judging import Baseline, Judging, Junit, Tolerances
+from api.cli.measure import report
+from api.cli.questions import confirm
+from rig.errors import BadInput, Refused
+
+if TYPE_CHECKING:
+    from rig.client import Client
+    from rig.models.bench import BenchConfig
+    from rig.models.run import Run
+    from rig.models.sequence import Sequence
+    from sequences.service import Service
+
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Set one of the sequence's parameters."),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check and list the steps.")]
+
+
+def demo(
+    context: typer.Context,
+    settings: Settings = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Measure the simulated client drive, and print the table."""
+    from api.cli.progress import follow
+    from sequences.library import load_suite
+
+    sequence = load_suite("demo", key_values("--set", "duration=5s", settings))
+    with (
+        deferred_interrupts() as interrupted,
+        Place.of(context, data, url).service(None) as service,
+    ):
+        if not service.bench_state().simulated:
+            raise Refused("That service has a real bench, and the demo writes. Leave out its URL.")
+        run = follow(service, service.start_sequence(sequence), interrupted)
+    report(run, as_json)
+
+
+def run(
+    context: typer.Context,
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="SEQUENCE | -- COMMAND...", help="A suite, a YAML file or a fio job file."
+        ),
+    ] = None,
+    bench: BenchFile = None,
+    settings: Settings = None,
+    dry_run: DryRun = False,
+    redirect: Annotated[
+        bool, typer.Option("--redirect", help="Run a fio job on the target, whatever it names.")
+    ] = False,
+    baseline: Baseline = None,
+    tolerance: Tolerances = None,
+    junit: Junit = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Run a sequence, or measure a command. `rig suites` lists the shipped sequences."""
+    from api.cli import display
+    from api.cli.progress import follow
+    from rig.language.library import with_stored_replays
+    from sequences.library import LIBRARY
+
+    place, config, words = Place.of(context, data, url), read_bench(bench), words or []
+    judging = Judging.of(place, baseline, tolerance, junit)
+    if "--" in sys.argv:
+        if words != sys.argv[sys.argv.index("--") + 1 :] or settings or dry_run or redirect:
+            raise BadInput("A command takes no sequence, --set or --dry-run. Leave that out.")
+        judging.report(_measured_command(place, config, words), as_json)
+        return
+    if len(words) != 1:
+        raise BadInput("Name one sequence, or put `--` before a command. See `rig run --help`.")
+    parameters, is_simulated = (
+        key_values("--set", "duration=5s", settings),
+        not (config or place.url),
+    )
+    targets = config.targets.values() if config else ()
+    own_paths = None if redirect else [str(target.device or target.file) for target in targets]
+    sequence = LIBRARY.load(words[0], parameters, is_simulated, own_paths)
+    if is_simulated and sequence.simulation:
+        config = _simulated_bench({"profile": sequence.simulation.profile})
+    with deferred_interrupts() as interrupted, place.service(config) as service:
+        sequence = with_stored_replays(sequence, service.add_replay)
+        if dry_run:
+            (display.print_json if as_json else display.print_plan)(service.plan(sequence))
+            return
+        ended = follow(service, _started(service, sequence), interrupted)
+    judging.report(ended, as_json)
+
+
+def resume(
+    context: typer.Context,
+    run_id: RunId,
+    bench: BenchFile = None,
+    dry_run: DryRun = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Go on with a run from the step that it lost."""
+    from api.cli import display
+    from api.cli.progress import follow
+
+    place, config = Place.of(context, data, url), read_bench(bench)
+    if not (config or place.url):
+        with place.results() as results:
+            earlier = results.run(run_id, first_segment=None)
+        if earlier.kind == "sequence" and "simulator" not in (earlier.bench or {}):
+            raise BadInput("Name the run's bench file with --bench.")
+        config = _simulated_bench((earlier.bench or {}).get("simulator", {}) | {"fault": None})
+    with deferred_interrupts() as interrupted, place.service(config) as service:
+        if dry_run:
+            (display.print_json if as_json else display.print_plan)(service.plan_resume(run_id))
+            return
+        ended = follow(service, service.resume(run_id), interrupted)
+    report(ended, as_json)
+
+
+def check(
+    context: typer.Context,
+    run_id: RunId,
+    baseline: Baseline = None,
+    tolerance: Tolerances = None,
+    junit: Junit = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Judge a stored run by its limits and any baseline. Exit status 1 unless it passes."""
+    place = Place.of(context, data, url)
+    judging = Judging.of(place, baseline, tolerance, junit)
+    with place.results() as results:
+        found = results.run(run_id)
+    if found.state == "finished" and not (found.checks or baseline):
+        raise BadInput("This run has no limits. Name a run to hold it against with --baseline.")
+    judging.report(found, as_json)
+
+
+def suites(
+    name: Annotated[str | None, typer.Argument(help="Print this one's YAML, to copy.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the shipped suites and their parameters."""
+    from api.cli import display
+    from sequences.library import LIBRARY, describe_suites, suite_text
+
+    if name is None:
+        (display.print_json if as_json else display.print_suites)(describe_suites())
+    else:
+        content = LIBRARY.suite(name).content
+        print(json.dumps(content, indent=2) if as_json else suite_text(name).rstrip())
+
+
+def schema(as_json: Json = True) -> None:
+    """Print the JSON Schema of a sequence, for an editor."""
+    from rig.language.source import json_schema
+
+    print(json.dumps(json_schema(), ensure_ascii=False))
+
+
+def _simulated_bench(simulator: dict[str, object]) -> BenchConfig:
+    from rig.models.bench import BenchConfig
+
+    return BenchConfig.model_validate({"name": "simulated bench", "simulator": simulator})
+
+
+def _measured_command(place: Place, config: BenchConfig | None, command: list[str]) -> Run:
+    from api.cli.local_command import check_command, measure_command
+
+    check_command(command)
+    if place.url:
+        raise BadInput("A command is never run through a service. Leave out --url and RIG_URL.")
+    with deferred_interrupts() as interrupted, place.local_service(config) as service:
+        return measure_command(service, command, interrupted)
+
+
+def _started(service: Service | Client, sequence: Sequence) -> Run:
+    try:
+        return service.start_sequence(sequence)
+    except Refused as refusal:
+        question = "The drive is frozen, and cannot be erased. Cycle its power first?"
+        is_frozen = (refusal.field or "").endswith(".unfreeze")
+        if not (is_frozen and sys.stdin.isatty() and confirm(question, "`unfreeze: true`")):
+            raise
+    steps = [
+        step.model_copy(update={"erase": step.erase.model_copy(update={"unfreeze": True})})
+        if step.erase
+        else step
+        for step in sequence.all_steps
+    ]
+    return service.start_sequence(sequence.with_steps(steps))

@@ -1,0 +1,70 @@
+"""What the routes share."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path as FilePath
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from api.rest.errors import PROBLEMS
+from rig.errors import BadInput
+from rig.models.documents import nearest_hint
+from rig.models.run import Run
+from sequences.service import Service
+
+_PREFIX = "/api/v1"
+
+
+async def _known_query(request: Request) -> None:
+    """Or `?start=5` would quietly give the figures of the whole run."""
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise BadInput(f"{name[:40]}: unknown parameter. {nearest_hint(name, known)}", name)
+
+
+def new_router(tag: str) -> APIRouter:
+    return APIRouter(
+        prefix=_PREFIX,
+        tags=[tag],
+        responses=PROBLEMS,
+        dependencies=[Depends(_known_query)],
+        generate_unique_id_function=lambda route: route.name,
+    )
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def examples(**values: object) -> Any:
+    return Body(openapi_examples={name: {"value": value} for name, value in values.items()})
+
+
+def content(media_type: str) -> dict[str, Any]:
+    """For OpenAPI, a body that is not JSON."""
+    return {"content": {media_type: {"schema": {"type": "string"}}}}
+
+
+def located(run: Run, response: Response) -> Run:
+    response.headers["Location"] = f"{_PREFIX}/runs/{run.id}"
+    return run
+
+
+@contextlib.asynccontextmanager
+async def uploaded(service: Service, request: Request) -> AsyncIterator[FilePath]:
+    with service.store.scratch() as scratch:
+        with (scratch / "upload").open("wb") as file:
+            async for chunk in request.stream():
+                await run_in_threadpool(file.write, chunk)
+        yield scratch / "upload"
+
+
+Live = Annotated[Service, Depends(_service)]
+RunId = Annotated[str, Path(description="A run's id, or a start that only one id has.")]
+StartTime = Annotated[float | None, Query(description="Run time; default the trace's start.")]
+EndTime = Annotated[float | None, Query(description="Run time; default the trace's end.")]
+FileName = Annotated[str, Query(min_length=1, max_length=200)]

@@ -1,0 +1,53 @@
+"""Routes for captures with no sequence."""
+
+from typing import Annotated
+
+from fastapi import Response
+
+from api.rest.common import Live, RunId, examples, located, new_router
+from rig.models.requests import MarkRequest, RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.run import Mark, Run, Segment
+
+router = new_router("recordings")
+
+
+@router.post("/recordings", status_code=202)
+def start_recording(
+    service: Live,
+    response: Response,
+    request: Annotated[
+        RecordingRequest | None, examples(open={"name": "boot"}, timed={"duration": "30s"})
+    ] = None,
+) -> Run:
+    """Queue a capture with no I/O. It is a run like any other."""
+    return located(service.start_recording(request or RecordingRequest()), response)
+
+
+@router.post("/zeros", status_code=202)
+def start_zero(
+    service: Live,
+    response: Response,
+    request: Annotated[ZeroRequest | None, examples(zero={"duration": "5s"})] = None,
+) -> Run:
+    """Queue a capture with the outputs on and no drive. Its segment has each rail's `zero`."""
+    return located(service.start_zero(request or ZeroRequest()), response)
+
+
+@router.post("/runs/{run_id}/marks", status_code=201)
+def add_mark(
+    service: Live, run_id: RunId, request: Annotated[MarkRequest, examples(mark={"name": "copy"})]
+) -> Mark:
+    """Name this moment. The stretch up to the next mark becomes a segment."""
+    return service.mark(run_id, request.name)
+
+
+@router.post("/runs/{run_id}/stop")
+def stop_recording(service: Live, run_id: RunId) -> Run:
+    """End a recording, and return it with its figures."""
+    return service.stop(run_id)
+
+
+@router.post("/runs/{run_id}/segments", status_code=201)
+def add_segment(service: Live, run_id: RunId, request: SegmentRequest) -> Segment:
+    """Make a segment of a stretch that has just passed, and return its figures."""
+    return service.add_segment(run_id, request)

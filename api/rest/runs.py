@@ -1,0 +1,81 @@
+"""Routes on runs of any kind."""
+
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from api.rest.common import FileName, Live, RunId, content, located, new_router, uploaded
+from api.rest.events import run_events
+from rig.importers.run import ImportOptions, import_file
+from rig.junit import junit_xml
+from rig.models.run import Run, RunSummary
+
+router = new_router("runs")
+
+
+@router.post(
+    "/imports",
+    status_code=201,
+    openapi_extra={"requestBody": content("text/csv")},
+)
+async def import_capture(
+    service: Live,
+    request: Request,
+    response: Response,
+    name: FileName = "upload.csv",
+    window: Annotated[list[str] | None, Query(examples=[["load=1.5:4"]])] = None,
+    volts: Annotated[str | None, Query(examples=["3.3"])] = None,
+    period: Annotated[str | None, Query(examples=["4us"])] = None,
+) -> Run:
+    """Store a capture made elsewhere. The body is the file itself."""
+    options = ImportOptions.parse(window or [], volts, period)
+    async with uploaded(service, request) as path:
+        run = await run_in_threadpool(import_file, service.store, path, name, options)
+    return located(run, response)
+
+
+@router.get("/runs")
+def list_runs(
+    service: Live,
+    limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
+) -> list[RunSummary]:
+    """Newest first."""
+    return service.runs(limit, offset)
+
+
+@router.get("/runs/{run_id}")
+def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
+    """The run document. `segments=false` makes it light enough to poll."""
+    return service.run(run_id, 0 if segments else None)
+
+
+@router.post("/runs/{run_id}/cancel", status_code=202)
+def cancel_run(service: Live, run_id: RunId, teardown: bool = True) -> Run:
+    """Stop a queued or running run. Its figures are kept, and its teardown runs."""
+    return service.cancel(run_id, teardown)
+
+
+@router.get(
+    "/runs/{run_id}/events",
+    response_class=StreamingResponse,
+    responses={200: content("text/event-stream")},
+)
+def watch_run(service: Live, run_id: RunId, request: Request) -> StreamingResponse:
+    """Server-sent events: `progress` and `end` carry a RunSummary, and `segment` a Segment."""
+    run = service.run(run_id, first_segment=None)
+    return StreamingResponse(
+        run_events(service, run.id, request.app.state.shutting_down),
+        media_type="text/event-stream",
+        headers={"Cache-Control": "no-cache"},
+    )
+
+
+@router.get(
+    "/runs/{run_id}/junit", response_class=Response, responses={200: content("application/xml")}
+)
+def get_junit(service: Live, run_id: RunId) -> Response:
+    """Its checks as JUnit XML."""
+    return Response(junit_xml(service.run(run_id, None)), media_type="application/xml")

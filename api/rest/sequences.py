@@ -1,0 +1,88 @@
+"""Routes that check and start sequences."""
+
+from typing import Annotated, Any
+
+from fastapi import Request, Response
+from fastapi.concurrency import run_in_threadpool
+
+from api.rest.common import FileName, Live, RunId, content, examples, located, new_router, uploaded
+from rig.errors import BadInput
+from rig.language.expansion import build_sequence
+from rig.language.source import json_schema
+from rig.models.documents import Document
+from rig.models.requests import Plan, RunRequest, StoredReplay, Suite
+from rig.models.run import Run
+from rig.models.sequence import Sequence
+from sequences.library import LIBRARY, describe_suites, load_suite
+
+router = new_router("sequences")
+
+_READ = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "5s"}
+RunBody = Annotated[
+    RunRequest,
+    examples(
+        suite={"suite": "demo", "parameters": {"duration": "1s"}},
+        sequence={"sequence": {"steps": [{"idle": {"duration": "2s"}}, {"workload": _READ}]}},
+    ),
+]
+
+
+def _sequence(request: RunRequest) -> Sequence:
+    written: object = request.sequence
+    if request.suite is not None and written is None:
+        return load_suite(request.suite, request.parameters)
+    if request.suite is None and isinstance(written, dict):
+        document = Document("The sequence", written, root=("sequence",))
+        return build_sequence(document, request.parameters, LIBRARY.suite)
+    raise BadInput("Give either `suite`, a name, or `sequence`, an object.", "sequence")
+
+
+@router.get("/suites")
+def list_suites() -> list[Suite]:
+    """The shipped suites, with their parameters."""
+    return describe_suites()
+
+
+@router.get("/suites/{name}")
+def get_suite(name: str) -> dict[str, Any]:
+    """A suite as it is written, to change and send back."""
+    return dict(LIBRARY.suite(name).content)
+
+
+@router.get("/schemas/sequence")
+def get_sequence_schema() -> dict[str, Any]:
+    """The JSON Schema of a sequence."""
+    return json_schema()
+
+
+@router.post(
+    "/replays", status_code=201, openapi_extra={"requestBody": content("application/octet-stream")}
+)
+async def add_replay(service: Live, request: Request, name: FileName = "upload") -> StoredReplay:
+    """Store a fio iolog or a blktrace for a `replay` step. The body is the file itself."""
+    async with uploaded(service, request) as path:
+        return await run_in_threadpool(service.add_replay, path, name)
+
+
+@router.post("/plans")
+def plan_run(service: Live, request: RunBody) -> Plan:
+    """A dry run: check a sequence against the bench, and list what it would do."""
+    return service.plan(_sequence(request))
+
+
+@router.post("/runs", status_code=202)
+def start_run(service: Live, request: RunBody, response: Response) -> Run:
+    """Check a sequence in full, and queue it."""
+    return located(service.start_sequence(_sequence(request)), response)
+
+
+@router.get("/runs/{run_id}/resume")
+def plan_resume(service: Live, run_id: RunId) -> Plan:
+    """A dry run of resuming it."""
+    return service.plan_resume(run_id)
+
+
+@router.post("/runs/{run_id}/resume", status_code=202)
+def resume_run(service: Live, run_id: RunId, response: Response) -> Run:
+    """Queue the rest of a run that was interrupted, was cancelled or failed."""
+    return located(service.resume(run_id), response)

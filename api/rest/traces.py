@@ -1,0 +1,59 @@
+"""Routes that read a run's trace."""
+
+import io
+from collections.abc import Iterator
+from typing import Annotated
+
+import pyarrow as pa
+from fastapi import Query
+from fastapi.responses import StreamingResponse
+
+from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
+from rig.models.run import PowerFigures, TraceView
+
+router = new_router("traces")
+
+_ARROW = "application/vnd.apache.arrow.stream"
+
+
+@router.get("/runs/{run_id}/stats")
+def get_stats(
+    service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
+) -> PowerFigures:
+    """The power figures of any window, also while the run is going on."""
+    return service.stats(run_id, start_s, end_s)
+
+
+@router.get("/runs/{run_id}/view")
+def get_view(
+    service: Live,
+    run_id: RunId,
+    start_s: StartTime = None,
+    end_s: EndTime = None,
+    points: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+) -> TraceView:
+    """Minimum, mean and maximum power at so many points. No spike is lost at any zoom."""
+    return service.view(run_id, start_s, end_s, points)
+
+
+@router.get(
+    "/runs/{run_id}/samples", response_class=StreamingResponse, responses={200: content(_ARROW)}
+)
+def get_samples(
+    service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
+) -> StreamingResponse:
+    """Every sample of a window, as an Arrow stream."""
+    return StreamingResponse(_stream(service.samples(run_id, start_s, end_s)), media_type=_ARROW)
+
+
+def _stream(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
+    sink, writer = io.BytesIO(), None
+    for batch in batches:
+        writer = writer or pa.ipc.new_stream(sink, batch.schema)
+        writer.write_batch(batch)
+        yield sink.getvalue()
+        sink.seek(0)
+        sink.truncate()
+    if writer:
+        writer.close()
+    yield sink.getvalue()

@@ -1,0 +1,39 @@
+"""What earlier writes do to the speed of later ones."""
+
+from drivers.sim.profile import Profile
+from drivers.sim.truth import TruthLog
+
+_SMALL_BYTES = 64 * 1024
+_HEALING = 0.2  # of a large write's size
+
+
+class Flash:
+    def __init__(self, profile: Profile, truth: TruthLog) -> None:
+        self._cache, self._steady, self._truth = profile.cache, profile.steady_state, truth
+        self._cached_bytes = self._scattered_bytes = 0.0
+        self._speed = 1.0
+
+    def clear(self) -> None:
+        self._cached_bytes = self._scattered_bytes = 0
+
+    def rest(self, duration_s: float) -> None:
+        if self._cache:
+            drained_bytes = self._cache.drain_mb_per_s * 1e6 * duration_s
+            self._cached_bytes = max(self._cached_bytes - drained_bytes, 0)
+
+    def write(self, now_s: float, size_bytes: int) -> float:
+        """Returns its speed, where 1 is a fresh drive's."""
+        speed = 1.0
+        if cache := self._cache:
+            speed *= cache.speed if self._cached_bytes >= cache.size_bytes else 1
+            self._cached_bytes = min(self._cached_bytes + size_bytes, cache.size_bytes)
+        if steady := self._steady:
+            speed *= steady.speed if self._scattered_bytes >= steady.after_bytes else 1
+            change = size_bytes if size_bytes < _SMALL_BYTES else -_HEALING * size_bytes
+            self._scattered_bytes = min(
+                max(self._scattered_bytes + change, 0), 3 * steady.after_bytes
+            )
+        if speed != self._speed:
+            self._speed = speed
+            self._truth.note("write_speed", now_s, speed=speed)
+        return speed

@@ -1,0 +1,84 @@
+"""The rule behind each test method, on plain numbers."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from rig.models.methods import ACT_SLOW_SHARES, STEADY_ROUNDS, Act
+from rig.protocols import Floats
+
+KNEE_SHARE = 0.95
+
+_CACHE_DROP, _CACHE_NOISE = 0.75, 4
+
+
+def knee_depth(speeds: Mapping[int, float]) -> int:
+    """The lowest depth that reaches 95% of the best speed."""
+    enough = KNEE_SHARE * max(speeds.values()) * (1 - 1e-12)
+    return min(depth for depth, speed in speeds.items() if speed >= enough)
+
+
+def is_steady_state(rounds: list[float]) -> bool:
+    """SNIA's rule: the last five lie within 20% of their mean, and their trend within 10%."""
+    if len(last := np.array(rounds[-STEADY_ROUNDS:])) < STEADY_ROUNDS:
+        return False
+    trend = abs(np.polyfit(range(STEADY_ROUNDS), last, 1)[0]) * (STEADY_ROUNDS - 1)
+    mean = last.mean() * (1 + 1e-9)
+    return bool(np.ptp(last) <= 0.2 * mean and trend <= 0.1 * mean)
+
+
+def meets_act_latency(slow_shares: Mapping[int, float]) -> bool:
+    return all(slow_shares[ms] < most for ms, most in ACT_SLOW_SHARES.items())
+
+
+def next_act_load(act: Act, passes: list[bool]) -> float | None:
+    """Up from a first load that passed, or down from one that did not, until the outcome turns."""
+    if not passes:
+        return act.start
+    if passes[-1] != passes[0]:
+        return None
+    direction = 1 if passes[0] else -1
+    last, load = (
+        min(max(act.load(direction * steps), act.lowest), act.highest)
+        for steps in (len(passes) - 1, len(passes))
+    )
+    return None if last == (act.highest if passes[0] else act.lowest) else load
+
+
+class Drop(NamedTuple):
+    after: float  # intervals, and a part of one
+    high: float
+
+
+def first_drop(speeds: list[float]) -> Drop | None:
+    """Where a series first falls to a lasting level under three quarters of the one before."""
+    values, split = np.array(speeds, np.float64), None
+    stop = len(values)
+    while (found := _best_split(values[:stop])) is not None:
+        split, end, stop = found, stop, found
+    if split is None:
+        return None
+    # The intervals on each side of the split may be part fast and part slow.
+    first, last = max(split - 1, 1), min(split + 1, end - 1)
+    high, low = float(values[:first].mean()), float(values[last:end].mean())
+    fast = float((values[first:last] - low).sum()) / (high - low) if high > low else 0
+    return Drop(first + min(max(fast, 0), last - first), high)
+
+
+def _best_split(values: Floats) -> int | None:
+    if len(values) < 4:
+        return None
+    counts, sums = np.arange(1, len(values) - 1), np.cumsum(values)[:-2]
+    highs, lows = sums / counts, (values.sum() - sums) / (len(values) - counts)
+    scores = (highs - lows) * np.sqrt(counts * (len(values) - counts) / len(values))
+    best = int(scores.argmax())
+    noise = np.median(np.abs(np.diff(values)))
+    is_real = lows[best] < _CACHE_DROP * highs[best] and scores[best] > _CACHE_NOISE * noise
+    return best + 1 if is_real else None
+
+
+def endurance_bytes(written_bytes: int, used_points: int) -> tuple[float, float, float | None]:
+    """The likeliest, least and most. The counter is in whole percent, so ±1 is unknown."""
+    most = 100 * written_bytes / (used_points - 1) if used_points > 1 else None
+    return 100 * written_bytes / used_points, 100 * written_bytes / (used_points + 1), most

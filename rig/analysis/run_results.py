@@ -1,0 +1,173 @@
+"""All of a run's results and checks. They rest on its segments alone, so any attempt gives them."""
+
+import re
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rig.analysis import step_results
+from rig.analysis.judging import limit_checks, scoring_trial, verdict
+from rig.analysis.methods import endurance_bytes
+from rig.analysis.step_results import Figures, headline, result
+from rig.models.outcomes import Result
+from rig.models.run import Run, Segment
+from rig.models.sequence import Membership, Sequence, Step
+from rig.units import rough_bytes
+
+_WORDS = {"iops": "speed", "mean_w": "power", "kiops_per_w": "work per watt", "score": "score"}
+
+
+@dataclass(frozen=True)
+class _Member:
+    group: Membership
+    step: Step
+    segments: list[Segment]
+    is_done: bool
+
+
+def conclude(run: Run, sequence: Sequence) -> None:
+    run.results = list(_results(run, sequence))
+    checks = limit_checks(run, sequence)
+    run.checks = [check for check in checks if run.ended or check.step in run.steps_done]
+    run.verdict = verdict(run) if run.ended else None
+
+
+def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
+    by_step, done = defaultdict(list), set(run.steps_done)
+    for segment in run.current_segments:
+        by_step[segment.step].append(segment)
+    groups: dict[tuple[str, int], list[_Member]] = defaultdict(list)
+    for number, step in enumerate(sequence.all_steps):
+        segments = by_step[number] if number in done else []
+        if segments:
+            yield from _own_results(step, segments)
+        for group in step.groups:
+            groups[group.kind, group.number].append(_Member(group, step, segments, number in done))
+    for members in groups.values():
+        if all(member.is_done for member in members):  # half a sweep would give a wrong knee
+            yield from _group_results(members[0].group, [it for it in members if it.segments])
+    if sequence.wear:
+        yield from _wear(run.segments)
+
+
+def _own_results(step: Step, segments: list[Segment]) -> Iterator[Result]:
+    if step.act:
+        yield step_results.act_score(step.title, step.test_key, segments)
+    if step.replay:
+        yield step_results.replay(segments[0])
+    if step.precondition and step.precondition.steady_state:
+        rounds = segments[step.precondition.passes :]
+        yield step_results.steady_state(step.title, step.test_key, rounds)
+
+
+def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
+    loads = [(it.step.workload, it.segments[0]) for it in members if it.step.workload]
+    if group.kind == "knee" and loads:
+        name = group.name or re.sub(r" QD\d+", "", loads[0][1].name)
+        key = re.sub(r"/t\d+/qd\d+", "", loads[0][1].test_key)
+        yield step_results.knee(name, key, {load.total_depth: segment for load, segment in loads})
+    elif group.kind == "headline":
+        yield from (step_results.single(it) for _, it in loads)
+    elif group.kind == "consistency":
+        yield from (step_results.consistency(it.name, it) for _, it in loads)
+    elif group.kind == "write_cache":
+        yield from (step_results.write_cache(it.name, it) for _, it in loads)
+    elif group.kind == "recovery":
+        yield from _recovery(group.name or "TRIM recovery", members)
+    elif (
+        group.kind == "spread" and len(measured := list(filter(None, map(_measured, members)))) > 1
+    ):
+        yield _spread(measured)
+    elif group.kind == "change":
+        yield from _changes(members)
+
+
+def _measured(member: _Member) -> Segment | None:
+    """The one segment that stands for a step, if it is a test."""
+    if member.step.act:
+        return scoring_trial(member.segments)
+    return None if member.step.precondition or member.step.supply else member.segments[0]
+
+
+def _recovery(name: str, members: list[_Member]) -> Iterator[Result]:
+    trim = max((at for at, it in enumerate(members) if it.step.trim), default=0)
+    earlier, later = (
+        [it.segments[0] for it in part if it.segments[0].io]
+        for part in (members[:trim], members[trim:])
+    )
+    if earlier and later:
+        yield step_results.recovery(name, earlier[0], earlier[-1], later[0])
+
+
+def _compared(segment: Segment) -> Figures:
+    return headline(segment) | ({"score": segment.act.load} if segment.act else {})
+
+
+def _spread(segments: list[Segment]) -> Result:
+    figures: Figures = {"repeats": len(segments)}
+    parts = []
+    for key, unit in (("mean_w", " W"), ("iops", " IOPS"), ("mb_per_s", " MB/s"), ("score", "x")):
+        values = [value for it in segments if (value := _compared(it).get(key)) is not None]
+        if len(values) == len(segments):
+            mean, deviation = statistics.mean(values), statistics.stdev(values)
+            figures |= {key: mean, f"{key}_deviation": deviation}
+            figures |= {f"{key}_min": min(values), f"{key}_max": max(values)}
+            parts.append(f"{mean:,.5g}{unit} ± {deviation / abs(mean or 1):.1%}")
+    text = f"{', '.join(parts) or 'no figure in each'} over {len(segments)} repeats"
+    return result("spread", segments[0].name, segments[0].test_key, segments, figures, text)
+
+
+def _changes(members: list[_Member]) -> Iterator[Result]:
+    """Each test against itself at the first point of the matrix that has it."""
+    firsts: dict[int, tuple[str, Segment]] = {}
+    for member in members:
+        if (segment := _measured(member)) is None:
+            continue
+        variant, first = firsts.setdefault(
+            member.group.counterpart, (member.group.variant, segment)
+        )
+        if variant == member.group.variant:
+            continue
+        old, new, figures = _compared(first), _compared(segment), dict[str, bool | float | None]()
+        for key in old:
+            was, now = old[key], new.get(key)
+            figures[f"{key}_change"] = now / was - 1 if was and now is not None else None
+        text = ", ".join(
+            f"{word} {change:+.1%}"
+            for key, word in _WORDS.items()
+            if (change := figures.get(f"{key}_change")) is not None
+        )
+        text = f"{text or 'nothing to compare'} against {variant}"
+        if cap := segment.cap:
+            figures |= {"cap_w": cap.max_w, "cap_held": cap.held}
+        if cap and cap.held is not None:
+            text += f"; its {cap.max_w:g} W cap {'held' if cap.held else 'did not hold'}"
+        key = f"{segment.test_key}@{member.group.variant}"
+        yield result("change", segment.name, key, [first, segment], figures, text)
+
+
+def _wear(segments: list[Segment]) -> Iterator[Result]:
+    read = [(segment, segment.health) for segment in segments if segment.health]
+    if not read:
+        return
+    before, after = read[0][1].before, read[-1][1].after
+    if before.written_bytes is None or after.written_bytes is None:
+        return
+    written_bytes, points = after.written_bytes - before.written_bytes, None
+    if before.used_percent is not None and after.used_percent is not None:
+        points = after.used_percent - before.used_percent
+    likely, least, most = endurance_bytes(written_bytes, points) if points else (None,) * 3
+    figures: Figures = {"written_bytes": written_bytes, "used_points": points}
+    figures |= {
+        "endurance_bytes": likely,
+        "endurance_min_bytes": least,
+        "endurance_max_bytes": most,
+    }
+    text = f"{rough_bytes(written_bytes)} written; "
+    if likely and least:
+        span = f"{rough_bytes(least)} {f'to {rough_bytes(most)}' if most else 'or more'}"
+        text += f"{points}% of its life used, which implies {rough_bytes(likely)} ({span})"
+    else:
+        text += "it has no wear counter" if points is None else "its wear counter did not move"
+    yield result("wear", "wear", "run", [read[0][0], read[-1][0]], figures, text, [])

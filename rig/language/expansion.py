@@ -1,0 +1,289 @@
+"""Unrolling groups, matrices, repeats and included suites into flat lists of steps."""
+
+import itertools
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rig.errors import BadInput
+from rig.language.naming import DEPTH_KEYS, point_label, step_name
+from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter_values
+from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
+from rig.models.criteria import FIGURES, StepLimits
+from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
+from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Place, Sequence, Step
+
+FindSuite = Callable[[str, Document], Document]
+"""By its name, and the document that names it."""
+
+_PHASES = "setup", "steps", "teardown"
+_MAX_NESTING = 12
+_ACTION_KEYS = {kind: keys_of(action) for kind, action in ACTIONS.items()}
+_ANY_ACTIONS_KEYS = list(dict.fromkeys(itertools.chain(*_ACTION_KEYS.values())))
+
+
+@dataclass
+class _Setting:
+    """A value that a group hands down to its steps' actions."""
+
+    value: Any
+    document: Document
+    location: Location
+    is_varied: bool
+    taken: bool = False
+
+
+@dataclass(frozen=True)
+class _Scope:
+    document: Document
+    values: Mapping[str, Any]
+    phase: str = "steps"
+    settings: Mapping[str, _Setting] = field(default_factory=dict)
+    limits: Mapping[str, Any] = field(default_factory=dict)
+    point: Mapping[str, Any] = field(default_factory=dict)
+    tags: tuple[str, ...] = ()
+    trail: tuple[Hashable, ...] = ()  # the way here: each written step, and its point
+    repetitions: tuple[int, ...] = ()
+    groups: tuple[tuple[Membership, int], ...] = ()  # each with the trail's length at its start
+    nesting: int = 0
+
+
+def build_sequence(
+    document: Document,
+    overrides: Mapping[str, object],
+    find_suite: FindSuite | None = None,
+    simulated: bool = False,
+) -> Sequence:
+    """`simulated` says that it will run on its own `simulation`."""
+    return _Expansion(overrides, find_suite).sequence(document, simulated)
+
+
+class _Expansion:
+    def __init__(self, overrides: Mapping[str, object], find_suite: FindSuite | None) -> None:
+        self._find_suite = find_suite
+        self._own = {k: v for k, v in overrides.items() if not k.startswith(FORWARDED)}
+        self._forwarded = {
+            k.removeprefix(FORWARDED): v for k, v in overrides.items() if k not in self._own
+        }
+        only = as_list(self._own.pop(ONLY, []))
+        self._only = [str(part) for part in only] if isinstance(only, list) else []
+        self._parts: dict[str, None] = {}
+        self._includes = self._visits = 0
+        self._steps: dict[str, list[Step]] = {phase: [] for phase in _PHASES}
+        self._numbers: dict[Hashable, int] = {}
+        self._repeats: Counter[Hashable] = Counter()
+
+    def sequence(self, document: Document, simulated: bool) -> Sequence:
+        values = parameter_values(document, self._own, simulated)
+        self._document(_Scope(document, values), is_included=False)
+        for part in self._only:
+            if part not in self._parts:
+                hint = nearest_hint(part, self._parts)
+                raise BadInput(f"{document.label} has no part {part!r}. {hint}", "parameters.only")
+        if self._forwarded and not self._includes:
+            raise BadInput(f"{document.label} includes no suite. Leave out `{FORWARDED}`.")
+        unrolled = {*_PHASES, "parameters", "scales", "defaults"}
+        head = {key: it for key, it in document.content.items() if key not in unrolled}
+        values |= {ONLY: self._only} if self._only else {}
+        content = filled(document, head, (), values) | self._steps | {"parameters": values}
+        return document.validate(Sequence, content)
+
+    def _document(self, scope: _Scope, is_included: bool) -> None:
+        document = scope.document
+        _check_keys(document, document.content, (), keys_of(WrittenSequence))
+        if "steps" not in document.content:
+            raise document.error(("steps",), "this key is required. Add it.")
+        scope = self._with_defaults(scope, document.content, ())
+        for phase in _PHASES:
+            into = scope.phase if is_included and phase != "teardown" else phase
+            self._list(document.content.get(phase) or [], (phase,), replace(scope, phase=into))
+
+    def _list(self, nodes: object, location: Location, scope: _Scope) -> None:
+        if not isinstance(nodes, list):
+            raise scope.document.error(location, "expected a list. Start each step with `- `.")
+        for at, node in enumerate(nodes):
+            self._written_step(node, (*location, at), scope)
+
+    def _written_step(self, node: object, location: Location, scope: _Scope) -> None:
+        document = scope.document
+        if not isinstance(node, dict):
+            raise document.error(location, "expected `key: value` pairs here.")
+        if scope.nesting > _MAX_NESTING:
+            raise document.error(location, "it nests too deeply. Does a suite include itself?")
+        _check_keys(document, node, location, keys_of(WrittenStep))
+        controls = document.validate(Controls, _part(node, Controls, location, scope), location)
+        if controls.part:
+            self._parts[controls.part] = None
+            if self._only and controls.part not in self._only:
+                return
+        if needed := _missing_for_summary(controls):
+            raise document.error((*location, "summary"), f"it needs a `matrix`{needed}. Add one.")
+        _check_keys(document, controls.headline or {}, (*location, "headline"), [*controls.matrix])
+        body = {key: it for key, it in node.items() if key not in keys_of(Controls)}
+        for inner, varied in self._points(controls, body, location, scope):
+            self._visits += 1
+            if self._visits > 2 * MAX_STEPS or len(self._steps[scope.phase]) >= MAX_STEPS:
+                raise document.error(location, f"it makes over {MAX_STEPS:,} steps. Thin it out.")
+            count_before = sum(map(len, self._steps.values()))
+            (self._group if body.keys() & {"steps", "suite"} else self._leaf)(body, location, inner)
+            for key, setting in varied.items():
+                if not setting.taken and sum(map(len, self._steps.values())) > count_before:
+                    raise document.error(setting.location, _no_such_field(key, body))
+
+    def _points(
+        self, controls: Controls, body: dict[str, Any], location: Location, scope: _Scope
+    ) -> Iterator[tuple[_Scope, dict[str, _Setting]]]:
+        variables = names_in(body)
+        here = (*scope.trail, (scope.document.label, location))
+        for repetition in range(controls.repeat):
+            repetitions = (*scope.repetitions, *[repetition] * (controls.repeat > 1))
+            for combination in itertools.product(*controls.matrix.values()):
+                point = dict(zip(controls.matrix, combination, strict=True))
+                varied = {
+                    key: _Setting(value, scope.document, (*location, "matrix", key), True)
+                    for key, value in point.items()
+                    if key not in variables
+                }
+                inner = replace(
+                    scope,
+                    values={**scope.values, **point},
+                    settings={**scope.settings, **varied},
+                    point={**scope.point, **point},
+                    trail=(*here, repr(point)),
+                    repetitions=repetitions,
+                    nesting=scope.nesting + 1,
+                )
+                name = str(filled(scope.document, body.get("name", ""), location, inner.values))
+                groups = self._memberships(controls, name, point, here, inner)
+                yield replace(inner, groups=(*scope.groups, *groups)), varied
+
+    def _memberships(
+        self, controls: Controls, name: str, point: dict[str, Any], here: Hashable, scope: _Scope
+    ) -> Iterator[tuple[Membership, int]]:
+        wanted = controls.headline
+        is_headline = wanted is not None and all(
+            str(point.get(k)) == str(wanted[k]) for k in wanted
+        )
+        kinds = controls.summary, "together" * controls.together, "headline" * is_headline
+        for kind in filter(None, kinds):
+            apart = {"knee": DEPTH_KEYS, "change": tuple(point)}.get(kind, ())
+            shared = {key: it for key, it in scope.point.items() if key not in apart}
+            fields = {
+                "kind": kind,
+                "number": self._number((kind, here, repr(shared), scope.repetitions)),
+                "name": name and ", ".join(filter(None, [name, point_label(shared)])),
+                "variant": point_label(point) if kind == "change" else "",
+            }
+            yield Membership.model_validate(fields), len(scope.trail)
+
+    def _group(self, body: dict[str, Any], location: Location, scope: _Scope) -> None:
+        document = scope.document
+        if len(body.keys() & {"steps", "suite", *ACTIONS}) > 1:
+            raise document.error(location, "a step has only one of an action, steps and suite.")
+        group = document.validate(Group, _part(body, Group, location, scope), location)
+        own = {key: body[key] for key in ("tag", "limits") if key in body}
+        own = filled(document, own, location, scope.values)
+        document.validate(StepLimits, limits := own.get("limits") or {}, (*location, "limits"))
+        scope = replace(
+            self._with_defaults(scope, body, location),
+            tags=(*scope.tags, *filter(None, [str(own.get("tag") or "")])),
+            limits={**scope.limits, **limits},
+        )
+        if "steps" in body:
+            self._list(body["steps"], (*location, "steps"), scope)
+            return
+        self._includes += 1
+        try:
+            if not (group.suite and self._find_suite):
+                raise BadInput("name a suite.")
+            included = self._find_suite(group.suite, document)
+            values = parameter_values(included, group.arguments | self._forwarded, False)
+        except BadInput as error:
+            raise document.error((*location, "suite"), str(error)) from None
+        self._document(replace(scope, document=included, values=values), is_included=True)
+
+    def _with_defaults(self, scope: _Scope, node: Mapping[str, Any], at: Location) -> _Scope:
+        document, at = scope.document, (*at, "defaults")
+        if not isinstance(defaults := node.get("defaults") or {}, dict):
+            raise document.error(at, "expected `key: value` pairs here.")
+        _check_keys(document, defaults, at, _ANY_ACTIONS_KEYS)
+        settings = {
+            key: _Setting(value, document, (*at, key), False)
+            for key, value in filled(document, defaults, at, scope.values).items()
+        }
+        varied = {key: it for key, it in scope.settings.items() if it.is_varied}
+        return replace(scope, settings={**scope.settings, **settings, **varied})
+
+    def _leaf(self, body: dict[str, Any], location: Location, scope: _Scope) -> None:
+        document = scope.document
+        content = filled(document, body, location, scope.values)
+        kind = next((kind for kind in ACTIONS if isinstance(content.get(kind), dict)), "")
+        handed = {k: it for k, it in scope.settings.items() if k in _ACTION_KEYS.get(kind, ())}
+        for key, setting in list(handed.items()):
+            setting.taken = True
+            if key in content[kind] and setting.is_varied:
+                raise document.error((*location, kind, key), "a matrix varies this. Remove one.")
+            if key in content[kind]:
+                del handed[key]
+            else:
+                content[kind][key] = setting.value
+        limits = {name: it for name, it in scope.limits.items() if kind in FIGURES[name].kinds}
+        if limits and isinstance(own_limits := content.get("limits") or {}, dict):
+            content["limits"] = limits | own_limits
+        moved = {(kind, key): (it.document, it.location) for key, it in handed.items()}
+        step = document.validate(Step, content, location, moved)
+        if step.place is None:  # else it has been unrolled before
+            update = {
+                "name": step_name(step, names_in(body.get("name")), scope.point),
+                "tag": "/".join(filter(None, [*scope.tags, step.tag]))[:200] or None,
+                "place": self._place(location, scope),
+            }
+            step = step.model_copy(update=update)
+        self._steps[scope.phase].append(step)
+
+    def _place(self, location: Location, scope: _Scope) -> Place:
+        groups = [
+            group.model_copy(update={"counterpart": self._number(scope.trail[start:])})
+            if group.kind == "change"
+            else group
+            for group, start in scope.groups
+        ]
+        if scope.repetitions:
+            self._repeats[scope.trail] += 1
+            groups.append(Membership(kind="spread", number=self._number(("spread", scope.trail))))
+        return Place(
+            source=scope.document.where(location),
+            field=field_path(scope.document.root + location),
+            point=dict(scope.point),
+            repetition=self._repeats.get(scope.trail),
+            groups=groups,
+        )
+
+    def _number(self, key: Hashable) -> int:
+        return self._numbers.setdefault(key, len(self._numbers))
+
+
+def _part(node: dict[str, Any], model: type, location: Location, scope: _Scope) -> Any:
+    entries = {key: node[key] for key in keys_of(model) if key in node}
+    return filled(scope.document, entries, location, scope.values)
+
+
+def _check_keys(
+    document: Document, node: Mapping[str, Any], location: Location, valid: list[str]
+) -> None:
+    for key in node:
+        if key not in valid:
+            raise document.error((*location, key), f"unknown key. {nearest_hint(key, valid)}")
+
+
+def _missing_for_summary(controls: Controls) -> str:
+    if controls.summary == "knee" and not controls.matrix.keys() & set(DEPTH_KEYS):
+        return f" over one of {', '.join(DEPTH_KEYS)}"
+    return " to compare across" if controls.summary == "change" and not controls.matrix else ""
+
+
+def _no_such_field(key: str, body: dict[str, Any]) -> str:
+    valid = next((_ACTION_KEYS[kind] for kind in ACTIONS if kind in body), _ANY_ACTIONS_KEYS)
+    hint = nearest_hint(key, [it for it in valid if it != key])
+    return f"no step here has this field, or uses it as ${{{key}}}. {hint}"

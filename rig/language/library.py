@@ -1,0 +1,85 @@
+"""Finding a sequence: a shipped suite by name, a YAML file, or a fio job file."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.errors import BadInput
+from rig.language.expansion import build_sequence
+from rig.language.fio_file import is_job_file, read_job_file
+from rig.models.documents import Document, nearest_hint, read_document
+from rig.models.requests import StoredReplay
+from rig.models.sequence import Sequence, Step
+
+
+@dataclass(frozen=True)
+class Library:
+    names: Collection[str]
+    read: Callable[[str], Document]
+
+    def suite(self, name: str, _: Document | None = None) -> Document:
+        """Opens no path, so it is safe for a caller's text."""
+        if name not in self.names:
+            hint = nearest_hint(name[:40], self.names)
+            raise BadInput(f"There is no suite {name[:40]!r}. {hint}", "suite")
+        return self.read(name)
+
+    def load(
+        self,
+        name: str,
+        parameters: Mapping[str, object],
+        simulated: bool = False,
+        own_paths: Collection[str] | None = (),
+    ) -> Sequence:
+        """A suite's name wins over a file of the same name, which `./name` reaches."""
+        if name not in self.names and Path(name).is_file() and is_job_file(Path(name)):
+            document, parameters = read_job_file(Path(name), parameters, own_paths), {}
+        else:
+            document = self._find(name, None)
+        sequence = build_sequence(document, parameters, self._find, simulated)
+        steps = [_anchored(step, document) for step in sequence.all_steps]
+        named = {} if "name" in sequence.model_fields_set else {"name": _label(Path(name).stem)}
+        return sequence.with_steps(steps).model_copy(update=named)
+
+    def _find(self, name: str, naming: Document | None) -> Document:
+        if name in self.names:
+            return self.read(name)
+        if not (path := _beside(name, naming)).exists():
+            hint = nearest_hint(name, self.names)
+            hint = hint if hint.startswith("Did") else f"The suites are {', '.join(self.names)}."
+            raise BadInput(f"{name} does not exist, as a file or as a suite. {hint}")
+        return read_document(path)
+
+
+def with_stored_replays(sequence: Sequence, add: Callable[[Path, str], StoredReplay]) -> Sequence:
+    """Each replay's `file` becomes an `id`."""
+    ids: dict[str, str] = {}
+    steps = sequence.all_steps
+    for number, step in enumerate(steps):
+        if (replay := step.replay) and (file := replay.file):
+            ids[file] = ids.get(file) or add(Path(file), file).id
+            update = {
+                "file": None,
+                "id": ids[file],
+                "label": replay.label or _label(Path(file).name),
+            }
+            steps[number] = step.model_copy(update={"replay": replay.model_copy(update=update)})
+    return sequence.with_steps(steps)
+
+
+def _label(file_name: str) -> str:
+    return "".join(it if it.isprintable() else "?" for it in file_name.strip())[:150] or "unnamed"
+
+
+def _beside(name: str, document: Document | None) -> Path:
+    """Beside the document if it is there, and else from the working folder."""
+    path = Path(name).expanduser()
+    beside = document.folder / path if document and document.folder else path
+    return beside if beside.exists() else path
+
+
+def _anchored(step: Step, document: Document) -> Step:
+    if not (step.replay and step.replay.file):
+        return step
+    replay = step.replay.model_copy(update={"file": str(_beside(step.replay.file, document))})
+    return step.model_copy(update={"replay": replay})

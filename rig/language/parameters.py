@@ -1,0 +1,76 @@
+"""A document's parameters, and filling `${name}` with them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rig.errors import BadInput
+from rig.models.documents import Document, Location, nearest_hint
+
+SCALE, ONLY, FORWARDED = "scale", "only", "suite."
+
+_PARAMETER = re.compile(r"\$\{([^}]*)\}")
+
+
+def names_in(node: object) -> set[str]:
+    if isinstance(node, dict | list):
+        return set().union(*map(names_in, node.values() if isinstance(node, dict) else node))
+    return set(_PARAMETER.findall(node)) if isinstance(node, str) else set()
+
+
+def parameter_values(
+    document: Document, overrides: Mapping[str, object], simulated: bool
+) -> dict[str, Any]:
+    """The defaults, then the scale's, then the simulated drive's, and last the overrides."""
+    defaults, scales = _mapping(document, "parameters"), _mapping(document, "scales")
+    used = names_in({key: it for key, it in document.content.items() if key != "parameters"})
+    for name in overrides:
+        if name not in defaults:
+            raise BadInput(
+                f"{document.label} has no parameter {name!r}. {nearest_hint(name, defaults)}",
+                f"parameters.{name}",
+            )
+        if name not in used and not (name == SCALE and scales):
+            raise document.error(("parameters", name), "nothing uses it, so it cannot be set.")
+    layers: list[Location] = []
+    if scales:
+        if SCALE not in defaults:
+            raise document.error(("scales",), "add `scale` to `parameters`, to choose among them.")
+        scale, known = str(overrides.get(SCALE, defaults[SCALE])), [defaults[SCALE], *scales]
+        if scale not in known:
+            hint = nearest_hint(scale, dict.fromkeys(map(str, known)))
+            raise BadInput(f"{document.label} has no scale {scale!r}. {hint}", "parameters.scale")
+        layers.append(("scales", scale))
+    values = dict(defaults)
+    for location in [*layers, ("simulation", "parameters")] if simulated else layers:
+        for name, value in _mapping(document, *location).items():
+            if name not in defaults:
+                hint = nearest_hint(name, defaults)
+                raise document.error((*location, name), f"no such parameter. {hint}")
+            values[name] = value
+    return values | {name: None if it == "" else it for name, it in overrides.items()}
+
+
+def filled(document: Document, node: Any, location: Location, values: Mapping[str, Any]) -> Any:
+    """A key whose whole value is an empty parameter is left out."""
+    if isinstance(node, dict):
+        entries = {key: filled(document, it, (*location, key), values) for key, it in node.items()}
+        return {key: it for key, it in entries.items() if it is not None or node[key] is None}
+    if isinstance(node, list):
+        return [filled(document, it, (*location, at), values) for at, it in enumerate(node)]
+    if not isinstance(node, str):
+        return node
+    for name in _PARAMETER.findall(node):
+        if name not in values:
+            raise document.error(location, f"no parameter {name!r}. {nearest_hint(name, values)}")
+    if whole := _PARAMETER.fullmatch(node):
+        return values[whole[1]]
+    return _PARAMETER.sub(lambda match: str(values[match[1]]), node)
+
+
+def _mapping(document: Document, *location: str | int) -> dict[str, Any]:
+    node: Any = document.content
+    for depth, key in enumerate(location, 1):
+        if not isinstance(node := node.get(key) or {}, dict):
+            raise document.error(location[:depth], "write each entry as `name: value`.")
+    return dict(node)

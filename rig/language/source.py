@@ -1,0 +1,73 @@
+"""A sequence as people write it, and its JSON Schema."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from rig.models.fields import Count, Flag, InputModel, Name
+from rig.models.sequence import ACTIONS, SequenceFields, StepFields, SummaryKind
+
+_PARAMETER = {"type": "string", "pattern": r"\$\{[^}]+\}"}
+
+
+def as_list(values: object) -> object:
+    """The command line has no lists, so commas make one."""
+    if isinstance(values, str):
+        return [value.strip() for value in values.split(",") if value.strip()]
+    return values if isinstance(values, list | dict) else [values]
+
+
+Values = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
+
+
+class Controls(InputModel):
+    """What turns one written step into many."""
+
+    matrix: dict[str, Values] = Field(
+        {}, description="Runs it at each combination. A key is a field, or a `${name}` within."
+    )
+    repeat: Count = Field(1, ge=1, le=1000, description="Runs it all again, and gives the spread.")
+    summary: SummaryKind | None = None
+    headline: dict[str, Any] | None = Field(
+        None, description="The matrix's points that are results in themselves. `{}` is all."
+    )
+    together: Flag = Field(False, description="A resumed run starts it again from its first step.")
+    part: Name | None = Field(None, description="A name for `--set only=`.")
+
+
+class Group(InputModel):
+    defaults: dict[str, Any] = Field({}, description="For each step within that has the field.")
+    suite: str | None = Field(None, description="A shipped suite, or a file's path.")
+    arguments: dict[str, Any] = Field({}, alias="with", description="That suite's parameters.")
+
+
+class WrittenStep(Controls, Group, StepFields):
+    steps: list["WrittenStep"] | None = None
+
+
+class WrittenSequence(SequenceFields):
+    """A powerrig sequence. Any value may be `${name}`, for one of its `parameters`."""
+
+    scales: dict[str, dict[str, Any]] = Field(
+        {}, description="Sets of other defaults, chosen with the parameter `scale`."
+    )
+    defaults: dict[str, Any] = Field({}, description="For each step that has the field.")
+    setup: list[WrittenStep] = Field([])
+    steps: list[WrittenStep]
+    teardown: list[WrittenStep] = Field([], description="Runs however the steps end.")
+
+
+def json_schema() -> dict[str, Any]:
+    schema = WrittenSequence.model_json_schema()
+    for model in (schema, *schema["$defs"].values()):
+        for name, field in model.get("properties", {}).items():
+            notes = {key: field.pop(key) for key in ("description", "default") if key in field}
+            field.pop("title", None)
+            model["properties"][name] = notes | {
+                "anyOf": [*field.get("anyOf", [field]), _PARAMETER]
+            }
+    for action in ACTIONS.values():  # a matrix or `defaults` may bring what it needs
+        schema["$defs"][action.__name__].pop("required", None)
+    matrix = schema["$defs"]["WrittenStep"]["properties"]["matrix"]["anyOf"][0]
+    matrix["additionalProperties"] = {"type": ["array", "string", "number"]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

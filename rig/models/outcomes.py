@@ -1,0 +1,52 @@
+"""What a sequence found beyond its segments. docs/suites.md defines each result's figures."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+Outcome = Literal["pass", "marginal", "unusable", "fail"]
+"""Best first. `fail` is the drive's doing, and `unusable` the measurement's."""
+ResultKind = Literal[
+    "knee", "spread", "change", "act", "steady_state", "consistency", "write_cache", "recovery",
+    "replay", "wear", "headline",
+]  # fmt: skip
+
+
+class LimitCheck(BaseModel):
+    name: str = Field(description="Of the segment or, if there is none, the step.")
+    figure: str = Field(examples=["mean_power"])
+    outcome: Outcome
+    value: float | None
+    unit: str
+    min: float | None
+    max: float | None
+    baseline: float | None = None
+    detail: str
+    step: int | None = None
+    segment: str | None = Field(None, description="Its id.")
+
+
+class Result(BaseModel):
+    kind: ResultKind
+    name: str
+    test_key: str = Field(description="The same for the same test on any drive.")
+    figures: dict[str, bool | float | None]
+    text: str = Field(description="The figures in a line.")
+    segments: list[str] = Field(description="The ids of those that it rests on.")
+    warnings: list[str] = []
+
+
+class ActTrial(BaseModel):
+    label: Literal["ACT", "ACT-like"]
+    load: float = Field(description="The multiple of ACT's 1x.")
+    lasted: bool = Field(description="Whether the drive kept up with it for the whole time.")
+    slow_shares: dict[str, float] = Field(examples=[{"1ms": 0.02, "8ms": 0.001, "64ms": 0}])
+    passed: bool
+
+
+class ReplayFigures(BaseModel):
+    busy_s: float = Field(description="With at least one I/O under way.")
+    data_rate_mb_per_s: float = Field(description="The bytes moved, over the busy time.")
+    service_time_us: float = Field(description="The mean latency.")
+    recorded_s: float = Field(description="The trace's own length, with its gaps as cut.")
+    skipped_trims: int

@@ -1,0 +1,1 @@
+"""Recorded I/O: reading it, keeping it, and fitting it to a target."""

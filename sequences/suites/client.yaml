@@ -1,0 +1,115 @@
+version: 1
+name: client
+description: A client SSD review, from the four corners to the write cache. Erases the drive.
+simulation: {profile: client-nvme}
+keep: ${keep}
+wear: true
+parameters:
+  scale: full
+  span:
+  random_span: 8GB
+  random_duration: 3min
+  duration: 60s
+  depths: [1, 3, 32]
+  block_sizes: [512, 1k, 2k, 4k, 8k, 16k, 32k, 64k, 128k, 256k, 512k, 1M]
+  consistency_duration: 2000s
+  spares: [0%, 25%]
+  torture_duration: 30min
+  fill_depth: 32
+  trace:  # a fio iolog or a blktrace
+  longest_gap:
+  wrap: false
+  unfreeze: false
+  engine: auto
+  keep: 125ms
+scales:
+  quick:
+    span: 128MiB
+    random_span: 32MiB
+    random_duration: 1s
+    duration: 1s
+    depths: [1, 32]
+    block_sizes: [4k, 1M]
+    consistency_duration: 4s
+    torture_duration: 2s
+    fill_depth: 1
+    keep: full
+defaults:
+  duration: ${duration}
+  span: ${span}
+  unfreeze: ${unfreeze}
+  engine: ${engine}
+
+steps:
+  - part: corners
+    matrix: {compressible: [0%, 100%]}
+    steps:
+      - precondition: {pattern: sequential, passes: 1}
+      - workload: {pattern: sequential, block_size: 128k}
+        matrix: {read: [100%, 0%]}
+      - workload:
+          pattern: random
+          block_size: 4k
+          span: ${random_span}
+          duration: ${random_duration}
+        matrix: {read: [100%, 0%], queue_depth: "${depths}"}
+
+  - part: sizes
+    tag: sizes
+    steps:
+      - precondition: {pattern: sequential, passes: 1}
+      - workload: {pattern: sequential}
+        matrix: {read: [100%, 0%], block_size: "${block_sizes}"}
+
+  - part: replay
+    steps:
+      - precondition: {pattern: sequential, passes: 1}
+      - replay: {file: "${trace}", longest_gap: "${longest_gap}", wrap: "${wrap}"}
+
+  - part: cache
+    together: true
+    steps:
+      - erase: {}
+      - name: write cache
+        tag: cache
+        summary: write_cache
+        workload: &fill
+          pattern: sequential
+          block_size: 128k
+          read: 0%
+          queue_depth: ${fill_depth}
+          duration: one pass
+
+  - part: consistency
+    together: true
+    matrix: {spare: "${spares}"}
+    steps:
+      - erase: {}
+      - precondition: {pattern: sequential, passes: 1}
+      - name: consistency
+        tag: consistency
+        summary: consistency
+        workload:
+          pattern: random
+          block_size: 4k
+          read: 0%
+          queue_depth: 32
+          duration: ${consistency_duration}
+
+  - part: trim
+    name: TRIM recovery
+    summary: recovery
+    steps:
+      - erase: {}
+      - {name: first fill, tag: fresh, workload: *fill}
+      - name: random writes before the TRIM
+        tag: torture
+        workload:
+          pattern: random
+          block_size: 4k
+          read: 0%
+          queue_depth: 32
+          duration: ${torture_duration}
+      - {name: fill before the TRIM, tag: before-trim, workload: *fill}
+      - trim: {}
+      - {name: fill after the TRIM, tag: after-trim, workload: *fill}
