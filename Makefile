@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-drives test-install test-qis test-qemu lint bench wheel clean
+.PHONY: demo test test-instruments test-drives test-suites test-install test-qis test-qemu lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -15,6 +15,9 @@ test-instruments: .venv/installed-dev
 
 test-drives: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m drives
+
+test-suites: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m suites
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install

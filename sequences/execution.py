@@ -153,6 +153,7 @@ class Execution:
         while (left_s := end_s - time.monotonic()) > 0 and not self.stop_asked.is_set():
             self.checkpoint()
             self.stop_asked.wait(min(left_s, _POLL_S))
+        self.raise_if_aborted()
 
     def trace_until(self, monotonic_ns: int) -> Trace:
         """The trace, once it has had time to reach a host time. It may end sooner."""

@@ -82,6 +82,8 @@ class IdleSteps:
         for condition in policy.lighter:
             with contextlib.suppress(Unsupported), applied(drive, condition, state) as lighter:
                 reading_w = watch.reading_w(max(gap_s, lighter.timer_s + _WAKING_S))
+                if lighter.timer_s:  # the drive's own chores may have put it in a lighter state
+                    reading_w = min(reading_w, watch.reading_w(lighter.timer_s))
                 references_w[condition] = min(reading_w, references_w.get(condition, math.inf))
                 if condition == "active":
                     self._note_awake(cap, reading_w)

@@ -68,7 +68,8 @@ class IoSteps:
         if self.condition.meets(wanted):
             return
         for number in range(1, wanted.passes + 1):  # each a new process, and so a new seed
-            self._execution.tell(label := f"pass {number} of {wanted.passes}")
+            label = f"pass {number} of {wanted.passes}" if wanted.passes > 1 else "one pass"
+            self._execution.tell(label)
             yield _part(self._workload(step, wanted.workload()), label, f"pass{number}")
         speeds: list[float] = []
         while wanted.steady_state and not is_steady_state(speeds):
@@ -95,7 +96,7 @@ class IoSteps:
             self._execution.tell(f"{load:g}x", planned_s=act.duration_s)
             segment = self._measure(step, act, True, work)
             lasted, shares = trials[-1].lasted, trials[-1].slow_shares
-            passes.append(lasted and meets_act_latency(shares))
+            passes.append(lasted and meets_act_latency(act, shares))
             if segment:
                 segment.act = ActTrial(
                     label=engine.label,
@@ -105,8 +106,9 @@ class IoSteps:
                     passed=passes[-1],
                 )
                 outcome = "passed" if passes[-1] else "too slow" if lasted else "overloaded"
-                like = "ACT-like " * (engine.label != "ACT")
-                yield _part(segment, f"{like}{load:g}x, {outcome}", f"{engine.label}/{load:g}x")
+                if engine.label != "ACT" and not step.name:
+                    segment.name = segment.name.replace("ACT", engine.label, 1)
+                yield _part(segment, f"{load:g}x, {outcome}", f"{engine.label}/{load:g}x")
 
     def _replay(self, step: Step, replay: Replay) -> Segment:
         assert replay.id

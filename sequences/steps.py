@@ -39,6 +39,7 @@ class SequenceRun:
 
     def run(self) -> None:
         execution, plan = self._execution, self._plan
+        execution.begin_step(0, len(plan.steps), "starting", 0, plan.planned_s)
         execution.start_capture(self._sequence.keep)
         self._open()
         try:
@@ -89,7 +90,10 @@ class SequenceRun:
     def _take(self, planned: PlannedStep) -> None:
         execution, run, step = self._execution, self._execution.run, self._steps[planned.number]
         own_s, *later_s = map(self._expected_s, self._plan.steps[self._begun :])
-        execution.begin_step(self._begun, len(self._plan.steps), step.title, own_s, sum(later_s))
+        if own_s:
+            execution.begin_step(
+                self._begun, len(self._plan.steps), step.title, own_s, sum(later_s)
+            )
         self._begun += 1
         execution.checkpoint()
         execution.supersede(planned.number)
@@ -140,7 +144,8 @@ class SequenceRun:
             yield from self._io_steps.run(step)
 
     def _without_io(self, step: Step) -> Segment:
-        execution, action, drive = self._execution, step.action, self._drive
+        execution, action = self._execution, step.action
+        drive = None if self._supply_steps.is_off else self._drive
         is_left_alone = isinstance(action, Idle) and action.is_as_found
         smart = SmartLog(execution, self._sequence, None if is_left_alone else drive)
         smart.read()

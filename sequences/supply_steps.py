@@ -34,7 +34,7 @@ class SupplySteps:
         self._execution, self._power, self._drive = execution, power, drive
         self._found_v = power.set_v()
         self._set_v: dict[str, float] = {}
-        self._is_off = False
+        self.is_off = False
         for rail, nominal_v in power.nominal_v().items():
             if abs(self._found_v[rail] / nominal_v - 1) > _OFF_NOMINAL:
                 execution.run.note(f"The {rail} rail was found set to {self._found_v[rail]:g} V.")
@@ -50,7 +50,7 @@ class SupplySteps:
         execution.log(f"Changing the {step.action.title}.")
         self._set_v |= change.volts
         self._power.change(change.model_copy(update={"pattern": None}))
-        self._is_off = change.on is False or (self._is_off and not change.ends_on)
+        self.is_off = change.on is False or (self.is_off and not change.ends_on)
         if self._drive and change.ends_on:
             greet(execution, self._drive)
         time.sleep(_SETTLE_S)
@@ -61,7 +61,7 @@ class SupplySteps:
             yield measure(execution, step, (start_ns, time.monotonic_ns()), _BY_COMMANDS)
 
     def restore(self) -> None:
-        if self._is_off:
+        if self.is_off:
             self._execution.run.note("A step switched the outputs off, and they are still off.")
         if volts := {rail: self._found_v[rail] for rail in self._set_v}:
             self._power.change(PowerChange(volts=volts))

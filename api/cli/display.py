@@ -180,7 +180,7 @@ def _print_outcomes(run: Run) -> None:
     if run.checks:
         print()
         rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in run.checks)
-        table(["limit", "step", "figure", ""], rows, text_columns=4)
+        table(["limit", "step", "figure", "found"], rows, text_columns=4)
         say(f"verdict: {run.verdict}" if run.verdict else "")
     if run.kind == "sequence" and run.ended and run.state != "finished":
         say(f"To go on from the step that it lost: rig resume {run.id[:8]}")

@@ -30,6 +30,10 @@ def print_idle(segments: list[Segment]) -> None:
 
 
 def print_drive_figures(segments: list[Segment]) -> None:
+    caps = [segment.cap for segment in segments if segment.cap and segment.cap.held is not None]
+    for state, max_w in dict.fromkeys((cap.state, cap.max_w) for cap in caps):
+        helds = [bool(cap.held) for cap in caps if cap.state == state]
+        say(f"Power state {state}'s {max_w:g} W held in {sum(helds)} of {len(helds)} rows.")
     for segment in segments:
         facts = []
         if start := segment.power_up:
@@ -38,9 +42,6 @@ def print_drive_figures(segments: list[Segment]) -> None:
                 f"inrush {number(start.inrush_w)} W ({amps}), ready after {start.ready_s:.2f} ± "
                 f"{start.ready_uncertainty_s:.2f} s and {number(start.energy_j)} J"
             )
-        if (cap := segment.cap) and cap.held is not None:
-            outcome = "held" if cap.held else "did not hold"
-            facts.append(f"the {cap.max_w:g} W of power state {cap.state} {outcome}")
         if (health := segment.health) and health.temperatures:
             facts.append(f"up to {max(it.celsius for it in health.temperatures):g} °C")
         if facts:
@@ -73,6 +74,8 @@ def print_targets(reports: list[TargetReport]) -> None:
                 for state in drive.nvme.power_states
             )
             table(_STATE_COLUMNS, rows, text_columns=2)
+        if not report.conditions:
+            say("It has no idle conditions, which are for a whole SATA or NVMe drive.")
         for condition, reason in report.conditions.items():
             say(f"{condition}: {f'unsupported. {reason}' if reason else 'can be set'}")
         for warning in report.warnings:
@@ -97,7 +100,8 @@ def _idle_cells(idle: IdleFigures) -> list[str]:
     if wake:
         is_seen = wake.latency_s > wake.latency_uncertainty_s
         most_s = max(wake.latency_s, 0) + wake.latency_uncertainty_s
-        latency = _thousandths(wake.latency_s) if is_seen else f"< {most_s * 1e3:.2g}"
+        seen = f"{_thousandths(wake.latency_s)} ± {wake.latency_uncertainty_s * 1e3:.2g}"
+        latency = seen if is_seen else f"< {most_s * 1e3:.2g}"
     return [
         idle.text,
         "-" if idle.floor_w is None else _level(idle.floor_w, idle).removesuffix(" mW"),

@@ -21,6 +21,13 @@ def smart(host: Host, node: str) -> Smart:
     return parse_smart(run_tool(host, ["smartctl", "--json", "-H", "-A", node], any_status=True))
 
 
+def unlocking_commands(node: str, password: str) -> str:
+    """For a person to paste."""
+    return ", then ".join(
+        f"`hdparm --security-{it} {password} {node}`" for it in ("unlock", "disable")
+    )
+
+
 def security_command(node: str, action: str, password: str) -> list[str]:
     return ["hdparm", "--user-master", "u", f"--security-{action}", password, node]
 
@@ -51,7 +58,7 @@ def remove_password(host: Host, node: str, password: str) -> bool:
     if identify(host, node).has_password:
         raise InstrumentError(
             f"The drive still has the password {password}, and locks when it loses power. Run "
-            f"`hdparm --security-unlock {password}` on it, then `--security-disable {password}`."
+            f"{unlocking_commands(node, password)}."
         )
     return True
 

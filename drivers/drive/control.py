@@ -136,7 +136,7 @@ class LinuxControl:
         password = secrets.token_hex(4)
         log(
             f"Erasing {disk.serial} with the temporary password {password}. If it is left locked, "
-            f"run `hdparm --security-unlock {password}`, then `--security-disable {password}`."
+            f"check its name, and run {ata.unlocking_commands(disk.node, password)}."
         )
         self._notes.put({PASSWORD: password})
         disable = ata.security_command(node, "disable", password)

@@ -41,6 +41,10 @@ class FileDrive:
                 f"{'overwrite' if writes else 'extend'} it. Name a new file in the bench file, "
                 "or add `destructible: true`."
             )
+        if (writes or missing_bytes > 0) and (loop := self._loop_device()):
+            raise Refused(
+                f"{self._path} is behind /dev/{loop}. Detach that first, or name it as a `device`."
+            )
         if not ((folder := self._machine.status(self._folder)) and stat.S_ISDIR(folder["mode"])):
             raise Refused(f"{self._folder} does not exist. Mount the drive, or fix the path.")
         if missing_bytes > self._machine.free_bytes(self._folder):
@@ -113,6 +117,13 @@ class FileDrive:
         if capacity_bytes := self._size_bytes or stored_bytes:
             return capacity_bytes
         raise Refused(f"{self._path} does not exist or is empty. Give the target a `size`.")
+
+    def _loop_device(self) -> str | None:
+        if (info := self._machine.status(self._path)) is None:
+            return None
+        ours = f"file {info['filesystem']} {info['inode']}", self._machine.resolve(self._path)
+        backings = self._machine.loop_backings().items()
+        return next((loop for loop, backing in backings if backing.strip() in ours), None)
 
     def _may_write(self) -> bool:
         if self._destructible or self._stored_bytes() is None:

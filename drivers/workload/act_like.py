@@ -14,7 +14,6 @@ from rig.models.methods import (
     ACT_BLOCK_BYTES,
     ACT_READS_PER_S,
     ACT_RECORD_BYTES,
-    ACT_SLOW_SHARES,
     Act,
 )
 from rig.protocols import ActRun, Checkpoint, IoTarget
@@ -61,14 +60,14 @@ class ActLike:
             latencies += fio_report.latencies(report, "read")
         result = self._fio.completed(common_stretch(finished, 0), finished, is_paced=lasted)
         return ActRun(
-            result, lasted, {ms: latencies.share_over(ms * 1e6) for ms in ACT_SLOW_SHARES}
+            result, lasted, {ms: latencies.share_over(ms * 1e6) for ms in act.slow_limits}
         )
 
 
 def _group(act: Act, load: float, duration_s: float, target: IoTarget) -> FioGroup:
     sector_bytes, reads_per_s = target.sector_bytes, load * ACT_READS_PER_S
     small_bytes = math.ceil(ACT_RECORD_BYTES / sector_bytes) * sector_bytes
-    threads = min(math.ceil(reads_per_s / _READS_PER_THREAD_S) + 1, 512)
+    threads = min(math.ceil(reads_per_s / _READS_PER_THREAD_S) + 4, 512)
     shared = {"direct": 1, "time_based": 1, "norandommap": 1, "randrepeat": 0}
     shared |= {"size": act.used_bytes(target.capacity_bytes)}
     large = {"bs": ACT_BLOCK_BYTES, "rate": round(load * _LARGE_PER_S * ACT_BLOCK_BYTES)}

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,7 +18,6 @@ from rig.models.methods import (
     ACT_BLOCK_BYTES,
     ACT_READS_PER_S,
     ACT_RECORD_BYTES,
-    ACT_SLOW_SHARES,
     Act,
 )
 from rig.models.run import EngineInfo
@@ -38,14 +38,13 @@ class ActOutput:
     def totals(self, histogram: str) -> list[int]:
         return [0, *(report[histogram].total() for report in self.reports)]
 
-    @property
-    def slow_shares(self) -> dict[int, float]:
+    def slow_shares(self, limits_ms: Iterable[int]) -> dict[int, float]:
         """Bucket n starts at 2^(n-1) ms."""
         reads = self.reports[-1]["reads"] if self.reports else Counter[int]()
         return {
             ms: sum(n for bucket, n in reads.items() if bucket >= ms.bit_length())
             / max(reads.total(), 1)
-            for ms in ACT_SLOW_SHARES
+            for ms in limits_ms
         }
 
 
@@ -101,8 +100,9 @@ class ActStorage:
                 f"{_PROGRAM} gave no whole report ({errors[0][:200]}). Check that it is version 6, "
                 "or use `program: fio`."
             )
+        shares = output.slow_shares(act.slow_limits)
         if not output.totals("reads")[-1]:
-            return ActRun(None, False, output.slow_shares)
+            return ActRun(None, False, shares)
         # It prints no time of day, but its reports lie somewhere between its start and its exit.
         window_ns = len(output.reports) * 10**9
         slack_ns = max(ended_ns - started_ns - window_ns, 0)
@@ -116,7 +116,7 @@ class ActStorage:
             method="act_storage's start and exit",
             io=io_figures(*_directions(output, target.sector_bytes), window_ns / 1e9, engine),
         )
-        return ActRun(on_our_clock(result, self._computer), not output.gave_up, output.slow_shares)
+        return ActRun(on_our_clock(result, self._computer), not output.gave_up, shares)
 
 
 def _directions(output: ActOutput, sector_bytes: int) -> tuple[Direction, Direction]:

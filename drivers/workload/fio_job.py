@@ -46,7 +46,7 @@ def job_io_engine(job: FioJob, target: IoTarget) -> str:
 def workload_shape(workload: Workload, target: IoTarget) -> ThreadShape:
     if workload.is_one_pass:
         ios = workload.region_bytes(target.capacity_bytes) / workload.block_bytes
-        interval_ms = 20 if ios < 1e4 else 100 if ios < 1e7 else 1000
+        interval_ms = 0 if ios < _MAX_LOG_ROWS / 10 else 100 if ios < 1e7 else 1000
     elif workload.rate_iops and workload.rate_iops * workload.duration_s <= _MAX_LOG_ROWS:
         interval_ms = 0  # affordable only when the rate is known to be low
     else:
@@ -137,9 +137,15 @@ def _interval_ms(duration_s: float, threads: int) -> int:
 def _job_shape(job: FioJob, all_threads: int) -> ThreadShape:
     runtime_s, options = job.seconds("runtime"), job.options
     is_one_size = not options.keys() & {"bsrange", "bssplit"} and "," not in options.get("bs", "")
+    block_bytes = (job.size_bytes("bs", 0) or _PAGE_BYTES) if is_one_size else None
+    interval_ms = _interval_ms(runtime_s or 5 * all_threads**0.5, all_threads)
+    for option, per_io in (("rate", block_bytes), ("rate_iops", 1)):
+        if per_io and "," not in options.get(option, ","):
+            ios = job.size_bytes(option, 0) / per_io * runtime_s * all_threads
+            interval_ms *= not 0 < ios <= _MAX_LOG_ROWS
     return ThreadShape(
-        interval_ms=_interval_ms(runtime_s or 5 * all_threads**0.5, all_threads),
-        block_bytes=(job.size_bytes("bs", 0) or _PAGE_BYTES) if is_one_size else None,
+        interval_ms=interval_ms,
+        block_bytes=block_bytes,
         is_paced=bool(options.keys() & {"rate", "rate_iops", "thinktime"}),
         ramps=job.seconds("ramp_time") > 0,
     )

@@ -45,7 +45,14 @@ def add_idle_figures(
 ) -> None:
     """What was not reached also loses its name and test key, so nothing can list it as reached."""
     power, watts, bin_s = segment.power, seen.watts, seen.profile.bin_s
-    found = judge(seen.idle.condition, seen.allows_devsleep, watts, seen.references_w, power.lines)
+    found = judge(
+        seen.idle.condition,
+        seen.allows_devsleep,
+        watts,
+        seen.references_w,
+        power.lines,
+        bool(seen.foreign_commands),
+    )
     bounds = ((zero_bound_w(power, channels, rails), origin) for origin, rails in zeros)
     bound_w, bound_from = next((pair for pair in bounds if pair[0] is not None), (None, None))
     mean_w = None if found.verdict == "not reached" else power.mean_w
@@ -95,6 +102,8 @@ def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> I
         yield unsettled
     if seen.idle.wakes and figures.wake is None:
         yield "Too few reads found the drive asleep, so it has no wake figures. Raise `wakes`."
+    if (wake := figures.wake) and wake.latency_s > wake.latency_uncertainty_s > wake.latency_s / 4:
+        yield "Its wake latency is uncertain by over a quarter. Raise `wakes`."
     volts = sum(abs(rail.mean_v or 0) for rail in segment.power.rails.values() if rail.used)
     offset_w = volts * _COMMON_OFFSET_A
     if figures.bound_w is None and offset_w > _TOLERATED_OFFSET_SHARE * figures.mean_w:
@@ -116,7 +125,9 @@ def _unsettled(seen: IdleObservations) -> str | None:
     slack_w = _UNEVEN_W + 4 * noise_w(seen.watts) / len(halves[1]) ** 0.5
     for average, problem, fix in (
         (np.median, "Power had not settled", "settle"),
-        (np.mean, "The mean rests on a few wake-ups", "duration"),
+        (np.mean, "The mean rests on a few wake-ups", "duration")
+        if count_wakeups(seen.watts)
+        else (np.mean, "Power had not settled", "settle"),
     ):
         first_w, second_w = (float(average(half)) for half in halves)
         if abs(first_w - second_w) > max(_UNEVEN_SHARE * max(first_w, second_w), slack_w):

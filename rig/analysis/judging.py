@@ -142,7 +142,7 @@ def _limit_check(
 
 def _check(segment: Segment | None, title: str, name: str) -> LimitCheck:
     return LimitCheck(
-        name=title,
+        name=title + (f" #{segment.repetition}" if segment and segment.repetition else ""),
         figure=name,
         outcome="unusable",
         value=figure_of(segment, name) if segment else None,

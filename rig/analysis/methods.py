@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rig.models.methods import ACT_SLOW_SHARES, STEADY_ROUNDS, Act
+from rig.models.methods import STEADY_ROUNDS, Act
 from rig.protocols import Floats
 
 KNEE_SHARE = 0.95
 
-_CACHE_DROP, _CACHE_NOISE = 0.75, 4
+_CACHE_DROP, _CACHE_NOISE = 0.75, 5
 
 
 def knee_depth(speeds: Mapping[int, float]) -> int:
@@ -28,8 +28,8 @@ def is_steady_state(rounds: list[float]) -> bool:
     return bool(np.ptp(last) <= 0.2 * mean and trend <= 0.1 * mean)
 
 
-def meets_act_latency(slow_shares: Mapping[int, float]) -> bool:
-    return all(slow_shares[ms] < most for ms, most in ACT_SLOW_SHARES.items())
+def meets_act_latency(act: Act, slow_shares: Mapping[int, float]) -> bool:
+    return all(slow_shares[ms] < most for ms, most in act.slow_limits.items())
 
 
 def next_act_load(act: Act, passes: list[bool]) -> float | None:
@@ -78,7 +78,10 @@ def _best_split(values: Floats) -> int | None:
     return best + 1 if is_real else None
 
 
-def endurance_bytes(written_bytes: int, used_points: int) -> tuple[float, float, float | None]:
-    """The likeliest, least and most. The counter is in whole percent, so ±1 is unknown."""
-    most = 100 * written_bytes / (used_points - 1) if used_points > 1 else None
-    return 100 * written_bytes / used_points, 100 * written_bytes / (used_points + 1), most
+def endurance_bytes(
+    written_bytes: int, used_points: int, stretches: int = 1
+) -> tuple[float, float, float | None]:
+    """The likeliest, least and most. The counter is in whole percent: ±1 for each stretch."""
+    whole_bytes = 100 * written_bytes
+    most = whole_bytes / (used_points - stretches) if used_points > stretches else None
+    return whole_bytes / used_points, whole_bytes / (used_points + stretches), most

@@ -53,7 +53,7 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
 
 def _own_results(step: Step, segments: list[Segment]) -> Iterator[Result]:
     if step.act:
-        yield step_results.act_score(step.title, step.test_key, segments)
+        yield step_results.act_score(step.title, step.test_key, step.act, segments)
     if step.replay:
         yield step_results.replay(segments[0])
     if step.precondition and step.precondition.steady_state:
@@ -148,16 +148,22 @@ def _changes(members: list[_Member]) -> Iterator[Result]:
 
 
 def _wear(segments: list[Segment]) -> Iterator[Result]:
+    """Each attempt apart, as others may have written to the drive between them."""
     read = [(segment, segment.health) for segment in segments if segment.health]
-    if not read:
+    befores = {segment.attempt: health.before for segment, health in reversed(read)}
+    afters = {segment.attempt: health.after for segment, health in read}
+
+    def rise(counter: str) -> int | None:
+        pairs = [(getattr(befores[at], counter), getattr(afters[at], counter)) for at in befores]
+        is_known = pairs and all(None not in pair for pair in pairs)
+        return sum(max(after - before, 0) for before, after in pairs) if is_known else None
+
+    written_bytes, points = rise("written_bytes"), rise("used_percent")
+    if written_bytes is None:
         return
-    before, after = read[0][1].before, read[-1][1].after
-    if before.written_bytes is None or after.written_bytes is None:
-        return
-    written_bytes, points = after.written_bytes - before.written_bytes, None
-    if before.used_percent is not None and after.used_percent is not None:
-        points = after.used_percent - before.used_percent
-    likely, least, most = endurance_bytes(written_bytes, points) if points else (None,) * 3
+    likely, least, most = (
+        endurance_bytes(written_bytes, points, len(befores)) if points else (None, None, None)
+    )
     figures: Figures = {"written_bytes": written_bytes, "used_points": points}
     figures |= {
         "endurance_bytes": likely,

@@ -42,9 +42,10 @@ def build_segment(
             kiops_per_w=io.iops / 1000 / power.mean_w, mb_per_s_per_w=io.mb_per_s / power.mean_w
         )
     if sync.uncertainty_s > _TOLERATED_UNCERTAINTY * (segment.end_s - segment.start_s):
+        fix = " Measure for longer." if io or segment.kind == "idle" else ""
         segment.warnings.append(
             f"Its edges are uncertain by {sync.uncertainty_s * 1000:.1f} ms, over "
-            f"{_TOLERATED_UNCERTAINTY:.0%} of its length. Measure for longer."
+            f"{_TOLERATED_UNCERTAINTY:.0%} of its length.{fix}"
         )
     return segment
 

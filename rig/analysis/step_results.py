@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from rig.analysis.judging import scoring_trial
 from rig.analysis.methods import KNEE_SHARE, first_drop, is_steady_state, knee_depth
-from rig.models.methods import STEADY_ROUNDS
+from rig.models.methods import ACT_HOUR_S, STEADY_ROUNDS, Act
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Segment
 from rig.units import rough_bytes
@@ -79,7 +79,7 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
     return found
 
 
-def act_score(name: str, key: str, segments: list[Segment]) -> Result:
+def act_score(name: str, key: str, act: Act, segments: list[Segment]) -> Result:
     trials = [segment.act for segment in segments if segment.act]
     best, label = scoring_trial(segments), trials[0].label
     lasted = max((trial.load for trial in trials if trial.lasted), default=None)
@@ -92,6 +92,11 @@ def act_score(name: str, key: str, segments: list[Segment]) -> Result:
     if best:
         text = f"{label} score {score:g}x for {_watts(best)}, {per_w or 0:.3g}x per watt"
     found = result("act", name, key, segments, figures, text, [best or segments[-1]])
+    if act.latency_scale > 1 or act.duration_s < ACT_HOUR_S:
+        found.warnings.append(
+            f"Each load ran for {act.duration_s:g} s against limits from {act.latency_scale} ms, "
+            "where a true score takes an hour and 1 ms."
+        )
     if all(trial.passed for trial in trials):
         found.warnings.append("Every load passed, so the score may be higher. Raise `highest`.")
     return found

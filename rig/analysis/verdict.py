@@ -39,6 +39,7 @@ def judge(
     watts: Floats,
     references_w: dict[IdleCondition, float],
     lines: dict[str, LineFigures],
+    was_polled: bool = False,
 ) -> Judgement:
     shares = {name.upper().rstrip("#"): line.high_share for name, line in lines.items()}
     pin = "CLKREQ" if (condition or "").startswith("apst") else "DEVSLP"
@@ -52,7 +53,7 @@ def judge(
     rival, rival_w = min(reversed(references_w.items()), key=lambda reference: reference[1])
     rival_text = f"{CONDITION_TITLES[rival]} ({rival_w * 1e3:.4g} mW)"
     asleep = float(np.mean(watts < LOWER * rival_w))
-    evidence = [f"Power was over 10% below {rival_text} for {asleep:.1%} of the time."]
+    evidence = [f"Time spent over 10% below {rival_text}: {asleep:.1%}."]
     if pin in shares:
         evidence.append(f"{pin}{'#' * (pin == 'CLKREQ')} was high for {shares[pin]:.1%} of it.")
     pin_high = shares[pin] > asleep / 2 if pin in shares else None
@@ -65,6 +66,8 @@ def judge(
             f"Not reached: {why}. Its {watts.mean() * 1e3:.4g} mW is no {title} figure.",
         )
 
+    if was_polled and asleep <= 0.5:
+        return missed("other programs kept sending the drive commands")
     if 0.02 < asleep <= 0.5:
         return missed(f"it slept for only {asleep:.0%} of the time, so something keeps waking it")
     if asleep <= 0.5:

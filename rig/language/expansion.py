@@ -108,7 +108,7 @@ class _Expansion:
     def _written_step(self, node: object, location: Location, scope: _Scope) -> None:
         document = scope.document
         if not isinstance(node, dict):
-            raise document.error(location, "expected `key: value` pairs here.")
+            raise document.error(location, "expected `key: value` pairs here, like `trim: {}`.")
         if scope.nesting > _MAX_NESTING:
             raise document.error(location, "it nests too deeply. Does a suite include itself?")
         _check_keys(document, node, location, keys_of(WrittenStep))

@@ -22,8 +22,8 @@ STEADY_ROUNDS, MOST_ROUNDS = 5, 25
 ACT_READS_PER_S = 2000
 ACT_RECORD_BYTES, ACT_BLOCK_BYTES = 1536, 128 * 1024
 ACT_HOUR_S = 3600
-ACT_SLOW_SHARES = {1: 0.05, 8: 0.01, 64: 0.001}
-"""For so many ms, the share of small reads that may not be slower."""
+
+_ACT_SLOW_SHARES = {1: 0.05, 8: 0.01, 64: 0.001}
 
 
 class Precondition(WithData):
@@ -66,6 +66,9 @@ class Act(OverSpan):
     lowest: Multiple = Field(1, ge=0.01)
     highest: Multiple = Field(1000, gt=0, le=10_000)
     duration_s: Seconds = Field(ACT_HOUR_S, alias="duration", ge=1, le=ACT_HOUR_S)
+    latency_scale: Count = Field(
+        1, ge=1, le=64, description="Multiplies ACT's latency limits, for a slow drive."
+    )
     program: Literal["auto", "act_storage", "fio"] = "auto"
 
     @field_validator("step", mode="before")
@@ -76,6 +79,13 @@ class Act(OverSpan):
         if not (1 <= size <= 90 if is_share else size >= 0.01):
             raise ValueError(f"{step} is not 0.01x or more, or 1% to 90%. Change it.")
         return str(step)
+
+    @field_validator("latency_scale")
+    @classmethod
+    def _fits_acts_buckets(cls, scale: int) -> int:
+        if scale.bit_count() != 1:
+            raise ValueError("ACT counts latencies in powers of two. Write 2, 4, 8 and so on.")
+        return scale
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -92,6 +102,11 @@ class Act(OverSpan):
         return round(self.start + steps * units.parse_multiple(self.step), 3)
 
     @property
+    def slow_limits(self) -> dict[int, float]:
+        """For so many ms, the share of small reads that may not be slower."""
+        return {ms * self.latency_scale: share for ms, share in _ACT_SLOW_SHARES.items()}
+
+    @property
     def writes(self) -> bool:
         return True
 
@@ -105,7 +120,7 @@ class Act(OverSpan):
 
     @property
     def test_key(self) -> str:
-        return f"act{self._span_key}"
+        return f"act{self._span_key}" + f"/latency{self.latency_scale}x" * (self.latency_scale > 1)
 
 
 class Replay(UnderSettings):

@@ -1,7 +1,9 @@
 version: 1
 name: enterprise
 description: A data-centre SSD review, from QD1 to ACT. Overwrites the target.
-simulation: {profile: enterprise-nvme}
+simulation:
+  profile: enterprise-nvme
+  parameters: {act_latency_scale: 32, act_step: 70%, act_lowest: 0.1x}  # it is that much slower
 keep: ${keep}
 wear: true
 temperature_every: 0s  # a SMART command can add to the tail latencies
@@ -20,6 +22,7 @@ parameters:
   act_step: 5x
   act_lowest: 1x
   act_duration: 1h
+  act_latency_scale: 1
   engine: auto
   keep: 125ms
 scales:
@@ -98,3 +101,4 @@ steps:
           step: ${act_step}
           lowest: ${act_lowest}
           duration: ${act_duration}
+          latency_scale: ${act_latency_scale}

@@ -57,3 +57,10 @@ def test_holes_and_a_shared_filesystem_are_warned_of(tmp_path):
     shared, holes = FileDrive(path, None, False).warnings(tmp_path)
     assert "same filesystem" in shared
     assert "holes" in holes
+
+
+def test_a_file_behind_a_loop_device_is_only_read(loop, tmp_path):
+    (link := tmp_path / "link").hardlink_to(loop()["serial"])
+    assert FileDrive(link, None, True).io_target(writes=False).path == link
+    with pytest.raises(Refused, match="is behind /dev/loop"):
+        FileDrive(link, None, True).io_target(writes=True)

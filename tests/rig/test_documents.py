@@ -6,9 +6,10 @@ import pytest
 
 from rig import units
 from rig.errors import BadInput
+from rig.language.expansion import build_sequence
 from rig.models.bench import load_bench
 from rig.models.documents import read_document
-from rig.models.sequence import Sequence, build_sequence
+from rig.models.sequence import Sequence
 
 SEQUENCE = """\
 parameters: {time: 2s}

@@ -15,8 +15,8 @@ def start(service, *steps, **fields):
     return service.start_sequence(Sequence.model_validate({"steps": steps, **fields}))
 
 
-def ended(service, run):
-    wait_for(lambda: service.run(run.id).ended, 90)
+def ended(service, run, deadline_s=90):
+    wait_for(lambda: service.run(run.id, first_segment=None).ended, deadline_s)
     return service.run(run.id)
 
 

@@ -1,0 +1,146 @@
+"""The shipped suites, thinned further, on simulated drives whose behaviour is known."""
+
+import json
+
+import pytest
+
+from drivers.sim.profile import load_profile
+from sequences.library import load_suite
+from tests.support.runs import ended
+
+pytestmark = [pytest.mark.suites, pytest.mark.timeout(300)]
+
+
+@pytest.fixture
+def run_suite(bench, fio):
+    def run(name, profile, **parameters):
+        service, simulator = bench(profile=profile)
+        sequence = load_suite(name, {"scale": "quick"} | parameters)
+        run = ended(service, service.start_sequence(sequence), 280)
+        assert (run.state, run.error, run.simulated) == ("finished", None, True)
+        return run, simulator.truth()
+
+    return run
+
+
+def figures(run, kind):
+    return [result.figures for result in run.results if result.kind == kind]
+
+
+def test_enterprise_finds_the_knee_and_the_act_limit(run_suite, tmp_path):
+    """The drive is slowed, so that a busy host cannot be the limit."""
+    profile = load_profile("enterprise-nvme").model_dump(mode="json", exclude_none=True)
+    for way in ("read", "write"):
+        profile[way]["service"] = "20ms"
+    profile |= {
+        "channels": 4,
+        "steady_state": None,
+        "small_reads": {"service": "50us", "most_per_s": 200},
+    }
+    (path := tmp_path / "slow.yaml").write_text(json.dumps(profile))
+    thinned = {
+        "span": "2MiB",
+        "block_sizes": "4k",
+        "depths": "2,8,16",
+        "mixed_depths": 8,
+        "reads": "70%",
+    }
+    act = {
+        "act_start": 0.3,
+        "act_step": "50%",
+        "act_lowest": 0.01,
+        "act_latency_scale": 64,
+        "act_duration": "2s",
+    }
+    run, truth = run_suite("enterprise", str(path), **thinned, **act)
+    knees = figures(run, "knee")
+    assert [knee["depth"] >= 8 for knee in knees] == [True] * 4
+    assert knees[0]["best_iops"] == pytest.approx(4 / 0.02, rel=0.15)
+    (score,) = figures(run, "act")
+    assert (score["score"], score["act_like"]) == (0.075, True)  # 200 reads a second are 0.1x
+    assert score["score_per_w"] == 0.075 / score["mean_w"]
+    assert sum("conditioning" in segment.name for segment in run.segments) == 4
+    mixed = run.segment_named("4k random 70/30 mix QD8")
+    for side in (mixed.io.read, mixed.io.write):
+        assert side.latency_us.keys() >= {"mean", "p99", "p99.99", "max"}
+    assert (len(figures(run, "headline")), truth.written("scheduler")[0]) == (3, "none")
+
+
+def test_client_finds_the_cache_the_drop_the_recovery_and_the_wear(run_suite, tmp_path):
+    profile = load_profile("client-nvme").model_dump(mode="json", exclude_none=True)
+    profile["write"]["service"], profile["background"] = "12ms", None
+    profile["cache"] |= {"size": "8MiB", "drain_mb_per_s": 0.001}
+    profile |= {"steady_state": {"after": "512KiB", "speed": 0.4}, "endurance": "1GB"}
+    (path := tmp_path / "slow.yaml").write_text(json.dumps(profile))
+    cached, _ = run_suite("client", str(path), only="cache", span="16MiB")
+    (cache,) = figures(cached, "write_cache")
+    assert cache["cache_bytes"] == pytest.approx(8 * 1024**2, rel=0.15)
+    assert cache["after_mb_per_s"] / cache["before_mb_per_s"] == pytest.approx(0.4, abs=0.2)
+    (wear,) = figures(cached, "wear")
+    assert wear["endurance_min_bytes"] < 1e9 < (wear["endurance_max_bytes"] or 2e9)
+    path.write_text(json.dumps(profile | {"cache": None}))
+    thinned = {
+        "span": "4MiB",
+        "random_span": "1MiB",
+        "depths": 3,
+        "block_sizes": "4k",
+        "spares": "25%",
+    }
+    times = {
+        "duration": "300ms",
+        "random_duration": "300ms",
+        "torture_duration": "4s",
+        "consistency_duration": "3s",
+    }
+    run, truth = run_suite("client", str(path), **thinned, **times)
+    (steady,), (recovery,) = figures(run, "consistency"), figures(run, "recovery")
+    assert steady["steady_iops"] / steady["early_iops"] == pytest.approx(0.4, abs=0.15)
+    assert recovery["before_mb_per_s"] < 0.7 * recovery["after_mb_per_s"]
+    spared = run.segment_named("consistency, 25% spare")
+    is_its = (truth.done_s > truth.host_s(spared.start_s)) & (
+        truth.done_s < truth.host_s(spared.end_s)
+    )
+    assert 2.5 * 1024**2 < truth.column("io", "offset")[is_its].max() < 3 * 1024**2
+    assert [step.name for step in run.unsupported] == ["replay"]
+
+
+def test_power_caps_says_what_changed_and_whether_the_cap_held(run_suite):
+    thinned = {"suite.duration": "500ms", "suite.span": "4MiB", "caps": "25W,7.5W"}
+    run, _ = run_suite("power-caps", "enterprise-nvme", **thinned)
+    idle, *loads = figures(run, "change")
+    assert idle["mean_w_change"] == pytest.approx(0, abs=0.001)
+    assert [(it["cap_w"], it["cap_held"], it["mean_w_change"] < 0) for it in loads] == [
+        (7, True, True)
+    ] * 4
+
+
+@pytest.mark.parametrize(
+    ("name", "parameters", "outcomes"),
+    [
+        (
+            "ocp-power",
+            {"peak_limit": "6W", "idle_duration": "1s", "depth": 2},
+            ["fail", "pass"] * 5,
+        ),
+        (
+            "datasheet",
+            {"rated_idle": "5.4W", "rated_write": "5W", "queue_depth": 2},
+            ["marginal", "fail", "fail"],
+        ),
+    ],
+)
+def test_suites_with_limits(bench, name, parameters, outcomes):
+    service, _ = bench(profile="enterprise-nvme")
+    sequence = load_suite(name, {"scale": "quick", "duration": "1.2s", "span": "1MiB"} | parameters)
+    busy_host = sequence.model_copy(
+        update={"accept_warnings": ["edges", "together", "under way", "core"]}
+    )
+    run = ended(service, service.start_sequence(busy_host))
+    assert [check.outcome for check in run.checks] == outcomes
+
+
+def test_margining_measures_at_each_voltage(run_suite):
+    run, _ = run_suite("margining", "enterprise-nvme", duration="300ms", span="1MiB")
+    volts = [it.power.rails[rail].mean_v for it in run.segments[2:] for rail in ("12V", "3V3")]
+    assert volts == pytest.approx([12, 3.3, 11.4, 3.135, 12.6, 3.465], abs=0.02)
+    assert len(figures(run, "change")) == 2

@@ -1,0 +1,47 @@
+"""Runs made from plain numbers."""
+
+from rig.analysis.run_results import conclude
+from rig.language.expansion import build_sequence
+from rig.models.documents import Document
+from rig.models.run import Run, Segment
+
+
+def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
+    """Of 4 KiB writes, one interval a second."""
+    speeds = speeds or [iops]
+    iops = sum(speeds) / len(speeds)
+    transfer = {"ios": 1, "iops": iops, "mb_per_s": iops * 0.004096, "latency_us": {"p99": 700}}
+    series = {
+        "interval_s": 1,
+        "read_iops": [0] * len(speeds),
+        "write_iops": speeds,
+        "mean_w": watts,
+    }
+    engine = {"name": "fio", "version": "", "io_engine": ""}
+    window = {"start_s": 0, "end_s": 1}
+    power = {"samples": 1, "coverage": 1, "exact": True, "mean_w": mean_w, "min_w": 0}
+    power |= {"energy_j": mean_w, "peak_w": {"sample": 9, "1s": None}, "peaks": {}, "rails": {}}
+    content = {
+        "name": "step",
+        "kind": "workload",
+        "test_key": "workload",
+        "power": power | window,
+        "io": transfer | {"read": None, "write": transfer, "series": series, "engine": engine},
+        "efficiency": {"kiops_per_w": iops / 1000 / (mean_w or 1), "mb_per_s_per_w": 0},
+        "sync": {"method": "", "uncertainty_s": 0},
+    }
+    return Segment.model_validate(content | window | fields)
+
+
+def concluded(written, *segments, **fields):
+    """A finished run whose steps gave these segments in turn."""
+    sequence = build_sequence(Document("", written), {})
+    for number, it in enumerate(segments):
+        it.step = number if it.step is None else it.step
+    run = Run.model_validate(
+        {"name": "run", "kind": "sequence", "state": "finished", "sequence": sequence.document()}
+        | {"segments": segments, "steps_done": sorted({it.step for it in segments})}
+        | fields
+    )
+    conclude(run, sequence)
+    return run
