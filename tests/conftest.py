@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -42,10 +43,11 @@ def own_environment(monkeypatch, tmp_path):
 @pytest.fixture
 def simulate(tmp_path):
     """Starts a simulator, whose `truth()` reads its log so far."""
+    numbers = itertools.count()
     with contextlib.ExitStack() as stack:
 
         def start(**options):
-            log = tmp_path / "truth.jsonl"
+            log = tmp_path / f"truth{next(numbers)}.jsonl"
             simulator = stack.enter_context(Simulator(Options(truth_log=log, **options)))
             simulator.truth = lambda: Truth(log)
             return simulator
