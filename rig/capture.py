@@ -7,11 +7,10 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from pydantic import BaseModel
-
 from rig.clock import ArrivalFilter
 from rig.errors import InstrumentError, RigError, StorageError, describe
 from rig.limits import LimitWatch
+from rig.models.base import Model
 from rig.models.fields import Keep
 from rig.models.rails import Calibration, Limits, RailConfig
 from rig.models.run import Channel, MeterIdentity
@@ -29,7 +28,7 @@ _AFTER_CUT_S = 0.2  # so that the trace shows the cut
 _STREAM_END_S = 5
 
 
-class CaptureOrder(BaseModel):
+class CaptureOrder(Model):
     folder: Path
     rails: dict[str, RailConfig] = {}  # those that count towards power; default all
     limits: Limits | None = None
@@ -37,7 +36,7 @@ class CaptureOrder(BaseModel):
     duration_s: float | None = None
 
 
-class CaptureStatus(BaseModel):
+class CaptureStatus(Model):
     samples: int = 0
     heard_until_ns: int = 0  # when the newest stored sample arrived
     ended: bool = False

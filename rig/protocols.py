@@ -8,9 +8,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel
 
 from rig.models.actions import Workload
+from rig.models.base import Model
 from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
 from rig.models.fio_group import FioGroup
 from rig.models.methods import Act
@@ -36,7 +36,7 @@ ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])
 """By this host time, the meter had taken this many samples."""
 
 
-class StreamInfo(BaseModel):
+class StreamInfo(Model):
     period_s: float
     channels: list[Channel]
     start_command_ns: int  # no sample can be older
@@ -71,7 +71,7 @@ class Meter(Protocol):
     def close(self) -> None: ...
 
 
-class Outputs(BaseModel):
+class Outputs(Model):
     """None wherever the supply would not say."""
 
     on: bool | None

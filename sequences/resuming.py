@@ -5,7 +5,7 @@ from rig.models.run import Run
 from rig.models.sequence import Sequence, Step
 
 _WHOLE_KINDS = "together", "recovery"
-_FACTS = "simulation", "drive", "firmware", "list of instruments", "list of rails", "file"
+_FACTS = "simulation", "drive", "firmware", "meter", "list of instruments", "list of rails", "file"
 
 
 def steps_to_resume(sequence: Sequence, done: set[int]) -> list[int]:
@@ -46,12 +46,13 @@ def check_same_bench(run: Run, now: Run) -> None:
 
 
 def _facts(run: Run) -> list[object]:
-    drive, bench = run.drive, run.bench or {}
+    drive, meter, bench = run.drive, run.sources[0].meter, run.bench or {}
     return [
         "on" if run.simulated else "off",
         drive
         and f"{drive.model or drive.kind} {drive.serial or ''} of {drive.capacity_bytes:,} bytes",
         drive and drive.firmware,
+        meter and f"{meter.model} {meter.serial}",
         [source.name for source in run.sources],
         sorted(bench.get("rails", {})),
         sorted(it["file"] for it in bench.get("targets", {}).values() if "file" in it),

@@ -18,7 +18,7 @@ from rig.errors import BadInput
 if TYPE_CHECKING:
     from rig.client import Client
     from rig.models.bench import BenchConfig
-    from rig.models.documents import Model
+    from rig.models.documents import ModelT
     from sequences.results import Results
     from sequences.service import Service
 
@@ -117,7 +117,7 @@ def bench_or_meter(path: Path | None, meter_url: str | None) -> BenchConfig | No
     return Document("", {"meter": {"url": meter_url}}).validate(BenchConfig)
 
 
-def validated_options(model: type[Model], **options: object) -> Model:
+def validated_options(model: type[ModelT], **options: object) -> ModelT:
     """Errors name the option."""
     from rig.models.documents import Document
 

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import BaseModel
-from pydantic_core import to_jsonable_python
 from rich.console import Console
 
 from api.cli.drive_display import print_drive_figures, print_idle
@@ -27,7 +26,10 @@ _RUN_COLUMNS = (
 
 
 def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
-    print(json.dumps(to_jsonable_python(content), indent=2))
+    if isinstance(content, BaseModel):
+        print(json.dumps(content.model_dump(mode="json"), indent=2))
+    else:
+        print(json.dumps([model.model_dump(mode="json") for model in content], indent=2))
 
 
 def print_run(run: Run) -> None:

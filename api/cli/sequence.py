@@ -96,15 +96,15 @@ def run(
         return
     if len(words) != 1:
         raise BadInput("Name one sequence, or put `--` before a command. See `rig run --help`.")
-    parameters, is_simulated = (
-        key_values("--set", "duration=5s", settings),
-        not (config or place.url),
-    )
+    parameters = key_values("--set", "duration=5s", settings)
     targets = config.targets.values() if config else ()
     own_paths = None if redirect else [str(target.device or target.file) for target in targets]
-    sequence = LIBRARY.load(words[0], parameters, is_simulated, own_paths)
-    if is_simulated and sequence.simulation:
-        config = _simulated_bench({"profile": sequence.simulation.profile})
+    sequence = LIBRARY.load(words[0], parameters, False, own_paths)
+    if simulation := sequence.simulation:
+        if not (config or place.url):
+            config = _simulated_bench({"profile": simulation.profile})
+        if config and config.simulator and config.simulator.profile == simulation.profile:
+            sequence = LIBRARY.load(words[0], parameters, True, own_paths)
     with deferred_interrupts() as interrupted, place.service(config) as service:
         sequence = with_stored_replays(sequence, service.add_replay)
         if dry_run:

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from rig.errors import BadInput
+from rig.models.base import Model
 from rig.models.bench import SimulatedHostKind
 from rig.models.meters import SimulatedMeter
 
@@ -30,7 +29,7 @@ def parse_fault(text: str, meter: str) -> tuple[str, float]:
     return match[1], float(match[2])
 
 
-class Options(BaseModel):
+class Options(Model):
     profile: str = "client-sata"
     meter: SimulatedMeter = "hd"
     host: SimulatedHostKind = "laptop"

@@ -56,7 +56,10 @@ def build_sequence(
     simulated: bool = False,
 ) -> Sequence:
     """`simulated` says that it will run on its own `simulation`."""
-    return _Expansion(overrides, find_suite).sequence(document, simulated)
+    try:
+        return _Expansion(overrides, find_suite).sequence(document, simulated)
+    except RecursionError:
+        raise BadInput(f"{document.label} nests too deeply. Simplify it.") from None
 
 
 class _Expansion:

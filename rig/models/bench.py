@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from rig.models.base import Model
 from rig.models.documents import names_a_file, nearest_hint, read_document
 from rig.models.drive import DriveIdentity, IdleCondition, Smart
 from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
@@ -195,7 +196,7 @@ def load_bench(path: Path) -> BenchConfig:
     return bench.model_copy(update=update)
 
 
-class TargetReport(BaseModel):
+class TargetReport(Model):
     name: str
     drive: DriveIdentity
     conditions: dict[IdleCondition, str | None] = Field(
@@ -205,7 +206,7 @@ class TargetReport(BaseModel):
     warnings: list[str]
 
 
-class BenchState(BaseModel):
+class BenchState(Model):
     name: str
     simulated: bool
     error: str | None = Field(None, description="Why the meter or a target cannot be reached.")
@@ -216,13 +217,13 @@ class BenchState(BaseModel):
     queued: list[str] = []
 
 
-class Check(BaseModel):
+class Check(Model):
     name: str
     verdict: Literal["ok", "warning", "fault"]
     detail: str = Field(description="What was found and, unless it is ok, the fix.")
 
 
-class Reading(BaseModel):
+class Reading(Model):
     """A short capture in numbers that a replay must give again."""
 
     meter: MeterIdentity
@@ -231,7 +232,7 @@ class Reading(BaseModel):
     raw_sums: dict[str, float]
 
 
-class Diagnosis(BaseModel):
+class Diagnosis(Model):
     ok: bool = Field(description="False if any check found a fault.")
     simulated: bool
     checks: list[Check]

@@ -13,7 +13,7 @@ from rig.errors import BadInput
 from rig.text import open_text
 
 Location = tuple[str | int, ...]
-Model = TypeVar("Model", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _MAX_CHARACTERS = 2_000_000
 _MAX_NODES = 200_000
@@ -73,11 +73,11 @@ class Document:
 
     def validate(
         self,
-        model: type[Model],
+        model: type[ModelT],
         content: object = None,
         at: Location = (),
         moved: Mapping[tuple[str, str], tuple["Document", Location]] | None = None,
-    ) -> Model:
+    ) -> ModelT:
         """`content` is what stands `at` that place. `moved` says where some values were written."""
         try:
             return model.model_validate(self.content if content is None else content)

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from rig.models.base import Model
 
 IdleCondition = Literal["active", "partial", "slumber", "devsleep", "apst", "apst-l1", "apst-l1.2"]
 EraseMethod = Literal["data", "crypto", "enhanced"]
@@ -23,14 +25,14 @@ CONDITION_TITLES: dict[IdleCondition, str] = {
 }
 
 
-class DriveLink(BaseModel):
+class DriveLink(Model):
     speed: str = Field(examples=["16.0 GT/s", "6.0 Gbps"])
     max_speed: str = Field(description="A PCIe drive's own best; for SATA, the standard's.")
     width: int | None = None
     max_width: int | None = None
 
 
-class NvmePowerState(BaseModel):
+class NvmePowerState(Model):
     """As the drive declares it. Null where it does not say."""
 
     number: int
@@ -42,7 +44,7 @@ class NvmePowerState(BaseModel):
     exit_s: float | None
 
 
-class NvmeFeatures(BaseModel):
+class NvmeFeatures(Model):
     power_states: list[NvmePowerState]
     apst: bool
     erase_methods: list[EraseMethod]
@@ -50,7 +52,7 @@ class NvmeFeatures(BaseModel):
     warning_c: float | None = Field(description="The temperature from which it may throttle.")
 
 
-class SataFeatures(BaseModel):
+class SataFeatures(Model):
     hipm: bool
     dipm: bool
     devsleep: bool
@@ -61,7 +63,7 @@ class SataFeatures(BaseModel):
     locked: bool
 
 
-class DriveIdentity(BaseModel):
+class DriveIdentity(Model):
     kind: Literal["file", "sata", "nvme", "block"]
     model: str | None = None
     serial: str | None = None
@@ -75,7 +77,7 @@ class DriveIdentity(BaseModel):
     simulated: bool = False
 
 
-class Smart(BaseModel):
+class Smart(Model):
     """One reading. Null where the drive does not say."""
 
     healthy: bool | None = None
@@ -88,12 +90,12 @@ class Smart(BaseModel):
     counters: dict[str, int] = Field({}, description="All that it gave, by the tool's own names.")
 
 
-class Temperature(BaseModel):
+class Temperature(Model):
     time_s: float
     celsius: float
 
 
-class Health(BaseModel):
+class Health(Model):
     before: Smart
     after: Smart
     temperatures: list[Temperature] = Field([], description="Read while I/O ran.")
@@ -106,13 +108,13 @@ class Health(BaseModel):
         return max((celsius for celsius in read_c if celsius is not None), default=None)
 
 
-class PowerCap(BaseModel):
+class PowerCap(Model):
     state: int
     max_w: float | None
     held: bool | None = Field(description="By the highest 1 s mean or, if shorter, the mean.")
 
 
-class PowerUpFigures(BaseModel):
+class PowerUpFigures(Model):
     """From the moment that the voltage rose."""
 
     inrush_w: float = Field(description="The highest sample until it was ready.")

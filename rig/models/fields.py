@@ -5,7 +5,6 @@ import re
 from typing import Annotated, Literal
 
 from pydantic import (
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     FiniteFloat,
@@ -16,9 +15,10 @@ from pydantic import (
 )
 
 from rig import units
+from rig.models.base import Model
 
 
-class InputModel(BaseModel):
+class InputModel(Model):
     """A misspelt key must not pass as a default."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)

@@ -2,19 +2,20 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
+from rig.models.base import Model
 from rig.models.drive import IdleCondition
 
 Verdict = Literal["reached", "ambiguous", "not reached", "as set", "as is"]
 
 
-class Level(BaseModel):
+class Level(Model):
     watts: float
     share: float = Field(description="Of the window's time.")
 
 
-class WakeFigures(BaseModel):
+class WakeFigures(Model):
     """Medians over single reads, each sent to the sleeping drive."""
 
     count: int
@@ -25,7 +26,7 @@ class WakeFigures(BaseModel):
     energy_j: float | None = Field(description="Above sleep, until it sleeps again.")
 
 
-class IdleFigures(BaseModel):
+class IdleFigures(Model):
     condition: IdleCondition | None
     verdict: Verdict
     label: str = Field(description="What the figure may be called.", examples=["slumber"])

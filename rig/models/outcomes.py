@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
+
+from rig.models.base import Model
 
 Outcome = Literal["pass", "marginal", "unusable", "fail"]
 """Best first. `fail` is the drive's doing, and `unusable` the measurement's."""
@@ -12,7 +14,7 @@ ResultKind = Literal[
 ]  # fmt: skip
 
 
-class LimitCheck(BaseModel):
+class LimitCheck(Model):
     name: str = Field(description="Of the segment or, if there is none, the step.")
     figure: str = Field(examples=["mean_power"])
     outcome: Outcome
@@ -26,7 +28,7 @@ class LimitCheck(BaseModel):
     segment: str | None = Field(None, description="Its id.")
 
 
-class Result(BaseModel):
+class Result(Model):
     kind: ResultKind
     name: str
     test_key: str = Field(description="The same for the same test on any drive.")
@@ -36,7 +38,7 @@ class Result(BaseModel):
     warnings: list[str] = []
 
 
-class ActTrial(BaseModel):
+class ActTrial(Model):
     label: Literal["ACT", "ACT-like"]
     load: float = Field(description="The multiple of ACT's 1x.")
     lasted: bool = Field(description="Whether the drive kept up with it for the whole time.")
@@ -44,7 +46,7 @@ class ActTrial(BaseModel):
     passed: bool
 
 
-class ReplayFigures(BaseModel):
+class ReplayFigures(Model):
     busy_s: float = Field(description="With at least one I/O under way.")
     data_rate_mb_per_s: float = Field(description="The bytes moved, over the busy time.")
     service_time_us: float = Field(description="The mean latency.")

@@ -3,8 +3,9 @@
 import itertools
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
+from rig.models.base import Model
 from rig.models.fields import Count, InputModel, Seconds, Volts
 from rig.models.rails import RailName, rail_name
 
@@ -80,14 +81,14 @@ class PowerChange(InputModel):
         return bool(self.on or self.cycle_s)
 
 
-class RailState(BaseModel):
+class RailState(Model):
     used: bool = Field(description="Whether it counts towards the drive's power.")
     set_v: float | None = Field(description="Null if the supply would not say.")
     min_v: float
     max_v: float
 
 
-class PowerState(BaseModel):
+class PowerState(Model):
     simulated: bool
     on: bool | None = Field(description="Null if the supply would not say, or only some are on.")
     mode: str | None

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, SkipValidation
+from pydantic import Field, SkipValidation
 
 from rig.language.source import WrittenSequence
+from rig.models.base import Model
 from rig.models.fields import MAX_DURATION_S, Count, InputModel, Keep, Name, Seconds
 from rig.models.sequence import Phase
 
@@ -46,25 +47,25 @@ class SegmentRequest(InputModel):
     uncertainty_s: Seconds = Field(0, alias="uncertainty", ge=0, description="The caller's own.")
 
 
-class Clock(BaseModel):
+class Clock(Model):
     monotonic_ns: int
 
 
-class Suite(BaseModel):
+class Suite(Model):
     name: str
     description: str | None
     parameters: dict[str, Any] = Field(description="With their defaults.")
     scales: dict[str, dict[str, Any]]
 
 
-class StoredReplay(BaseModel):
+class StoredReplay(Model):
     id: str
     ios: int
     writes: bool
     duration_s: float
 
 
-class PlannedStep(BaseModel):
+class PlannedStep(Model):
     name: str
     number: int
     phase: Phase
@@ -78,7 +79,7 @@ class PlannedStep(BaseModel):
     unsupported: str | None = Field(None, description="Why it will be left out, if it will.")
 
 
-class Plan(BaseModel):
+class Plan(Model):
     name: str
     simulated: bool
     steps: list[PlannedStep]

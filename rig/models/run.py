@@ -4,9 +4,10 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
 from rig.errors import NotFound
+from rig.models.base import Model
 from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
 from rig.models.fields import Keep
@@ -30,7 +31,7 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-class Channel(BaseModel):
+class Channel(Model):
     """One stored column. Its value in `unit` is raw x scale x gain + offset."""
 
     column: str
@@ -45,13 +46,13 @@ class Channel(BaseModel):
     clips_at_zero: bool = Field(False, description="The instrument cannot report less.")
 
 
-class Peak(BaseModel):
+class Peak(Model):
     mean_w: float
     start_s: float
     length_s: float = Field(description="The nearest whole number of samples.")
 
 
-class RailFigures(BaseModel):
+class RailFigures(Model):
     mean_w: float | None = None
     mean_v: float | None = None
     min_v: float | None = None
@@ -62,12 +63,12 @@ class RailFigures(BaseModel):
     used: bool = Field(True, description="Whether it counts towards the total.")
 
 
-class LineFigures(BaseModel):
+class LineFigures(Model):
     high_share: float = Field(description="Of the window's samples.")
     uncertainty_s: float = Field(description="Of each edge, where the line has its own clock.")
 
 
-class ZeroFigures(BaseModel):
+class ZeroFigures(Model):
     """What a rail reads with no load. Null where that could not be found."""
 
     offset_a: float | None = Field(None, description="Calibrate with its negative.")
@@ -78,7 +79,7 @@ class ZeroFigures(BaseModel):
     clipped_share: float = Field(description="Of samples, at the meter's floor of zero.")
 
 
-class PowerFigures(BaseModel):
+class PowerFigures(Model):
     start_s: float
     end_s: float
     samples: int
@@ -98,7 +99,7 @@ class PowerFigures(BaseModel):
     warnings: list[str] = []
 
 
-class TraceView(BaseModel):
+class TraceView(Model):
     """Point k covers edges_s[k] to edges_s[k + 1]. A point inside a gap is null."""
 
     edges_s: list[float]
@@ -110,7 +111,7 @@ class TraceView(BaseModel):
     simulated: bool = False
 
 
-class Transfer(BaseModel):
+class Transfer(Model):
     ios: int
     iops: float
     mb_per_s: float = Field(description="MB is 10^6 bytes.")
@@ -119,7 +120,7 @@ class Transfer(BaseModel):
     )
 
 
-class IoSeries(BaseModel):
+class IoSeries(Model):
     """Equal intervals that fill the segment."""
 
     interval_s: float
@@ -128,7 +129,7 @@ class IoSeries(BaseModel):
     mean_w: list[float | None] = Field([], description="Null in a gap.")
 
 
-class EngineInfo(BaseModel):
+class EngineInfo(Model):
     name: Literal["fio", "builtin", "act_storage", "replay"]
     version: str
     io_engine: str
@@ -145,17 +146,17 @@ class IoFigures(Transfer):
     cpu_limited: bool | None = Field(None, description="The host may have held the drive back.")
 
 
-class Efficiency(BaseModel):
+class Efficiency(Model):
     kiops_per_w: float
     mb_per_s_per_w: float
 
 
-class Sync(BaseModel):
+class Sync(Model):
     method: str
     uncertainty_s: float = Field(description="Of each edge of the segment.")
 
 
-class Warned(BaseModel):
+class Warned(Model):
     warnings: list[str] = []
     harmless: list[str] = Field([], description="Those warnings that cast no doubt on a figure.")
 
@@ -198,7 +199,7 @@ class Segment(Warned):
     sync: Sync
 
 
-class MeterIdentity(BaseModel):
+class MeterIdentity(Model):
     url: str
     model: str | None = None
     serial: str | None = None
@@ -206,7 +207,7 @@ class MeterIdentity(BaseModel):
     details: dict[str, str] = {}
 
 
-class ClockFit(BaseModel):
+class ClockFit(Model):
     """The meter's clock against the host's CLOCK_MONOTONIC."""
 
     first_sample_monotonic_s: float
@@ -214,7 +215,7 @@ class ClockFit(BaseModel):
     uncertainty_s: float
 
 
-class SyncCalibration(BaseModel):
+class SyncCalibration(Model):
     """The meter's fixed delay, bounded by how soon its power rose after a read."""
 
     reads: int = Field(description="Whose rise was found.")
@@ -222,7 +223,7 @@ class SyncCalibration(BaseModel):
     uncalibrated_s: float = Field(description="The bound from the start command alone.")
 
 
-class Capture(BaseModel):
+class Capture(Model):
     """One unbroken stream from a source."""
 
     folder: str = Field(description="Relative to the run's folder.")
@@ -244,7 +245,7 @@ class Capture(BaseModel):
         return self.start_s + (self.samples + missing) * self.period_s
 
 
-class Source(BaseModel):
+class Source(Model):
     name: str
     meter: MeterIdentity | None = None
     captures: list[Capture] = []
@@ -254,25 +255,25 @@ class Source(BaseModel):
         return self.name == LOGIC_SOURCE
 
 
-class Mark(BaseModel):
+class Mark(Model):
     name: str
     time_s: float
     uncertainty_s: float
 
 
-class LogEntry(BaseModel):
+class LogEntry(Model):
     at: datetime = Field(default_factory=now)
     text: str
 
 
-class UnsupportedStep(BaseModel):
+class UnsupportedStep(Model):
     step: int
     name: str
     test_key: str
     reason: str
 
 
-class HostClock(BaseModel):
+class HostClock(Model):
     """An ssh host's CLOCK_MONOTONIC against ours."""
 
     offset_s: float
@@ -280,7 +281,7 @@ class HostClock(BaseModel):
     uncertainty_s: float
 
 
-class HostSystem(BaseModel):
+class HostSystem(Model):
     """The computer that the drive is attached to."""
 
     cpu: str
@@ -292,7 +293,7 @@ class HostSystem(BaseModel):
     clock: HostClock | None = None
 
 
-class Progress(BaseModel):
+class Progress(Model):
     step: int = Field(description="From 0.")
     steps: int
     name: str

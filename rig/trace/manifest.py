@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from rig.errors import StorageError
+from rig.models.base import Model
 from rig.models.fields import Keep
 from rig.models.run import Channel
 from rig.protocols import ARRIVAL
@@ -27,7 +27,7 @@ _CHUNK_S = 60
 _POLLS_PER_PEAK = 10  # fewer spot readings are no mean of the time between them
 
 
-class Manifest(BaseModel):
+class Manifest(Model):
     format_version: int = FORMAT_VERSION
     period_s: float
     channels: list[Channel]

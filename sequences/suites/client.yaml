@@ -1,7 +1,9 @@
 version: 1
 name: client
 description: A client SSD review, from the four corners to the write cache. Erases the drive.
-simulation: {profile: client-nvme}
+simulation:
+  profile: client-nvme
+  parameters: {random_span: 32MiB}
 keep: ${keep}
 wear: true
 parameters:

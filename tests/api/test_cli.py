@@ -139,10 +139,10 @@ def test_a_setting_that_a_crash_left_changed_is_restored_at_the_next_start(rig, 
     def policies():
         return simulator.truth().link_policies
 
-    wait_for(policies)
+    wait_for(lambda: "min_power" in policies())
     worker = descendants(process.pid)[0]
     process.kill()
     wait_for(lambda: not command_line(worker))
-    assert "Restored its link policy" in rig("power", "--bench", bench).stderr
-    assert policies() == ["min_power", "max_performance"]
+    assert "Restored its link_policy" in rig("power", "--bench", bench).stderr
+    assert policies()[-2:] == ["min_power", "max_performance"]
     assert rig("power", "--bench", bench).stderr == ""

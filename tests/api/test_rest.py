@@ -100,7 +100,12 @@ def test_errors_name_the_field(rig):
     typo = {"sequence": {"steps": [io_step(treads=2)]}}
     for path, body, status, field in [
         ("/runs", typo, 422, "sequence.steps[0].workload.treads"),
-        ("/runs", {"sequence": {"steps": [io_step(target="/x")]}}, 422, "steps[0].workload.target"),
+        (
+            "/runs",
+            {"sequence": {"steps": [io_step(target="/x")]}},
+            422,
+            "sequence.steps[0].workload.target",
+        ),
         ("/runs", {"suite": "../demo"}, 422, "suite"),
         ("/runs", {"sequence": [1]}, 422, "sequence"),
         ("/runs", {"suit": "demo"}, 422, "suit"),
@@ -139,7 +144,7 @@ def test_it_starts_without_its_meter_and_refuses_runs(rig, simulate):
 def test_openapi_is_typed_and_its_examples_work(rig):
     http = rig.serve()
     document = http.get(f"{http.url}/openapi.json").json()
-    assert "block_size" in document["components"]["schemas"]["Workload-Input"]["properties"]
+    assert "block_size" in document["components"]["schemas"]["Workload"]["properties"]
     for path, methods in document["paths"].items():
         for operation in methods.values():
             (success,) = (r for code, r in operation["responses"].items() if code.startswith("2"))

@@ -104,7 +104,7 @@ def test_what_the_platform_lacks_is_reported_and_the_run_goes_on(bench):
 
 def test_a_flat_stretch_of_background_work_is_waited_out_or_flagged(bench):
     service, simulator = bench()
-    writes = io_step(read="0%", block_size="128k", queue_depth=4, duration="2s")
+    writes = io_step(read="0%", block_size="1M", queue_depth=8, duration="3s")
     steps = writes, asleep("active", settle_limit="400ms"), asleep("active")
     _, hurried, patient = ended(service, start(service, *steps)).segments
     assert (hurried.idle.settled, patient.idle.settled) == (False, True)
