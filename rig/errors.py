@@ -39,6 +39,10 @@ class WorkloadError(RigError):
     """The I/O failed or was cut short, so it has no result."""
 
 
+class DriveError(WorkloadError):
+    """The drive itself answered with an I/O error."""
+
+
 class StorageError(RigError):
     """Stored data cannot be written or read."""
 

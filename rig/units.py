@@ -41,7 +41,12 @@ def _parse(value: object, factors: Mapping[str, float], kind: str, examples: str
 
 def parse_seconds(value: object) -> float:
     """A bare number is seconds."""
-    return _parse(value, SECONDS_PER_UNIT | {"": 1}, "a time", "500ms, 30s or 1.5min")
+    text = str(value).strip()
+    parts = re.findall(r"\d+[a-z]+", text) if re.fullmatch(r"(\d+[a-z]+ ?){2,4}", text) else []
+    factors = SECONDS_PER_UNIT | {"": 1, "m": 60, "d": 86_400}
+    if not all(part.lstrip("0123456789") in factors for part in parts):
+        parts = []
+    return sum(_parse(it, factors, "a time", "500ms, 30s or 1.5min") for it in parts or [value])
 
 
 def parse_bytes(value: object) -> int:

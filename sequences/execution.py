@@ -264,7 +264,7 @@ class Execution:
             if state == "finished" or isinstance(error, LimitTripped):
                 state, run.error = "failed", _reported(error)
             elif describe(error) != run.error:
-                run.warnings.append(_reported(error))
+                run.note(_reported(error))
         try:
             finish(run, state)
             self.save()

@@ -66,6 +66,9 @@ class Planner:
             except (BadInput, Refused) as error:
                 raise _placed(error, sequence, number) from None
         taken = [step for step in planned if not (step.reused or step.unsupported)]
+        lack = next((step for step in planned if step.unsupported), None)
+        if lack and taken and all(steps[step.number].precondition for step in taken):
+            raise Refused(f"Only conditioning would run. {lack.name}: {lack.unsupported}")
         planned_s = sum(step.planned_s + STEP_OVERHEAD_S for step in taken)
         return Plan(
             name=sequence.name,
@@ -129,6 +132,10 @@ class Planner:
         elif isinstance(action, FioGroup):
             self._bench.job_engine.check_group(action, drive.io_target(action.writes))
             planned.engine = "fio"
+            for job in (job for job in action.jobs if not job.seconds("runtime")):
+                pattern = "random" if "rand" in job.options.get("rw", "") else "sequential"
+                moved_bytes = job.moved_bytes(self._condition.capacity_bytes)
+                planned.guessed_s += moved_bytes / _GUESSED_BYTES_PER_S[pattern]
         elif isinstance(action, OnTarget):
             self._check_drive_step(action, drive, planned)
 

@@ -223,7 +223,7 @@ class PowerControl:
         if not low_v <= volts <= high_v:
             raise BadInput(
                 f"{volts:g} V is outside the {rail} rail's range of {low_v:g} to {high_v:g} V. "
-                f"Set it inside (`rig power --set {rail}=...`), or widen the bench file's range.",
+                "Choose one inside it, or widen the bench file's range.",
                 f"volts.{rail}",
             )
 
@@ -239,7 +239,8 @@ class PowerControl:
         try:
             self._check_range(rail, volts)
         except BadInput as error:
-            raise Refused(f"A setpoint is unsafe: {error}", "on") from None
+            fix = f"`rig power --set {rail}=...` sets it."
+            raise Refused(f"A setpoint is unsafe: {error} {fix}", "on") from None
         return volts
 
     def _make_setpoints_safe(self) -> None:

@@ -122,7 +122,7 @@ class Service(Results):
             run, sequence, numbers = self._resumable(run_id)  # as it is now that it is ours
             run.log.append(LogEntry(text=f"Resuming the run. It had been {run.state}: {run.error}"))
             run.state, run.attempt = "queued", run.attempt + 1
-            run.error = run.ended_at = run.verdict = None
+            run.error = run.ended_at = run.verdict = run.drive_fault = None
             return self._enqueue(run, partial(self._run_sequence, sequence, numbers), ownership)
         except BaseException:
             ownership.release()

@@ -1,15 +1,16 @@
 """Running a sequence's steps, and its teardown however they end."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 
 from rig.analysis.health import cap_from, check_health
 from rig.analysis.run_results import conclude
-from rig.errors import Cancelled, RigError, Unsupported, describe
+from rig.errors import Cancelled, DriveError, RigError, Unsupported, describe
 from rig.models.actions import Erase, Idle, PowerUp, Trim, UnderSettings
 from rig.models.methods import SupplyChange
 from rig.models.requests import Plan, PlannedStep
-from rig.models.run import Segment, UnsupportedStep
+from rig.models.run import DriveFault, Segment, UnsupportedStep
 from rig.models.sequence import Sequence, Step
 from sequences.drive_setup import power_state
 from sequences.drive_steps import run_erase, run_power_up, run_trim
@@ -41,12 +42,14 @@ class SequenceRun:
         execution, plan = self._execution, self._plan
         execution.begin_step(0, len(plan.steps), "starting", 0, plan.planned_s)
         execution.start_capture(self._sequence.keep)
+        self._supply_steps.begin(any(step.supply for step in self._steps))
         self._open()
         try:
             for planned in plan.steps:
                 if planned.phase != "teardown":
                     self._take(planned)
-        except Exception:
+        except Exception as error:
+            self._blame(planned, error)
             execution.run.note(*self._tear_down())
             raise
         if failures := self._tear_down():
@@ -66,6 +69,15 @@ class SequenceRun:
         if drive and self._sequence.calibrate_sync:
             execution.begin_step(0, len(planned), "sync calibration", 2, self._plan.planned_s)
             calibrate_sync(execution, drive)
+
+    def _blame(self, planned: PlannedStep, error: Exception) -> None:
+        """With the meter lost, the drive may have lost its power through no fault of its own."""
+        with contextlib.suppress(RigError):
+            status = self._execution.captures.status()
+            if status.tripped or (isinstance(error, DriveError) and not status.error):
+                reason = status.error or describe(error)
+                fault = DriveFault(step=planned.number, name=planned.name, reason=reason)
+                self._execution.run.drive_fault = fault
 
     def _tear_down(self) -> list[str]:
         """Every step is tried, whatever became of the others or the meter. Returns what failed."""

@@ -32,12 +32,22 @@ def power_change(supply: SupplyChange, power: PowerControl) -> PowerChange:
 class SupplySteps:
     def __init__(self, execution: Execution, power: PowerControl, drive: Drive | None) -> None:
         self._execution, self._power, self._drive = execution, power, drive
-        self._found_v = power.set_v()
+        # Asked now, as some meters take no command while they stream.
+        self._found_v, self._nominal_v = power.set_v(), power.nominal_v()
         self._set_v: dict[str, float] = {}
         self.is_off = False
-        for rail, nominal_v in power.nominal_v().items():
-            if abs(self._found_v[rail] / nominal_v - 1) > _OFF_NOMINAL:
-                execution.run.note(f"The {rail} rail was found set to {self._found_v[rail]:g} V.")
+
+    def begin(self, sets_volts: bool) -> None:
+        """Once the capture runs. A resumed run first undoes what a killed one left set."""
+        run, set_v = self._execution.run, self._found_v
+        if sets_volts:
+            self._found_v = run.sources[0].captures[0].settings.setdefault("found_v", set_v)
+            self._execution.save()
+        if left := {rail: it for rail, it in self._found_v.items() if set_v.get(rail, it) != it}:
+            self._power.change(PowerChange(volts=left))
+        for rail, nominal_v in self._nominal_v.items():
+            if abs((found_v := self._found_v[rail]) / nominal_v - 1) > _OFF_NOMINAL:
+                run.note(f"The {rail} rail was found set to {found_v:g} V.")
 
     @property
     def settings(self) -> dict[str, str]:

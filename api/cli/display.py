@@ -4,7 +4,7 @@ import json
 import re
 import sys
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -44,7 +44,7 @@ def print_run(run: Run) -> None:
     say(", ".join(filter(None, facts)))
     label(run.simulated)
     if segments := run.current_segments:
-        table(_RUN_COLUMNS, map(_segment_row, segments))
+        table(_RUN_COLUMNS, map(_segment_row, segments, _row_names(segments)))
         print_idle(segments)
         print_drive_figures(segments)
         _print_lines([(segment.name, segment.power) for segment in segments])
@@ -185,7 +185,8 @@ def _print_outcomes(run: Run) -> None:
         table(["limit", "step", "figure", "found"], rows, text_columns=4)
         say(f"verdict: {run.verdict}" if run.verdict else "")
     if run.kind == "sequence" and run.ended and run.state != "finished":
-        say(f"To go on from the step that it lost: rig resume {run.id[:8]}")
+        bench = "" if "simulator" in (run.bench or {}) else " --bench FILE"
+        say(f"To go on from the step that it lost: rig resume {run.id[:8]}{bench}")
 
 
 def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
@@ -212,7 +213,15 @@ def _print_zero(segment: Segment) -> None:
         table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
 
 
-def _segment_row(segment: Segment) -> list[str]:
+def _row_names(segments: list[Segment]) -> list[str]:
+    """With its tag, where the name alone would stand twice."""
+    names = [it.name + (f" #{it.repetition}" if it.repetition else "") for it in segments]
+    tags, counts = [it.test_key.partition("#")[2] for it in segments], Counter(names)
+    pairs = zip(names, tags, strict=True)
+    return [f"{name} ({tag})" if tag and counts[name] > 1 else name for name, tag in pairs]
+
+
+def _segment_row(segment: Segment, name: str) -> list[str]:
     power, io, efficiency = segment.power, segment.io, segment.efficiency
     watts = [power.mean_w, power.peak_w["sample"], power.peak_w["100us"], power.energy_j]
     cells = list(map(number, watts))
@@ -221,9 +230,7 @@ def _segment_row(segment: Segment) -> list[str]:
     elif idle and idle.text.startswith("<"):
         cells[0], cells[3] = idle.text, "-"
     return [
-        segment.name
-        + (f" #{segment.repetition}" if segment.repetition else "")
-        + (" !" if segment.warnings else ""),
+        name + (" !" if segment.warnings else ""),
         *cells,
         f"{io.iops:,.0f}" if io else "-",
         number(io.mb_per_s, 3) if io else "-",

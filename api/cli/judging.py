@@ -11,6 +11,7 @@ import typer
 from api.cli.context import Place, key_values
 from api.cli.measure import report
 from rig.errors import BadInput
+from rig.text import check_readable
 
 if TYPE_CHECKING:
     from rig.models.run import Run
@@ -49,6 +50,7 @@ class Judging:
         pairs = [it if "=" in it else f"mean_power={it}" for it in tolerances or []]
         allowed = percents({"mean_power": "5%"} | key_values("--tolerance", "iops=10%", pairs))
         if Path(name).suffix or Path(name).is_file():
+            check_readable(Path(name), name)
             baseline = load_run(name)
         else:
             with place.results() as results:

@@ -119,6 +119,9 @@ def resume(
     run_id: RunId,
     bench: BenchFile = None,
     dry_run: DryRun = False,
+    baseline: Baseline = None,
+    tolerance: Tolerances = None,
+    junit: Junit = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
@@ -128,6 +131,7 @@ def resume(
     from api.cli.progress import follow
 
     place, config = Place.of(context, data, url), read_bench(bench)
+    judging = Judging.of(place, baseline, tolerance, junit)
     if not (config or place.url):
         with place.results() as results:
             earlier = results.run(run_id, first_segment=None)
@@ -139,7 +143,7 @@ def resume(
             (display.print_json if as_json else display.print_plan)(service.plan_resume(run_id))
             return
         ended = follow(service, service.resume(run_id), interrupted)
-    report(ended, as_json)
+    judging.report(ended, as_json)
 
 
 def check(

@@ -2,12 +2,14 @@
 
 import socket
 import threading
+import warnings
 from collections.abc import Callable
 from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from api.rest import bench, recordings, runs, sequences, traces
 from api.rest.access import LocalOnly, is_loopback
@@ -17,6 +19,8 @@ from sequences.service import Service
 
 
 def create_app(service: Service, shutting_down: Callable[[], bool]) -> FastAPI:
+    # FastAPI hides this about its own body fields, but not once a model's build is deferred.
+    warnings.filterwarnings("ignore", category=UnsupportedFieldAttributeWarning)
     app = FastAPI(
         title="powerrig",
         version=version("powerrig"),

@@ -1,7 +1,9 @@
 """A `Machine` with its clock, and running programs on it."""
 
 import contextlib
+import errno
 import json
+import os
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,7 +11,7 @@ from typing import Any
 
 from drivers.host.clock import RemoteClock
 from drivers.host.machine import Machine
-from rig.errors import RigError, WorkloadError
+from rig.errors import DriveError, RigError, WorkloadError
 from rig.protocols import Checkpoint, Host
 
 JOB_FILE, RESULT_FILE = "job.json", "result.json"
@@ -44,7 +46,7 @@ class Computer:
             status, output = run_program(self.machine, command, deadline_s, checkpoint, folder)
             if status != 0:
                 stopped = "it ran far over its time" if status is None else f"exit status {status}"
-                raise WorkloadError(
+                raise (DriveError if os.strerror(errno.EIO) in output else WorkloadError)(
                     f"{name} failed ({(output.splitlines() or [stopped])[-1]}). "
                     "Check the drive, and that it takes direct I/O of this size."
                 )

@@ -62,7 +62,7 @@ class FioEngine:
 
     def run_group(self, group: FioGroup, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
         finished, shapes = self.finish_group(group, target, checkpoint), fio_job.group_shapes(group)
-        result = group_stretch(finished, any(shape.ramps for shape in shapes))
+        result = group_stretch(finished, group.has_one_timing, any(shape.ramps for shape in shapes))
         if target.kind != "nbd" and not all(job.is_direct for job in group.jobs):
             result.warnings.append(
                 "A job lacks `direct=1`, so the page cache served some of its I/O, and the drive "
@@ -75,10 +75,7 @@ class FioEngine:
         deadline_s = group.planned_s + OVERDUE_S
         for job in group.jobs:
             if not job.seconds("runtime"):
-                size_bytes = job.size_bytes("io_size", target.capacity_bytes)
-                size_bytes = size_bytes or fio_job.extent(job, target)["size"]
-                passes = job.threads * int(job.options.get("loops", 1))
-                deadline_s += passes * pass_deadline_s(size_bytes, 4096)
+                deadline_s += pass_deadline_s(job.moved_bytes(target.capacity_bytes), 4096)
         shapes = fio_job.group_shapes(group)
         return self._run(text, shapes, (0, deadline_s), group.writes, target, checkpoint)
 

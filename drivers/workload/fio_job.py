@@ -106,6 +106,8 @@ def group_text(group: FioGroup, target: IoTarget, version: Version) -> str:
         options["ioengine"] = job_io_engine(job, target)  # first, as some options are its own
         if target.kind == "nbd":
             options = {k: it for k, it in options.items() if k not in _ONLY_WITH_A_KERNEL.split()}
+            if every := options.pop("fdatasync", None):  # NBD has one kind of flush
+                options["fsync"] = every
         if job.options.get("ioengine") not in _QUEUEING:
             options["iodepth"] = 1
         sections.append(_section(options, _job_shape(job, threads), target, version))

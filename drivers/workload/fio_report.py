@@ -1,5 +1,6 @@
 """Reading fio's JSON, which comes mixed with other text and can report a failure as a result."""
 
+import errno
 import json
 import os
 import re
@@ -7,8 +8,9 @@ from collections import Counter
 from typing import Any
 
 from drivers.workload.figures import Latencies
-from rig.errors import WorkloadError
+from rig.errors import DriveError, WorkloadError
 
+_MEDIA_ERRORS = {errno.EIO, errno.ENODATA, errno.EILSEQ}
 _NOISE = re.compile(r"fio: connected to NBD server|note: |Starting \d+")
 
 
@@ -40,7 +42,7 @@ def finished_jobs(
     if errors or status or len(jobs) != threads:
         cause = os.strerror(errors[0]) if errors else f"exit status {status}"
         said = f": {messages[0][:200]}" if messages else ""
-        raise WorkloadError(
+        raise (DriveError if _MEDIA_ERRORS & {*errors} else WorkloadError)(
             f"fio failed ({cause}){said}. "
             "Check the drive, and that it takes direct I/O of this size."
         )

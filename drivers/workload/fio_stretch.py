@@ -67,16 +67,16 @@ def common_stretch(finished: Finished, duration_s: float, sharper: Edges | None 
     return result
 
 
-def group_stretch(finished: Finished, ramps: bool) -> IoResult:
+def group_stretch(finished: Finished, has_one_timing: bool, ramps: bool) -> IoResult:
     """Jobs that differ in length are measured from the first start to the last end."""
     common_ms, whole_ms = (end - start for start, end in (finished.common_ms, finished.whole_ms))
-    if common_ms >= _TOGETHER * whole_ms:
+    if common_ms >= (0.5 if has_one_timing else _TOGETHER) * whole_ms:
         return common_stretch(finished, 0)
     result = _stretch(finished, finished.whole_ms, ", from the first thread to the last", None)
     if ramps:
         result.warnings.append(
             "Its jobs ran at different times, so the window holds some ramp I/O that is not "
-            "counted. Give them all the same `ramp_time` and `runtime`."
+            "counted. Make them `time_based`, with one longer `runtime`."
         )
     return result
 

@@ -45,6 +45,10 @@ def limit_checks(run: Run, sequence: Sequence) -> list[LimitCheck]:
         else:
             found = list(_step_checks(run, step, segments, sequence.accept_warnings))
         checks += [check.model_copy(update={"step": number}) for check in found]
+    if fault := run.drive_fault:
+        nothing = dict.fromkeys(["value", "min", "max"])
+        failed = {"figure": "io", "outcome": "fail", "unit": "", "detail": fault.reason}
+        checks.append(LimitCheck.model_validate(nothing | failed | fault.model_dump()))
     return checks
 
 
@@ -77,14 +81,22 @@ def against_baseline(
                 check.min = base - margin
             doubts = [f"In the baseline: {it}" for it in _doubts(baseline, theirs, accepted)]
             doubts += _doubts(run, ours[key], accepted) if key in ours else []
-            if baseline.simulated != run.simulated:
-                doubts.insert(0, "Only one of the run and its baseline is simulated.")
-            checks.append(_decided(check, doubts))
+            if key not in ours:
+                doubts = [f"The run has no segment with the baseline's test key, {key[0]}."]
+            checks.append(_decided(check, [*_differences(run, baseline, accepted), *doubts]))
     if not checks:
         raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
     checked = run.model_copy(update={"checks": [*run.checks, *checks]})
     checked.verdict = verdict(checked)
     return checked
+
+
+def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
+    if baseline.simulated != run.simulated:
+        return ["Only one of the run and its baseline is simulated."]
+    ours, theirs = (it.drive and (it.drive.model or it.drive.kind) for it in (run, baseline))
+    found = [f"The baseline is of another model of drive: {theirs}, not {ours}."]
+    return _unaccepted(found, accepted) if ours != theirs else []
 
 
 def declared_w(run: Run, segment: Segment) -> float:
@@ -160,7 +172,10 @@ def _unmeasured(step: Step, name: str, why: str) -> LimitCheck:
 
 
 def _doubts(run: Run, segment: Segment, accepted: list[str]) -> list[str]:
-    doubts = [*segment.doubts, *run.doubts]
+    return _unaccepted([*segment.doubts, *run.doubts], accepted)
+
+
+def _unaccepted(doubts: list[str], accepted: list[str]) -> list[str]:
     return [it for it in doubts if not any(text.lower() in it.lower() for text in accepted)]
 
 

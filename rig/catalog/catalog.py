@@ -15,7 +15,7 @@ from rig.models.run import ZERO_TEST_KEY, Run, RunSummary
 _SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
-    "software", "system", "harmless", "results", "checks", "steps_done",
+    "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
 }  # fmt: skip
 
 

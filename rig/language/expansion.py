@@ -10,7 +10,7 @@ from rig.errors import BadInput
 from rig.language.naming import DEPTH_KEYS, point_label, step_name
 from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter_values
 from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
-from rig.models.criteria import FIGURES, StepLimits
+from rig.models.criteria import StepLimits
 from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
 from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Place, Sequence, Step
 
@@ -222,6 +222,11 @@ class _Expansion:
         document = scope.document
         content = filled(document, body, location, scope.values)
         kind = next((kind for kind in ACTIONS if isinstance(content.get(kind), dict)), "")
+        for key in keys_of(WrittenStep) if kind else ():
+            if key in content[kind] and key not in _ACTION_KEYS[kind]:
+                raise document.error(
+                    (*location, kind, key), f"it goes beside `{kind}`. Unindent it."
+                )
         handed = {k: it for k, it in scope.settings.items() if k in _ACTION_KEYS.get(kind, ())}
         for key, setting in list(handed.items()):
             setting.taken = True
@@ -231,11 +236,11 @@ class _Expansion:
                 del handed[key]
             else:
                 content[kind][key] = setting.value
-        limits = {name: it for name, it in scope.limits.items() if kind in FIGURES[name].kinds}
-        if limits and isinstance(own_limits := content.get("limits") or {}, dict):
-            content["limits"] = limits | own_limits
         moved = {(kind, key): (it.document, it.location) for key, it in handed.items()}
         step = document.validate(Step, content, location, moved)
+        if limits := {name: it for name, it in scope.limits.items() if step.has_figure(name)}:
+            content["limits"] = limits | (content.get("limits") or {})
+            step = document.validate(Step, content, location)
         if step.place is None:  # else it has been unrolled before
             update = {
                 "name": step_name(step, names_in(body.get("name")), scope.point),
@@ -277,7 +282,10 @@ def _check_keys(
 ) -> None:
     for key in node:
         if key not in valid:
-            raise document.error((*location, key), f"unknown key. {nearest_hint(key, valid)}")
+            hint = nearest_hint(key, [it for it in valid if it != "place"])
+            if key in _ANY_ACTIONS_KEYS and "workload" in valid:
+                hint = "Indent it under its action."
+            raise document.error((*location, key), f"unknown key. {hint}")
 
 
 def _missing_for_summary(controls: Controls) -> str:

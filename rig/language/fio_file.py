@@ -25,6 +25,8 @@ def is_job_file(path: Path) -> bool:
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
         return False
     _, first = next(_lines(path), (0, ""))
+    if re.fullmatch(r"fio version \d iolog", first):
+        raise BadInput(f"{path} is an iolog. Give it to a step, like `replay: {{file: {path}}}`.")
     return path.suffix.lower() == ".fio" or bool(re.fullmatch(r"\[.+\]", first))
 
 
@@ -54,10 +56,10 @@ def read_job_file(
                 section.update(_option(line, own_paths))
         except BadInput as error:
             raise BadInput(f"{path}, line {number}: {error}") from None
-    if unused:
-        raise BadInput(f"{path} has no ${{{min(unused)}}} to set. Leave that out.")
     if not jobs:
         raise BadInput(f"{path} has no job. Add a section such as [read].")
+    if unused:
+        raise BadInput(f"{path} has no ${{{min(unused)}}} to set. Leave that out.")
     return _document(path, jobs)
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from rig.models.documents import keys_of
 from rig.models.fields import Count, Flag, InputModel, Name
 from rig.models.sequence import ACTIONS, SequenceFields, StepFields, SummaryKind
 
@@ -70,4 +71,7 @@ def json_schema() -> dict[str, Any]:
         schema["$defs"][action.__name__].pop("required", None)
     matrix = schema["$defs"]["WrittenStep"]["properties"]["matrix"]["anyOf"][0]
     matrix["additionalProperties"] = {"type": ["array", "string", "number"]}
+    fields = {"enum": sorted({key for action in ACTIONS.values() for key in keys_of(action)})}
+    for model in (schema, schema["$defs"]["WrittenStep"]):
+        model["properties"]["defaults"]["propertyNames"] = fields
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

@@ -90,7 +90,8 @@ class Limit(InputModel):
             return None
         cls._value(text := str(bound).strip(), 1)
         if text[-1].isdigit() and cls.unit not in ("IOPS", "x"):
-            raise ValueError(f"{text} has no unit. Write it like {text}{cls.unit}.")
+            unit = "us, ms or s" if cls.unit == "s" else cls.unit
+            raise ValueError(f"{text} has no unit. Add one, such as {unit}.")
         return text
 
     @model_validator(mode="after")

@@ -1,5 +1,6 @@
 """Reading YAML into models, with errors that give the file, the line and the nearest key."""
 
+import contextlib
 import difflib
 import typing
 from collections.abc import Iterable, Mapping
@@ -17,10 +18,16 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _MAX_CHARACTERS = 2_000_000
 _MAX_NODES = 200_000
+_OTHER_NAMES = {
+    "bs": "block_size", "numjobs": "threads", "runtime": "duration", "rw": "pattern",
+    "rwmixread": "read", "qd": "queue_depth", "qdepth": "queue_depth", "iodepth": "queue_depth",
+}  # fmt: skip
 
 
 def nearest_hint(word: str, valid: Iterable[object]) -> str:
     choices = [str(choice) for choice in valid]
+    if (ours := _OTHER_NAMES.get(word.lower())) in choices:
+        return f"Did you mean {ours!r}?"
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none."
@@ -35,7 +42,11 @@ def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
     """One of Pydantic's errors in plain words."""
     kind = problem["type"]
     if kind == "extra_forbidden":
-        hint = nearest_hint(str(problem["loc"][-1]), valid_keys) if valid_keys else "Remove it."
+        hint = (
+            nearest_hint(str(problem["loc"][-1]), valid_keys)
+            if valid_keys
+            else "See /openapi.json."
+        )
         return f"unknown key. {hint}"
     if kind == "missing":
         return "this key is required. Add it."
@@ -45,6 +56,8 @@ def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
         return "expected `key: value` pairs here."
     if kind == "string_type" and isinstance(problem["input"], int | float):
         return "this must be text, and reads as a number. Put it in quotes."
+    if kind in ("int_parsing", "int_type", "int_from_float"):
+        return f"{str(problem['input'])[:40]!r} is not a whole number. Write one."
     if kind in ("too_short", "too_long", "json_invalid"):
         return f"{problem['msg']}."
     return f"{str(problem['input'])[:40]!r} is not allowed. {problem['msg']}."
@@ -65,11 +78,19 @@ class Document:
         line = next((self.lines[prefix] for prefix in known if self.lines.get(prefix)), None)
         return "" if self.root else self.label + (f", line {line}" if line else "")
 
-    def error(self, location: Location, message: str) -> BadInput:
-        path = field_path(self.root + location)
-        return BadInput(
-            ": ".join(filter(None, [self.where(location), path, message])), path or None
-        )
+    def error(self, location: Location, message: str, is_value: bool = False) -> BadInput:
+        """A bad value that came from a parameter names it."""
+        path, node = field_path(self.root + location), self._written_at(location)
+        via = f" ({node[:60]})" if is_value and isinstance(node, str) and "${" in node else ""
+        parts = self.where(location), path + via, message
+        return BadInput(": ".join(filter(None, parts)), path or None)
+
+    def _written_at(self, location: Location) -> object:
+        node: Any = self.content
+        with contextlib.suppress(LookupError, TypeError):
+            for key in location:
+                node = node if isinstance(node, str) else node[key]
+        return node
 
     def validate(
         self,
@@ -87,7 +108,7 @@ class Document:
             key: Any = first["loc"][:2]
             document, location = (moved or {}).get(key, (self, at + first["loc"]))
             keys = _keys_at(model, first["loc"][:-1])
-            raise document.error(location, explain(first, keys)) from None
+            raise document.error(location, explain(first, keys), is_value=True) from None
 
 
 def keys_of(model: type) -> list[str]:

@@ -13,6 +13,7 @@ from rig.models.fields import InputModel, Name
 
 _SIZE = r"(?:0x[0-9a-f]+|\d+)(?:[kmgtp]i?)?b?"
 _TIME = r"\d+(?:us|usec|ms|msec|s|sec|m|h|d)?"
+_DIRECTIONS = "read|write|randread|randwrite|rw|readwrite|randrw"
 _EACH = "(?:{0})?(?:,(?:{0})?){{0,2}}"  # for reads, writes and trims
 _VALUES = {
     "[01]": """direct buffered time_based norandommap softrandommap randrepeat allrandrepeat
@@ -29,7 +30,7 @@ _VALUES = {
     _EACH.format(_SIZE): "bs blockalign rate rate_iops percentage_random",
     _EACH.format(f"{_SIZE}[-:]{_SIZE}"): "bsrange",
     _EACH.format(rf"{_SIZE}/\d*(?::{_SIZE}/\d*)*"): "bssplit",
-    rf"(?:read|write|randread|randwrite|rw|readwrite|randrw)(?::{_SIZE})?": "rw",
+    rf"(?:{_DIRECTIONS})(?::{_SIZE})?": "rw",
     "sync|psync|vsync|pvsync|pvsync2|libaio|io_uring|posixaio": "ioengine",
     "0|1|none|sync|dsync": "sync",
     "linear|poisson": "rate_process",
@@ -53,6 +54,7 @@ _REFUSED = {
     "changes the system": "ioscheduler|cgroup.*|uid|gid|nice|prio.*",
     "adds a phase that would blur the figures": "verify.*",
 }
+_TIMES = "startdelay", "ramp_time", "runtime"
 _UNITS_S = {"us": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3, "m": 60, "h": 3600, "d": 86_400}
 
 
@@ -67,8 +69,8 @@ def checked_option(key: str, value: object) -> tuple[str, str]:
         hint = hint if hint.startswith("Did") else "Remove it."
         raise BadInput(f"the option `{key[:40]}` is not one that powerrig lets fio have. {hint}")
     if not re.fullmatch(_PATTERNS[name], text, re.IGNORECASE | re.ASCII) or not text:
-        choices = _PATTERNS[name].split("|")
-        fix = "Give a plain value, with no sum, variable, path or trim."
+        choices = (_DIRECTIONS if name == "rw" else _PATTERNS[name]).split("|")
+        fix = "Check its spelling, and give a plain value with no sum, variable or path."
         if all(choice.isidentifier() for choice in choices):
             fix = f"Choose from: {', '.join(choices)}."
         raise BadInput(f"`{key}={text[:40]}` is refused. {fix}")
@@ -97,6 +99,12 @@ class FioJob(InputModel):
     @property
     def is_direct(self) -> bool:
         return self.options.get("direct") == "1" or self.options.get("buffered") == "0"
+
+    def moved_bytes(self, capacity_bytes: int) -> int:
+        """At most, by all its threads, if no time ends it sooner."""
+        sizes = (self.size_bytes(option, capacity_bytes) for option in ("io_size", "size"))
+        each_bytes = next(filter(None, sizes), capacity_bytes)
+        return each_bytes * self.threads * int(self.options.get("loops", 1))
 
     def seconds(self, option: str) -> float:
         number, unit = re.findall(r"(\d+)(\w*)", self.options.get(option, "0"))[0]
@@ -128,8 +136,12 @@ class FioGroup(UnderSettings):
 
     @property
     def planned_s(self) -> float:
-        times = "startdelay", "ramp_time", "runtime"
-        return max(sum(map(job.seconds, times)) for job in self.jobs)
+        return max(sum(map(job.seconds, _TIMES)) for job in self.jobs)
+
+    @property
+    def has_one_timing(self) -> bool:
+        timings = {tuple(map(job.seconds, _TIMES)) for job in self.jobs}
+        return len(timings) == 1 and all(it.options.get("time_based") == "1" for it in self.jobs)
 
     @property
     def title(self) -> str:

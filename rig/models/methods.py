@@ -1,5 +1,6 @@
 """Steps that follow a method of their own. docs/suites.md describes each."""
 
+import re
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -23,6 +24,7 @@ ACT_READS_PER_S = 2000
 ACT_RECORD_BYTES, ACT_BLOCK_BYTES = 1536, 128 * 1024
 ACT_HOUR_S = 3600
 
+_DIGEST = "^[0-9a-f]{64}$"
 _ACT_SLOW_SHARES = {1: 0.05, 8: 0.01, 64: 0.001}
 
 
@@ -127,13 +129,20 @@ class Replay(UnderSettings):
     """Sends a recorded trace's I/O to the target, whatever it was recorded on."""
 
     file: str | None = Field(None, description="A fio iolog or a blktrace. Not over REST.")
-    id: str | None = Field(None, pattern="^[0-9a-f]{64}$", description="From POST /replays.")
+    id: str | None = Field(None, pattern=_DIGEST, description="From POST /replays.")
     label: Name | None = Field(None, description="Default: the file's name.")
     queue_depth: Count = Field(32, ge=1, le=1024, description="The most I/Os under way.")
     longest_gap_s: Seconds | None = Field(
         None, alias="longest_gap", ge=0, le=MAX_DURATION_S, description="Default: as recorded."
     )
     wrap: Flag = Field(False, description="Fold offsets beyond the target back into it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _id_for_a_file(cls, fields: Any) -> Any:
+        """So that one parameter of a suite serves the command line and REST."""
+        file = fields.get("file") if isinstance(fields, dict) else None
+        return fields | {"file": None, "id": file} if re.fullmatch(_DIGEST, str(file)) else fields
 
     @property
     def writes(self) -> bool:

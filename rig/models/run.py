@@ -273,6 +273,12 @@ class UnsupportedStep(Model):
     reason: str
 
 
+class DriveFault(Model):
+    step: int
+    name: str
+    reason: str
+
+
 class HostClock(Model):
     """An ssh host's CLOCK_MONOTONIC against ours."""
 
@@ -328,6 +334,7 @@ class Run(RunSummary):
     segments: list[Segment] = []
     results: list[Result] = []
     checks: list[LimitCheck] = Field([], description="One for each limit.")
+    drive_fault: DriveFault | None = Field(None, description="An I/O error, or a limit's trip.")
     steps_done: list[int] = []
     unsupported: list[UnsupportedStep] = Field([], description="Steps that have no segment.")
     log: list[LogEntry] = Field(

@@ -66,9 +66,17 @@ class Step(StepFields):
                 "settings, write it like `trim: {}`."
             )
         for name in self.given_limits:
-            if self.kind not in FIGURES[name].kinds:
+            if not self.has_figure(name):
                 raise ValueError(f"this {self.kind} step has no {name} to limit. Remove it.")
         return self
+
+    def has_figure(self, name: str) -> bool:
+        lacking = (
+            {100.0: "write_", 0.0: "read_"}.get(self.workload.read_percent)
+            if self.workload
+            else None
+        )
+        return self.kind in FIGURES[name].kinds and not (lacking and name.startswith(lacking))
 
     @property
     def kind(self) -> str:

@@ -18,6 +18,8 @@ Tolerance = str | Mapping[str, str]
 
 def load_run(path: PathLike) -> Run:
     """From what `rig show RUN --json` printed."""
+    if not Path(path).exists():
+        raise BadInput(f"{path} does not exist. Give a saved run's path, or `bench.get(id)`.")
     with open_text(Path(path), str(path)) as file:
         try:
             return Run.model_validate_json(file.read())
@@ -26,7 +28,7 @@ def load_run(path: PathLike) -> Run:
 
 
 def percents(tolerance: Tolerance) -> dict[str, float]:
-    given = {"mean_power": tolerance} if isinstance(tolerance, str) else tolerance
+    given = {"mean_power": tolerance} if not isinstance(tolerance, Mapping) else tolerance
     found = {name: parse_percent(text) for name, text in given.items()}
     if min(found.values(), default=0) < 0:
         raise BadInput("A tolerance is how much worse a figure may be. Make it 0% or more.")

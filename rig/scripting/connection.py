@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rig.client import Client
-from rig.errors import BadInput, InstrumentError, RigError
+from rig.errors import BadInput, InstrumentError, Refused, RigError
 from rig.language.expansion import build_sequence
 from rig.language.library import Library, with_stored_replays
 from rig.models.documents import Document
@@ -25,7 +25,7 @@ from rig.scripting.recording import Recording
 
 Written = PathLike | Mapping[str, Any]
 """A suite's name, a file's path, or a sequence as a dictionary."""
-Window = Segment | tuple[float | None, float | None] | None
+Window = Segment | str | tuple[float | None, float | None] | None
 
 _POLL_S = 0.1
 
@@ -40,6 +40,8 @@ def connect(
     """To the service at `url` or $RIG_URL. Else it starts its own, by default a simulated one."""
     if (url and (bench or simulator or data)) or (bench and simulator):
         raise BadInput("Give one of `url`, `bench` and `simulator`. A service keeps its own data.")
+    if url and not str(url).startswith(("http://", "https://")):
+        raise BadInput(f"{url} is not a service's URL. For a bench file, write `bench=...`.")
     if not (bench or simulator or data):
         url = url or os.environ.get("RIG_URL")
     with contextlib.ExitStack() as stack:
@@ -52,6 +54,7 @@ def connect(
 class Connection:
     def __init__(self, client: Client, owned: contextlib.ExitStack) -> None:
         self._client, self._owned = client, owned
+        self._recording: Recording | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -71,9 +74,11 @@ class Connection:
 
     def run(self, sequence: Written, /, **parameters: object) -> Run:
         """Waits for its end, and returns it even if it failed. Ctrl-C cancels it."""
+        self._check_not_recording()
         return self._see_out(self.start(sequence, **parameters))
 
     def resume(self, run: RunSummary | str) -> Run:
+        self._check_not_recording()
         return self._see_out(self._client.resume(_id(run)))
 
     def wait(self, run: RunSummary | str) -> Run:
@@ -94,8 +99,9 @@ class Connection:
     def record(self, name: str = "recording", keep: Keep = "full") -> Iterator[Recording]:
         """Captures while the block runs. It begins once samples flow, after any run before it."""
         request = Document("", {"name": name, "keep": keep}).validate(RecordingRequest)
+        self._check_not_recording()
         run = self._client.start_recording(request)
-        recording = Recording(self._client, run.id)
+        recording = self._recording = Recording(self._client, run.id)
         try:
             while run.progress is None:
                 if run.ended:
@@ -115,19 +121,35 @@ class Connection:
         return self._client.change_power(Document("", change).validate(PowerChange))
 
     def stats(self, run: RunSummary | str, window: Window = None) -> PowerFigures:
-        return self._client.stats(_id(run), *_edges_s(window))
+        return self._client.stats(_id(run), *self._edges_s(run, window))
 
     def view(self, run: RunSummary | str, window: Window = None, points: int = 1000) -> TraceView:
-        return self._client.view(_id(run), *_edges_s(window), points)
+        return self._client.view(_id(run), *self._edges_s(run, window), points)
 
     def arrow(self, run: RunSummary | str, window: Window = None) -> pa.Table:
         """Every sample: `time_s`, `power_w`, and each rail's like `5V_v` and `5V_a`."""
-        return pa.ipc.open_stream(self._client.arrow_stream(_id(run), *_edges_s(window))).read_all()
+        return pa.ipc.open_stream(
+            self._client.arrow_stream(_id(run), *self._edges_s(run, window))
+        ).read_all()
 
     def numpy(self, run: RunSummary | str, window: Window = None) -> dict[str, NDArray[Any]]:
         """The same columns, as arrays."""
         table = self.arrow(run, window)
         return {name: np.asarray(table[name]) for name in table.column_names}
+
+    def _check_not_recording(self) -> None:
+        if self._recording and not self._client.run(self._recording.id, first_segment=None).ended:
+            raise Refused(
+                "Runs take turns, so this would wait for ever behind your own recording. Call its "
+                "`stop()` first. A sequence captures for itself."
+            )
+
+    def _edges_s(self, run: RunSummary | str, window: Window) -> tuple[float | None, float | None]:
+        if isinstance(window, str):
+            window = self.get(run).segment_named(window)
+        if isinstance(window, Segment):
+            return window.start_s, window.end_s
+        return window or (None, None)
 
     def _see_out(self, run: Run) -> Run:
         try:
@@ -150,9 +172,3 @@ class Connection:
 
 def _id(run: RunSummary | str) -> str:
     return run if isinstance(run, str) else run.id
-
-
-def _edges_s(window: Window) -> tuple[float | None, float | None]:
-    if isinstance(window, Segment):
-        return window.start_s, window.end_s
-    return window or (None, None)

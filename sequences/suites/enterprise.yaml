@@ -30,7 +30,7 @@ scales:
     duration: 1s
     span: 32MiB
     block_sizes: [512, 4k, 128k]
-    depths: [1, 4, 16, 32]
+    depths: [1, 4, 8, 16, 32]
     mixed_depths: [8, 32]
     reads: [100%, 70%, 0%]
     act_step: 70%

@@ -44,7 +44,7 @@ def test_a_segment_covers_its_code_whatever_the_callers_clock(rig, simulate, mon
         edges_s = truth.host_s(np.array([segment.start_s, segment.end_s]))
         assert edges_s == pytest.approx([start_s, end_s], abs=segment.sync.uncertainty_s + 0.05)
         assert [it.name for it in run.stop().segments] == ["work", "all"]
-        table, arrays = bench.arrow(run.id), bench.numpy(run.id, segment)
+        table, arrays = bench.arrow(run.id), bench.numpy(run.id, "work")
     assert (table.num_rows, table.schema.metadata[b"simulated"]) == (run.stop().samples, b"true")
     assert arrays["power_w"] == pytest.approx(arrays["5V_v"] * arrays["5V_a"])
     assert arrays["power_w"].mean() == pytest.approx(segment.power.mean_w)
@@ -59,6 +59,8 @@ def test_a_script_gets_plain_errors_and_its_service_ends_with_it(tmp_path):
         with pytest.raises(powerrig.BadInput, match="Did you mean 'duration'"):
             bench.run("corners", duraton="1s")
         with bench.record(keep="125ms") as run:
+            with pytest.raises(powerrig.Refused, match="behind your own recording"):
+                bench.run("idle")
             time.sleep(0.3)
         with pytest.raises(powerrig.BadInput, match="view"):
             bench.arrow(run.id)

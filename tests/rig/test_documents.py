@@ -35,6 +35,8 @@ def load(tmp_path, text, encoding="utf-8", **overrides):
         (units.parse_seconds, "1.5 min", 90),
         (units.parse_seconds, "100µs", 0.0001),
         (units.parse_seconds, 3, 3),
+        (units.parse_seconds, "1h30m", 5400),
+        (units.parse_seconds, "1e3s", 1000),
         (units.parse_bytes, "8GB", 8_000_000_000),
         (units.parse_bytes, "8 GiB", 8_589_934_592),
         (units.parse_block_bytes, "128K", 131_072),

@@ -11,7 +11,9 @@ from tests.support.runs import io_step
 
 def limited(limits, *segments, sequence=None, **fields):
     return concluded(
-        {"steps": [io_step() | {"limits": limits}]} | (sequence or {}), *segments, **fields
+        {"steps": [io_step(read="50%") | {"limits": limits}]} | (sequence or {}),
+        *segments,
+        **fields,
     )
 
 
@@ -32,7 +34,7 @@ def limited(limits, *segments, sequence=None, **fields):
         ("write_latency_p99", {"max": "0.71ms"}, "pass"),
         ("latency_p99", {"max": "690us"}, "fail"),
         ("iops_per_watt", {"min": "251 IOPS/W"}, "fail"),
-        ("read_iops", {"max": 5}, "unusable"),
+        ("read_latency_max", {"max": "1s"}, "unusable"),
         ("peak_1s", {"max": "99W"}, "unusable"),
         ("temperature", {"max": "70 °C"}, "unusable"),
     ],
@@ -80,6 +82,8 @@ def test_a_baseline_catches_what_got_worse_or_went_missing():
     assert outcomes({"iops": "10%"}, segment(9, 899)) == ["fail", "unusable"]
     assert outcomes({"iops": "10%"}, segment(9, 2000))[0] == "pass"
     assert outcomes("5%", segment(4), simulated=True)[0] == "unusable"
+    other = {"kind": "sata", "model": "Other", "capacity_bytes": 1}
+    assert outcomes("5%", segment(4), drive=other)[0] == "unusable"
     with pytest.raises(AssertionError, match=r"fail: step: mean_power: 5 W.*\+25\.0%"):
         rig.assert_passes(concluded(steps, segment(5)), baseline)
     with pytest.raises(AssertionError, match="no limits"):

@@ -37,10 +37,8 @@ def test_the_teardown_runs_and_the_voltage_is_put_back_on_every_way_out(bench, w
         at_step(service, run, 1)
         service.cancel(run.id)
     run = ended(service, run)
-    assert (run.state, run.verdict) == (
-        "cancelled" if way_out == "cancel" else "failed",
-        "unusable",
-    )
+    assert run.state == ("cancelled" if way_out == "cancel" else "failed")
+    assert run.verdict == ("fail" if way_out == "drive-error" else "unusable")
     wait_for(lambda: trims(simulator) == 1)
     assert service.change_power(PowerChange()).rails["5V"].set_v == 5
     if way_out == "cancel":
@@ -68,7 +66,7 @@ def test_a_teardown_does_not_undo_a_limits_cut(bench):
         service, start(service, io_step(duration="9s"), teardown=[{"supply": {"on": True}}])
     )
     assert (run.state, service.change_power(PowerChange()).on) == ("failed", False)
-    assert "stays off" in run.warnings[-1]
+    assert (run.verdict, "stays off" in run.warnings[-1]) == ("fail", True)
 
 
 def test_supply_steps_are_checked_before_anything_runs(bench):
@@ -91,6 +89,7 @@ def test_a_killed_run_resumes_at_the_step_that_it_lost(rig, simulate):
     sweep = io_step(duration="2s", span="8MiB") | {"matrix": {"depth": [1, 2]}, "summary": "knee"}
     sweep["limits"] = {"mean_power": {"max": "9W"}}
     written = {"steps": [FILL, sweep], "teardown": [{"trim": {}}], "accept_warnings": ["edges"]}
+    written["setup"] = [{"supply": {"margin": "-5%"}}]
     process = rig.start("run", rig.write("s.yaml", written), "--bench", bench)
     while "QD2" not in (line := process.stderr.readline()):
         assert line
@@ -103,7 +102,7 @@ def test_a_killed_run_resumes_at_the_step_that_it_lost(rig, simulate):
     run = rig.json("resume", lost["id"], "--bench", bench)
     assert (run["id"], run["state"], run["verdict"]) == (lost["id"], "finished", "pass")
     assert [(it["step"], it["attempt"], it["superseded"]) for it in run["segments"]] == [
-        (0, 1, True), (1, 1, False), (0, 2, False), (2, 2, False), (3, 2, False),
+        (1, 1, True), (2, 1, False), (1, 2, False), (3, 2, False), (4, 2, False),
     ]  # fmt: skip
     assert (run["segments"][1], len(run["results"]), trims(simulator)) == (
         lost["segments"][1],
@@ -120,7 +119,9 @@ def test_a_killed_run_resumes_at_the_step_that_it_lost(rig, simulate):
     assert (whole["samples"], whole["coverage"] < 1) == (run["samples"], True)
     assert whole["energy_j"] == pytest.approx(whole["mean_w"] * run["samples"] * 4e-6)
     assert "nothing to resume" in rig.refusal("resume", run["id"], "--bench", bench)
-    view = rig.serve().get(f"/runs/{run['id']}/view", params={"points": 50}).json()
+    api = rig.serve("--bench", bench)
+    assert api.get("/bench/power").json()["rails"]["5V"]["set_v"] == 5
+    view = api.get(f"/runs/{run['id']}/view", params={"points": 50}).json()
     assert (view["mean_w"].count(None), sum(view["samples"])) == (1, run["samples"])
     assert view["edges_s"] == sorted(view["edges_s"])
 

@@ -20,6 +20,7 @@ CREATE TABLE runs (
     results    TEXT,
     checks     TEXT,
     steps_done TEXT,
+    drive_fault TEXT,
     unsupported TEXT,
     log        TEXT,
     marks      TEXT,
