@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-drives test-suites test-install test-qis test-qemu lint bench wheel clean
+.PHONY: demo test test-instruments test-drives test-suites test-runs test-install test-qis test-qemu lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -18,6 +18,9 @@ test-drives: .venv/installed-dev
 
 test-suites: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m suites
+
+test-runs: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m 'instruments or drives or suites'
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
@@ -55,9 +58,9 @@ clean:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) -e '.[dev]'
+	$(INSTALL) --no-compile -e '.[dev]'
 	@touch $@
 
 .venv/installed-qis: .venv/installed-dev
-	$(INSTALL) -e '.[qis]'
+	$(INSTALL) --no-compile -e '.[qis]'
 	@touch $@

@@ -25,7 +25,8 @@ def test_the_demo_works_outside_the_checkout(tmp_path, source):
         run(sys.executable, "-m", "build", "--outdir", tmp_path, PROJECT, folder=tmp_path)
         (package,) = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "env", folder=tmp_path)
-    run("env/bin/pip", "install", "-c", PROJECT / "constraints.txt", package, folder=tmp_path)
+    pinned = "-c", PROJECT / "constraints.txt"
+    run("env/bin/pip", "install", "--no-compile", *pinned, package, folder=tmp_path)
     printed = run("env/bin/rig", "demo", "--set", "duration=500ms", "--json", folder=tmp_path)
     document = json.loads(printed)
     assert (document["state"], len(document["segments"])) == ("finished", 6)

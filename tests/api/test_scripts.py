@@ -95,7 +95,7 @@ def test_a_command_is_measured_and_can_fail_a_build(rig, simulate):
 
 def test_the_example_sequence_fails_a_build_on_its_budget(rig):
     run = rig.json(
-        "run", EXAMPLES / "limits.yaml", "--set", "budget=1mW", "--set", "duration=1s", status=1
+        "run", EXAMPLES / "limits.yaml", "--set", "budget=1mW", "--set", "duration=400ms", status=1
     )
     assert (run["state"], run["verdict"] in ("fail", "unusable")) == ("finished", True)
     assert [result["kind"] for result in run["results"]] == ["spread"] * 2

@@ -9,6 +9,8 @@ from tests.support.command import wait_for
 from tests.support.meters import connect
 from tests.support.runs import at_step, ended, idle_step, start
 
+pytestmark = pytest.mark.instruments
+
 
 def change(service, **fields):
     return service.change_power(PowerChange.model_validate(fields))
