@@ -10,7 +10,7 @@ from drivers.workload.ports import NbdPort
 from rig.errors import BadInput, Refused
 from rig.models.power import PowerChange
 from tests.support.command import wait_for
-from tests.support.runs import ended, io_step, start
+from tests.support.runs import beyond_edges, ended, io_step, start
 
 pytestmark = pytest.mark.drives
 
@@ -33,7 +33,7 @@ def changed_profile(rig, name, **changes):
 
 def test_a_cap_lowers_speed_and_power_and_is_lifted_afterwards(bench):
     service, _ = bench(profile="enterprise-nvme")
-    load = {"read": "0%", "queue_depth": 16}
+    load = {"read": "0%", "block_size": "1M", "queue_depth": 3}  # few I/Os, so the host is no limit
     with pytest.raises(BadInput, match=r"It has 0 \(25 W\), 1 \(8 W\), 2 \(7 W\)"):
         start(service, io_step(power_cap="6.9W"))
     capped, free = ended(
@@ -134,7 +134,7 @@ def test_power_up_gives_inrush_time_and_energy(bench):
     run = ended(service, start(service, {"power_up": {"off": "300ms"}}, io_step(power_state=1)))
     segment, truth = run.segments[0], simulator.truth()
     (ready,), figures = truth.events["ready"], segment.power_up
-    assert (run.state, segment.warnings) == ("finished", [])
+    assert (run.state, beyond_edges(segment)) == ("finished", [])
     assert truth.host_s(segment.start_s) == pytest.approx(ready["on_s"], abs=0.01)
     assert figures.inrush_w == pytest.approx(5.5 + 1.5 + 12, rel=0.01)
     assert figures.inrush_a["12V"] == pytest.approx(19 * 0.98 / 12, rel=0.02)

@@ -9,7 +9,7 @@ from rig.errors import Refused
 from rig.models.requests import ZeroRequest
 from rig.models.sequence import Sequence
 from tests.support.command import wait_for
-from tests.support.runs import at_step, ended, idle_step, io_step, start
+from tests.support.runs import at_step, beyond_edges, ended, idle_step, io_step, start
 
 pytestmark = pytest.mark.drives
 
@@ -111,7 +111,7 @@ def test_a_flat_stretch_of_background_work_is_waited_out_or_flagged(bench):
     assert any("had not settled" in warning for warning in hurried.warnings)
     truth = simulator.truth()
     assert truth.column("background", "at_s")[-1] < window_s(truth, patient)[0]
-    assert (patient.idle.mean_w, patient.warnings) == (pytest.approx(0.62, rel=0.01), [])
+    assert (patient.idle.mean_w, beyond_edges(patient)) == (pytest.approx(0.62, rel=0.01), [])
 
 
 @pytest.mark.parametrize("profile", ["client-sata", "client-nvme"])

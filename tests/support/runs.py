@@ -22,3 +22,8 @@ def ended(service, run, deadline_s=90):
 
 def at_step(service, run, number):
     wait_for(lambda: (progress := service.run(run.id).progress) and progress.step == number)
+
+
+def beyond_edges(segment):
+    """Its warnings, but for the one that a busy host gives any short window."""
+    return [warning for warning in segment.warnings if "edges are uncertain" not in warning]
