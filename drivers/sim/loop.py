@@ -23,10 +23,18 @@ class Loop:
         heapq.heappush(self._timers, (when_s, next(self._order), action))
 
     def listen(self, listener: socket.socket, on_client: Callable[[socket.socket], object]) -> None:
+        def accept_all(_: int) -> None:
+            """One a turn would keep 512 threads waiting for seconds once the first are busy."""
+            while True:
+                try:
+                    client = listener.accept()[0]
+                except BlockingIOError:
+                    return
+                on_client(client)
+
         listener.listen(2048)
-        self.selector.register(
-            listener, selectors.EVENT_READ, lambda _: on_client(listener.accept()[0])
-        )
+        listener.setblocking(False)
+        self.selector.register(listener, selectors.EVENT_READ, accept_all)
 
     def listen_tcp(self, port: int, on_client: Callable[[socket.socket], object]) -> int:
         """On loopback. Returns the port."""

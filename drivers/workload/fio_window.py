@@ -117,6 +117,7 @@ def _progress_from_rates(
         key=lambda spans_ms: abs((ios_per_ms @ spans_ms + tail_ios - ios).sum()),
     )
     edges_ms = np.concatenate([[start_ms], np.c_[times_ms - spans_ms, times_ms].ravel(), [end_ms]])
+    is_sparse = ios.sum() < 2 * (end_ms - start_ms) / interval_ms
     progress = []
     for counts, total, tail in zip(ios_per_ms * spans_ms, ios, tail_ios, strict=True):
         # fio divides by whole milliseconds. Rounding undoes that in small counts, scaling in large.
@@ -125,6 +126,8 @@ def _progress_from_rates(
         if not small.all():
             scale = (total - tail - counts[small].sum()) / counts[~small].sum()
             counts[~small] *= np.clip(scale, 1 - 1 / interval_ms, 1)
-        done = np.cumsum(counts) * min(total / max(counts.sum(), 1), 1)
+        share = total / max(counts.sum(), 1)
+        # Rows undercount I/O that is slower than they are, all along and not only at the end.
+        done = np.cumsum(counts) * (share if is_sparse else min(share, 1))
         progress.append((edges_ms, np.concatenate([[0, 0], np.repeat(done, 2)[:-1], [total]])))
     return progress
