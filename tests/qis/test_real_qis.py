@@ -27,7 +27,8 @@ THROUGH_QIS = "quarch+qis://127.0.0.1/TCP::127.0.0.1"
 def module_options(kind, seconds):
     """A real XLC is on USB. On TCP, QIS passes it no command mid-stream, so it stops by itself."""
     alone = {"pause_every_s": 1e6, "fault": f"stop@{seconds}"} if kind == "xlc" else {}
-    return {"meter": kind, "stand_in": False} | alone
+    room = {"buffer_bytes": 2**28}  # on a busy host, QIS falls behind for seconds at a time
+    return {"meter": kind, "stand_in": False} | room | alone
 
 
 def vendor_rows(qis, device):
