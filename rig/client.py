@@ -1,16 +1,21 @@
 """A running service, over HTTP."""
 
-from collections.abc import Callable, Iterator
+import contextlib
+import json
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote
 
 import httpx
 
-from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
+from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError, StorageError
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.documents import Document
+from rig.models.exports import ExportNote, ExportRequest
+from rig.models.labels import DriveChange, DriveLabel
 from rig.models.power import PowerChange, PowerState
+from rig.models.reports import ReportIndex, ReportSpec
 from rig.models.requests import (
     Clock,
     Plan,
@@ -22,7 +27,7 @@ from rig.models.requests import (
 )
 from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView
 from rig.models.sequence import Sequence
-from rig.text import check_readable
+from rig.text import Upload, check_readable, one_line
 
 HTTP_STATUS: dict[type[RigError], int] = {
     BadInput: 422,
@@ -31,7 +36,11 @@ HTTP_STATUS: dict[type[RigError], int] = {
     InstrumentError: 503,
 }
 
-_UPLOAD_CHUNK_BYTES = 1 << 20
+NOTE_HEADER = "Powerrig-Export"
+
+Progress = Callable[[float], None]
+
+_LONG_WAIT_S = 3600
 
 
 class Client:
@@ -83,8 +92,10 @@ class Client:
         return Document(f"suite {name}", self._call("GET", f"/suites/{quote(name, safe='')}"))
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
-        check_readable(path, label)
-        return StoredReplay.model_validate(self._upload("/replays", path, {"name": label[-200:]}))
+        parts = [("file", Upload(path, label))]
+        return StoredReplay.model_validate(
+            self._post_form("/replays", parts, {"name": label[-200:]})
+        )
 
     def clock_ns(self) -> int:
         return Clock.model_validate(self._call("GET", "/clock")).monotonic_ns
@@ -104,11 +115,43 @@ class Client:
             self._call("POST", "/zeros", json=request.model_dump(mode="json"))
         )
 
-    def import_file(
-        self, path: Path, options: dict[str, Any], on_progress: Callable[[float], None]
+    def import_files(
+        self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
     ) -> Run:
-        query = {"name": path.name} | {key: value for key, value in options.items() if value}
-        return Run.model_validate(self._upload("/imports", path, query, on_progress))
+        parts = [("file", file) for file in files] + [("fio", it) for it in [fio] if it]
+        return Run.model_validate(self._post_form("/imports", parts, typed, on_progress))
+
+    def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
+        parts = [("fio", fio)] if fio else []
+        return Run.model_validate(self._post_form(f"{_run_path(run_id)}/analyses", parts, typed))
+
+    def enter(self, file: Upload, name: str | None) -> Run:
+        return Run.model_validate(self._post_form("/entered", [("file", file)], {"name": name}))
+
+    def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
+        query = request.model_dump(mode="json", exclude_defaults=True)
+        response = self._stream("GET", f"{_run_path(run_id)}/export", params=query)
+        return ExportNote.model_validate_json(response.headers[NOTE_HEADER]), self._bytes(response)
+
+    def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
+        from rig.reports.folder import unpack
+
+        response = self._stream("POST", "/reports", json=spec.model_dump(mode="json"))
+        folder.mkdir()
+        with (folder / "report.zip").open("wb") as file:
+            file.writelines(self._bytes(response))
+        return unpack(folder / "report.zip", folder)
+
+    def drives(self) -> list[DriveLabel]:
+        return [DriveLabel.model_validate(drive) for drive in self._call("GET", "/drives")]
+
+    def drive(self, key: str) -> DriveLabel:
+        return DriveLabel.model_validate(self._call("GET", _drive_path(key)))
+
+    def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
+        body = change.model_dump(mode="json", exclude_unset=True)
+        method, path = ("PATCH", _drive_path(key)) if key else ("POST", "/drives")
+        return DriveLabel.model_validate(self._call(method, path, json=body))
 
     def runs(self, limit: int, offset: int = 0) -> list[RunSummary]:
         listed = self._call("GET", "/runs", params={"limit": limit, "offset": offset})
@@ -149,36 +192,85 @@ class Client:
             self._call("POST", f"{_run_path(run_id)}/marks", json={"name": name})
         )
 
-    def _upload(
+    def _post_form(
         self,
         route: str,
-        path: Path,
+        parts: list[tuple[str, Upload]],
         query: dict[str, Any],
-        on_progress: Callable[[float], None] = lambda _: None,
+        on_progress: Progress = lambda _: None,
     ) -> Any:
-        def chunks() -> Iterator[bytes]:
-            with path.open("rb") as file:
-                while chunk := file.read(_UPLOAD_CHUNK_BYTES):
-                    yield chunk
-                    on_progress(file.tell() / path.stat().st_size)
+        for _, file in parts:
+            check_readable(file.path, file.label)
+        with contextlib.ExitStack() as stack:
+            files = [
+                (field, (one_line(file.path.name), stack.enter_context(file.path.open("rb"))))
+                for field, file in parts
+            ]
+            query = {key: value for key, value in query.items() if value}
+            form = httpx.Request("POST", self._url, files=files)
 
-        return self._call("POST", route, params=query, content=chunks(), timeout=3600)
+            def chunks() -> Iterator[bytes]:
+                sent_bytes = 0
+                for chunk in cast(Iterable[bytes], form.stream):
+                    yield chunk
+                    sent_bytes += len(chunk)
+                    on_progress(sent_bytes / int(form.headers["Content-Length"]))
+
+            body: dict[str, Any] = (
+                {"content": chunks(), "headers": {"Content-Type": form.headers["Content-Type"]}}
+                if files
+                else {}
+            )
+            return self._call("POST", route, params=query, timeout=_LONG_WAIT_S, **body)
 
     def _call(self, method: str, path: str, is_json: bool = True, **options: Any) -> Any:
-        try:
+        with self._reachable():
             response = self._http.request(method, path, **options)
-            body = response.json() if is_json or not response.is_success else response.content
+            _raise_problem(response)
+            return response.json() if is_json else response.content
+
+    def _stream(self, method: str, path: str, **options: Any) -> httpx.Response:
+        with self._reachable():
+            request = self._http.build_request(method, path, timeout=_LONG_WAIT_S, **options)
+            response = self._http.send(request, stream=True)
+            _raise_problem(response)
+            return response
+
+    def _bytes(self, response: httpx.Response) -> Iterator[bytes]:
+        try:
+            yield from response.iter_bytes()
+        except httpx.HTTPError as error:
+            raise StorageError(
+                f"{self._url} broke off ({error}). Its own output says why."
+            ) from None
+        finally:
+            response.close()
+
+    @contextlib.contextmanager
+    def _reachable(self) -> Iterator[None]:
+        try:
+            yield
+        except RigError:
+            raise
         except (httpx.HTTPError, ValueError) as error:
             raise InstrumentError(
                 f"No powerrig service answers at {self._url} ({error}). Start `rig serve`, "
                 "or check --url and RIG_URL."
             ) from None
-        if response.is_success:
-            return body
-        kinds = {status: kind for kind, status in HTTP_STATUS.items()}
-        problem = body if isinstance(body, dict) else {}
-        message = str(problem.get("detail", f"{self._url} answered {response.status_code}."))
-        raise kinds.get(response.status_code, RigError)(message, problem.get("field"))
+
+
+def _raise_problem(response: httpx.Response) -> None:
+    if response.is_success:
+        return
+    body = json.loads(response.read())
+    problem = body if isinstance(body, dict) else {}
+    kinds = {status: kind for kind, status in HTTP_STATUS.items()}
+    message = str(problem.get("detail", f"{response.url} answered {response.status_code}."))
+    raise kinds.get(response.status_code, RigError)(message, problem.get("field"))
+
+
+def _drive_path(key: str) -> str:
+    return f"/drives/{quote(key, safe='').replace('.', '%2E') or '-'}"
 
 
 def _run_path(run_id: str) -> str:

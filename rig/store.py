@@ -1,6 +1,7 @@
 """A data directory: the catalog, and a folder of captures for each run."""
 
 import contextlib
+import copy
 import shutil
 import tempfile
 import time
@@ -10,12 +11,22 @@ from pathlib import Path
 import platformdirs
 
 from rig.catalog.catalog import Catalog
-from rig.errors import BadInput
+from rig.catalog.drives import Drives
+from rig.errors import BadInput, Refused, RigError
 from rig.locks import Lock, lock_folder
 from rig.models.run import Capture, Run
 from rig.trace.reader import Trace
 
 _STALE_SCRATCH_S = 60
+_BUSY_WAIT_S = 5
+_RESERVE_BYTES = 1 << 30  # a capture that is running must not be the one to find the disk full
+
+
+def check_room(folder: Path, size_bytes: int, label: str) -> None:
+    if shutil.disk_usage(folder).free < size_bytes + _RESERVE_BYTES:
+        raise Refused(
+            f"{label} would leave under 1 GiB free in {folder}. Make room, and try again."
+        )
 
 
 class Store:
@@ -29,6 +40,7 @@ class Store:
                 "write to with --data."
             ) from None
         self.catalog = Catalog(self.folder / "catalog.sqlite")
+        self.drives = Drives(self.catalog)
 
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
@@ -37,10 +49,37 @@ class Store:
     def replays_folder(self) -> Path:
         return self.folder / "replays"
 
-    def own(self, run_id: str) -> Lock | None:
+    def own(self, run_id: str, wait_s: float = 0) -> Lock | None:
         """Whoever holds this lock is responsible for ending the run. None if it is taken."""
         self.run_folder(run_id).mkdir(exist_ok=True)
-        return lock_folder(self.run_folder(run_id))
+        return lock_folder(self.run_folder(run_id), wait_s)
+
+    @contextlib.contextmanager
+    def holding_ended(self, run_id: str) -> Iterator[Run]:
+        """Nobody can resume or change the run meanwhile."""
+        run_id = self.catalog.summary(run_id).id
+        lock = self.own(run_id, _BUSY_WAIT_S if self.catalog.summary(run_id).ended else 0)
+        try:
+            if lock is None or not (run := self.catalog.get(run_id)).ended:
+                raise Refused(f"Run {run_id} is still going on or in use. Try again when it ends.")
+            yield run
+        finally:
+            if lock:
+                lock.release()
+
+    def staging(self, scratch: Path) -> "Store":
+        """This store, but with its runs' folders in scratch space."""
+        staged = copy.copy(self)
+        staged.folder = scratch
+        return staged
+
+    def adopt(self, run: Run, staged_folder: Path) -> None:
+        staged_folder.rename(self.run_folder(run.id))
+        try:
+            self.catalog.save(run)
+        except RigError:
+            self.run_folder(run.id).rename(staged_folder)
+            raise
 
     def trace(self, run: Run, capture: Capture | None = None) -> Trace:
         """By default, of the meter's latest capture."""

@@ -1,12 +1,25 @@
-"""Opening users' text files, whichever way their editor or spreadsheet saved them."""
+"""Users' text: opening their files however they were saved, and showing it safely."""
 
 import codecs
+import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from rig.errors import BadInput
 
 _PROBE_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Upload:
+    path: Path
+    label: str  # what its user calls it
+
+    @property
+    def natural_order(self) -> str:
+        """Sorts part 2 before part 10."""
+        return re.sub(r"\d+", lambda number: number[0].zfill(20), self.label)
 
 
 def open_text(path: Path, label: str) -> TextIO:
@@ -40,3 +53,12 @@ def _encoding(head: bytes, label: str) -> str:
     except UnicodeDecodeError:
         return "cp1252"
     return "utf-8-sig"
+
+
+def printable(text: str) -> str:
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def one_line(text: object, longest: int = 200) -> str:
+    """Any text as a name."""
+    return printable(" ".join(str(text).split()))[:longest]

@@ -54,6 +54,14 @@ def parse_bytes(value: object) -> int:
     return round(_parse(value, _BYTES, "a size", "4k, 64MiB or 8GB"))
 
 
+def parse_capacity(value: object) -> int:
+    """A bare `4T` is refused: on a drive's box it is decimal, and in fio binary."""
+    factors = {unit: size for unit, size in _BYTES.items() if unit.endswith("b")}
+    if not 0 < (size := _parse(value, factors, "a capacity", "960GB or 3.84TB")) < 2**63:
+        raise BadInput(f"{value} is not a drive's capacity. Write it like 960GB or 3.84TB.")
+    return round(size)
+
+
 def parse_block_bytes(value: object) -> int:
     """Refuses `128kB`: reviews mean 131,072 by it, and SI means 128,000."""
     size = _parse(value, _BINARY_BYTES, "a block size", "512, 4k, 128KiB or 1M (kB is ambiguous)")
@@ -142,3 +150,15 @@ def format_bytes(size_bytes: int) -> str:
         if size_bytes and size_bytes % 1024**power == 0:
             return f"{size_bytes // 1024**power}{unit}"
     return f"{size_bytes}B"
+
+
+def format_seconds(seconds: float) -> str:
+    if seconds < 1e-3:
+        return f"{seconds * 1e6:g} µs"
+    return f"{seconds * 1e3:g} ms" if seconds < 1 else f"{seconds:g} s"
+
+
+def format_number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"

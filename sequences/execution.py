@@ -202,9 +202,9 @@ class Execution:
             return
         run.steps_done = [number for number in run.steps_done if number != step]
         run.unsupported = [it for it in run.unsupported if it.step != step]
-        self.save()
         earlier = [segment for segment in run.current_segments if segment.step == step]
-        self.store.catalog.supersede([segment.id for segment in earlier])
+        with self._lock:
+            self.store.catalog.save(run, superseded=[segment.id for segment in earlier])
         for segment in earlier:
             segment.superseded = True
 

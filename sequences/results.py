@@ -1,25 +1,29 @@
-"""Reading stored runs. It needs no bench."""
+"""Work on stored runs. It needs no bench. `rig.client.Client` does the same over HTTP."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from rig.analysis.joined import joined_figures, joined_view, shift_power
-from rig.analysis.lines import add_logic_lines
-from rig.analysis.power import check_times, power_figures, window_indices
-from rig.analysis.view import trace_view
-from rig.errors import BadInput
+from rig.models.exports import ExportNote, ExportRequest
+from rig.models.labels import DriveChange, DriveLabel
+from rig.models.reports import ReportIndex, ReportSpec
 from rig.models.requests import StoredReplay
-from rig.models.run import Capture, PowerFigures, Run, RunSummary, TraceView
+from rig.models.run import PowerFigures, Run, RunSummary, TraceView
 from rig.replays.formats import read_replay
 from rig.replays.records import save_replay
 from rig.store import Store
+from rig.text import Upload
 from rig.trace.batches import sample_batches
-from rig.trace.reader import Trace
+from rig.windows import window_figures, window_parts, window_view
 from sequences.closing import recover
 
-Part = tuple[Capture, Trace, tuple[int, int]]
+if TYPE_CHECKING:
+    from rig.importers.fio_result import FioResult
+    from rig.importers.options import ImportOptions
+
+Progress = Callable[[float], None]
 
 
 class Results:
@@ -40,25 +44,12 @@ class Results:
         return save_replay(self.store.replays_folder, read_replay(path, label))
 
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
-        run, parts = self.run(run_id, first_segment=None), []
-        for capture, trace, indices in self._window(run, start_s, end_s):
-            parts.append(power_figures(trace, *indices))
-            if logic := self.store.logic_trace(run, capture):
-                add_logic_lines(parts[-1], trace, logic)
-            shift_power(parts[-1], capture.start_s)
-        return joined_figures(parts).model_copy(update={"simulated": run.simulated})
+        return window_figures(self.store, self.run(run_id, None), start_s, end_s)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
     ) -> TraceView:
-        run, views = self.run(run_id, first_segment=None), []
-        parts = self._window(run, start_s, end_s)
-        total = sum(stop - start for _, _, (start, stop) in parts)
-        for capture, trace, (start, stop) in parts:
-            share = max((points - len(parts) + 1) * (stop - start) // total, 1)
-            views.append(trace_view(trace, start, stop, share))
-            views[-1].edges_s = [edge_s + capture.start_s for edge_s in views[-1].edges_s]
-        return joined_view(views).model_copy(update={"simulated": run.simulated})
+        return window_view(self.store, self.run(run_id, None), start_s, end_s, points)
 
     def samples(
         self, run_id: str, start_s: float | None, end_s: float | None
@@ -66,27 +57,55 @@ class Results:
         """Raises before the first batch if the window's samples were not kept."""
         run = self.run(run_id, first_segment=None)
         parts = [
-            sample_batches(trace, *indices, capture.start_s, run.simulated)
-            for capture, trace, indices in self._window(run, start_s, end_s)
+            sample_batches(it.trace, it.start, it.stop, it.capture.start_s, run.simulated)
+            for it in window_parts(self.store, run, start_s, end_s)
         ]
         return (batch for part in parts for batch in part)
 
-    def _window(self, run: Run, start_s: float | None, end_s: float | None) -> list[Part]:
-        """A resumed run has several captures."""
-        captures = run.sources[0].captures if run.sources else []
-        if len(captures) < 2:
-            trace = self.store.trace(run)
-            return [(captures[0], trace, window_indices(trace, start_s, end_s))]
-        check_times(start_s, end_s)
-        parts = []
-        for capture in captures:
-            trace = self.store.trace(run, capture)
-            length_s = trace.end_index * capture.period_s
-            from_s = max((start_s or 0) - capture.start_s, 0)
-            to_s = length_s if end_s is None else end_s - capture.start_s
-            to_s = to_s if capture is captures[-1] else min(to_s, length_s)
-            if trace.index_at(from_s) < min(trace.index_at(to_s), trace.end_index):
-                parts.append((capture, trace, window_indices(trace, from_s, to_s)))
-        if not parts:
-            raise BadInput("The window holds no sample. See each capture's `start_s`.", "start_s")
-        return parts
+    def import_files(
+        self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
+    ) -> Run:
+        from rig.importers.run import import_files
+
+        options, result = _parsed(typed, fio)
+        return import_files(self.store, files, options, result, on_progress)
+
+    def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
+        from rig.importers.reanalysis import analyse_again
+
+        return analyse_again(self.store, self.run(run_id, None).id, *_parsed(typed, fio))
+
+    def enter(self, file: Upload, name: str | None) -> Run:
+        from rig.importers.entered import enter_figures
+
+        return enter_figures(self.store, file, name)
+
+    def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
+        from rig.exports.export import export_run
+
+        return export_run(self.store, self.run(run_id), request)
+
+    def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
+        from rig.reports.build import build_report
+
+        recover(self.store)
+        return build_report(self.store, spec, folder, on_progress)
+
+    def drives(self) -> list[DriveLabel]:
+        return self.store.drives.all()
+
+    def drive(self, key: str) -> DriveLabel:
+        return self.store.drives.find(key)
+
+    def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
+        """With no key, a new drive."""
+        return self.store.drives.change(key and self.drive(key).id, change)
+
+
+def _parsed(
+    typed: dict[str, Any], fio: Upload | None
+) -> tuple["ImportOptions", "FioResult | None"]:
+    from rig.importers.fio_result import read_fio_result
+    from rig.importers.options import ImportOptions
+
+    return ImportOptions.parse(**typed), read_fio_result(fio) if fio else None

@@ -124,8 +124,11 @@ def validated_options(model: type[ModelT], **options: object) -> ModelT:
     try:
         return Document("", options).validate(model)
     except BadInput as error:
+        if not error.field:
+            raise
         key, _, problem = str(error).partition(":")
-        option = {"duration": "seconds"}.get(key, key).replace("_", "-")
+        flags = {"duration": "seconds", "start_s": "start", "end_s": "end"}
+        option = flags.get(key, key).replace("_", "-")
         raise BadInput(f"--{option}:{problem}") from None
 
 

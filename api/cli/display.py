@@ -11,12 +11,14 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from api.cli.drive_display import print_drive_figures, print_idle
-from api.cli.terminal import duration, label, number, printable, say, table
+from api.cli.terminal import label, say, table
 from rig.models.bench import Diagnosis
+from rig.models.labels import DriveLabel
 from rig.models.power import PowerState
 from rig.models.requests import Plan, PlannedStep, Suite
 from rig.models.run import PowerFigures, Run, RunSummary, Segment
-from rig.units import rough_bytes, rough_duration
+from rig.text import printable
+from rig.units import format_number, format_seconds, rough_bytes, rough_duration
 
 _MOST_ALIKE = 4
 _RUN_COLUMNS = (
@@ -32,10 +34,24 @@ def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
         print(json.dumps([model.model_dump(mode="json") for model in content], indent=2))
 
 
+def print_labels(drives: Sequence[DriveLabel]) -> None:
+    rows = (
+        [
+            drive.name,
+            ", ".join(drive.tags),
+            " ".join(run_id[:8] for run_id in drive.runs[:4]) + " …" * (len(drive.runs) > 4),
+            rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "-",
+            f"{drive.rated_power_w:g}" if drive.rated_power_w else "-",
+        ]
+        for drive in drives
+    )
+    table(["drive", "tags", "runs", "capacity", "rated W"], rows, text_columns=3)
+
+
 def print_run(run: Run) -> None:
     facts = [run.drive.model if run.drive else None]
     if run.period_s:
-        facts.append(f"{run.samples:,} samples at {duration(run.period_s)}")
+        facts.append(f"{run.samples:,} samples at {format_seconds(run.period_s)}")
     engines = dict.fromkeys(
         f"{s.io.engine.name} {s.io.engine.version}" for s in run.segments if s.io
     )
@@ -49,6 +65,11 @@ def print_run(run: Run) -> None:
         print_drive_figures(segments)
         _print_lines([(segment.name, segment.power) for segment in segments])
         _print_zero(segments[0])
+    if run.entered:
+        rows = (
+            [it.drive, it.test, it.date or "", it.unit, f"{it.value:,.12g}"] for it in run.entered
+        )
+        table(["drive", "test", "date", "unit", "entered value"], rows, text_columns=4)
     for step in run.unsupported:
         say(f"{step.name}: unsupported. {step.reason}")
     for entry in run.log:
@@ -75,11 +96,11 @@ def print_runs(runs: list[RunSummary]) -> None:
 def print_stats(power: PowerFigures) -> None:
     say(f"{power.start_s:g} s to {power.end_s:g} s: {power.samples:,} samples")
     label(power.simulated)
-    rows = [["mean W", number(power.mean_w), ""], ["min W", number(power.min_w), ""]]
+    rows = [["mean W", format_number(power.mean_w), ""], ["min W", format_number(power.min_w), ""]]
     for name, peak in power.peaks.items():
         at = f"{peak.start_s:.6f}" if peak else ""
-        rows.append([f"peak W, {name}", number(power.peak_w[name]), at])
-    table(["figure", "value", "at s"], [*rows, ["energy J", number(power.energy_j), ""]])
+        rows.append([f"peak W, {name}", format_number(power.peak_w[name]), at])
+    table(["figure", "value", "at s"], [*rows, ["energy J", format_number(power.energy_j), ""]])
     _print_lines([("window", power)])
     for warning in power.warnings:
         say(f"warning: {warning}")
@@ -132,7 +153,7 @@ def print_power(power: PowerState) -> None:
     if not power.rails:
         return
     rows = (
-        [name, "yes" if r.used else "no", number(r.set_v), f"{r.min_v:g} to {r.max_v:g}"]
+        [name, "yes" if r.used else "no", format_number(r.set_v), f"{r.min_v:g} to {r.max_v:g}"]
         for name, r in power.rails.items()
     )
     table(["rail", "used", "set V", "allowed V"], rows, text_columns=2)
@@ -197,7 +218,7 @@ def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
 
 def _print_zero(segment: Segment) -> None:
     def scaled(value: float | None, factor: float) -> str:
-        return number(None if value is None else value * factor, 3)
+        return format_number(None if value is None else value * factor, 3)
 
     rows = [
         [
@@ -224,7 +245,7 @@ def _row_names(segments: list[Segment]) -> list[str]:
 def _segment_row(segment: Segment, name: str) -> list[str]:
     power, io, efficiency = segment.power, segment.io, segment.efficiency
     watts = [power.mean_w, power.peak_w["sample"], power.peak_w["100us"], power.energy_j]
-    cells = list(map(number, watts))
+    cells = list(map(format_number, watts))
     if (idle := segment.idle) and idle.mean_w is None:
         cells = ["-"] * len(cells)
     elif idle and idle.text.startswith("<"):
@@ -233,8 +254,8 @@ def _segment_row(segment: Segment, name: str) -> list[str]:
         name + (" !" if segment.warnings else ""),
         *cells,
         f"{io.iops:,.0f}" if io else "-",
-        number(io.mb_per_s, 3) if io else "-",
-        number(efficiency.kiops_per_w, 3) if efficiency else "-",
-        number(efficiency.mb_per_s_per_w, 3) if efficiency else "-",
+        format_number(io.mb_per_s, 3) if io else "-",
+        format_number(efficiency.kiops_per_w, 3) if efficiency else "-",
+        format_number(efficiency.mb_per_s_per_w, 3) if efficiency else "-",
         f"{segment.sync.uncertainty_s * 1000:.1f}",
     ]

@@ -1,11 +1,12 @@
 """What the terminal shows of a drive: its features, its idle figures, its caps and its heat."""
 
-from api.cli.terminal import label, number, say, table
+from api.cli.terminal import label, say, table
 from rig.analysis.bound import bounded_text
 from rig.models.bench import TargetReport
 from rig.models.drive import DriveIdentity
 from rig.models.idle import IdleFigures
 from rig.models.run import Segment
+from rig.units import format_number
 
 _IDLE_COLUMNS = (
     "idle", "mean", "floor\nmW", "wake-ups\n/min", "asleep\nafter s", "wake\nms", "wake\nmJ",
@@ -39,8 +40,8 @@ def print_drive_figures(segments: list[Segment]) -> None:
         if start := segment.power_up:
             amps = ", ".join(f"{amps:.3f} A on {rail}" for rail, amps in start.inrush_a.items())
             facts.append(
-                f"inrush {number(start.inrush_w)} W ({amps}), ready after {start.ready_s:.2f} ± "
-                f"{start.ready_uncertainty_s:.2f} s and {number(start.energy_j)} J"
+                f"inrush {format_number(start.inrush_w)} W ({amps}), ready after "
+                f"{start.ready_s:.2f} ± {start.ready_uncertainty_s:.2f} s and {format_number(start.energy_j)} J"
             )
         if (health := segment.health) and health.temperatures:
             facts.append(f"up to {max(it.celsius for it in health.temperatures):g} °C")
@@ -68,7 +69,7 @@ def print_targets(reports: list[TargetReport]) -> None:
             rows = (
                 [
                     *(str(state.number), "yes" if state.operational else "no"),
-                    *map(number, [state.max_w, state.active_w, state.idle_w]),
+                    *map(format_number, [state.max_w, state.active_w, state.idle_w]),
                     *map(_thousandths, [state.entry_s, state.exit_s]),
                 ]
                 for state in drive.nvme.power_states
@@ -106,7 +107,7 @@ def _idle_cells(idle: IdleFigures) -> list[str]:
         idle.text,
         "-" if idle.floor_w is None else _level(idle.floor_w, idle).removesuffix(" mW"),
         "-" if idle.wakeups_per_min is None else f"{idle.wakeups_per_min:.0f}",
-        number(idle.fall_asleep_s, 3),
+        format_number(idle.fall_asleep_s, 3),
         latency,
         _thousandths(wake.energy_j if wake else None),
     ]
@@ -118,4 +119,4 @@ def _level(watts: float, idle: IdleFigures) -> str:
 
 
 def _thousandths(value: float | None) -> str:
-    return number(None if value is None else value * 1e3, 3)
+    return format_number(None if value is None else value * 1e3, 3)

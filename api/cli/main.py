@@ -8,7 +8,18 @@ from typing import Annotated, Any
 
 import typer
 
-from api.cli import bench, browse, checks, measure, power, qis, sequence, setup
+from api.cli import (
+    bench,
+    browse,
+    checks,
+    importing,
+    measure,
+    power,
+    publishing,
+    qis,
+    sequence,
+    setup,
+)
 from api.cli.context import Data, Place, Url
 from drivers.processes import keep_pandas_out
 from rig.errors import RigError, StorageError, describe
@@ -23,7 +34,12 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "suites": sequence.suites,
     "schema": sequence.schema,
     "record": measure.record,
-    "import": measure.import_capture,
+    "import": importing.import_capture,
+    "analyse": importing.analyse,
+    "enter": importing.enter,
+    "export": publishing.export,
+    "report": publishing.report,
+    "drives": publishing.drives,
     "runs": browse.runs,
     "show": browse.show,
     "stats": browse.stats,

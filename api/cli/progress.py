@@ -1,17 +1,24 @@
 """Progress on stderr: a bar on a terminal, and a line for each step elsewhere."""
 
+import contextlib
 import sys
 import threading
 import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from rig.client import Client
 from rig.models.run import Run
+from rig.text import printable
 from rig.units import rough_duration
-from sequences.service import Service
 
+if TYPE_CHECKING:
+    from rig.client import Client
+    from sequences.service import Service
+
+_LINE_EVERY_S = 10
 _POLL_S = 0.2
 _AGAIN_AFTER_S = 1  # a closing terminal can signal twice
 
@@ -28,8 +35,25 @@ def progress_bar() -> Progress:
     )
 
 
+@contextlib.contextmanager
+def share_bar(title: str) -> Iterator[Callable[[float], None]]:
+    """Off a terminal, long work gives a line now and then."""
+    said_s = time.monotonic()
+    with progress_bar() as bar:
+        task = bar.add_task(printable(title), total=1, note="")
+
+        def advance(share: float) -> None:
+            nonlocal said_s
+            bar.update(task, completed=share, note=f"{share:.0%}")
+            if bar.disable and time.monotonic() > said_s + _LINE_EVERY_S:
+                said_s = time.monotonic()
+                print(f"{printable(title)}: {share:.0%}", file=sys.stderr, flush=True)
+
+        yield advance
+
+
 def follow(
-    service: Service | Client, run: Run, interrupted: threading.Event, open_ended: bool = False
+    service: "Service | Client", run: Run, interrupted: threading.Event, open_ended: bool = False
 ) -> Run:
     """Until the run ends. Ctrl-C finishes an open-ended recording, and cancels anything else."""
     stopping, stopped_s, title = False, 0.0, None

@@ -3,10 +3,11 @@
 import sys
 
 from rig.errors import BadInput
+from rig.text import printable
 
 
 def tell(text: str) -> None:
-    print("".join(c if c.isprintable() else "?" for c in text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def ask(question: str, option: str) -> str:

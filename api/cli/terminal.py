@@ -8,23 +8,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rig.text import printable
+
 _SIMULATED = "SIMULATED: no physical drive was measured"
-
-
-def number(value: float | None, digits: int = 4) -> str:
-    if value is None:
-        return "-"
-    return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
-
-
-def duration(seconds: float) -> str:
-    if seconds < 1e-3:
-        return f"{seconds * 1e6:g} µs"
-    return f"{seconds * 1e3:g} ms" if seconds < 1 else f"{seconds:g} s"
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def say(text: str) -> None:

@@ -11,7 +11,7 @@ from fastapi import FastAPI
 from fastapi.responses import RedirectResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from api.rest import bench, recordings, runs, sequences, traces
+from api.rest import bench, drives, exchange, recordings, runs, sequences, traces
 from api.rest.access import LocalOnly, is_loopback
 from api.rest.errors import add_error_handlers
 from rig.errors import BadInput
@@ -31,7 +31,7 @@ def create_app(service: Service, shutting_down: Callable[[], bool]) -> FastAPI:
     )
     app.state.service = service
     app.state.shutting_down = shutting_down
-    for routes in (bench, sequences, recordings, runs, traces):
+    for routes in (bench, sequences, recordings, runs, traces, exchange, drives):
         app.include_router(routes.router)
     app.add_middleware(LocalOnly)
     add_error_handlers(app)

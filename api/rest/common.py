@@ -1,12 +1,8 @@
 """What the routes share."""
 
-import contextlib
-from collections.abc import AsyncIterator
-from pathlib import Path as FilePath
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Depends, Path, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 
 from api.rest.errors import PROBLEMS
 from rig.errors import BadInput
@@ -52,15 +48,6 @@ def content(media_type: str) -> dict[str, Any]:
 def located(run: Run, response: Response) -> Run:
     response.headers["Location"] = f"{_PREFIX}/runs/{run.id}"
     return run
-
-
-@contextlib.asynccontextmanager
-async def uploaded(service: Service, request: Request) -> AsyncIterator[FilePath]:
-    with service.store.scratch() as scratch:
-        with (scratch / "upload").open("wb") as file:
-            async for chunk in request.stream():
-                await run_in_threadpool(file.write, chunk)
-        yield scratch / "upload"
 
 
 Live = Annotated[Service, Depends(_service)]

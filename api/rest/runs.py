@@ -3,37 +3,14 @@
 from typing import Annotated
 
 from fastapi import Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from api.rest.common import FileName, Live, RunId, content, located, new_router, uploaded
+from api.rest.common import Live, RunId, content, new_router
 from api.rest.events import run_events
-from rig.importers.run import ImportOptions, import_file
 from rig.junit import junit_xml
 from rig.models.run import Run, RunSummary
 
 router = new_router("runs")
-
-
-@router.post(
-    "/imports",
-    status_code=201,
-    openapi_extra={"requestBody": content("text/csv")},
-)
-async def import_capture(
-    service: Live,
-    request: Request,
-    response: Response,
-    name: FileName = "upload.csv",
-    window: Annotated[list[str] | None, Query(examples=[["load=1.5:4"]])] = None,
-    volts: Annotated[str | None, Query(examples=["3.3"])] = None,
-    period: Annotated[str | None, Query(examples=["4us"])] = None,
-) -> Run:
-    """Store a capture made elsewhere. The body is the file itself."""
-    options = ImportOptions.parse(window or [], volts, period)
-    async with uploaded(service, request) as path:
-        run = await run_in_threadpool(import_file, service.store, path, name, options)
-    return located(run, response)
 
 
 @router.get("/runs")

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from api.rest.common import FileName, Live, RunId, content, examples, located, new_router, uploaded
+from api.rest.common import FileName, Live, RunId, examples, located, new_router
+from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
 from rig.language.expansion import build_sequence
 from rig.language.source import json_schema
@@ -56,12 +57,12 @@ def get_sequence_schema() -> dict[str, Any]:
 
 
 @router.post(
-    "/replays", status_code=201, openapi_extra={"requestBody": content("application/octet-stream")}
+    "/replays", status_code=201, openapi_extra=file_body("application/octet-stream", "file")
 )
 async def add_replay(service: Live, request: Request, name: FileName = "upload") -> StoredReplay:
     """Store a fio iolog or a blktrace for a `replay` step. The body is the file itself."""
-    async with uploaded(service, request) as path:
-        return await run_in_threadpool(service.add_replay, path, name)
+    async with uploaded(service, request, name, "file") as files:
+        return await run_in_threadpool(service.add_replay, only(files["file"], "file").path, name)
 
 
 @router.post("/plans")

@@ -1,33 +1,15 @@
-"""Reading fio's JSON, which comes mixed with other text and can report a failure as a result."""
+"""Reading fio's JSON, which can report a failure as a result."""
 
 import errno
-import json
 import os
-import re
 from collections import Counter
 from typing import Any
 
 from drivers.workload.figures import Latencies
 from rig.errors import DriveError, WorkloadError
+from rig.fio_output import split_output, was_signalled
 
 _MEDIA_ERRORS = {errno.EIO, errno.ENODATA, errno.EILSEQ}
-_NOISE = re.compile(r"fio: connected to NBD server|note: |Starting \d+")
-
-
-def split_output(output: str) -> tuple[dict[str, Any] | None, list[str]]:
-    """The last JSON document, and the other lines."""
-    decoder = json.JSONDecoder(strict=False)
-    report, other, at = None, "", 0
-    for opening in re.finditer(r"^\{", output, re.MULTILINE):
-        if opening.start() >= at:
-            try:
-                report, end = decoder.raw_decode(output, opening.start())
-            except ValueError:
-                continue
-            other += output[at : opening.start()]
-            at = end
-    lines = (line.strip() for line in (other + output[at:]).splitlines())
-    return report, [line for line in lines if line and not _NOISE.match(line)]
 
 
 def finished_jobs(
@@ -37,7 +19,7 @@ def finished_jobs(
     report, messages = split_output(output)
     jobs = report.get("jobs", []) if report else []
     errors = [job["error"] for job in jobs if job["error"]]
-    if status < 0 or status == 128 or any("terminating on signal" in line for line in messages):
+    if status < 0 or status == 128 or was_signalled(messages):
         raise WorkloadError("fio was stopped by a signal, so it has no result. Run the step again.")
     if errors or status or len(jobs) != threads:
         cause = os.strerror(errors[0]) if errors else f"exit status {status}"

@@ -12,7 +12,7 @@ from rig.units import rough_bytes
 
 Figures = dict[str, bool | float | None]
 
-_STEADY_SHARE = 0.2  # of a consistency run, at its end
+STEADY_SHARE = 0.2  # of a consistency run, at its end
 
 
 def result(
@@ -116,7 +116,7 @@ def consistency(name: str, segment: Segment) -> Result:
     assert segment.io
     series = segment.io.series
     speeds = [sum(pair) for pair in zip(series.read_iops, series.write_iops, strict=True)]
-    count = max(round(len(speeds) * _STEADY_SHARE), 1)
+    count = max(round(len(speeds) * STEADY_SHARE), 1)
     iops, deviation = statistics.mean(speeds[-count:]), statistics.pstdev(speeds[-count:])
     mean_w, drop = _mean(series.mean_w[-count:]), first_drop(speeds)
     figures: Figures = {

@@ -4,7 +4,7 @@ import contextlib
 import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ _SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
+    "entered",
 }  # fmt: skip
 
 
@@ -38,7 +39,7 @@ class Catalog:
         with self._guarded():
             self._database.close()
 
-    def save(self, run: Run) -> None:
+    def save(self, run: Run, superseded: Iterable[str] = ()) -> None:
         """The run and its new segments, all or nothing. Stored figures are never changed."""
         row = {
             column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
@@ -46,7 +47,7 @@ class Catalog:
         }
         values = ", ".join(f":{column}" for column in row)
         updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
-        with self._transaction(durable=True) as database:
+        with self.transaction(durable=True) as database:
             database.execute(
                 f"INSERT INTO runs ({', '.join(row)}) VALUES ({values}) "
                 f"ON CONFLICT (id) DO UPDATE SET {updates}",
@@ -61,18 +62,15 @@ class Catalog:
                     for position, s in enumerate(run.segments[stored:], stored)
                 ],
             )
-
-    def supersede(self, segment_ids: list[str]) -> None:
-        with self._transaction(durable=True) as database:
             database.executemany(
                 "UPDATE segments SET document = json_set(document, '$.superseded', json('true')) "
                 "WHERE id = ?",
-                [[segment_id] for segment_id in segment_ids],
+                [[segment_id] for segment_id in superseded],
             )
 
     def save_progress(self, run: Run) -> None:
         progress = run.progress.model_dump_json() if run.progress else None
-        with self._transaction(durable=False) as database:
+        with self.transaction(durable=False) as database:
             database.execute(
                 "UPDATE runs SET progress = ?, samples = ? WHERE id = ?",
                 [progress, run.samples, run.id],
@@ -129,7 +127,7 @@ class Catalog:
             return self._database.execute(statement, values).fetchall()
 
     @contextlib.contextmanager
-    def _transaction(self, durable: bool) -> Iterator[sqlite3.Connection]:
+    def transaction(self, durable: bool) -> Iterator[sqlite3.Connection]:
         with self._guarded(), self._database:
             self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._database.execute("BEGIN IMMEDIATE")

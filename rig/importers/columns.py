@@ -1,77 +1,167 @@
-"""Finding a table's header, and what each column holds."""
+"""Which of a table's columns are read, and which rails add up to the drive."""
 
-import csv
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from rig.errors import BadInput
+from rig.importers.headings import RAIL_NAME, channel_of, meant_channel, split_statistic
+from rig.models.documents import nearest_hint
 from rig.models.run import Channel
-from rig.units import SECONDS_PER_UNIT, fold_unit
 
-_DELIMITERS = ",;\t| "
-_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9}
-_KINDS = {"v": "voltage", "a": "current", "w": "power"}
-_NAME_AND_UNIT = re.compile(r"(.*?)(?:\s+in)?[\s_(\[/]+([^\W\d_]+)\s*[)\]]?", re.IGNORECASE)
-_SPLIT_PREFIX = re.compile(r"(?<![^\W_])([kmuµμn])[\s_-](?=[vaws]\W*$)", re.IGNORECASE)  # m W
-_QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
-    "volts": "voltage",
-    "amps": "current",
-    "watts": "power",
-}
-_QUANTITY_WORD = re.compile(rf"(?<![a-z])({'|'.join(_QUANTITIES)})(?![a-z])", re.IGNORECASE)
-_TIME_NAME = re.compile(r"(?:.*[\s_])?(time|timestamp|elapsed)|t", re.IGNORECASE)
-_DIGITAL = re.compile(r"(.+?)[\s_]+digital\b.*", re.IGNORECASE)
-_RAIL_NAME = re.compile(r"\d(\.\d+)?V", re.IGNORECASE)
-# Joulescope's statistics files are in SI units and do not say so.
-_JOULESCOPE = ["time", "current", "voltage", "power", "charge", "energy"]
-_JOULESCOPE_NAMED = ["time s", "current A", "voltage V", "power W", "charge", "energy"]
+Meanings = Mapping[str, str]
+"""From `--column`: by a heading, or a column's number from 1."""
+
+# These layouts have fixed units, and do not say so.
+_JOULESCOPE = {"time": "time s", "current": "current A", "voltage": "voltage V", "power": "power W"}
+_JOULESCOPE |= {"charge": "", "energy": ""}
+_QUARCH_V1 = re.compile(r"(5V|3V3|3\.3V|12V)_([VIP])", re.IGNORECASE)
+_QUARCH_V1_UNITS = {"V": "voltage mV", "I": "current uA", "P": "power uW"}
+_QUARCH = re.compile(r"status.*|stripenum|\S+ (voltage mv|current ua)|tot(al)? (power )?uw")
 
 
-@dataclass(frozen=True)
-class Header:
-    line_number: int
-    delimiter: str
+@dataclass
+class Columns:
     cells: list[str]
     channels: dict[int, Channel]  # by position; other columns are not read
+    passed_over: set[int] = field(default_factory=set)  # on purpose
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, cells: list[str], meanings: Meanings) -> "Columns":
+        headings, passed_over = _without_extremes(_with_known_units(cells))
+        found = {at: channel for at, it in enumerate(headings) if (channel := channel_of(it))}
+        columns = cls(cells, found, passed_over)
+        if passed_over:
+            columns.warnings.append(
+                "The file has means beside their minima or maxima, and only the means are read. "
+                "Any peak that is shorter than a row is lost."
+            )
+        columns._overrule(meanings)
+        times = [at for at, channel in columns.channels.items() if channel.type == "time"]
+        if any(columns.channels[at].unit for at in times):  # these win over a clock beside them
+            columns.channels = {
+                at: it for at, it in columns.channels.items() if it.unit or at not in times
+            }
+        return columns
 
     @property
     def time_position(self) -> int | None:
         return next((at for at, channel in self.channels.items() if channel.type == "time"), None)
 
     @property
+    def is_quarch(self) -> bool:
+        return any(_QUARCH.fullmatch(cell.lower()) for cell in self.cells)
+
+    @property
+    def is_an023(self) -> bool:
+        return self.cells[0] == "Time us" and self.cells[-1] == "Total power uW"
+
+    def position(self, pattern: str) -> int | None:
+        matches = (at for at, it in enumerate(self.cells) if re.fullmatch(pattern, it, re.I))
+        return next(matches, None)
+
+    @property
     def unread_warnings(self) -> list[str]:
         """For headings that look as if they belong in the total."""
         return [
             f"`{cell[:60]}` is not read, so any power in it is missing from the total. If it "
-            "belongs there, head it like `12V power (mW)`."
+            "belongs there, give its rail and unit with --column."
             for at, cell in enumerate(self.cells)
-            if at not in self.channels and re.search("power|current|watt", cell, re.IGNORECASE)
+            if at not in self.channels.keys() | self.passed_over
+            and re.search("power|current|watt", cell, re.IGNORECASE)
         ]
 
+    def check(self, where: str, meanings: Meanings) -> None:
+        for key in meanings:
+            if self._named(key) is None:
+                raise BadInput(
+                    f"{where} has no column {key[:60]!r}. {nearest_hint(key, self.cells[:30])}",
+                    "column",
+                )
+        if not any(channel.type in ("power", "current") for channel in self.channels.values()):
+            raise BadInput(self._why_no_power(where), "column")
+        seen: dict[object, int] = {}
+        for at, channel in self.channels.items():
+            meaning = (channel.type, channel.name if channel.type == "digital" else channel.rail)
+            for known_as in (meaning, channel.column.lower()):
+                if seen.setdefault(known_as, at) != at:
+                    raise BadInput(
+                        f"{where}: `{self.cells[seen[known_as]]}` and `{self.cells[at]}` are the "
+                        f"same quantity. Leave one out, like --column {at + 1}=ignore.",
+                        "column",
+                    )
 
-def find_header(lines: list[str], label: str) -> Header:
-    """The line and separator that give the most known columns, so title rows are passed over."""
-    best = Header(0, ",", [], {})
-    for line_number, line in enumerate(lines, 1):
-        for delimiter in _DELIMITERS:
-            try:
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-            except csv.Error:
-                continue
-            cells = [" ".join(cell.split()) for cell in cells]
-            names = [cell.strip("# ").lower() for cell in cells if cell]
-            found = map(_channel, _JOULESCOPE_NAMED if names == _JOULESCOPE else cells)
-            channels = {at: channel for at, channel in enumerate(found) if channel}
-            if len(channels) > len(best.channels):
-                best = Header(line_number, delimiter, cells, channels)
-    if not any(channel.type in ("power", "current") for channel in best.channels.values()):
-        raise BadInput(
-            f"{label} is not a power trace: no column is headed as power or current with a unit. "
-            "Head the columns like `Time (ms),Power (mW)`."
+    def _why_no_power(self, where: str) -> str:
+        names = [cell[:30] for cell in self.cells[:12] if cell]
+        if {"test", "value", "unit"} <= {name.lower() for name in names}:
+            return f"{where} holds figures, and is not a power trace. Read it with `rig enter`."
+        if any(channel.type == "voltage" for channel in self.channels.values()):
+            return (
+                f"{where} holds no power or current, only voltage ({', '.join(names)}). If a "
+                "column is the drop over a shunt, give its amps per volt, like "
+                f"--column '{names[-1]}=A*10'."
+            )
+        listed = f" It has: {', '.join(names)}." if len(names) > 1 else ""
+        return (
+            f"{where} is not a power trace as it stands: no column is headed as power or current "
+            f"with a unit.{listed} Name one by its heading or number, like --column 2=mW."
         )
-    _refuse_doubles(best, label)
-    return best
+
+    def _named(self, key: str) -> int | None:
+        names = [cell.lstrip("# ").casefold() for cell in self.cells]
+        if (name := " ".join(key.lstrip("# ").split()).casefold()) in names:
+            return names.index(name)
+        return int(key) - 1 if key.isdecimal() and 0 < int(key) <= len(names) else None
+
+    def _overrule(self, meanings: Meanings) -> None:
+        meant = {self._named(key): meant_channel(meaning) for key, meaning in meanings.items()}
+        given = {at: channel for at, channel in meant.items() if channel and at is not None}
+        for at, channel in given.items():
+            stem = f"c{at + 1}_" if channel.type == "digital" else ""
+            update = {"name": self.cells[at] or f"column {at + 1}", "column": stem + channel.column}
+            given[at] = channel.model_copy(update=update)
+        taken = {(it.type, it.rail) for it in given.values() if it.type != "digital"}
+        names_power = any(it.type in ("power", "current") for it in given.values())
+        for at, channel in self.channels.items():
+            is_vague = channel.type in ("power", "current") and not RAIL_NAME.search(
+                channel.rail or ""
+            )
+            if (channel.type, channel.rail) in taken or (names_power and is_vague):
+                self.passed_over.add(at)
+        self.passed_over |= {at for at in meant if at is not None}
+        kept = {at: it for at, it in self.channels.items() if at not in self.passed_over}
+        self.channels = dict(sorted((kept | given).items()))
+
+
+def _with_known_units(cells: list[str]) -> list[str]:
+    names = [cell.strip("# ").lower() for cell in cells]
+    filled = list(filter(None, names))
+    if filled == list(_JOULESCOPE) or (
+        cells and cells[0].lower() == "#time" and set(filled) <= _JOULESCOPE.keys()
+    ):
+        return [_JOULESCOPE.get(name, "") for name in names]
+    if names[:1] == ["stripenum"]:  # it counts as an XLC's `Time uS` does
+        found = map(_QUARCH_V1.fullmatch, cells[1:])
+        rails = (f"{it[1]} {_QUARCH_V1_UNITS[it[2].upper()]}" if it else "" for it in found)
+        return ["time us", *rails]
+    return cells
+
+
+def _without_extremes(headings: list[str]) -> tuple[list[str], set[int]]:
+    """Of `power_mean_w`, `power_min_w` and `power_max_w`, the first is the power."""
+    split = [split_statistic(heading) for heading in headings]
+    means = {rest.lower() for rest, statistic in split if statistic == "mean"}
+    extremes = {
+        at
+        for at, (rest, statistic) in enumerate(split)
+        if statistic in ("min", "max") and rest.lower() in means
+    }
+    binned = {split[at][0].lower() for at in extremes}
+    return [
+        "" if at in extremes else rest if statistic and rest.lower() in binned else headings[at]
+        for at, (rest, statistic) in enumerate(split)
+    ], extremes
 
 
 def used_rails(channels: list[Channel], volts: float | None, label: str) -> list[str]:
@@ -88,64 +178,17 @@ def used_rails(channels: list[Channel], volts: float | None, label: str) -> list
         raise BadInput(f"{label} has no values for power or current. Export it again with them.")
     if len(no_volts) > 1:
         raise BadInput(
-            f"{label} has several currents and no voltages. Add a voltage column for each."
+            f"{label} has several currents and no voltages. Add a voltage column for each, or "
+            "give each as power with its volts, like --column '2=12V mW*12'."
         )
     if no_volts and volts is None:
         raise BadInput(
             f"{label} has current but no voltage. Give the supply's with --volts.", "volts"
         )
-    if len(drawing) > 1 and not all(map(_RAIL_NAME.search, drawing)):
+    if len(drawing) > 1 and not all(map(RAIL_NAME.search, drawing)):
         raise BadInput(
             f"{label} has power for {' and '.join(drawing)}, which may not be separate rails. "
-            "Keep one, or name each after its rail, like `12V power (W)`."
+            "Choose one, like --column 2=W, or name each after its rail: --column '2=12V W'.",
+            "column",
         )
     return drawing
-
-
-def _channel(cell: str) -> Channel | None:
-    cell = cell.lstrip("# ")
-    if digital := _DIGITAL.fullmatch(cell):
-        return _named(digital[1], "", type="digital", unit="")
-    match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", cell[:200]))
-    if not match or re.match("status", cell, re.IGNORECASE):  # Quarch's is in "NA", not nanoamps
-        return None
-    name, unit = match[1].strip(" ,_"), fold_unit(match[2])
-    if unit in SECONDS_PER_UNIT and _TIME_NAME.fullmatch(name):
-        return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
-    kind, scale = _KINDS.get(unit[-1]), _PREFIXES.get(unit[:-1])
-    quantity = _QUANTITY_WORD.search(name)
-    if not kind or not scale or len(re.findall(r"[(\[]", name)) != len(re.findall(r"[)\]]", name)):
-        return None
-    if quantity and _QUANTITIES[quantity[1].lower()] != kind:
-        return None
-    if not quantity and re.search(r"(^|\s)[\d.,]+$", name):  # a title, like "Test at 12 V"
-        return None
-    rail = _QUANTITY_WORD.sub("", name).strip(" _-")
-    rail = "" if rail.upper() in ("V", "U", "I", "P") else rail
-    rail = rail.upper().replace("3.3V", "3V3") if _RAIL_NAME.search(rail) else rail
-    is_total = kind == "power" and rail.lower() in ("", "tot", "total")
-    return _named(
-        "total" if is_total else rail or "main",
-        unit[:-1] + unit[-1].upper(),
-        type=kind,
-        rail=None if is_total else rail or "main",
-        unit=unit[-1].upper(),
-        scale=scale,
-    ).model_copy(update={"name": cell})
-
-
-def _named(name: str, raw_unit: str, **fields: Any) -> Channel:
-    column = "_".join(re.findall(r"[A-Za-z0-9]+", f"{name} {raw_unit or 'level'}"))
-    return Channel(column=column, name=name, dtype="<f8", **fields)
-
-
-def _refuse_doubles(header: Header, label: str) -> None:
-    seen: dict[object, int] = {}
-    for at, channel in header.channels.items():
-        meaning = (channel.type, channel.name if channel.type == "digital" else channel.rail)
-        for key in (meaning, channel.column.lower()):
-            if seen.setdefault(key, at) != at:
-                raise BadInput(
-                    f"{label}, line {header.line_number}: `{header.cells[seen[key]]}` and "
-                    f"`{header.cells[at]}` are the same quantity. Remove or rename one."
-                )

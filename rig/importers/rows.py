@@ -1,168 +1,248 @@
-"""A text table's rows as numbers, whichever way they are spelt."""
+"""Blocks of a text table's lines as numbers: by Arrow where they are plain, else cell by cell."""
 
 import csv
+import io
 import math
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from rig.errors import BadInput
-from rig.importers.columns import Header
+from rig.importers.header import NUMBER_START, Header, split_cells
+from rig.importers.numbers import NO_VALUE, decimal_mark, exact_number
+from rig.importers.source import Annotation, Batch, Source
+from rig.importers.times import ClockReader
+from rig.protocols import Floats
 
-Batch = NDArray[np.float64]
-"""A row for each line: its line number, then each channel. An empty cell is NaN."""
+Row = tuple[int, list[str]]
 
-_BATCH_ROWS = 32_768
-_NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
-_OVERLOAD = 1e30  # instruments write 9.9e37 for "no reading"
-_SPELLINGS = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \xa0\u202f'\u2019"))
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?A])")  # but not a spreadsheet's #DIV/0! or #N/A
-_NUMBER_START = re.compile(r"\s*'?[-+\u2212]?[.,]?\d")
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}
+_PMT_MARKER = re.compile(r"M \d+\.\d+ (.+)")
+_QPS_TITLE = re.compile(r"<text>(.*?)</text>", re.DOTALL)
+_EXACT_TIME = pa.decimal128(36, 12)
+_ROWS_TO_JUDGE_A_CUT = 20
 
 
 class RowReader:
-    def __init__(self, header: Header, label: str) -> None:
-        self.warnings: list[str] = []
-        self._header = header
-        self._label = label
+    """Warnings and annotations go to `source`. Times are less `origin`, to keep their digits."""
+
+    def __init__(
+        self, source: Source, header: Header, origin: Decimal, clock: ClockReader | None
+    ) -> None:
+        self._source = source
+        self._columns = columns = header.columns
+        self._delimiter = header.delimiter
+        self._origin, self._clock = origin, clock
+        self._width = max(at + 1 for at, cell in enumerate(columns.cells) if cell or not at)
+        self._note_at = columns.position("annotation( text)?")
+        self._note_type_at = columns.position("annotation type")
+        self._date_at = columns.position("date")
         self._decimal_mark: str | None = None
-        self._ends_in_newline = True
+        self._started = False
+        self._text: tuple[int, str] | None = None  # only a footer, unless more data follows
 
-    def batches(self, lines: Iterable[str]) -> Iterator[Batch]:
-        """`lines` are those after the header."""
-        rows: list[tuple[int, list[str]]] = []
-        for row in self._whole_rows(lines):
-            rows.append(row)
-            if len(rows) == _BATCH_ROWS:
-                yield self._numbers(rows)
-                rows = []
-        if rows:
-            yield self._numbers(rows)
+    def read(self, block: str, first_place: int) -> Batch | None:
+        return self._plain(block, first_place) or self._careful(block, first_place)
 
-    def _whole_rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        """Holds back the newest row, as the last may have been cut while it was written."""
-        recent: deque[tuple[int, list[str]]] = deque(maxlen=20)
-        for row in self._data_rows(lines):
-            if recent:
-                yield recent[-1]
-            recent.append(row)
-        if recent:
-            line_number, cells = last = recent.pop()
-            shortest = min(((len(row), len(row[-1])) for _, row in recent), default=(0, 0))
-            ends_in_a_channel = len(cells) - 1 <= max(self._header.channels)
-            cut = len(cells) < shortest[0] or ((len(cells), len(cells[-1])) < shortest)
-            if cut and ends_in_a_channel and not self._ends_in_newline:
-                self.warnings.append(
-                    f"Line {line_number}, the last, looks cut short and is left out."
-                )
-            else:
-                yield last
-
-    def _data_rows(self, lines: Iterable[str]) -> Iterator[tuple[int, list[str]]]:
-        header = self._header
-        key = min(header.channels) if header.time_position is None else header.time_position
-        reader = csv.reader(self._watched(lines), delimiter=header.delimiter, skipinitialspace=True)
-        text: tuple[int, str] | None = None  # only a footer, unless more data follows
-        started = False
-        try:
-            for cells in reader:
-                line_number = header.line_number + reader.line_num
-                if len(cells) > key and _NUMBER_START.match(cells[key]):
-                    if text and started:
-                        raise self._error(
-                            text[0], f"{text[1]!r} is not a row of numbers. Remove it."
-                        )
-                    if text:
-                        self.warnings.append(f"Line {text[0]} is left out: {text[1]!r}.")
-                    text, started = None, True
-                    yield line_number, cells
-                elif (joined := " ".join(cells).strip()) and not text:
-                    repeated = [" ".join(cell.split()) for cell in cells] == header.cells
-                    if not repeated and not _COMMENT.match(joined):
-                        text = line_number, joined[:60]
-        except csv.Error as error:
-            raise self._error(
-                header.line_number + reader.line_num, f"{error}. Check its quotes."
-            ) from None
-        if text and not started:
-            raise self._error(
-                text[0], f"{text[1]!r} is not a row of numbers. Times must be numbers."
-            )
-        if text:
-            self.warnings.append(f"The text from line {text[0]} on is left out: {text[1]!r}.")
-
-    def _watched(self, lines: Iterable[str]) -> Iterator[str]:
-        line = "\n"
-        for line in lines:
-            yield line
-        self._ends_in_newline = line.endswith("\n")
-
-    def _numbers(self, rows: list[tuple[int, list[str]]]) -> Batch:
-        header = self._header
-        width = len(header.cells)
-        while not header.cells[width - 1]:
-            width -= 1
-        needed = max(header.channels) + 1
-        free_text_last = "annotation" in header.cells[width - 1].lower()
-        for line_number, cells in rows:
-            if len(cells) < needed or (any(map(str.strip, cells[width:])) and not free_text_last):
-                raise self._error(
-                    line_number,
-                    f"it has {len(cells)} cells, and the header has {width}. Check the separator; "
-                    "decimal commas need `;` between cells.",
-                )
-        line_numbers = [line_number for line_number, _ in rows]
-        columns = [[cells[at] for _, cells in rows] for at in header.channels]
-        self._decimal_mark = self._decimal_mark or self._find_decimal_mark(columns, line_numbers)
-        batch = np.array([line_numbers, *(self._column(c, line_numbers) for c in columns)]).T
-        return np.where(np.abs(batch) < _OVERLOAD, batch, np.nan)
-
-    def _find_decimal_mark(self, columns: list[list[str]], line_numbers: list[int]) -> str | None:
-        """None while there is no telling, and no need to."""
-        # Between commas, a point always marks decimals.
-        doubtful = "," if self._header.delimiter == "," else ",."
-        text = "".join(map("".join, columns))
-        if not any(mark in text for mark in doubtful):
-            return None
-        cells = [cell.translate(_SPELLINGS) for column in columns for cell in column]
-        for mark, other in (",.", ".,"):
-            # A mark that cannot be grouping thousands is the decimal one.
-            if any(mark in cell and not _GROUPED[mark].fullmatch(cell) for cell in cells):
-                return mark
-            if any(cell.count(other) > 1 for cell in cells):
-                return mark
-        at = next(at for at, cell in enumerate(cells) if any(mark in cell for mark in doubtful))
-        raise self._error(
-            line_numbers[at % len(line_numbers)],
-            f"{cells[at]!r} may have decimals or thousands. Save the file with commas between "
-            "cells, decimal points, and no thousands marks.",
+    def is_cut(self, last_line: str, before: str) -> bool:
+        """For a line with no end: whether it is shorter than those before it."""
+        lines = before.rsplit("\n", _ROWS_TO_JUDGE_A_CUT + 1)[-_ROWS_TO_JUDGE_A_CUT - 1 :]
+        rows = filter(self._is_data, (split_cells(line, self._delimiter) for line in lines))
+        shortest = min(((len(row), len(row[-1])) for row in rows), default=(0, 0))
+        cells = split_cells(last_line, self._delimiter)
+        ends_in_a_channel = len(cells) - 1 <= max(self._columns.channels)
+        return (
+            self._is_data(cells) and ends_in_a_channel and (len(cells), len(cells[-1])) < shortest
         )
 
-    def _column(self, cells: list[str], line_numbers: list[int]) -> list[float]:
-        if self._decimal_mark != ",":
-            try:
-                return list(map(float, cells))
-            except ValueError:
-                pass
-        return list(map(self._number, cells, line_numbers))
+    def end_file(self) -> None:
+        if self._text and not self._started:
+            raise self._error(self._text[0], f"{self._text[1]!r} is not a row of numbers")
+        if self._text:
+            where = self._source.where(self._text[0])
+            self._source.warnings.append(
+                f"The text from {where} on is left out: {self._text[1]!r}."
+            )
+        self._text, self._started = None, False
 
-    def _number(self, cell: str, line_number: int) -> float:
-        text = cell.strip().translate(_SPELLINGS)
-        if text.lower() in _NO_VALUE:
-            return math.nan
-        grouping = "." if self._decimal_mark == "," else ","
-        if _GROUPED[grouping].fullmatch(text):
-            text = text.replace(grouping, "")
+    def _plain(self, block: str, first_place: int) -> Batch | None:
+        """None if anything in the block needs a closer look."""
+        if self._clock or self._text or not self._started:
+            return None
+        channels, time_at = self._columns.channels, self._columns.time_position
+        mark = self._decimal_mark or ("." if self._delimiter == "," else None)
+        width = block.partition("\n")[0].count(self._delimiter) + 1
+        types = dict.fromkeys(channels, pa.float64() if mark else pa.int64())
+        must_be_empty = [*range(self._width, width), *filter(None, [self._note_at])]
+        types |= {at: pa.null() for at in must_be_empty if at < width}
+        if self._origin and time_at is not None and mark:
+            types[time_at] = _EXACT_TIME
+        data = block.encode()
         try:
-            if grouping not in text:
-                return float(text.replace(",", "."))
-        except ValueError:
-            pass
-        raise self._error(line_number, f"{cell[:40]!r} is not a plain number. Correct or empty it.")
+            table = arrow_csv.read_csv(
+                pa.BufferReader(data),
+                arrow_csv.ReadOptions(
+                    use_threads=False,
+                    block_size=len(data) + 1,
+                    column_names=[str(at) for at in range(width)],
+                ),
+                arrow_csv.ParseOptions(delimiter=self._delimiter),
+                arrow_csv.ConvertOptions(
+                    column_types={str(at): kind for at, kind in types.items()},
+                    include_columns=[str(at) for at in types],
+                    null_values=[""],
+                    decimal_point=mark or ".",
+                ),
+            )
+        except pa.ArrowException:
+            return None
+        ends = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+        places = first_place + np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+        if len(places) != len(table) or not len(table) or table[str(self._key_at)].null_count:
+            return None
+        values = []
+        for at in channels:
+            column = table[str(at)]
+            if at == time_at and self._origin:
+                origin = pa.scalar(self._origin, _EXACT_TIME)
+                column = pc.subtract(column.cast(_EXACT_TIME), origin)
+            values.append(column.cast(pa.float64(), safe=False).to_numpy())
+        return Batch.of(places, values)
 
-    def _error(self, line_number: int, message: str) -> BadInput:
-        return BadInput(f"{self._label}, line {line_number}: {message}")
+    @property
+    def _key_at(self) -> int:
+        time_at = self._columns.time_position
+        return min(self._columns.channels) if time_at is None else time_at
+
+    def _is_data(self, cells: list[str]) -> bool:
+        return len(cells) > self._key_at and bool(NUMBER_START.match(cells[self._key_at]))
+
+    def _careful(self, block: str, first_place: int) -> Batch | None:
+        rows = [row for row in self._data_rows(block, first_place) if self._is_sample(*row)]
+        if not rows:
+            return None
+        places = [place for place, _ in rows]
+        columns = {at: [cells[at] for _, cells in rows] for at in self._columns.channels}
+        time_at = self._columns.time_position
+        if self._clock and time_at is not None and self._date_at is not None:
+            columns[time_at] = [f"{cells[self._date_at]} {cells[time_at]}" for _, cells in rows]
+        numeric = [cells for at, cells in columns.items() if not (self._clock and at == time_at)]
+        self._decimal_mark = self._decimal_mark or self._find_decimal_mark(numeric, places)
+        values = [self._column(at, cells, places) for at, cells in columns.items()]
+        return Batch.of(np.array(places, np.int64), values)
+
+    def _data_rows(self, block: str, first_place: int) -> Iterator[Row]:
+        lines = io.StringIO(block, newline="\n")
+        reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
+        try:
+            for cells in reader:
+                place = first_place + reader.line_num - 1
+                if self._is_data(cells):
+                    self._end_text()
+                    yield place, cells
+                else:
+                    self._pass_over(place, cells)
+        except csv.Error as error:
+            raise self._error(
+                first_place + reader.line_num - 1, f"{error}. Check its quotes"
+            ) from None
+
+    def _pass_over(self, place: int, cells: list[str]) -> None:
+        joined = " ".join(" ".join(cells).split())
+        is_header = joined.lstrip("\ufeff") == " ".join(filter(None, self._columns.cells))
+        if marker := _PMT_MARKER.fullmatch(joined):
+            self._source.annotations.append(Annotation(place, marker[1]))
+        elif joined and not (self._text or is_header or _COMMENT.match(joined)):
+            self._text = place, joined[:60]
+
+    def _end_text(self) -> None:
+        if self._text and self._started:
+            raise self._error(
+                self._text[0], f"{self._text[1]!r} is not a row of numbers. Remove it"
+            )
+        if self._text:
+            where = self._source.where(self._text[0])
+            self._source.warnings.append(f"{where} is left out: {self._text[1]!r}.")
+        self._text, self._started = None, True
+
+    def _is_sample(self, place: int, cells: list[str]) -> bool:
+        """Takes its annotation, which may have the row to itself."""
+        channels, note_at = self._columns.channels, self._note_at
+        ends_in_free_text = note_at == self._width - 1
+        if len(cells) <= max(max(channels), self._date_at or 0) or (
+            any(map(str.strip, cells[self._width :])) and not ends_in_free_text
+        ):
+            raise self._error(
+                place,
+                f"it has {len(cells)} cells, and the header has {self._width}. Check the "
+                "separator; decimal commas need `;` between cells",
+            )
+        if note_at is None:
+            return True
+        parts = cells[note_at : None if ends_in_free_text else note_at + 1]
+        if not (note := self._delimiter.join(parts).strip(f"{self._delimiter} ")):
+            return True
+        kind = "" if self._note_type_at is None else cells[self._note_type_at].lower()
+        if self._delimiter != " " and len(parts) > 1 and not re.search(r"\w", kind + parts[0]):
+            raise self._error(place, "its cells are out of line with the header. Check its commas")
+        title = found[1] if (found := _QPS_TITLE.search(note)) else note
+        self._source.annotations.append(Annotation(place, title, "comment" in kind))
+        return any(cells[at].strip() for at, it in channels.items() if it.type != "time")
+
+    def _find_decimal_mark(self, columns: list[list[str]], places: list[int]) -> str | None:
+        """None while there is no telling, and no need to."""
+        doubtful = "," if self._delimiter == "," else ",."  # between commas, a point is decimal
+        cells = [cell for column in columns for cell in column]
+        text = "".join(cells)
+        if not any(mark in text for mark in doubtful):
+            return None
+        if found := decimal_mark(cells):
+            return found
+        at = next(at for at, cell in enumerate(cells) if any(mark in cell for mark in doubtful))
+        raise self._error(
+            places[at % len(places)],
+            f"{cells[at]!r} may have decimals or thousands. Save the file with commas between "
+            "cells, decimal points, and no thousands marks",
+        )
+
+    def _column(self, at: int, cells: list[str], places: list[int]) -> Floats:
+        kind = self._columns.channels[at].type
+        origin = self._origin if kind == "time" else 0
+        convert: Callable[[str], float]
+        if kind == "time" and self._clock:
+            convert = self._clock.seconds
+        elif self._decimal_mark != "," and not origin and _all_floats(cells):
+            return np.array(cells, np.float64)
+        elif kind == "digital":
+            convert = _level
+        else:
+            convert = lambda cell: float(exact_number(cell, self._decimal_mark) - origin)  # noqa: E731
+        values = np.empty(len(cells))
+        for row, cell in enumerate(cells):
+            try:
+                values[row] = convert(cell)
+            except ValueError as error:
+                raise self._error(places[row], f"{cell[:40]!r} {error}") from None
+        return values
+
+    def _error(self, place: int, message: str) -> BadInput:
+        return BadInput(f"{self._source.where(place)}: {message}.")
+
+
+def _all_floats(cells: list[str]) -> bool:
+    try:
+        np.array(cells, np.float64)
+    except ValueError:
+        return False
+    return "_" not in "".join(cells)
+
+
+def _level(cell: str) -> float:
+    text = cell.strip().lower().lstrip("'")
+    known = {"true": 1.0, "false": 0.0} | dict.fromkeys(NO_VALUE, math.nan)
+    return known.get(text, float(text) if text.isdecimal() else math.nan)

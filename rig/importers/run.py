@@ -1,109 +1,138 @@
-"""A file into a stored run: all of it, or nothing."""
+"""Files into a stored run: all of it, or nothing."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from rig import units
-from rig.analysis.power import window_indices
+from rig.analysis.power import power_figures
 from rig.analysis.segments import window_segment
 from rig.errors import BadInput
+from rig.importers.archive import import_archive, is_archive
+from rig.importers.detect import open_source
+from rig.importers.fio_result import FioResult
+from rig.importers.options import ImportOptions
+from rig.importers.reanalysis import name_apart, new_segments
+from rig.importers.source import Annotation
 from rig.importers.table import TableImport
-from rig.models.run import Capture, Run, Segment, Source, now
+from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sync, now
 from rig.provenance import software_versions
 from rig.store import Store
+from rig.text import Upload, check_readable, one_line
 from rig.trace.reader import Trace
 
 _CAPTURE_FOLDER = "file-0"
 _TOTAL_TOLERANCE = 0.02
+_MAX_ANNOTATIONS = 2000
+_MAX_RAILS_TO_TRY = 8
 
 
-@dataclass(frozen=True)
-class ImportOptions:
-    windows: dict[str, tuple[float, float]]
-    volts: float | None
-    period_s: float | None
-
-    @classmethod
-    def parse(
-        cls, windows: Iterable[str], volts: str | None, period: str | None
-    ) -> "ImportOptions":
-        parsed: dict[str, tuple[float, float]] = {}
-        for text in windows:
-            name, _, times = text.rpartition("=")
-            if not (name.strip() and name.isprintable()) or times.count(":") != 1:
-                raise BadInput(f"{text!r} is not a window. Write it like load=1.5:4.", "window")
-            if name in parsed or name == "all":
-                raise BadInput(f"The window name {name!r} is taken. Choose another.", "window")
-            start_s, end_s = (_option("window", units.parse_seconds, t) for t in times.split(":"))
-            parsed[name] = start_s, end_s
-        options = cls(
-            parsed,
-            None if volts is None else _option("volts", units.parse_volts, volts),
-            None if period is None else _option("period", units.parse_seconds, period),
-        )
-        if options.volts is not None and options.volts <= 0:
-            raise BadInput(f"--volts {volts} is not above zero. Write it like 3.3.", "volts")
-        if period is not None and period.strip()[-1].isdigit() and (options.period_s or 0) >= 1:
-            raise BadInput(f"--period {period} needs a unit. Write it like 4us or 1s.", "period")
-        return options
-
-
-def _option(field: str, parse: Callable[[object], float], text: str) -> float:
-    try:
-        return parse(text)
-    except BadInput as error:
-        raise BadInput(f"--{field}: {error}", field) from None
-
-
-def import_file(
+def import_files(
     store: Store,
-    path: Path,
-    label: str,
+    files: list[Upload],
     options: ImportOptions,
+    fio: FioResult | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Run:
-    name = Path(label).name.encode(errors="replace").decode()  # a file name may not be UTF-8
-    run = Run(name=name, kind="import", started_at=now(), software=software_versions())
+    """Several files are the parts of one capture."""
+    for file in files:
+        check_readable(file.path, file.label)
+    if any(map(is_archive, files)):
+        if len(files) > 1 or fio or replace(options, name=None) != ImportOptions():
+            raise BadInput("An archive is imported alone, as it is. Then use `rig analyse` on it.")
+        return import_archive(store, files[0], on_progress)
     with store.scratch() as scratch:
-        table = TableImport(path, label, scratch, on_progress)
-        folder = scratch / "run" / _CAPTURE_FOLDER
-        table.write(folder, options.volts, options.period_s)
-        trace = Trace(folder)
-        run.segments.append(window_segment(run, trace, "all", (0, trace.end_index)))
-        for window, times_s in options.windows.items():
-            try:
-                indices = window_indices(trace, *times_s)
-            except BadInput as error:
-                raise BadInput(f"--window {window}: {error}", "window") from None
-            run.segments.append(window_segment(run, trace, window, indices))
-        capture = Capture(
-            folder=_CAPTURE_FOLDER,
-            period_s=trace.manifest.period_s,
-            samples=trace.rows,
-            keep="full",
-            channels=trace.manifest.channels,
-            gaps=trace.gaps.ranges(),
-            settings={"volts": trace.manifest.fixed_volts, "period_s": options.period_s},
+        source = open_source(files, options.meanings, scratch)
+        table = TableImport(source, scratch, on_progress)
+        run = Run(
+            name=one_line(options.name or Path(source.label).name),
+            kind="import",
+            simulated=source.simulated,
+            started_at=now(),
+            software=software_versions(),
         )
+        folder = store.staging(scratch).run_folder(run.id) / _CAPTURE_FOLDER
+        table.write(folder, options.volts, options.period_s)
+        run.warnings = table.warnings + _check_total(folder)
+        trace = Trace(folder)
+        capture = _capture(trace, files, options)
+        if (started_at := options.alignment.start or source.started_at) and not started_at.tzinfo:
+            capture.settings["local_start"] = started_at.isoformat(timespec="milliseconds")
+        elif started_at:
+            capture.started_at = started_at
         run.sources = [Source(name="file", captures=[capture])]
         run.period_s, run.samples = capture.period_s, capture.samples
-        run.warnings = table.warnings + _total_warnings(run.segments[0])
+        segments = _annotated(run, trace, table.annotations)
+        segments = new_segments(store.staging(scratch), run, options, fio) + segments
+        name_apart(segments)
+        run.segments = [window_segment(run, trace, "all", (0, trace.end_index)), *segments]
         run.state, run.ended_at = "finished", now()
-        folder.parent.rename(store.run_folder(run.id))
-    store.catalog.save(run)
+        store.adopt(run, folder.parent)
     return run
 
 
-def _total_warnings(everything: Segment) -> list[str]:
-    total_w = everything.power.mean_w or 0
-    rails_w = [rail.mean_w for rail in everything.power.rails.values() if rail.mean_w is not None]
-    if rails_w and abs(sum(rails_w) - total_w) > _TOTAL_TOLERANCE * abs(total_w):
+def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Capture:
+    return Capture(
+        folder=_CAPTURE_FOLDER,
+        period_s=trace.manifest.period_s,
+        samples=trace.rows,
+        keep="full",
+        channels=trace.manifest.channels,
+        gaps=trace.gaps.ranges(),
+        settings={
+            "files": [one_line(Path(file.label).name) for file in files],
+            "volts": trace.manifest.fixed_volts,
+            "period_s": options.period_s,
+            "columns": options.meanings,
+        },
+    )
+
+
+def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]) -> list[Segment]:
+    """Each is a mark, and starts a segment that lasts until the next. `END` only ends one."""
+    if len(annotations) > _MAX_ANNOTATIONS:
+        run.warnings.append(f"Its {len(annotations):,} annotations are too many, and are left out.")
+        return []
+    period_s = trace.manifest.period_s
+    for index, annotation in annotations:
+        time_s = trace.times_s([index])[0]
+        run.marks.append(
+            Mark(name=one_line(annotation.text), time_s=time_s, uncertainty_s=period_s)
+        )
+    edges = [(index, one_line(it.text)) for index, it in annotations if not it.is_comment]
+    sync = Sync(method="the file's annotations, which are taken at their word", uncertainty_s=0)
+    return [
+        window_segment(run, trace, name, (start, stop), sync)
+        for (start, name), (stop, _) in itertools.pairwise([*edges, (trace.end_index, "")])
+        if start < stop and name.lower() != "end"
+    ]
+
+
+def _check_total(folder: Path) -> list[str]:
+    """A file's own total may leave out a rail, and then that rail is marked as not used."""
+    trace = Trace(folder)
+    power = power_figures(trace, 0, trace.end_index)
+    total_w = power.mean_w or 0
+    rails_w = {name: rail.mean_w for name, rail in power.rails.items() if rail.mean_w is not None}
+    if used := _rails_in_total(power, rails_w):
+        trace.manifest.model_copy(update={"used_rails": used}).save(folder)
+        left_w = sum(rails_w.values()) - total_w
+        if abs(left_w) > _TOTAL_TOLERANCE * abs(total_w):
+            return [f"The file's total is of {' and '.join(used)}, and leaves out {left_w:.4g} W."]
+    elif rails_w and abs(sum(rails_w.values()) - total_w) > _TOTAL_TOLERANCE * abs(total_w):
         return [
             f"The file's power column averages {total_w:.4g} W, but its rails come to "
-            f"{sum(rails_w):.4g} W. The power column is used; check the units in the header."
+            f"{sum(rails_w.values()):.4g} W. The power column is used; check the units."
         ]
-    rails = everything.power.rails
-    if (idle := [name for name, rail in rails.items() if rail.mean_w is None]) and rails_w:
+    if rails_w and (idle := [name for name in power.rails if name not in rails_w]):
         return [f"{' and '.join(idle)} has a voltage but no current, so it adds no power."]
+    return []
+
+
+def _rails_in_total(power: PowerFigures, rails_w: dict[str, float]) -> list[str]:
+    """Empty unless some of them, and not all, add up to it exactly."""
+    for count in range(min(len(rails_w), _MAX_RAILS_TO_TRY), 0, -1):
+        for names in itertools.combinations(list(rails_w)[:_MAX_RAILS_TO_TRY], count):
+            if abs(sum(map(rails_w.__getitem__, names)) - (power.mean_w or 0)) < 1e-10:
+                return list(names) if count < len(rails_w) else []
     return []

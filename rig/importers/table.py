@@ -1,51 +1,42 @@
-"""A text table into a capture folder. Numbers wait in a scratch file, so memory stays flat."""
+"""A source's numbers into a capture folder."""
 
 import itertools
-import os
+import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rig.errors import BadInput
-from rig.importers.columns import Header, find_header, used_rails
-from rig.importers.rows import Batch, RowReader
+from rig.importers.columns import used_rails
+from rig.importers.source import Annotation, Batch, Source
+from rig.importers.spill import Spill
 from rig.importers.timing import Timing, measure_timing, slots
 from rig.models.run import Channel
-from rig.text import open_text
 from rig.trace.manifest import Manifest, sample_dtype
 from rig.trace.writer import TraceWriter
 
-_HEADER_LINES = 200
-_MAX_LINE = 65_536
-_BATCH_ROWS = 65_536
 _NOTABLE_JITTER = 0.05
 _PERIOD_RANGE_S = (5e-7, 86_400)
+_READING_SHARE = 0.8  # of the whole import's time
+_MAX_GAPS = 100_000
 
 
 class TableImport:
-    def __init__(
-        self, path: Path, label: str, scratch: Path, on_progress: Callable[[float], None]
-    ) -> None:
-        self.warnings: list[str] = []
-        self._label = label
-        self._numbers_path = scratch / "numbers"
-        with open_text(path, label) as file:
-            head = [file.readline(_MAX_LINE) for _ in range(_HEADER_LINES)]
-            header = find_header(head, label)
-            reader = RowReader(header, label)
-            lines = itertools.chain(filter(None, head[header.line_number :]), file)
-            size_bytes = path.stat().st_size
+    def __init__(self, source: Source, scratch: Path, on_progress: Callable[[float], None]) -> None:
+        def batches() -> Iterator[Batch]:
+            for batch in source.batches():
+                yield batch
+                on_progress(source.share_read * _READING_SHARE)
 
-            def batches() -> Iterator[Batch]:
-                for batch in reader.batches(lines):
-                    yield batch
-                    on_progress(os.lseek(file.fileno(), 0, os.SEEK_CUR) / size_bytes)
-
-            self._width = len(header.channels) + 1
-            self._channels = self._spill(header, batches())
-        self._quarch = any(cell.lower().startswith("status") for cell in header.cells)
-        self.warnings += reader.warnings
+        self._source, self._label, self._on_progress = source, source.label, on_progress
+        self._spill = Spill(
+            scratch / "numbers", batches(), len(source.columns.channels), self._label
+        )
+        self.warnings = source.columns.warnings + source.warnings
+        self.annotations: list[tuple[int, Annotation]] = []  # each with its sample's index
+        self._channels = self._filled_channels()
 
     def write(self, folder: Path, volts: float | None, period_s: float | None) -> None:
         time_at = next((at for at, c in self._channels.items() if c.type == "time"), None)
@@ -54,17 +45,39 @@ class TableImport:
         if volts is not None and not any(_lacks_voltage(rail, channels) for rail in rails):
             self.warnings.append("--volts was not used: the file has its own voltage or power.")
             volts = None
+        if next(self._spill.complete_rows(self._channels), None) is None:
+            raise BadInput(f"Every row of {self._label} has an empty cell. Export it again.")
         timing = None if time_at is None else self._timing(time_at, period_s)
-        if time_at is not None and timing:
+        if time_at is not None and timing and period_s is None:
             time = self._channels[time_at]
-            if period_s is None:
-                period_s = float(f"{timing.mean_step * time.scale:.9g}")
-                if timing.jitter > 1e-6:
-                    offset_s = -timing.origin * time.scale
-                    channels[time_at] = time.model_copy(update={"offset": offset_s})
+            period_s = float(f"{timing.mean_step * time.scale:.9g}")
+            if timing.jitter > 1e-6:
+                update = {"offset": -timing.origin * time.scale, "dtype": "<f8"}
+                channels[time_at] = time.model_copy(update=update)
+        manifest = Manifest.plan(
+            self._checked_period(period_s or self._source.period_s),
+            channels=list(channels.values()),
+            used_rails=rails,
+            fixed_volts=volts,
+        )
+        writer = TraceWriter(folder, manifest)
+        try:
+            for indices, batch in self._indexed(time_at, timing):
+                samples = np.empty(len(indices), sample_dtype(manifest.channels))
+                for at, channel in channels.items():
+                    samples[channel.column] = batch.values[at]
+                cuts = [0, *(np.flatnonzero(np.diff(indices) > 1) + 1), len(indices)]
+                for start, stop in itertools.pairwise(cuts):
+                    writer.append(int(indices[start]), samples[start:stop])
+                share = writer.rows / self._spill.rows
+                self._on_progress(_READING_SHARE + (1 - _READING_SHARE) * share)
+        finally:
+            writer.close()
+
+    def _checked_period(self, period_s: float | None) -> float:
         if period_s is None:
             raise BadInput(
-                f"{self._label} has no time column with a unit. Head it like `Time (ms)`, "
+                f"{self._label} has no time column with a unit. Name one, like --column 1=ms, "
                 "or give --period.",
                 "period",
             )
@@ -74,90 +87,77 @@ class TableImport:
                 "unit, or --period.",
                 "period",
             )
-        manifest = Manifest.plan(
-            period_s, channels=list(channels.values()), used_rails=rails, fixed_volts=volts
-        )
-        writer = TraceWriter(folder, manifest)
-        try:
-            for indices, batch in self._indexed(time_at, timing):
-                samples = np.empty(len(batch), sample_dtype(manifest.channels))
-                for at, channel in channels.items():
-                    samples[channel.column] = batch[:, at]
-                cuts = [0, *(np.flatnonzero(np.diff(indices) > 1) + 1), len(batch)]
-                for start, stop in itertools.pairwise(cuts):
-                    writer.append(int(indices[start]), samples[start:stop])
-        finally:
-            writer.close()
+        return period_s
 
-    def _spill(self, header: Header, batches: Iterator[Batch]) -> dict[int, Channel]:
-        """Returns the channels that have values, by their place in a batch."""
-        rows = 0
-        filled, non_zero, fractional = np.zeros((3, self._width), np.int64)
-        with self._numbers_path.open("wb") as file:
-            for batch in batches:
-                file.write(batch.tobytes())
-                rows += len(batch)
-                filled += (~np.isnan(batch)).sum(axis=0)
-                non_zero += (np.abs(batch) > 0).sum(axis=0)
-                fractional += ((batch % 1 > 0) | (np.abs(batch) >= 2**31)).sum(axis=0)
-        if not rows:
+    def _filled_channels(self) -> dict[int, Channel]:
+        """The channels that have values, by their place in a batch."""
+        spill, found = self._spill, dict(enumerate(self._source.columns.channels.values()))
+        if not spill.rows:
             raise BadInput(f"{self._label} has a header but no rows. Export it again.")
-        if not any(c.type == "power" and not c.rail for c in header.channels.values()):
-            self.warnings += header.unread_warnings
-        found = dict(enumerate(header.channels.values(), 1))
-        rails_draw = any(c.rail and c.type != "voltage" and non_zero[at] for at, c in found.items())
+        rails_draw = any(
+            it.rail and it.type != "voltage" and spill.non_zero[at] for at, it in found.items()
+        )
         channels = {}
         for at, channel in found.items():
-            if not filled[at] or (channel.type == "digital" and filled[at] < rows):
+            is_total = channel.type == "power" and not channel.rail
+            filled = spill.filled[at]
+            if not filled or (channel.type == "digital" and filled < spill.rows):
                 self.warnings.append(f"`{channel.name}` lacks values and is left out.")
-            elif channel.type == "power" and not channel.rail and not non_zero[at] and rails_draw:
+            elif is_total and not spill.non_zero[at] and rails_draw:
                 self.warnings.append(f"`{channel.name}` is all zeros, so the rails are summed.")
+            elif self._is_dead_power(at, found):
+                self.warnings.append(f"`{channel.name}` is all zeros, so V x I is used.")
             else:
-                dtype = "<f8" if fractional[at] else "<i4"
+                dtype = "<f8" if spill.fractional[at] else "<i4"
                 channels[at] = channel.model_copy(update={"dtype": dtype})
-                if filled[at] < rows:
-                    self.warnings.append(
-                        f"`{channel.name}` has no value in {rows - filled[at]:,} of {rows:,} rows. "
-                        "Those rows are left out."
-                    )
+        holed = [at for at in channels if spill.filled[at] < spill.rows]
+        for count, same in itertools.groupby(holed, key=lambda at: spill.filled[at]):
+            names = ", ".join(f"`{channels[at].name}`" for at in same)
+            self.warnings.append(
+                f"{spill.rows - count:,} of {spill.rows:,} rows have no value for {names}, and are "
+                "left out."
+            )
+        if not any(it.type == "power" and not it.rail for it in channels.values()):
+            self.warnings += self._source.columns.unread_warnings
         return channels
 
-    def _complete_rows(self) -> Iterator[tuple[Batch, Batch]]:
-        """Rows with every value, and their positions among all rows."""
-        first, any_complete = 0, False
-        with self._numbers_path.open("rb") as file:
-            while data := file.read(_BATCH_ROWS * self._width * 8):
-                batch = np.frombuffer(data).reshape(-1, self._width)
-                complete = np.flatnonzero(~np.isnan(batch[:, list(self._channels)]).any(axis=1))
-                if len(complete):
-                    any_complete = True
-                    yield (first + complete).astype(np.float64), batch[complete]
-                first += len(batch)
-        if not any_complete:
-            raise BadInput(f"Every row of {self._label} has an empty cell. Export it again.")
+    def _is_dead_power(self, at: int, channels: dict[int, Channel]) -> bool:
+        channel, non_zero = channels[at], self._spill.non_zero
+        live = {it.type for n, it in channels.items() if it.rail == channel.rail and non_zero[n]}
+        return channel.type == "power" and live == {"voltage", "current"}
 
     def _timing(self, time_at: int, period_s: float | None) -> Timing | None:
         """None if --period overrules a time column that makes no sense."""
-        time = self._channels[time_at]
+        scale = self._channels[time_at].scale
+        rows = self._spill.complete_rows(self._channels)
+        times = ((batch.places, batch.values[time_at]) for _, batch in rows)
         try:
-            times = ((batch[:, 0], batch[:, time_at]) for _, batch in self._complete_rows())
-            timing = measure_timing(times, self._label)
+            timing = measure_timing(times, self._source.where)
         except BadInput as error:
             if period_s is None:
                 raise
-            self.warnings.append(f"The time column is ignored in favour of --period. {error}")
+            cause = str(error).partition(". ")[0]
+            self.warnings.append(f"The time column is ignored in favour of --period. {cause}.")
             return None
-        step_s = timing.mean_step * time.scale
-        counts_rows = self._quarch and timing.usual_step == 1 and time.scale == 1e-6
+        step_s = timing.mean_step * scale
+        counts_rows = self._source.columns.is_quarch and timing.usual_step == 1 and scale == 1e-6
         if counts_rows and period_s is None:
             raise BadInput(
                 f"The time column of {self._label} counts 0, 1, 2, as a Quarch XLC's does whatever "
                 "its rate. Give the real period, like --period 4us.",
                 "period",
             )
+        if self._source.columns.is_an023:
+            self._check_an023(timing.usual_step, period_s)
         if period_s and not counts_rows and abs(step_s / period_s - 1) > 1e-3:
             self.warnings.append(
                 f"--period overrules the time column, which steps by {step_s:g} s."
+            )
+        for place, fall in timing.wraps.items():
+            self.warnings.append(
+                f"{self._source.where(place)}: time jumps back by "
+                f"{(fall - timing.usual_step) * scale:,.6g} s, as when a counter wraps. The rows "
+                "are taken to follow on with no pause, so check any window after it."
             )
         if timing.jitter > _NOTABLE_JITTER and period_s is None:
             self.warnings.append(
@@ -166,15 +166,46 @@ class TableImport:
             )
         return timing
 
+    def _check_an023(self, step_us: float, period_s: float | None) -> None:
+        """That script steps by 4 µs times the averaging code squared, not times 2 to the code."""
+        code = math.sqrt(step_us / 4)
+        if period_s is None and code.is_integer() and 2 < code < 16 and code != 4:
+            raise BadInput(
+                f"{self._label} is laid out like Quarch's AN-023 script, which writes steps of "
+                f"{step_us:g} µs for a true {4 * 2**code:g} µs. If that made it, give --period "
+                f"{4 * 2**code:g}us; if not, --period {step_us:g}us.",
+                "period",
+            )
+        times = " At an averaging of 2, its period is really 8 µs." * (code == 1 and not period_s)
+        self.warnings.append(
+            "The file is laid out like Quarch's AN-023 script, which can misread the 12 V "
+            f"current of an HD Plus.{times}"
+        )
+
     def _indexed(
         self, time_at: int | None, timing: Timing | None
-    ) -> Iterator[tuple[np.ndarray, Batch]]:
-        last_index, last_place = -1, None
-        for positions, batch in self._complete_rows():
-            places, step = (batch[:, time_at], timing.usual_step) if timing else (positions, 1.0)
-            steps = np.diff(places, prepend=places[0] if last_place is None else last_place)
-            indices = last_index + np.cumsum(slots(steps, step))
-            last_index, last_place = indices[-1], places[-1]
+    ) -> Iterator[tuple[NDArray[np.int64], Batch]]:
+        last_index, last_time, gaps = -1, None, 0
+        waiting = sorted(self._source.annotations, key=lambda it: it.place)[::-1]
+        for positions, batch in self._spill.complete_rows(self._channels):
+            times, step = positions.astype(np.float64), 1.0
+            if timing and time_at is not None:
+                times = timing.unwrapped(batch.places, batch.values[time_at])
+                batch.values[time_at], step = times, timing.usual_step
+            taken = slots(
+                np.diff(times, prepend=times[0] if last_time is None else last_time), step
+            )
+            if (gaps := gaps + int((taken > 1).sum())) > _MAX_GAPS:
+                raise BadInput(
+                    f"{self._label} has over {_MAX_GAPS:,} holes in time. If a slow column has "
+                    "empty cells, leave it out with --column NAME=ignore; if the times are "
+                    "rounded, give --column 1=ignore and --period."
+                )
+            indices = last_index + np.cumsum(taken)
+            last_index, last_time = indices[-1], times[-1]
+            while waiting and waiting[-1].place <= batch.places[-1]:
+                row = np.searchsorted(batch.places, waiting[-1].place)
+                self.annotations.append((int(indices[row]), waiting.pop()))
             yield indices, batch
 
 

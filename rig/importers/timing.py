@@ -1,7 +1,7 @@
 """From a time column to a sample period, gaps, and whether the times need keeping."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +9,29 @@ from numpy.typing import NDArray
 from rig.errors import BadInput
 from rig.protocols import Floats
 
+Places = NDArray[np.int64]
+
 _MAX_SLOTS = 2**53
+_MAX_WRAPS = 100
+_EVEN_FIX = "If the rows are evenly spaced, give --period"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Timing:
     """In the time column's own unit."""
 
     origin: float
-    usual_step: float
-    mean_step: float
-    jitter: float  # the worst step's distance from a whole number of usual steps, as a share of one
+    usual_step: float = 0
+    mean_step: float = 0
+    jitter: float = 0  # the worst step's distance from whole usual steps, as a share of one
+    wraps: dict[int, float] = field(default_factory=dict)  # by place, how far time fell
+
+    def unwrapped(self, places: Places, times: Floats) -> Floats:
+        times = np.asarray(times, np.float64)
+        if not self.wraps:
+            return times
+        falls = np.cumsum([0, *self.wraps.values()])
+        return np.asarray(times + falls[np.searchsorted(list(self.wraps), places, "right")])
 
 
 def slots(steps: Floats, usual_step: float) -> NDArray[np.int64]:
@@ -27,33 +39,46 @@ def slots(steps: Floats, usual_step: float) -> NDArray[np.int64]:
     return np.maximum(np.round(steps / usual_step), 1).astype(np.int64)
 
 
-def measure_timing(batches: Iterable[tuple[Floats, Floats]], label: str) -> Timing:
-    """`batches` are line numbers and times."""
-    previous = usual_step = None
-    origin = span = count = jitter = 0.0
-    for line_numbers, times in batches:
-        if previous is None:
-            origin, previous, times, line_numbers = times[0], times[0], times[1:], line_numbers[1:]
-        if not len(times):
+def measure_timing(batches: Iterable[tuple[Places, Floats]], where: Callable[[int], str]) -> Timing:
+    def refuse(wrong: NDArray[np.bool_], message: str) -> None:
+        if wrong.any():
+            raise BadInput(f"{where(int(places[wrong.argmax()]))}: {message}.", "period")
+
+    timing, previous = None, 0.0
+    span = count = 0.0
+    for places, raw in batches:
+        if timing is None:
+            timing, previous, raw, places = Timing(float(raw[0])), raw[0], raw[1:], places[1:]
+        if not len(raw):
             continue
-        steps = np.diff(times, prepend=previous)
+        steps = np.diff(timing.unwrapped(places, raw), prepend=previous)
+        timing.usual_step = usual = timing.usual_step or _usual_step(steps)
+        for at in np.flatnonzero(steps < 0)[: _MAX_WRAPS - len(timing.wraps)]:
+            # A counter that wraps lands before the first row and steps on. Doubled rows do not.
+            around = steps[max(at - 1, 0) : at + 2 : 2]
+            if at and raw[at] < timing.origin and np.array_equal(np.round(around / usual), [1, 1]):
+                timing.wraps[int(places[at])], steps[at] = usual - steps[at], usual
+        times = timing.unwrapped(places, raw)
         previous = times[-1]
-        _refuse(steps < 0, line_numbers, label, "time jumps back. Split the file there")
-        fix = "If the rows are evenly spaced, give --period"
-        _refuse(steps == 0, line_numbers, label, f"the time repeats. {fix}")
-        usual_step = usual_step or float(np.quantile(steps, 0.5, method="lower"))
-        _refuse(steps < usual_step / 2, line_numbers, label, f"the time step is uneven. {fix}")
-        _refuse(times - origin > usual_step * _MAX_SLOTS, line_numbers, label, "time leaps. Fix it")
-        taken = slots(steps, usual_step)
-        span += steps[taken == 1].sum()
-        count += (taken == 1).sum()
+        refuse(steps < 0, f"time jumps back. Split the file there, or sort it. {_EVEN_FIX}")
+        refuse(steps == 0, f"the time repeats. {_EVEN_FIX}")
+        refuse(steps < usual / 2, f"the time step is uneven. {_EVEN_FIX}")
+        refuse(times - timing.origin > usual * _MAX_SLOTS, "time leaps. Correct it")
+        taken = slots(steps, usual)
+        span, count = span + steps[taken == 1].sum(), count + (taken == 1).sum()
         rounding = 4 * np.spacing(np.abs(times).max()) * taken
-        jitter = max(jitter, ((np.abs(steps - taken * usual_step) - rounding) / usual_step).max())
-    if usual_step is None:
-        raise BadInput(f"{label} has one row, so its period is unknown. Give --period.", "period")
-    return Timing(float(origin), usual_step, float(span / count), float(jitter))
+        worst = ((np.abs(steps - taken * usual) - rounding) / usual).max()
+        timing.jitter = max(timing.jitter, float(worst))
+    if timing is None or not count:
+        raise BadInput("The file has one row, so its period is unknown. Give --period.", "period")
+    timing.mean_step = float(span / count)
+    return timing
 
 
-def _refuse(wrong: NDArray[np.bool_], line_numbers: Floats, label: str, message: str) -> None:
-    if wrong.any():
-        raise BadInput(f"{label}, line {line_numbers[wrong.argmax()]:.0f}: {message}.")
+def _usual_step(steps: Floats) -> float:
+    forward = steps[steps > 0]
+    if not len(forward):
+        return 1
+    median = float(np.quantile(forward, 0.5, method="lower"))
+    # Averaged, as a long gap multiplies the rounding of one step.
+    return float(forward[np.abs(forward / median - 1) < 1e-3].mean())

@@ -10,6 +10,7 @@ from rig.language.fio_file import is_job_file, read_job_file
 from rig.models.documents import Document, nearest_hint, read_document
 from rig.models.requests import StoredReplay
 from rig.models.sequence import Sequence, Step
+from rig.text import one_line
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def with_stored_replays(sequence: Sequence, add: Callable[[Path, str], StoredRep
 
 
 def _label(file_name: str) -> str:
-    return "".join(it if it.isprintable() else "?" for it in file_name.strip())[:150] or "unnamed"
+    return one_line(file_name, 150) or "unnamed"
 
 
 def _beside(name: str, document: Document | None) -> Path:

@@ -80,6 +80,12 @@ Multiple = Annotated[
 ]
 Flag = Annotated[StrictBool, BeforeValidator(_yes_or_no)]
 Bytes = Annotated[int, BeforeValidator(units.parse_bytes), _AS_SIZE, _written_like("8GiB")]
+Capacity = Annotated[
+    int,
+    BeforeValidator(units.parse_capacity),
+    PlainSerializer(lambda size_bytes: f"{size_bytes / 1e9:.15g}GB", when_used="json"),
+    _written_like("3.84TB"),
+]
 BlockBytes = Annotated[
     int, BeforeValidator(units.parse_block_bytes), _AS_SIZE, _written_like("4k", "128k")
 ]

@@ -52,3 +52,11 @@ class ReplayFigures(Model):
     service_time_us: float = Field(description="The mean latency.")
     recorded_s: float = Field(description="The trace's own length, with its gaps as cut.")
     skipped_trims: int
+
+
+class EnteredFigure(Model):
+    drive: str
+    test: str
+    value: float
+    unit: str = Field(description="As docs/reports.md spells it.", examples=["mW"])
+    date: str | None = Field(None, description="As it was written.")

@@ -12,7 +12,7 @@ from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
 from rig.models.fields import Keep
 from rig.models.idle import IdleFigures
-from rig.models.outcomes import ActTrial, LimitCheck, Outcome, ReplayFigures, Result
+from rig.models.outcomes import ActTrial, EnteredFigure, LimitCheck, Outcome, ReplayFigures, Result
 
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
@@ -179,7 +179,8 @@ class Segment(Warned):
     point: dict[str, Any] = Field({}, description="Its value of each matrix.")
     repetition: int | None = None
     attempt: int = 1
-    superseded: bool = Field(False, description="A later attempt took its step again.")
+    superseded: bool = Field(False, description="A later attempt or analysis took its place.")
+    added: bool = Field(False, description="It was laid over the trace afterwards.")
     test_key: str = Field(description="The same for the same test on any drive.")
     parameters: dict[str, Any] = {}
     start_s: float
@@ -312,7 +313,7 @@ class RunSummary(Warned):
 
     id: str = Field(default_factory=new_id)
     name: str
-    kind: Literal["sequence", "recording", "import"]
+    kind: Literal["sequence", "recording", "import", "entered"]
     state: RunState = "queued"
     error: str | None = None
     simulated: bool = False
@@ -347,6 +348,7 @@ class Run(RunSummary):
     sequence: dict[str, Any] | None = Field(None, description="As run, parameters filled in.")
     software: dict[str, str] = {}
     system: HostSystem | None = None
+    entered: list[EnteredFigure] = Field([], description="Typed in, and not measured here.")
 
     @property
     def capture(self) -> Capture | None:

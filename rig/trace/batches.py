@@ -6,25 +6,34 @@ import numpy as np
 import pyarrow as pa
 
 from rig.errors import BadInput
+from rig.models.run import Channel
 from rig.trace.reader import Trace
-from rig.trace.table import MissingChunk
 from rig.trace.watts import calibrated, total_watts
 
 _BATCH_ROWS = 65_536
+
+
+def is_kept(trace: Trace, start: int, stop: int) -> bool:
+    """Whether every sample of these indices is still on disk."""
+    first, last = trace.row_at(start), trace.row_at(stop)
+    if trace.manifest.keep == "full":
+        return True
+    size, kept = trace.manifest.chunk_samples, trace.samples.table.chunks(".journal", ".parquet")
+    return set(range(first - first % size, last, size)) <= set(kept)
+
+
+def column_name(channel: Channel, statistic: str = "") -> str:
+    return "_".join(filter(None, [channel.rail, statistic, channel.unit.lower()]))
 
 
 def sample_batches(
     trace: Trace, start: int, stop: int, offset_s: float, simulated: bool
 ) -> Iterator[pa.RecordBatch]:
     """At least one. A gap has no rows."""
-    first, last, keep = trace.row_at(start), trace.row_at(stop), trace.manifest.keep
-    try:
-        for row in [*range(first, last, trace.manifest.chunk_samples), max(last - 1, 0)]:
-            trace.samples.read(row, row + 1)
-    except MissingChunk:
-        if keep == "full":
-            raise
-        raise BadInput(f"Only {keep} bins of this run were kept. Ask for its view.") from None
+    first, last = trace.row_at(start), trace.row_at(stop)
+    if not is_kept(trace, start, stop):
+        raise BadInput(f"Only {trace.manifest.keep} bins of this run were kept. Ask for its view.")
+    trace.samples.check_chunks(first, last)
     return (
         _batch(trace, row, min(row + _BATCH_ROWS, last), offset_s, simulated)
         for row in range(first, max(last, first + 1), _BATCH_ROWS)
@@ -42,5 +51,7 @@ def _batch(trace: Trace, first: int, last: int, offset_s: float, simulated: bool
         elif channel.type == "time":
             columns["time_s"] = calibrated(channel, raw)
         elif channel.rail:
-            columns[f"{channel.rail}_{channel.unit.lower()}"] = calibrated(channel, raw)
+            columns[column_name(channel)] = calibrated(channel, raw)
+            if manifest.fixed_volts is not None and not manifest.channel("voltage", channel.rail):
+                columns[f"{channel.rail}_v"] = np.full(len(raw), manifest.fixed_volts)
     return pa.RecordBatch.from_pydict(columns, metadata={"simulated": str(simulated).lower()})

@@ -145,6 +145,11 @@ class TableReader:
             row += len(part)
         return records
 
+    def check_chunks(self, start: int, stop: int) -> None:
+        """Raises now what reading these rows would raise for a lost or cut file."""
+        for chunk in range(start - start % self.table.chunk_rows, stop, self.table.chunk_rows):
+            self._chunk_length(chunk)
+
     def _chunk_length(self, chunk: int) -> int:
         try:
             return self.table.journal(chunk).stat().st_size // self.table.dtype.itemsize

@@ -13,6 +13,7 @@ from drivers.workload.builtin import BuiltinEngine
 from drivers.workload.fio import FioEngine
 from drivers.workload.ports import NbdPort
 from rig.errors import Cancelled, Refused, WorkloadError
+from rig.fio_output import split_output
 from rig.models.actions import Workload
 from rig.protocols import IoTarget
 from tests.support.command import command_line, descendants
@@ -179,7 +180,7 @@ def test_no_fio_is_said_plainly(tmp_path):
 
 
 def test_the_last_report_is_found_among_other_text():
-    report, lines = fio_report.split_output('fio: hm\n{\n"a": "\t"}\n{broken\n{\n"a": 2\n}\nbye')
+    report, lines = split_output('fio: hm\n{\n"a": "\t"}\n{broken\n{\n"a": 2\n}\nbye')
     assert (report, lines) == ({"a": 2}, ["fio: hm", "{broken", "bye"])
 
 

@@ -4,8 +4,10 @@ import re
 import pytest
 
 from rig.errors import BadInput
-from rig.importers.run import ImportOptions, import_file
+from rig.importers.options import ImportOptions
+from rig.importers.run import import_files
 from rig.store import Store
+from rig.text import Upload
 
 QUARCH = (
     "Time uS,Status status NA,5V voltage mV,5V current uA,12V voltage mV,12V current uA,"
@@ -24,11 +26,13 @@ def store(tmp_path):
 
 @pytest.fixture
 def load(store, tmp_path):
-    def load(content, *windows, volts=None, period=None):
+    def load(content, *windows, **options):
         path = content if hasattr(content, "name") else tmp_path / "trace.csv"
         if path is not content:
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return import_file(store, path, path.name, ImportOptions.parse(windows, volts, period))
+        return import_files(
+            store, [Upload(path, path.name)], ImportOptions.parse(windows, **options)
+        )
 
     return load
 
@@ -184,11 +188,12 @@ def test_a_negative_mean_is_flagged(load):
     [
         ("name,age\nAda,36\n", None, "not a power trace"),
         ("", None, "not a power trace"),
-        (b"PK\3\4\0\0\x08\0binary", None, "not a text file"),
+        (b"PK\3\4\0\0\x08\0binary", None, "damaged or cut zip"),
+        (b"\x7fELF\2\1\1\0\0\0binary file", None, "not a text file"),
         ("Time (ms),Power (mW)\n", None, "no rows"),
         ("Power (W)\n1\n2\n", None, "--period"),
         ("Time (s),Current (A)\n0,1\n1,1\n", None, "--volts"),
-        ("Time (s),Avg power (W),Max power (W)\n0,1,2\n1,1,2\n", None, "may not be separate rails"),
+        ("Time (s),Now power (W),Avg power (W)\n0,1,2\n1,1,2\n", None, "may not be separate rails"),
         ("Time (s),Power (W),Power (mW)\n0,1,2\n1,1,2\n", None, "same quantity"),
         ("Time (s);Power (W)\n0;1,234\n1;1,235\n", None, "line 2: '1,234' may have decimals"),
         ("Time (us);Power (uW)\n0;119.301\n1.000;119.162\n", None, "line 3: '1.000' may have"),

@@ -1,0 +1,151 @@
+"""Routes that take data in and give it out."""
+
+import json
+import threading
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from fastapi import Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from api.rest.common import Live, RunId, content, examples, located, new_router
+from api.rest.uploads import file_body, only, uploaded
+from rig.client import NOTE_HEADER
+from rig.errors import BadInput
+from rig.exports.formats import FILE_TYPES, ExportFormat
+from rig.models.documents import Document
+from rig.models.exports import ExportRequest
+from rig.models.reports import ReportSpec
+from rig.models.run import Run
+from rig.reports.folder import pack
+from rig.text import one_line
+
+router = new_router("data in and out")
+
+Text = Annotated[str | None, Query(max_length=200)]
+Windows = Annotated[list[str] | None, Query(examples=[["load=1.5:4"]])]
+Start = Annotated[str | None, Query(description="Of the trace, with its zone.", max_length=60)]
+Offset = Annotated[str | None, Query(description="From the first sample to fio's first I/O.")]
+Doubt = Annotated[str | None, Query(description="Of `start` or `offset`.", examples=["20ms"])]
+
+_REPORT_TYPES = {
+    "zip": FILE_TYPES["archive"].media_type,
+    "html": "text/html",
+    "md": "text/markdown",
+    "xlsx": FILE_TYPES["xlsx"].media_type,
+    "yaml": "application/yaml",
+}
+_ONE_REPORT = threading.Lock()  # the service may be measuring
+_NOTES_IN_HEADER = 12
+
+
+@router.post("/imports", status_code=201, openapi_extra=file_body("text/csv", "file", "fio"))
+async def import_capture(
+    service: Live,
+    request: Request,
+    response: Response,
+    name: Text = None,
+    window: Windows = None,
+    volts: Annotated[str | None, Query(examples=["3.3"])] = None,
+    period: Annotated[str | None, Query(examples=["4us"])] = None,
+    column: Annotated[list[str] | None, Query(examples=[["gpu=W", "2=12V mA"]])] = None,
+    start: Start = None,
+    offset: Offset = None,
+    uncertainty: Doubt = None,
+) -> Run:
+    """Store a capture made elsewhere, or an archive. Send the file, or a form with several."""
+    typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
+    typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
+    async with uploaded(service, request, name or "upload.csv", "file", "fio") as files:
+        if not files["file"]:
+            raise BadInput("The request holds no file. Send the capture as its body.", "file")
+        fio = only(files["fio"], "fio") if files["fio"] else None
+        run = await run_in_threadpool(
+            service.import_files, files["file"], fio, typed, lambda _: None
+        )
+    return located(run, response)
+
+
+@router.post("/runs/{run_id}/analyses", openapi_extra=file_body("application/json", "fio"))
+async def analyse_run(
+    service: Live,
+    request: Request,
+    run_id: RunId,
+    window: Windows = None,
+    start: Start = None,
+    offset: Offset = None,
+    uncertainty: Doubt = None,
+) -> Run:
+    """Add windows to a run that has ended and, if the body is a fio result, its jobs."""
+    typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
+    async with uploaded(service, request, "The body", "fio") as files:
+        fio = only(files["fio"], "fio") if files["fio"] else None
+        return await run_in_threadpool(service.analyse, run_id, fio, typed)
+
+
+@router.post("/entered", status_code=201, openapi_extra=file_body("text/csv", "file"))
+async def enter_figures(
+    service: Live, request: Request, response: Response, name: Text = None
+) -> Run:
+    """Store figures from a CSV or XLSX file with drive, test, value, unit and date."""
+    async with uploaded(service, request, name or "upload.csv", "file") as files:
+        run = await run_in_threadpool(service.enter, only(files["file"], "file"), name)
+    return located(run, response)
+
+
+@router.get(
+    "/runs/{run_id}/export",
+    response_class=StreamingResponse,
+    responses={200: content("application/octet-stream")},
+)
+def export_run(
+    service: Live,
+    run_id: RunId,
+    format: ExportFormat = "csv",
+    segment: Annotated[str | None, Query(description="Its name or id.")] = None,
+    start_s: Annotated[str | None, Query(examples=["1.5"])] = None,
+    end_s: Annotated[str | None, Query(examples=["4"])] = None,
+    raw: bool = False,
+    bin: Annotated[str | None, Query(examples=["125ms"])] = None,
+    dialect: Literal["comma", "semicolon"] = "comma",
+    source: Literal["meter", "logic"] = "meter",
+    redact: bool = False,
+) -> StreamingResponse:
+    """A download. The header `Powerrig-Export` says, in JSON, what it holds."""
+    asked = {"format": format, "segment": segment, "start_s": start_s, "end_s": end_s, "raw": raw}
+    asked |= {"bin": bin, "dialect": dialect, "source": source, "redact": redact}
+    note, chunks = service.export(run_id, Document("", asked).validate(ExportRequest))
+    note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
+    headers = _attachment(note.file_name) | {NOTE_HEADER: json.dumps(note.model_dump())}
+    return StreamingResponse(chunks, media_type=FILE_TYPES[format].media_type, headers=headers)
+
+
+@router.post(
+    "/reports", response_class=StreamingResponse, responses={200: content("application/zip")}
+)
+def make_report(
+    service: Live,
+    spec: Annotated[ReportSpec, examples(two_runs={"runs": ["bc6b7c5c", "e4715152"]})],
+    format: Literal["zip", "html", "md", "xlsx", "yaml"] = "zip",
+) -> StreamingResponse:
+    """What `rig report` writes, as a zip, or one file of it. The body may be a saved report."""
+
+    def chunks() -> Iterator[bytes]:
+        with service.store.scratch() as scratch:
+            with _ONE_REPORT:
+                service.report(spec, scratch / "report", lambda _: None)
+            if format == "zip":
+                pack(scratch / "report", scratch / "report" / "report.zip")
+            yield b""
+            with (scratch / "report" / f"report.{format}").open("rb") as file:
+                yield from iter(lambda: file.read(1 << 20), b"")
+
+    made = chunks()
+    next(made)  # so that a refusal comes before the status line
+    headers = _attachment(f"report.{format}")
+    return StreamingResponse(made, media_type=_REPORT_TYPES[format], headers=headers)
+
+
+def _attachment(file_name: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{file_name}"'}

@@ -1,0 +1,52 @@
+"""A whole run as a zip, with a checksum of every file."""
+
+import hashlib
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from rig.errors import Refused, StorageError
+from rig.exports.formats import ARCHIVE_DRIVE, ARCHIVE_INDEX, ARCHIVE_RUN, ArchiveIndex
+from rig.exports.streams import Sink, streamed_zip
+from rig.models.labels import DriveLabel
+from rig.models.run import Run
+from rig.store import Store
+
+_CHUNK_BYTES = 1 << 20
+
+
+def archive_files(store: Store, run: Run) -> list[Path]:
+    """Raises if the run is not whole."""
+    if not run.ended:
+        raise Refused(f"Run {run.id} is {run.state}. Archive it when it has ended.")
+    files = []
+    for capture in (capture for source in run.sources for capture in source.captures):
+        trace, folder = store.trace(run, capture), store.run_folder(run.id) / capture.folder
+        if trace.rows != capture.samples:
+            raise StorageError(f"{folder} has lost samples. Restore it from a backup.")
+        for table in [*trace.levels, *[trace.samples] * (capture.keep == "full")]:
+            table.check_chunks(0, table.rows)
+        files += [it for it in sorted(folder.rglob("*.*")) if it.suffix != ".partial"]
+    return files
+
+
+def archive_chunks(
+    run: Run, label: DriveLabel | None, folder: Path, files: list[Path]
+) -> Iterator[bytes]:
+    sink, index = Sink(), ArchiveIndex(sha256={})
+    documents = {ARCHIVE_RUN: run.model_dump_json()}
+    documents |= {ARCHIVE_DRIVE: label.model_dump_json(exclude={"runs"})} if label else {}
+    with streamed_zip(sink, zipfile.ZIP_STORED) as archive:
+        for name, document in documents.items():
+            archive.writestr(name, document, zipfile.ZIP_DEFLATED)
+            index.sha256[name] = hashlib.sha256(document.encode()).hexdigest()
+        for path in files:
+            name, digest = path.relative_to(folder).as_posix(), hashlib.sha256()
+            with path.open("rb") as file, archive.open(name, "w", force_zip64=True) as member:
+                while data := file.read(_CHUNK_BYTES):
+                    member.write(data)
+                    digest.update(data)
+                    yield sink.take()
+            index.sha256[name] = digest.hexdigest()
+        archive.writestr(ARCHIVE_INDEX, index.model_dump_json(indent=1))
+    yield sink.take()

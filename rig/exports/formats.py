@@ -1,0 +1,35 @@
+"""The export formats, and the marks by which the importer knows them."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from rig.models.base import Model
+
+ExportFormat = Literal["csv", "parquet", "json", "xlsx", "sr", "archive"]
+
+JSON_TRACE_LINE = '"trace": '
+SIGROK_EXTRAS = "powerrig.json"
+ARCHIVE_INDEX, ARCHIVE_RUN, ARCHIVE_DRIVE = "archive.json", "run.json", "drive.json"
+ARCHIVE_VERSION = 1
+SHEET_ROWS = 1_048_575  # below the header
+
+
+class FileType(NamedTuple):
+    suffix: str
+    media_type: str
+
+
+FILE_TYPES: dict[ExportFormat, FileType] = {
+    "csv": FileType(".csv", "text/csv"),
+    "parquet": FileType(".parquet", "application/vnd.apache.parquet"),
+    "json": FileType(".json", "application/json"),
+    "xlsx": FileType(".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+    "sr": FileType(".sr", "application/vnd.sigrok.session"),
+    "archive": FileType(".zip", "application/zip"),
+}
+
+
+class ArchiveIndex(Model):
+    format_version: int = ARCHIVE_VERSION
+    sha256: dict[str, str] = Field(description="Of every other member.")

@@ -1,0 +1,113 @@
+"""CSV, JSON and Parquet."""
+
+import itertools
+import json
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+
+from rig.exports.cells import csv_text, inert
+from rig.exports.formats import JSON_TRACE_LINE
+from rig.exports.selection import Selection
+from rig.exports.streams import Sink
+
+
+def labelled(selection: Selection) -> Iterator[pa.RecordBatch]:
+    """A table has nowhere else to say that it is simulated."""
+    for batch in selection.batches():
+        ones = pa.array(np.ones(len(batch), np.int8))
+        yield batch.append_column("simulated", ones) if selection.run.simulated else batch
+
+
+def csv_chunks(selection: Selection) -> Iterator[bytes]:
+    delimiter = ";" if selection.request.dialect == "semicolon" else ","
+    for number, batch in enumerate(labelled(selection)):
+        if not number:
+            names = batch.schema.names + ["segment"] * bool(selection.bin_s)
+            header = csv_text([names], delimiter)
+            is_ascii = (header + "".join(it.name for it in selection.segments)).isascii()
+            yield header.encode("utf-8" if is_ascii else "utf-8-sig")  # Excel needs the mark
+        lines = _number_lines(batch, delimiter)
+        lines = lines.replace(b".", b",") if delimiter == ";" else lines
+        if selection.bin_s:
+            segments = selection.segment_names(batch["time_s"].to_numpy())
+            quoted = [inert(name).replace('"', '""') for name in segments.dictionary.to_pylist()]
+            ends = [f'{delimiter}"{name}"\n'.encode() for name in quoted]
+            ends.append(f"{delimiter}\n".encode())
+            rows = zip(lines.splitlines(), segments.indices.fill_null(-1).to_pylist(), strict=True)
+            lines = b"".join(line + ends[at] for line, at in rows)
+        yield lines
+
+
+def json_chunks(selection: Selection) -> Iterator[bytes]:
+    """The run document, with a `trace`."""
+    run = selection.run.model_copy(update={"segments": selection.segments})
+    yield run.model_dump_json(indent=1).rstrip("}\n").encode() + b",\n"
+    separator = b""
+    for number, batch in enumerate(labelled(selection)):
+        if not number:
+            about = {"bin_s": selection.bin_s, "notes": selection.notes}
+            opening = json.dumps(about | {"columns": batch.schema.names, "rows": []})
+            yield f"{JSON_TRACE_LINE}{opening.removesuffix(']}')}\n".encode()
+        if lines := _number_lines(batch, ",").rstrip():
+            lines = lines.replace(b",,", b",null,").replace(b",,", b",null,")
+            yield separator + b"[" + lines.replace(b"\n", b"],\n[") + b"]"
+            separator = b",\n"
+    yield b"\n]}}\n"
+
+
+def parquet_chunks(selection: Selection, drive: str) -> Iterator[bytes]:
+    """Each row names its run, drive and segment, so that many files read as one table."""
+    run, sink = selection.run, Sink()
+
+    def table(batch: pa.RecordBatch) -> pa.Table:
+        zeros = pa.array(np.zeros(len(batch), np.int32))
+        labels = {
+            "segment": selection.segment_names(batch["time_s"].to_numpy()),
+            "run_id": pa.DictionaryArray.from_arrays(zeros, [run.id]),
+            "drive": pa.DictionaryArray.from_arrays(zeros, [drive]),
+            "simulated": pa.array(np.full(len(batch), run.simulated)),
+        }
+        return pa.table(dict(zip(batch.schema.names, batch.columns, strict=True)) | labels)
+
+    tables = map(table, selection.batches())
+    first = next(tables)
+    about = {"run_id": run.id, "name": run.name, "bin_s": selection.bin_s, "notes": selection.notes}
+    smooth = [name for name in first.schema.names if name.startswith(("time_s", "power_"))]
+    with pq.ParquetWriter(
+        sink,
+        first.schema,
+        compression="zstd",
+        use_dictionary=[name for name in first.schema.names if name not in smooth],
+        column_encoding=dict.fromkeys(smooth, "BYTE_STREAM_SPLIT"),
+        write_statistics=["time_s", "segment"],
+        write_page_checksum=True,
+        store_schema=False,
+    ) as writer:
+        writer.add_key_value_metadata({"powerrig": json.dumps(about)})
+        for rows in _gathered(itertools.chain([first], tables)):
+            writer.write_table(rows)
+            yield sink.take()
+    yield sink.take()
+
+
+def _gathered(tables: Iterator[pa.Table], rows: int = 262_144) -> Iterator[pa.Table]:
+    """The writer holds a note of every row group until the end, so they must not be small."""
+    waiting: list[pa.Table] = []
+    for table in tables:
+        waiting.append(table)
+        if sum(map(len, waiting)) >= rows or len(waiting) >= 1000:
+            yield pa.concat_tables(waiting)
+            waiting = []
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def _number_lines(batch: pa.RecordBatch, delimiter: str) -> bytes:
+    sink = pa.BufferOutputStream()
+    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=16_384)
+    arrow_csv.write_csv(batch, sink, options)
+    return bytes(sink.getvalue())

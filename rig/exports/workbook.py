@@ -1,0 +1,110 @@
+"""XLSX: the segments' figures, the trace, and a chart of it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from rig.errors import BadInput
+from rig.exports.cells import Cell
+from rig.exports.formats import SHEET_ROWS
+from rig.exports.selection import Selection
+from rig.exports.tables import labelled
+from rig.models.run import Segment
+from rig.store import Store
+
+_CHUNK_BYTES = 1 << 20
+
+
+def new_workbook(path: Path, **options: object) -> Any:
+    """One in which no text turns into a formula or a link."""
+    import xlsxwriter
+
+    inert = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
+    return xlsxwriter.Workbook(path, inert | {"tmpdir": path.parent} | options)
+
+
+def write_rows(
+    sheet: Any, first_row: int, rows: Iterable[Sequence[Cell]], style: Any = None
+) -> int:
+    """Returns the next free row."""
+    for row in rows:
+        for column, cell in enumerate(row):
+            if isinstance(cell, str):  # `write` takes {=A1} for a formula, whatever the options
+                sheet.write_string(first_row, column, cell, style)
+            elif cell is not None:
+                sheet.write(first_row, column, cell, style)
+        first_row += 1
+    return first_row
+
+
+def check_fits_a_sheet(selection: Selection) -> None:
+    if selection.most_rows > SHEET_ROWS:
+        raise BadInput(
+            f"That is {selection.most_rows:,} rows, and a sheet holds {SHEET_ROWS:,}. Choose wider "
+            "bins, a segment, a range or another format.",
+            "bin",
+        )
+
+
+def workbook_chunks(selection: Selection, store: Store) -> Iterator[bytes]:
+    with store.scratch() as scratch:
+        with new_workbook(scratch / "export.xlsx", constant_memory=True) as book:
+            bold = book.add_format({"bold": True})
+            summary, trace = book.add_worksheet("Segments"), book.add_worksheet("Trace")
+            summary.set_column(0, 0, 40)
+            summary.set_column(1, 40, 14)
+            figures = [_figures(segment) for segment in selection.segments]
+            names = list(dict.fromkeys(name for row in figures for name in row))
+            row = write_rows(summary, 0, [names], bold)
+            row = write_rows(summary, row, ([it.get(name) for name in names] for it in figures))
+            about = [f"{selection.run.name} (run {selection.run.id})", *selection.notes]
+            row = write_rows(summary, row + 1, ([note] for note in about))
+            columns, rows = _write_trace(trace, selection, bold)
+            if rows and (chart := _chart(book, columns, rows, selection.run.simulated)):
+                summary.insert_chart(row + 1, 0, chart)
+        with (scratch / "export.xlsx").open("rb") as file:
+            yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+def _write_trace(sheet: Any, selection: Selection, bold: Any) -> tuple[list[str], int]:
+    sheet.freeze_panes(1, 1)
+    sheet.set_column(0, 60, 14)
+    row, names = 0, []
+    for batch in labelled(selection):
+        if selection.bin_s:
+            segments = selection.segment_names(batch["time_s"].to_numpy())
+            batch = batch.append_column("segment", segments)
+        names = batch.schema.names
+        row = row or write_rows(sheet, 0, [names], bold)
+        row = write_rows(sheet, row, zip(*(it.to_pylist() for it in batch.columns), strict=True))
+    return names, row - 1
+
+
+def _chart(book: Any, columns: list[str], rows: int, simulated: bool) -> Any:
+    if not (drawn := [at for at, name in enumerate(columns) if name.startswith("power_")]):
+        return None
+    chart = book.add_chart({"type": "scatter", "subtype": "straight"})
+    for at, colour in reversed(list(zip(drawn, ("#0072B2", "#BBBBBB", "#56B4E9"), strict=False))):
+        cells = {"categories": ["Trace", 1, 0, rows, 0], "values": ["Trace", 1, at, rows, at]}
+        chart.add_series(cells | {"name": ["Trace", 0, at], "line": {"color": colour, "width": 1}})
+    chart.set_title({"name": "Power" + " (SIMULATED)" * simulated})
+    chart.set_x_axis({"name": "Time (s)"})
+    chart.set_y_axis({"name": "W"})
+    chart.set_size({"width": 1000, "height": 420})
+    return chart
+
+
+def _figures(segment: Segment) -> dict[str, Cell]:
+    power = segment.power
+    row: dict[str, Cell] = {"segment": segment.name, "simulated": power.simulated}
+    row |= {"warnings": " ".join(segment.warnings) or None}
+    row |= {"start_s": segment.start_s, "end_s": segment.end_s, "mean_w": power.mean_w}
+    row |= {"min_w": power.min_w, "energy_j": power.energy_j, "coverage": power.coverage}
+    row |= {f"peak_{name}_w": watts for name, watts in power.peak_w.items()}
+    row["uncertainty_s"] = segment.sync.uncertainty_s
+    if idle := segment.idle:
+        row |= {"idle_state": idle.label, "idle_verdict": idle.verdict}
+    if io := segment.io:
+        row |= {"iops": io.iops, "mb_per_s": io.mb_per_s} | dict(segment.efficiency or {})
+        row |= {f"latency_{name}_us": value for name, value in io.latency_us.items()}
+    return row

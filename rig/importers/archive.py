@@ -1,0 +1,116 @@
+"""Taking in a run that another service archived."""
+
+import hashlib
+import os
+import re
+import zipfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+
+from rig.errors import BadInput, NotFound, Refused, StorageError
+from rig.exports.formats import (
+    ARCHIVE_DRIVE,
+    ARCHIVE_INDEX,
+    ARCHIVE_RUN,
+    ARCHIVE_VERSION,
+    ArchiveIndex,
+)
+from rig.importers.sheets import zip_members
+from rig.models.labels import DriveLabel
+from rig.models.run import Run
+from rig.store import Store, check_room
+from rig.text import Upload
+
+_CAPTURE = r"[a-z]+-\d+"
+_MEMBER = re.compile(rf"(run|drive)\.json|{_CAPTURE}/(capture\.json|\w+/\d+\.(parquet|journal))")
+_RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_CHUNK_BYTES = 1 << 20
+_MAX_DOCUMENT_BYTES = 1 << 28
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, RuntimeError,
+    ValueError, StorageError,
+)  # fmt: skip
+
+
+def is_archive(file: Upload) -> bool:
+    return bool({ARCHIVE_INDEX, ARCHIVE_RUN} & set(zip_members(file)))
+
+
+def import_archive(store: Store, file: Upload, on_progress: Callable[[float], None]) -> Run:
+    """The run keeps its id."""
+    with store.scratch() as scratch:
+        folder = scratch / "unpacked"
+        try:
+            with zipfile.ZipFile(file.path) as archive:
+                _unpack(archive, folder, file.label, on_progress)
+            run, label = _documents(folder)
+            staged = store.staging(scratch)
+            staged.run_folder(run.id).parent.mkdir()
+            folder = folder.rename(staged.run_folder(run.id))
+            for capture in (capture for source in run.sources for capture in source.captures):
+                if not re.fullmatch(_CAPTURE, capture.folder):
+                    raise ValueError("a capture's folder has a name that we never give")
+                if staged.trace(run, capture).rows != capture.samples:
+                    raise ValueError(f"{capture.folder} lacks samples")
+        except BadInput:
+            raise
+        except _DAMAGE as error:
+            cause = " ".join(str(error).replace(f"{scratch}/", "").split())[:120]
+            raise BadInput(f"{file.label} is damaged ({cause}). Export or copy it again.") from None
+        _check_new(store, run)
+        store.adopt(run, folder)
+    if label and not run.entered:
+        store.drives.of_run(run, like=label)
+    return run
+
+
+def _unpack(
+    archive: zipfile.ZipFile, folder: Path, label: str, on_progress: Callable[[float], None]
+) -> None:
+    if any(
+        it.filename.endswith(".json") and it.file_size > _MAX_DOCUMENT_BYTES
+        for it in archive.infolist()
+    ):
+        raise ValueError("a document in it is too large")
+    index = ArchiveIndex.model_validate_json(archive.read(ARCHIVE_INDEX))
+    if index.format_version > ARCHIVE_VERSION:
+        raise BadInput(f"{label} was written by a newer powerrig. Upgrade to import it.")
+    if ARCHIVE_RUN not in index.sha256:
+        raise ValueError(f"it lacks {ARCHIVE_RUN}")
+    total_bytes, done_bytes = sum(archive.getinfo(name).file_size for name in index.sha256), 0
+    check_room(folder.parent, total_bytes, label)
+    for name, expected in index.sha256.items():
+        if not _MEMBER.fullmatch(name):
+            raise ValueError(f"{name[:60]!r} is no file of a run")
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        digest = hashlib.sha256()
+        with archive.open(name) as member, (folder / name).open("wb") as copy:
+            while data := member.read(_CHUNK_BYTES):
+                digest.update(data)
+                done_bytes += copy.write(data)
+                on_progress(done_bytes / total_bytes)
+            copy.flush()
+            os.fsync(copy.fileno())
+        if digest.hexdigest() != expected:
+            raise ValueError(f"{name} does not match its checksum")
+
+
+def _documents(folder: Path) -> tuple[Run, DriveLabel | None]:
+    """Takes them out of the folder, as the catalog will hold them."""
+    run, label = Run.model_validate_json((folder / ARCHIVE_RUN).read_bytes()), None
+    if not (_RUN_ID.fullmatch(run.id) and run.ended):
+        raise ValueError("its run has a bad id, or had not ended")
+    if (folder / ARCHIVE_DRIVE).exists():
+        label = DriveLabel.model_validate_json((folder / ARCHIVE_DRIVE).read_bytes())
+    for name in (ARCHIVE_RUN, ARCHIVE_DRIVE):
+        (folder / name).unlink(missing_ok=True)
+    return run, label
+
+
+def _check_new(store: Store, run: Run) -> None:
+    try:
+        store.catalog.summary(run.id)
+    except NotFound:
+        return
+    raise Refused(f"Run {run.id} is here already, and was left as it is. See it with `rig show`.")

@@ -1,0 +1,103 @@
+"""What a column holds, going by its heading."""
+
+import re
+from typing import Any
+
+from rig.errors import BadInput
+from rig.models.run import Channel
+from rig.units import SECONDS_PER_UNIT, fold_unit
+
+RAIL_NAME = re.compile(r"\d(\.\d+)?V", re.IGNORECASE)
+IGNORE = "ignore"
+
+_PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9}
+_KINDS = {"v": "voltage", "a": "current", "w": "power"}
+_NAME_AND_UNIT = re.compile(r"(.*?)(?:\s+in)?[\s_(\[/]+([^\W\d_]+)\s*[)\]]?", re.IGNORECASE)
+_SPLIT_PREFIX = re.compile(r"(?<![^\W_])([kmuµμn])[\s_-](?=[vaws]\W*$)", re.IGNORECASE)  # m W
+_QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
+    "volts": "voltage",
+    "amps": "current",
+    "watts": "power",
+}
+_QUANTITY_WORD = re.compile(rf"(?<![a-z])({'|'.join(_QUANTITIES)})(?![a-z])", re.IGNORECASE)
+_STATISTIC = re.compile(r"(?<![a-z])(mean|avg|average|min|max)(?![a-z])", re.IGNORECASE)
+_TIME_NAME = re.compile(r"(?:.*[\s_/])?(time[\s_]?stamp|(date)?time|elapsed|epoch)|t", re.I)
+_DIGITAL = re.compile(r"(.+?)[\s_]+digital\b.*|(D\d\d?)", re.IGNORECASE)
+
+
+def is_unit(text: str) -> bool:
+    unit = fold_unit(text.strip("()[] "))
+    return unit in SECONDS_PER_UNIT or (unit[-1:] in _KINDS and unit[:-1] in _PREFIXES)
+
+
+def channel_of(heading: str) -> Channel | None:
+    """A time column with no unit has the unit ``, until its values settle it."""
+    cell = heading.lstrip("# ")[:200]
+    if digital := _DIGITAL.fullmatch(cell):
+        return digital_channel(digital[1] or digital[2])
+    match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", cell))
+    name, unit = (match[1].strip(" ,_"), fold_unit(match[2])) if match else ("", "")
+    if unit in SECONDS_PER_UNIT and _TIME_NAME.fullmatch(name):
+        return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
+    if _TIME_NAME.fullmatch(name if unit in ("utc", "local") else cell):
+        return _named(cell, "s", type="time", unit="")
+    if cell.lower() in ("watts", "volts", "amps"):
+        name, unit = cell, cell[0].lower()
+    kind, scale = _KINDS.get(unit[-1:]), _PREFIXES.get(unit[:-1])
+    quantity = _QUANTITY_WORD.search(name)
+    if not kind or not scale or name.lower().startswith("status"):  # in "NA", not nanoamps
+        return None
+    if len(re.findall(r"[(\[]", name)) != len(re.findall(r"[)\]]", name)):
+        return None
+    if quantity and _QUANTITIES[quantity[1].lower()] != kind:
+        return None
+    if not quantity and re.search(r"(^|\s)[\d.,]+$", name):  # a title, like "Test at 12 V"
+        return None
+    rail = _QUANTITY_WORD.sub("", name).strip(" _-")
+    rail = "" if rail.upper() in ("V", "U", "I", "P") else rail
+    rail = rail.upper().replace("3.3V", "3V3") if RAIL_NAME.search(rail) else rail
+    rail = "main" if rail.lower() == "main" else rail
+    is_total = kind == "power" and rail.lower() in ("", "tot", "total")
+    return _named(
+        "total" if is_total else rail or "main",
+        unit[:-1] + unit[-1].upper(),
+        type=kind,
+        rail=None if is_total else rail or "main",
+        unit=unit[-1].upper(),
+        scale=scale,
+    ).model_copy(update={"name": cell})
+
+
+def digital_channel(name: str) -> Channel:
+    return _named(name, "level", type="digital", unit="")
+
+
+def split_statistic(heading: str) -> tuple[str, str]:
+    """`Avg power (W)` gives `power (W)` and `mean`."""
+    if not (found := _STATISTIC.search(heading)) or found.end() >= len(heading.rstrip(")] ")):
+        return heading, ""
+    rest = heading[: found.start()] + heading[found.end() :].lstrip(" _.-")
+    return rest, found[1].lower() if found[1].lower() in ("min", "max") else "mean"
+
+
+def meant_channel(meaning: str) -> Channel | None:
+    """What `--column` says that a column holds: `mW`, `12V mA`, `A*10`, `time` or `ignore`."""
+    text, star, factor = (part.strip() for part in meaning.partition("*"))
+    if text.lower() == IGNORE:
+        return None
+    if is_unit(text):
+        text = f"{_KINDS.get(fold_unit(text.strip('()[] '))[-1], 'time')} {text}"
+    channel = channel_of(f"line {text}" if text.lower() == "digital" else text)
+    is_number = re.fullmatch(r"(\d{1,9}\.?\d*|\.\d+)(e-?\d)?", factor) and float(factor) > 0
+    if not channel or (star and not is_number):
+        raise BadInput(
+            f"--column: {meaning[:40]!r} is not a unit. Write one like ms, mW, '12V mA' or "
+            "'A*10', or else time, digital or ignore.",
+            "column",
+        )
+    return channel.model_copy(update={"scale": channel.scale * float(factor or 1)})
+
+
+def _named(name: str, raw_unit: str, **fields: Any) -> Channel:
+    column = "_".join(re.findall(r"[A-Za-z0-9]+", f"{name} {raw_unit}"))
+    return Channel(column=column, name=name, dtype="<f8", **fields)

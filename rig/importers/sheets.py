@@ -1,0 +1,69 @@
+"""A workbook's cells as text."""
+
+import warnings
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time
+
+from rig.errors import BadInput
+from rig.text import Upload
+
+_MAX_COLUMNS = 256
+
+
+def zip_members(file: Upload) -> list[str]:
+    """Empty if it is no zip."""
+    with file.path.open("rb") as content:
+        if content.read(2) != b"PK":
+            return []
+    try:
+        with zipfile.ZipFile(file.path) as packed:
+            return packed.namelist()
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        raise BadInput(f"{file.label} is a damaged or cut zip file. Copy it again.") from None
+
+
+def is_workbook(members: list[str]) -> bool:
+    return "xl/workbook.xml" in members
+
+
+def sheet_rows(file: Upload, preferred: str) -> Iterator[list[str]]:
+    """Of the sheet of that name, else of the first."""
+    for name, rows in workbook_sheets(file):
+        if name == preferred:
+            yield from rows
+            return
+    for _, rows in workbook_sheets(file):
+        yield from rows
+        return
+
+
+def workbook_sheets(file: Upload) -> Iterator[tuple[str, Iterator[list[str]]]]:
+    """Formulas give the values that were saved with them."""
+    import openpyxl
+
+    def damaged(error: Exception) -> BadInput:
+        return BadInput(f"{file.label} cannot be read as XLSX ({error}). Save it again, or as CSV.")
+
+    def rows(name: str) -> Iterator[list[str]]:
+        try:
+            book[name].reset_dimensions()  # some writers give the wrong ones
+            for row in book[name].iter_rows(values_only=True):
+                yield [_text(value) for value in row[:_MAX_COLUMNS]]
+        except Exception as error:  # openpyxl lets its parsers' errors through
+            raise damaged(error) from None
+
+    with file.path.open("rb") as content:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+        except Exception as error:
+            raise damaged(error) from None
+        for sheet in book.worksheets:
+            yield sheet.title, rows(sheet.title)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, datetime | date | time):
+        return value.isoformat()
+    return "" if value is None else str(int(value) if isinstance(value, bool) else value)

@@ -1,0 +1,50 @@
+"""What every kind of file comes down to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rig.importers.columns import Columns
+from rig.protocols import Floats
+
+_OVERLOAD = 1e30  # instruments write 9.9e37 for "no reading"
+
+
+@dataclass(frozen=True)
+class Batch:
+    places: NDArray[np.int64]  # rising; `Source.where` names them
+    values: list[Floats]  # for each channel. An empty cell is NaN
+
+    @classmethod
+    def of(cls, places: NDArray[np.int64], values: list[Floats]) -> "Batch":
+        return cls(places, [np.where(np.abs(it) < _OVERLOAD, it, np.nan) for it in values])
+
+
+@dataclass(frozen=True)
+class Annotation:
+    place: int
+    text: str
+    is_comment: bool = False  # it starts no segment
+
+
+class Source:
+    """All but `columns` may be filled in as the batches go by."""
+
+    def __init__(self, label: str, columns: Columns) -> None:
+        self.label = label
+        self.columns = columns
+        self.warnings: list[str] = []
+        self.annotations: list[Annotation] = []
+        self.started_at: datetime | None = None  # naive, if the file names no zone
+        self.period_s: float | None = None  # if the file states one
+        self.simulated = columns.position("simulated") is not None
+        self.share_read = 0.0
+
+    def batches(self) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def where(self, place: int) -> str:
+        return f"{self.label}, row {place + 1}"

@@ -1,0 +1,174 @@
+"""A text table, in one file or split over several."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import TextIO
+
+from rig.errors import BadInput
+from rig.importers.columns import Meanings
+from rig.importers.header import NUMBER_START, Header, find_header, split_cells
+from rig.importers.headings import digital_channel
+from rig.importers.numbers import decimal_mark, exact_number
+from rig.importers.rows import RowReader
+from rig.importers.source import Batch, Source
+from rig.importers.times import ClockReader, is_clock_text, unix_start, with_unix_unit
+from rig.text import Upload, open_text
+
+_HEADER_LINES = 200
+_MAX_LINE = 65_536
+_FIRST_BLOCK, _BLOCK = 1 << 17, 1 << 22
+_LINES_PER_FILE = 1 << 40
+_MANY_DIGITS = 1e9
+_PPK2_LINES = 8
+
+
+@dataclass(frozen=True)
+class _Part:
+    file: Upload
+    header: Header
+    first_time: str
+
+
+class TextSource(Source):
+    def __init__(
+        self,
+        files: list[Upload],
+        meanings: Meanings,
+        header: Header | None = None,
+        month_first: bool | None = None,
+    ) -> None:
+        self._parts = _ordered_parts(files, meanings, header)
+        first = self._parts[0]
+        columns = first.header.columns
+        super().__init__(first.file.label, columns)
+        self._clock = ClockReader(month_first) if is_clock_text(first.first_time) else None
+        self._origin = Decimal(0)
+        self._settle_time(first.first_time)
+        # A PPK2 writes its eight lines as one string of bits, which is read as a last channel.
+        self._bits_at = columns.position("D0-D7")
+        if self._bits_at is None or columns.position("D0") is not None:
+            self._bits_at, self._read_columns = None, columns
+        else:
+            bits = {self._bits_at: digital_channel("bits")}
+            self._read_columns = replace(columns, channels=columns.channels | bits)
+            lines = {len(columns.cells) + n: digital_channel(f"D{n}") for n in range(_PPK2_LINES)}
+            self.columns = replace(columns, channels=columns.channels | lines)
+
+    def where(self, place: int) -> str:
+        number, line_number = divmod(place, _LINES_PER_FILE)
+        return f"{self._parts[number].file.label}, line {line_number}"
+
+    def batches(self) -> Iterator[Batch]:
+        header = replace(self._parts[0].header, columns=self._read_columns)
+        reader = RowReader(self, header, self._origin, self._clock)
+        sizes = [part.file.path.stat().st_size for part in self._parts]
+        for number, part in enumerate(self._parts):
+            with open_text(part.file.path, part.file.label) as file:
+                first_place = number * _LINES_PER_FILE + part.header.line_number + 1
+                for _ in range(part.header.line_number):
+                    file.readline(_MAX_LINE)
+                for batch in self._batches_of(file, reader, first_place):
+                    read_bytes = sum(sizes[:number]) + os.lseek(file.fileno(), 0, os.SEEK_CUR)
+                    self.share_read = read_bytes / sum(sizes)
+                    yield batch if self._bits_at is None else _with_bits_apart(batch)
+            reader.end_file()
+        if self._clock:
+            self.started_at = self._clock.started_at
+
+    def _batches_of(self, file: TextIO, reader: RowReader, place: int) -> Iterator[Batch]:
+        before = ""
+        for size in itertools.chain([_FIRST_BLOCK], itertools.repeat(_BLOCK)):
+            if not (block := _whole_lines(file, size)):
+                return
+            if not block.endswith("\n"):
+                if file.read(1):
+                    raise BadInput(f"{self.label} has a line of over 64 kB. Check the file.")
+                whole, newline, last = block.rpartition("\n")
+                block += "\n"
+                if reader.is_cut(last, whole or before):
+                    block = whole + newline
+                    where = self.where(place + block.count("\n"))
+                    self.warnings.append(f"{where}, the last, looks cut short and is left out.")
+            if batch := reader.read(block, place):
+                yield batch
+            place, before = place + block.count("\n"), block
+
+    def _settle_time(self, first_time: str) -> None:
+        channels, at = self.columns.channels, self.columns.time_position
+        if at is None:
+            return
+        if self._clock:
+            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": 1})
+            return
+        first = _first_number(first_time)
+        if not channels[at].unit:
+            if (unix := with_unix_unit(channels[at], float(first))) is None:
+                del channels[at]
+                return
+            channels[at] = unix
+        if abs(first) >= _MANY_DIGITS:
+            self._origin = Decimal(int(first))
+        self.started_at = unix_start(float(first) * channels[at].scale)
+
+
+def _whole_lines(file: TextIO, size: int) -> str:
+    block = file.read(size) + file.readline(_MAX_LINE)
+    for _ in range(_HEADER_LINES):  # a quoted cell may hold line breaks
+        if '"' not in block or block.count('"') % 2 == 0 or not (more := file.readline(_MAX_LINE)):
+            break
+        block += more
+    return block
+
+
+def _with_bits_apart(batch: Batch) -> Batch:
+    *values, bits = batch.values
+    lines = [bits // 10 ** (_PPK2_LINES - 1 - number) % 10 for number in range(_PPK2_LINES)]
+    return Batch(batch.places, values + lines)
+
+
+def _first_number(cell: str) -> Decimal:
+    try:
+        number = exact_number(cell, decimal_mark([cell]))
+    except ValueError:  # the rows' reader will say where
+        return Decimal(0)
+    return number if number.is_finite() and abs(number) < 10**20 else Decimal(0)
+
+
+def _ordered_parts(files: list[Upload], meanings: Meanings, known: Header | None) -> list[_Part]:
+    """By their first times, else by name. Later parts may have no header."""
+    files = sorted(files, key=lambda file: file.natural_order)
+    heads = []
+    for file in files:
+        with open_text(file.path, file.label) as text:
+            heads.append([text.readline(_MAX_LINE) for _ in range(_HEADER_LINES)])
+    headers = [known or find_header(head, meanings) for head in heads]
+    lead_at = max(range(len(files)), key=lambda at: len(headers[at].columns.channels))
+    lead = headers[lead_at]
+    lead.columns.check(files[lead_at].label, meanings)
+    parts = []
+    for file, head, header in zip(files, heads, headers, strict=True):
+        if header.columns.cells != lead.columns.cells:
+            first_row = split_cells(next(filter(str.strip, head), ""), lead.delimiter)
+            if not (first_row and NUMBER_START.match(first_row[0])):
+                raise BadInput(
+                    f"{file.label} has other columns than {files[lead_at].label}. Give only the "
+                    "parts of one capture together."
+                )
+            header = replace(header, line_number=0)
+        header = replace(lead, line_number=header.line_number)
+        parts.append(_Part(file, header, _first_time(head, header)))
+    if any(is_clock_text(part.first_time) for part in parts):
+        return parts
+    return sorted(parts, key=lambda part: _first_number(part.first_time))
+
+
+def _first_time(head: list[str], header: Header) -> str:
+    if (at := header.columns.time_position) is None:
+        return ""
+    cells = (
+        split_cells(line, header.delimiter)[at : at + 1] for line in head[header.line_number :]
+    )
+    return next((cell[0] for cell in cells if cell and NUMBER_START.match(cell[0])), "")

@@ -1,0 +1,1 @@
+"""Runs on several drives into the charts and tables of a review."""

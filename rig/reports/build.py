@@ -1,0 +1,80 @@
+"""Writing a report's files."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rig.exports.cells import csv_text
+from rig.models.reports import ChartEntry, ReportIndex, ReportSpec
+from rig.reports import documents
+from rig.reports.content import compose
+from rig.reports.folder import INDEX_FILE, SAVED_FILE
+from rig.reports.pictures import font_warnings, pictures
+from rig.reports.workbook import write_workbook
+from rig.store import Store
+
+
+def build_report(
+    store: Store,
+    spec: ReportSpec,
+    folder: Path,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> ReportIndex:
+    """Into an empty folder."""
+    content, svgs = compose(store, spec), {}
+    names = "".join(it.title + "".join(one.label for one in it.series) for it in content.charts)
+    content.warnings += font_warnings(spec.theme, names)
+    (charts := folder / "charts").mkdir(parents=True)
+    for number, chart in enumerate(content.charts, 1):
+        png, svgs[chart.id] = pictures(chart, spec.theme)
+        (charts / f"{chart.id}.png").write_bytes(png)
+        (charts / f"{chart.id}.svg").write_bytes(svgs[chart.id])
+        table = csv_text([chart.columns, *chart.rows])
+        encoding = "utf-8" if table.isascii() else "utf-8-sig"  # Excel needs the mark
+        (charts / f"{chart.id}.csv").write_text(table, encoding)
+        on_progress(number / len(content.charts))
+    (folder / "report.html").write_text(documents.html(content, svgs), "utf-8")
+    (folder / "report.md").write_text(documents.markdown(content), "utf-8")
+    write_workbook(content, folder / "report.xlsx")
+    _save(content.spec, folder / SAVED_FILE)
+    files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
+    index = ReportIndex(
+        title=content.spec.title,
+        simulated=content.is_simulated,
+        drives=content.entries,
+        warnings=content.warnings,
+        charts=[
+            ChartEntry(
+                id=it.id,
+                section=it.section,
+                title=it.title,
+                subtitle=it.subtitle,
+                simulated=it.is_simulated,
+                notes=it.notes,
+            )
+            for it in content.charts
+        ],
+        files=[*files, INDEX_FILE],
+    )
+    (folder / INDEX_FILE).write_text(index.model_dump_json(indent=1), "utf-8")
+    return index
+
+
+def _save(spec: ReportSpec, path: Path) -> None:
+    """With the whole theme, so that a change of our defaults changes no saved report."""
+    from ruamel.yaml import YAML
+    from ruamel.yaml.comments import CommentedMap
+
+    def one_line(mapping: dict[str, Any]) -> CommentedMap:
+        node = CommentedMap(mapping)
+        node.fa.set_flow_style()
+        return node
+
+    saved = {key: value for key, value in spec.model_dump(mode="json").items() if value}
+    saved["drives"] = [{key: it for key, it in drive.items() if it} for drive in saved["drives"]]
+    saved["axes"] = {chart: one_line(axes) for chart, axes in saved["axes"].items()}
+    yaml = YAML()
+    yaml.width = 4096
+    with path.open("w", encoding="utf-8") as file:
+        file.write(f"# To make it again: rig report {SAVED_FILE} -o DIR\n")
+        yaml.dump(saved, file)

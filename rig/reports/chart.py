@@ -1,0 +1,103 @@
+"""A chart as a table, and a way to draw its columns. The picture, CSV and XLSX all come from it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rig.errors import BadInput
+from rig.exports.cells import Cell
+from rig.models.reports import Limits
+
+Kind = Literal["bars", "lines", "points", "dots", "band"]
+AxisName = Literal["x", "y", "y2"]
+
+
+@dataclass
+class Axis:
+    column: int
+    is_log: bool = False
+    ticks: dict[float, str] = field(default_factory=dict)
+    limits: Limits = (0, 1)
+    from_zero: bool = True
+    extra_columns: tuple[int, ...] = ()  # a band's edges
+
+
+@dataclass
+class Series:
+    label: str
+    rows: range
+    number: int = 0  # it keeps its colour and marker from chart to chart
+    is_highlighted: bool = False
+    origin: str = "measured"
+    text: str = ""  # at the end of a bar
+
+
+@dataclass
+class Chart:
+    kind: Kind
+    section: str
+    test: str
+    title: str
+    subtitle: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    series: list[Series]
+    axes: dict[AxisName, Axis]
+    notes: list[str] = field(default_factory=list)
+    windows: list[tuple[str, float, float]] = field(default_factory=list)
+    id: str = ""
+    repeats_data: bool = False  # another view of the chart before it
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(series.origin == "simulated" for series in self.series)
+
+    @property
+    def banner(self) -> str:
+        if all(series.origin == "simulated" for series in self.series):
+            return "SIMULATED: no physical drive was measured"
+        return "Includes SIMULATED figures, which are marked" * self.is_simulated
+
+    def values(self, column: int, rows: Iterable[int] | None = None) -> list[float]:
+        """NaN where there is none."""
+        cells = (
+            self.rows[row][column] for row in (range(len(self.rows)) if rows is None else rows)
+        )
+        return [float(cell) if isinstance(cell, int | float) else math.nan for cell in cells]
+
+    def fit_axes(self, pinned: dict[AxisName, Limits]) -> None:
+        for name in pinned.keys() - self.axes.keys():
+            raise BadInput(
+                f"axes: {self.id} has no {name}. Choose from: {', '.join(self.axes)}.", "axes"
+            )
+        for name, axis in self.axes.items():
+            columns = (axis.column, *axis.extra_columns)
+            values = [it for column in columns for it in self.values(column) if not math.isnan(it)]
+            axis.limits = low, high = pinned.get(name) or _limits(axis, values)
+            if axis.is_log and low <= 0:
+                raise BadInput(
+                    f"axes: {name} of {self.id} is a log scale. Start it above 0.", "axes"
+                )
+            if hidden := sum(not low <= value <= high for value in values):
+                self.notes.append(
+                    f"{hidden} of {len(values)} values of {self.columns[axis.column]} "
+                    "are off the scale."
+                )
+            if self.kind == "bars" and low > 0:
+                self.notes.append("The scale does not start at zero.")
+
+
+def _limits(axis: Axis, values: list[float]) -> Limits:
+    values = [value for value in values if value > 0 or not axis.is_log] or [1]
+    low, high = min(values), max(values)
+    if axis.is_log and axis.ticks:
+        return float(f"{low / 1.2:.3g}"), float(f"{high * 1.2:.3g}")
+    if axis.is_log:
+        return 10.0 ** math.floor(math.log10(low)), 10.0 ** math.floor(math.log10(high) + 1)
+    if axis.ticks:
+        return low - 0.04 * (high - low), high + 0.04 * (high - low)
+    low, high = (min(low, 0), max(high, 0) * 1.04) if axis.from_zero else (low, high)
+    step = 10.0 ** math.floor(math.log10(high - low or abs(high) or 1)) / 10
+    low, high = math.floor(low / step) * step, (math.floor(high / step) + 1) * step
+    return float(f"{low:.12g}"), float(f"{high:.12g}")

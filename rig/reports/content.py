@@ -1,0 +1,128 @@
+"""Everything that a report says, before it is written in any format."""
+
+from dataclasses import dataclass
+
+from rig.errors import BadInput, StorageError
+from rig.exports.cells import slug
+from rig.models.documents import nearest_hint
+from rig.models.reports import ReportSpec
+from rig.reports import about, comparisons
+from rig.reports.chart import Chart
+from rig.reports.comparisons import Table
+from rig.reports.curves import curve_charts
+from rig.reports.entries import Field, gather
+from rig.reports.metrics import GROUPS, METRICS
+from rig.reports.roster import Runs, settle
+from rig.reports.timelines import consistency_charts, trace_charts
+from rig.reports.titles import words
+from rig.store import Store
+
+SECTIONS = "Tests", "Idle", "Curves", "Consistency", "Traces"
+
+_MAX_CHARTS = 2000
+
+
+@dataclass
+class Content:
+    spec: ReportSpec  # as it is saved
+    entries: list[str]
+    charts: list[Chart]
+    tables: dict[str, Table]  # by test
+    setup: list[Table]
+    method: list[str]
+    warnings: list[str]
+
+    @property
+    def is_simulated(self) -> bool:
+        return any(chart.is_simulated for chart in self.charts)
+
+    @property
+    def outline(self) -> dict[str, dict[str, list[Chart]]]:
+        """By section and test."""
+        outline: dict[str, dict[str, list[Chart]]] = {}
+        for chart in self.charts:
+            outline.setdefault(chart.section, {}).setdefault(chart.test, []).append(chart)
+        return outline
+
+
+def compose(store: Store, asked: ReportSpec) -> Content:
+    for group in set(asked.metrics) - set(GROUPS):
+        raise BadInput(f"metrics: there is no {group!r}. {nearest_hint(group, GROUPS)}", "metrics")
+    spec, runs, warnings = settle(store, asked)
+    field = gather(spec, runs)
+    charts = [*_comparisons(field, spec), *curve_charts(field), *consistency_charts(field)]
+    known = [*dict.fromkeys(chart.test for chart in charts), "power trace"]
+    for pattern in spec.tests:
+        if not any(words(pattern) <= words(test) for test in known):
+            raise BadInput(
+                f"tests: none is like {pattern!r}. {nearest_hint(pattern, known)}", "tests"
+            )
+    charts = [chart for chart in charts if _is_wanted(chart.test, spec)]
+    charts += _traces(store, spec, runs, warnings) if _is_wanted("power trace", spec) else []
+    if not 0 < len(charts) <= _MAX_CHARTS:
+        raise BadInput(f"That gives {len(charts)} charts. Choose other runs, tests or metrics.")
+    charts.sort(key=lambda chart: SECTIONS.index(chart.section))
+    _name_and_scale(charts, spec, warnings)
+    tests = dict.fromkeys(chart.test for chart in charts if chart.kind == "bars")
+    shown = [reading for test in tests for _, reading in field.on(test)]
+    curves = {chart.test for chart in charts if chart.kind == "lines"}
+    for entry in field.entries:
+        for (dimension, title), curve in entry.curves.items():
+            shown += curve.values() if f"{title} by {dimension.name}" in curves else []
+    differing = {it.test for it in charts if any("Measured differently" in n for n in it.notes)}
+    if differing:
+        warnings.append(
+            f"In {len(differing)} tests the drives were measured differently. Each chart says how."
+        )
+    axes = {chart.id: {name: it.limits for name, it in chart.axes.items()} for chart in charts}
+    return Content(
+        spec.model_copy(update={"axes": axes}),
+        [entry.label for entry in field.entries],
+        charts,
+        {test: comparisons.test_table(test, field.on(test)) for test in tests},
+        [it for it in (about.drives_table(spec, runs), about.system_table(runs)) if it.rows],
+        about.method_note(field, shown),
+        warnings + field.warnings + field.choices,
+    )
+
+
+def _is_wanted(test: str, spec: ReportSpec) -> bool:
+    return not spec.tests or any(words(pattern) <= words(test) for pattern in spec.tests)
+
+
+def _comparisons(field: Field, spec: ReportSpec) -> list[Chart]:
+    charts: list[Chart] = []
+    for test in field.tests:
+        pairs = field.on(test)
+        if any(it.is_featured for _, it in pairs) or words(test) in map(words, spec.tests):
+            for key in comparisons.charted_metrics(pairs):
+                if not spec.metrics or METRICS[key].group in spec.metrics:
+                    charts += filter(None, [comparisons.bar_chart(test, key, pairs)])
+            if not spec.metrics or {"speed", "power"} <= set(spec.metrics):
+                charts += comparisons.power_against_speed(test, pairs)
+    return charts
+
+
+def _traces(store: Store, spec: ReportSpec, runs: Runs, warnings: list[str]) -> list[Chart]:
+    charts: list[Chart] = []
+    for drive in spec.drives:
+        for run in (runs[run_id] for run_id in drive.runs if runs[run_id].samples):
+            try:
+                charts += trace_charts(store, run, drive.name)
+            except StorageError as error:  # its stored figures still stand
+                cause = str(error).replace(f"{store.folder}/", "")
+                warnings.append(f"Run {run.id[:8]} has no chart of its trace: {cause}")
+    return charts
+
+
+def _name_and_scale(charts: list[Chart], spec: ReportSpec, warnings: list[str]) -> None:
+    taken: set[str] = set()
+    for chart in charts:
+        test, _, rest = chart.title.replace("+", " plus ").replace(" -", " minus ").partition(": ")
+        stem = f"{slug(test, 70)}-{slug(rest, 70)}".strip("-") or "chart"
+        names = (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3)))
+        chart.id = next(name for name in names if name not in taken)
+        taken.add(chart.id)
+        chart.fit_axes(spec.axes.get(chart.id, {}))
+    if (unknown := sorted(spec.axes.keys() - taken)) and not (spec.tests or spec.metrics):
+        warnings.append(f"`axes` names charts that this report lacks: {', '.join(unknown[:5])}.")

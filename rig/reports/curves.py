@@ -1,0 +1,59 @@
+"""Speed and power over queue depth, block size and read share."""
+
+from collections.abc import Iterator
+
+from rig.exports.cells import Cell
+from rig.reports.chart import Axis, Chart, Series
+from rig.reports.comparisons import ABOUT_COLUMNS, labelled
+from rig.reports.entries import Field
+from rig.reports.footnotes import Footnotes
+from rig.reports.metrics import METRICS
+from rig.reports.titles import BLOCK, READS, block_title
+
+_MOST_TICKS = 12
+
+
+def curve_charts(field: Field) -> Iterator[Chart]:
+    for key in dict.fromkeys(key for entry in field.entries for key in entry.curves):
+        dimension, title = key
+        curves = [(entry, entry.curves[key]) for entry in field.entries if key in entry.curves]
+        by_count = dimension != BLOCK and next(iter(curves[0][1].values())).charted[0] == "iops"
+        metrics = (
+            ["iops", "mean_w", "kiops_per_w"]
+            if by_count
+            else ["mb_per_s", "mean_w", "mb_per_s_per_w"]
+        )
+        metrics += ["latency_mean", "latency_p99.99"]
+        compared = [(entry, list(curve.values())) for entry, curve in curves]
+        footnotes = Footnotes(compared, metrics)
+        rows: list[list[Cell]] = []
+        series = []
+        for entry, curve in curves:
+            first = next(iter(curve.values()))
+            label = f"{labelled(entry, first)} {footnotes.marks(entry)}".strip()
+            own_rows = range(len(rows), len(rows) + len(curve))
+            series.append(Series(label, own_rows, entry.number, entry.is_highlighted, first.origin))
+            for value, it in curve.items():
+                notes = " ".join([*footnotes.differences(entry), *it.warnings])
+                figures = map(it.values.get, metrics)
+                rows.append(
+                    [entry.label, value, *figures, it.remark, it.origin, it.date, it.run.id, notes]
+                )
+        values = sorted({value for _, curve in curves for value in curve})
+        ticks: dict[float, str] = {
+            value: block_title(value) if dimension == BLOCK else str(value)
+            for value in values[:: -(-len(values) // _MOST_TICKS)]
+        }
+        test = f"{title} by {dimension.name}"
+        yield Chart(
+            "lines",
+            "Curves",
+            test,
+            test,
+            "Speed on the left, higher is better. Average power on the right, lower is better",
+            ["drive", dimension.heading, *(METRICS[it].heading for it in metrics), *ABOUT_COLUMNS],
+            rows,
+            series,
+            {"x": Axis(1, dimension != READS, ticks), "y": Axis(2), "y2": Axis(3)},
+            footnotes.lines,
+        )

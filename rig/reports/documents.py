@@ -1,0 +1,84 @@
+"""The report as HTML and as Markdown."""
+
+import base64
+from collections.abc import Iterator
+from pathlib import Path
+
+import jinja2
+
+from rig.exports.cells import Cell, markdown_text
+from rig.reports.comparisons import Table
+from rig.reports.content import Content
+from rig.units import format_number
+
+_TEMPLATE = Path(__file__).with_name("report.html")
+_SIMULATED = "This report holds SIMULATED figures, which come from no physical drive."
+
+
+def html(content: Content, svgs: dict[str, bytes]) -> str:
+    """One file, with no script and nothing to fetch."""
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"cell": _cell, "sentence": _sentence}
+    return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
+        content=content,
+        theme=content.spec.theme,
+        banner=_SIMULATED * content.is_simulated,
+        pictures={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},
+    )
+
+
+def markdown(content: Content) -> str:
+    return "\n\n".join(_blocks(content)) + "\n"
+
+
+def _blocks(content: Content) -> Iterator[str]:
+    yield f"# {markdown_text(content.spec.title)}"
+    yield from [f"**{_SIMULATED}**"] * content.is_simulated
+    yield from _bullets([it for it in content.warnings if it not in content.method])
+    for section, tests in content.outline.items():
+        yield f"## {section}"
+        for test, charts in tests.items():
+            yield f"### {markdown_text(_sentence(test))}"
+            if table := content.tables.get(test):
+                yield from _table(table)
+            elif charts[0].kind == "lines":
+                chart, width = charts[0], charts[0].columns.index("remark")
+                rows = [
+                    [it.label, *chart.rows[at][1:width]] for it in chart.series for at in it.rows
+                ]
+                yield from _table(Table(test, chart.columns[:width], rows, chart.notes))
+            yield "\n".join(f"![{markdown_text(it.title)}](charts/{it.id}.png)" for it in charts)
+    for table in content.setup:
+        yield f"## {table.title}"
+        yield from _table(table)
+    yield "## Method"
+    yield from _bullets(content.method)
+
+
+def _table(table: Table) -> Iterator[str]:
+    def line(cells: list[Cell] | list[str]) -> str:
+        return f"| {' | '.join(markdown_text(_cell(cell)) for cell in cells)} |"
+
+    columns = range(len(table.columns))
+    is_text = [any(isinstance(row[at], str) for row in table.rows) for at in columns]
+    rule = "|" + "".join("---|" if text else "--:|" for text in is_text)
+    yield "\n".join([line(table.columns), rule, *map(line, table.rows)])
+    yield from _bullets(table.notes)
+
+
+def _bullets(lines: list[str]) -> list[str]:
+    return ["\n".join(f"- {markdown_text(line)}" for line in lines)] if lines else []
+
+
+def _cell(cell: Cell) -> str:
+    return (
+        cell
+        if isinstance(cell, str)
+        else f"{cell:,}"
+        if isinstance(cell, int)
+        else format_number(cell)
+    )
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

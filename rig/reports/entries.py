@@ -1,0 +1,209 @@
+"""A report's entries: each drive under each cap, with the reading that counts for each test."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from rig.errors import BadInput
+from rig.models.documents import nearest_hint
+from rig.models.reports import ReportDrive, ReportSpec
+from rig.models.run import Run
+from rig.reports.entered_units import read_test
+from rig.reports.readings import Reading, run_readings
+from rig.reports.titles import READS, Dimension, Words, block_bytes_in, places_on_curves, words
+from rig.units import rough_bytes
+
+CurveKey = tuple[Dimension, str]
+Curve = dict[int, Reading]
+ChoiceT = TypeVar("ChoiceT")
+
+_FEW_POINTS = 3  # these also get bars
+
+
+@dataclass
+class Entry:
+    drive: ReportDrive
+    cap: str
+    is_highlighted: bool
+    number: int = 0
+    readings: dict[str, Reading] = field(default_factory=dict)
+    curves: dict[CurveKey, Curve] = field(default_factory=dict)
+
+    @property
+    def label(self) -> str:
+        name, size_bytes = self.drive.name, self.drive.capacity_bytes
+        if size_bytes and not re.search(r"\d ?[GT]i?B", name):
+            name += f" {rough_bytes(float(f'{size_bytes:.3g}'))}"
+        return f"{name} ({self.cap})" if self.cap else name
+
+
+@dataclass
+class Field:
+    """All that is compared."""
+
+    entries: list[Entry] = field(default_factory=list)
+    choices: list[str] = field(default_factory=list)  # where several runs had a test
+    warnings: list[str] = field(default_factory=list)
+
+    def on(self, test: str) -> list[tuple[Entry, Reading]]:
+        return [(entry, entry.readings[test]) for entry in self.entries if test in entry.readings]
+
+    @property
+    def tests(self) -> list[str]:
+        return list(dict.fromkeys(test for entry in self.entries for test in entry.readings))
+
+
+def gather(spec: ReportSpec, runs: dict[str, Run]) -> Field:
+    found = Field()
+    measured = {run_id: run_readings(run) for run_id, run in runs.items()}
+    curves = {run_id: _curves(readings) for run_id, readings in measured.items()}
+    titles = _Titles([reading for readings in measured.values() for reading in readings])
+    for drive in spec.drives:
+        readings = [it for run_id in drive.runs for it in _best_in_run(measured[run_id])]
+        readings += [it for run_id in drive.runs for it in _entered(runs[run_id], drive, titles)]
+        unused = dict(drive.choose)
+        for cap in dict.fromkeys(reading.cap for reading in readings):
+            entry = Entry(drive, cap, drive.name == spec.highlight, len(found.entries))
+            by_test: dict[str, dict[str, Reading]] = defaultdict(dict)
+            for reading in (it for it in readings if it.cap == cap):
+                by_test[reading.test][reading.run.id] = reading
+            passed_over: dict[str, list[str]] = defaultdict(list)
+            for test, by_run in by_test.items():
+                by_run = {
+                    k: it for k, it in by_run.items() if it.missing != "unsupported"
+                } or by_run
+                entry.readings[test] = chosen = _chosen(drive, test, by_run, unused)
+                if len(by_run) > 1 and any(it.is_featured for it in by_run.values()):
+                    passed_over[chosen.run.id].append(test)
+            by_curve: dict[CurveKey, dict[str, Curve]] = defaultdict(dict)
+            for run_id in drive.runs:
+                for (its_cap, key), curve in curves[run_id].items():
+                    by_curve[key] |= {run_id: curve} if its_cap == cap else {}
+            for (dimension, title), of_runs in by_curve.items():
+                if of_runs:  # a curve is never pieced together from several runs
+                    test = f"{title} by {dimension.name}"
+                    entry.curves[dimension, title] = curve = _chosen(drive, test, of_runs, unused)
+                    passed_over[next(iter(curve.values())).run.id] += [test] * (len(of_runs) > 1)
+            found.entries.append(entry)
+            found.choices += [
+                f"{entry.label} has several runs of {'; '.join(tests)}. Run {run_id[:8]} counts."
+                for run_id, tests in passed_over.items()
+                if tests
+            ]
+        for test, run_id in unused.items():
+            hint = nearest_hint(test, [it.test for it in readings if it.run.id == run_id])
+            raise BadInput(
+                f"Run {run_id[:8]} of {drive.name} has no test {test!r}. {hint}", "choose"
+            )
+        if not readings:
+            found.warnings.append(f"{drive.name} has no figures in its runs, and is on no chart.")
+    found.warnings += titles.warnings
+    return found
+
+
+def _chosen(
+    drive: ReportDrive, test: str, by_run: dict[str, ChoiceT], unused: dict[str, str]
+) -> ChoiceT:
+    for asked, run_id in drive.choose.items():
+        if words(asked) <= words(test) and run_id in by_run:
+            unused.pop(asked, None)
+            return by_run[run_id]
+    return next(by_run[run_id] for run_id in drive.runs if run_id in by_run)
+
+
+def _best_in_run(readings: list[Reading]) -> list[Reading]:
+    best: dict[tuple[str, str], Reading] = {}
+    for reading in readings:
+        held = best.setdefault((reading.test, reading.cap), reading)
+        if (reading.is_headline, reading.is_featured) > (held.is_headline, held.is_featured):
+            best[reading.test, reading.cap] = reading
+    return list(best.values())
+
+
+def _curves(readings: list[Reading]) -> dict[tuple[str, CurveKey], Curve]:
+    """By cap. The points of a long curve, or of one with a headline, lose their own bars."""
+    families: dict[tuple[str, CurveKey, str], Curve] = defaultdict(dict)
+    for reading in (it for it in readings if not it.is_summary):
+        for dimension, (title, value) in places_on_curves(reading.test).items():
+            families[reading.cap, (dimension, title), reading.sweep][value] = reading
+    families = {key: it for key, it in families.items() if len(it) > 1 + (key[1][0] == READS)}
+    in_long = {id(it) for curve in families.values() if len(curve) > 2 for it in curve.values()}
+    found: dict[tuple[str, CurveKey], Curve] = {}
+    for (cap, key, _), curve in families.items():
+        points = curve.values()
+        if len(curve) == 2 and all(id(it) in in_long for it in points):  # across two other curves
+            continue
+        if len(curve) > len(found.get((cap, key), {})):
+            found[cap, key] = dict(sorted(curve.items()))
+        if len(curve) > _FEW_POINTS or any(it.is_headline for it in points):
+            for reading in points:
+                reading.is_featured = reading.is_headline
+    return found
+
+
+class _Titles:
+    """Matches the names that people typed to the tests that were measured."""
+
+    def __init__(self, readings: list[Reading]) -> None:
+        self._exact: dict[Words, str] = {}
+        self._by_step_name: dict[Words, set[str]] = defaultdict(set)
+        self._unmatched: dict[str, None] = {}
+        for reading in sorted(
+            readings, key=lambda it: bool(it.segment and it.segment.kind == "window")
+        ):
+            is_window = reading.segment and reading.segment.kind == "window"
+            known = self._exact.setdefault(words(reading.test), reading.test)
+            reading.test = known if is_window else reading.test
+            if reading.segment and not reading.is_summary:
+                self._by_step_name[words(reading.segment.name)].add(reading.test)
+        self._measured = list(self._exact.values())
+
+    def match(self, title: str) -> str:
+        key = words(title)
+        if key not in self._exact and len(same := self._by_step_name.get(key, set())) == 1:
+            return next(iter(same))
+        if key not in self._exact and self._measured:
+            self._unmatched[title] = None
+        return self._exact.setdefault(key, title)
+
+    @property
+    def warnings(self) -> list[str]:
+        def hint(title: str) -> str:
+            nearest = max(self._measured, key=lambda it: (len(words(it) & words(title)), -len(it)))
+            return f" The nearest is {nearest!r}." if words(nearest) & words(title) else ""
+
+        return [
+            f"The entered test {title!r} matches none that was measured, so it has its own chart."
+            + hint(title)
+            for title in self._unmatched
+        ]
+
+
+def _entered(run: Run, drive: ReportDrive, titles: _Titles) -> Iterator[Reading]:
+    names = {name.casefold() for name in drive.entered_as or [drive.name]}
+    by_test: dict[str, Reading] = {}
+    for figure in (it for it in run.entered if it.drive.casefold() in names):
+        title, metric, value = read_test(figure)
+        test = titles.match(title)
+        reading = by_test.setdefault(test, Reading(test, run, {}, [], entered_on=figure.date))
+        if abs((kept := reading.values.setdefault(metric, value) or 0) - value) > 0.01 * value:
+            reading.warnings.append(f"{figure.test} is entered as both {kept:g} and {value:g}.")
+        reading.charted.append(metric)
+    return (replace(it, values=_derived(it) | it.values) for it in by_test.values())
+
+
+def _derived(reading: Reading) -> dict[str, float | None]:
+    """What follows from the entered figures by arithmetic alone."""
+    iops, mb_per_s, mean_w = map(reading.values.get, ("iops", "mb_per_s", "mean_w"))
+    if block_bytes := block_bytes_in(reading.test):
+        iops = iops or (mb_per_s and mb_per_s * 1e6 / block_bytes)
+        mb_per_s = mb_per_s or (iops and iops * block_bytes / 1e6)
+    derived = {"iops": iops, "mb_per_s": mb_per_s}
+    if mean_w:
+        derived["kiops_per_w"] = iops and iops / 1e3 / mean_w
+        derived["mb_per_s_per_w"] = mb_per_s and mb_per_s / mean_w
+        derived["j_per_gb"] = mb_per_s and mean_w / mb_per_s * 1e3
+        derived["score_per_w"] = (reading.values.get("score") or 0) / mean_w
+    return {metric: value for metric, value in derived.items() if value}

@@ -1,0 +1,153 @@
+"""Which runs are whose: a request into the form that is saved, with every choice written out."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rig.errors import BadInput, Refused
+from rig.exports.redaction import Redactor
+from rig.models.documents import nearest_hint
+from rig.models.labels import DriveLabel
+from rig.models.reports import MAX_DRIVES, ReportDrive, ReportSpec
+from rig.models.run import Run
+from rig.store import Store
+
+Runs = dict[str, Run]
+
+
+def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]:
+    """Also returns the runs by their whole ids, and warnings."""
+    runs: Runs = {}
+
+    def load(key: str) -> str:
+        run_id = store.catalog.summary(key).id
+        if run_id not in runs:
+            runs[run_id] = store.catalog.get(run_id)
+        return run_id
+
+    drives = [
+        drive.model_copy(
+            update={
+                "runs": list(dict.fromkeys(map(load, drive.runs))),
+                "choose": {test: load(key) for test, key in drive.choose.items()},
+            }
+        )
+        for drive in spec.drives
+    ]
+    loose = [runs[run_id] for run_id in dict.fromkeys(map(load, spec.runs))]
+    drives = _with_preferences(_with_runs(store, drives, loose), spec.prefer, store)
+    if len(drives) > MAX_DRIVES:
+        raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
+    highlighted = _highlighted(drives, spec.highlight)
+    warnings = [warning for run in runs.values() for warning in _pin(run, spec)]
+    title = spec.title
+    if spec.redact:
+        redactor = Redactor(runs.values())
+        runs = {run_id: redactor.run(run) for run_id, run in runs.items()}
+        drives, title = [_redacted(drive, redactor.text) for drive in drives], redactor.text(title)
+    drives = _named_apart(drives)
+    update: dict[str, Any] = {"runs": [], "prefer": [], "drives": drives, "title": title}
+    update |= {"highlight": drives[highlighted].name}
+    update |= {"segments": {key: len(run.segments) for key, run in runs.items() if run.segments}}
+    return spec.model_copy(update=update), runs, warnings
+
+
+def _with_runs(store: Store, drives: list[ReportDrive], runs: list[Run]) -> list[ReportDrive]:
+    """What was measured counts before what was entered or simulated, and then the newest."""
+    labels: dict[str, DriveLabel] = {}
+    own_runs: dict[str, dict[str, Run]] = {}
+    entered_as: dict[str, dict[str, None]] = {}
+    for run in runs:
+        names = dict.fromkeys(figure.drive for figure in run.entered)
+        for name in names or [None]:
+            label = store.drives.named(name) if name else store.drives.of_run(run)
+            labels[label.id] = label
+            own_runs.setdefault(label.id, {})[run.id] = run
+            entered_as.setdefault(label.id, {}).update({name: None} if name else {})
+    by_name = {drive.name.casefold(): at for at, drive in enumerate(drives)}
+    drives = list(drives)
+    for key, label in labels.items():
+        ordered = sorted(own_runs[key].values(), key=lambda run: run.created_at, reverse=True)
+        ordered.sort(key=lambda run: (run.simulated, run.kind == "entered"))
+        new = ReportDrive.model_construct(
+            name=label.name,
+            capacity_bytes=label.capacity_bytes,
+            rated_power_w=label.rated_power_w,
+            tags=label.tags,
+            runs=[run.id for run in ordered],
+            entered_as=list(entered_as[key]),
+        )
+        if (at := by_name.get(label.name.casefold())) is None:
+            drives.append(new)
+        else:
+            run_ids = list(dict.fromkeys(new.runs + drives[at].runs))
+            aliases = list(dict.fromkeys(drives[at].entered_as + new.entered_as))
+            drives[at] = drives[at].model_copy(update={"runs": run_ids, "entered_as": aliases})
+    return drives
+
+
+def _with_preferences(
+    drives: list[ReportDrive], prefer: list[str], store: Store
+) -> list[ReportDrive]:
+    for text in reversed(prefer):
+        test, _, key = text.rpartition("=")
+        run_id = store.catalog.summary(key.strip()).id
+        if not any(run_id in drive.runs for drive in drives):
+            raise BadInput(
+                f"prefer: run {key} is not in this report. Add it to the runs.", "prefer"
+            )
+        for at, drive in enumerate(drives):
+            if run_id in drive.runs and test:
+                drives[at] = drive.model_copy(update={"choose": drive.choose | {test: run_id}})
+            elif run_id in drive.runs:
+                run_ids = list(dict.fromkeys([run_id, *drive.runs]))
+                drives[at] = drive.model_copy(update={"runs": run_ids})
+    return drives
+
+
+def _highlighted(drives: list[ReportDrive], key: str | None) -> int:
+    if key is None:
+        return 0
+    names = [drive.name.casefold() for drive in drives]
+    if key.casefold() in names:
+        return names.index(key.casefold())
+    owners = [at for at, it in enumerate(drives) if any(run.startswith(key) for run in it.runs)]
+    if len(owners) != 1:
+        hint = nearest_hint(key, [drive.name for drive in drives])
+        raise BadInput(
+            f"highlight: no one drive in this report goes by {key!r}. {hint}", "highlight"
+        )
+    return owners[0]
+
+
+def _pin(run: Run, spec: ReportSpec) -> list[str]:
+    """Takes from the run what it gained after the report was saved."""
+    warnings = []
+    if not run.ended and not run.segments:
+        raise Refused(f"Run {run.id} is {run.state}, and has no figures yet. Wait for it.")
+    if run.state != "finished":
+        warnings.append(f"Run {run.id[:8]} ({run.name}) is {run.state}, so tests may be missing.")
+    count = spec.segments.get(run.id, len(run.segments))
+    if later := run.segments[count:]:
+        replaced = {segment.name for segment in later}
+        run.segments = run.segments[:count]
+        for segment in {it.name: it for it in run.segments if it.name in replaced}.values():
+            segment.superseded = False
+        warnings.append(
+            f"Run {run.id[:8]} has gained {len(later)} segments since this report was saved. To "
+            "take them in, remove its line under `segments`."
+        )
+    return warnings
+
+
+def _redacted(drive: ReportDrive, scrub: Callable[[str], str]) -> ReportDrive:
+    lists = {key: list(map(scrub, getattr(drive, key))) for key in ("tags", "entered_as")}
+    return drive.model_copy(update={"name": scrub(drive.name)} | lists)
+
+
+def _named_apart(drives: list[ReportDrive]) -> list[ReportDrive]:
+    named: dict[str, ReportDrive] = {}
+    for drive in drives:
+        names = (drive.name, *(f"{drive.name[:190]} ({n})" for n in range(2, len(drives) + 2)))
+        name = next(it for it in names if it not in named)
+        named[name] = drive.model_copy(update={"name": name})
+    return list(named.values())

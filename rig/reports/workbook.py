@@ -1,0 +1,123 @@
+"""The report as XLSX, with charts that the spreadsheet draws from its own cells."""
+
+from pathlib import Path
+from typing import Any
+
+from rig.exports.cells import Cell
+from rig.exports.workbook import new_workbook, write_rows
+from rig.models.reports import Theme
+from rig.reports.chart import Axis, Chart, Series
+from rig.reports.content import Content
+
+_ROW_PX, _CHART_WIDTH_PX = 20, 720
+_MARKERS = "circle", "square", "triangle", "diamond", "x"
+
+
+def write_workbook(content: Content, path: Path) -> None:
+    with new_workbook(path) as book:
+        bold, sheet = book.add_format({"bold": True}), book.add_worksheet("Summary")
+        sheet.set_column(0, 0, 48)
+        sheet.set_column(1, 20, 20)
+        lines = [content.spec.title, *["Holds SIMULATED figures."] * content.is_simulated]
+        row = write_rows(sheet, 0, ([line] for line in lines), bold)
+        row = write_rows(sheet, row, ([it] for it in content.warnings if it not in content.method))
+        for table in [*content.tables.values(), *content.setup]:
+            row = write_rows(sheet, row + 1, [[table.title], table.columns], bold)
+            row = write_rows(sheet, row, [*table.rows, *([note] for note in table.notes)])
+        row = write_rows(sheet, row + 1, [["Method"]], bold)
+        write_rows(sheet, row, ([paragraph] for paragraph in content.method))
+        for section, tests in content.outline.items():
+            charts = [chart for charts in tests.values() for chart in charts]
+            _write_section(book, book.add_worksheet(section), charts, content.spec.theme, bold)
+
+
+def _write_section(book: Any, sheet: Any, charts: list[Chart], theme: Theme, bold: Any) -> None:
+    """Charts on the left, and their numbers on the right."""
+    sheet.set_column_pixels(0, 0, _CHART_WIDTH_PX + 10)
+    sheet.set_column(1, 1, 44)
+    sheet.set_column(2, 14, 20)
+    row = 0
+    for chart in (it for it in charts if not it.repeats_data):
+        title = ". ".join(
+            filter(None, [chart.title, chart.subtitle.partition(". ")[0], chart.banner])
+        )
+        top = write_rows(sheet, row, [[None, title], [None, *chart.columns]], bold)
+        rows: list[list[Cell]] = [[None, *cells] for cells in chart.rows]
+        for series in chart.series if chart.kind != "band" else []:
+            marks = series.text.partition("  ")[2] or series.text * (
+                chart.rows[series.rows[0]][1] is None
+            )
+            rows[series.rows[0]][1] = f"{series.label} {marks}".strip()
+        end = write_rows(sheet, top, [*rows, *([None, note] for note in chart.notes)])
+        height_px = max(150 + 30 * len(chart.series), 240) if chart.kind == "bars" else 400
+        for native in _native_charts(book, sheet.name, chart, top, theme):
+            # By a cell, as XlsxWriter takes some titles for formulas.
+            native.set_title({"name": [sheet.name, top - 2, 1], "name_font": {"size": 11}})
+            native.set_size({"width": _CHART_WIDTH_PX, "height": height_px})
+            sheet.insert_chart(row, 0, native)
+            row += height_px // _ROW_PX + 1
+        row = max(row, end) + 1
+
+
+def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) -> list[Any]:
+    def cells(rows: range, column: int) -> list[object]:
+        return [sheet, top + rows[0], column + 1, top + rows[-1], column + 1]
+
+    def scale(axis: Axis) -> dict[str, object]:
+        base = {"log_base": 2 if axis.ticks else 10}
+        limits = base if axis.is_log else {"min": axis.limits[0], "max": axis.limits[1]}
+        return {"name": chart.columns[axis.column], "num_format": "General", **limits}
+
+    x = chart.axes["x"]
+    if chart.kind == "bars":
+        native, every = book.add_chart({"type": "bar"}), range(len(chart.rows))
+        colours = (
+            theme.highlight if it.is_highlighted else theme.palette[0] for it in chart.series
+        )
+        large = max(filter(lambda it: it == it, [0, *chart.values(1)])) >= 100
+        native.add_series(
+            {"categories": cells(every, 0), "values": cells(every, 1), "gap": 40}
+            | {"points": [{"fill": {"color": colour}} for colour in colours]}
+            | {"data_labels": {"value": True, "num_format": "#,##0" if large else "0.000"}}
+        )
+        native.set_x_axis(scale(x))
+        native.set_y_axis({"reverse": True})
+        native.set_legend({"none": True})
+        return [native]
+    natives = []
+    for y in [axis for name, axis in chart.axes.items() if name != "x"]:
+        native = book.add_chart({"type": "scatter"})
+        for series in chart.series:
+            for column in (*y.extra_columns, y.column):
+                named_at = (
+                    (top - 1, column + 1) if chart.kind == "band" else (top + series.rows[0], 1)
+                )
+                native.add_series(
+                    {
+                        "categories": cells(series.rows, x.column),
+                        "values": cells(series.rows, column),
+                    }
+                    | {"name": [sheet, *named_at]}
+                    | _look(chart, series, theme, is_edge=column != y.column)
+                )
+        native.set_x_axis(scale(x))
+        native.set_y_axis(scale(y))
+        native.set_legend({"position": "bottom"})
+        natives.append(native)
+    return natives
+
+
+def _look(chart: Chart, series: Series, theme: Theme, is_edge: bool) -> dict[str, object]:
+    colour = theme.palette[series.number % len(theme.palette)]
+    colour = theme.highlight if series.is_highlighted else theme.grid if is_edge else colour
+    marker: dict[str, object] = {
+        "type": _MARKERS[series.number % len(_MARKERS)],
+        "size": 2 if chart.kind == "dots" else 7,
+    }
+    marker |= {"fill": {"color": colour}, "border": {"color": colour}}
+    return {
+        "line": {"color": colour, "width": 1.5}
+        if chart.kind in ("lines", "band")
+        else {"none": True},
+        "marker": {"type": "none"} if chart.kind == "band" else marker,
+    }

@@ -1,0 +1,67 @@
+"""A stretch of run time, in the captures that hold it. A resumed run has several."""
+
+from dataclasses import dataclass
+
+from rig.analysis.joined import joined_figures, joined_view, shift_power
+from rig.analysis.lines import add_logic_lines
+from rig.analysis.power import check_times, power_figures, window_indices
+from rig.analysis.view import trace_view
+from rig.errors import BadInput
+from rig.models.run import Capture, PowerFigures, Run, Source, TraceView
+from rig.store import Store
+from rig.trace.reader import Trace
+
+
+@dataclass(frozen=True)
+class Part:
+    capture: Capture
+    trace: Trace
+    start: int
+    stop: int
+
+
+def window_parts(
+    store: Store, run: Run, start_s: float | None, end_s: float | None, source: Source | None = None
+) -> list[Part]:
+    """By default, of the meter."""
+    captures = source.captures if source else run.sources[0].captures if run.sources else []
+    if len(captures) < 2 and not source:
+        trace = store.trace(run)
+        return [Part(captures[0], trace, *window_indices(trace, start_s, end_s))]
+    check_times(start_s, end_s)
+    parts = []
+    for capture in captures:
+        trace = store.trace(run, capture)
+        length_s = trace.end_index * capture.period_s
+        from_s = max((start_s or 0) - capture.start_s, 0)
+        to_s = length_s if end_s is None else end_s - capture.start_s
+        to_s = to_s if capture is captures[-1] else min(to_s, length_s)
+        if trace.index_at(from_s) < min(trace.index_at(to_s), trace.end_index):
+            parts.append(Part(capture, trace, *window_indices(trace, from_s, to_s)))
+    if not parts:
+        raise BadInput("The window holds no sample. See each capture's `start_s`.", "start_s")
+    return parts
+
+
+def window_figures(
+    store: Store, run: Run, start_s: float | None, end_s: float | None
+) -> PowerFigures:
+    figures = []
+    for part in window_parts(store, run, start_s, end_s):
+        figures.append(power_figures(part.trace, part.start, part.stop))
+        if logic := store.logic_trace(run, part.capture):
+            add_logic_lines(figures[-1], part.trace, logic)
+        shift_power(figures[-1], part.capture.start_s)
+    return joined_figures(figures).model_copy(update={"simulated": run.simulated})
+
+
+def window_view(
+    store: Store, run: Run, start_s: float | None, end_s: float | None, points: int
+) -> TraceView:
+    parts, views = window_parts(store, run, start_s, end_s), []
+    total = sum(part.stop - part.start for part in parts)
+    for part in parts:
+        share = max((points - len(parts) + 1) * (part.stop - part.start) // total, 1)
+        views.append(trace_view(part.trace, part.start, part.stop, share))
+        views[-1].edges_s = [edge_s + part.capture.start_s for edge_s in views[-1].edges_s]
+    return joined_view(views).model_copy(update={"simulated": run.simulated})
