@@ -44,6 +44,7 @@ bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.sync
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.store
+	$(BIN)/python -m benchmarks.exchange
 
 wheel: .venv/installed-dev
 	$(BIN)/python -m build --wheel

@@ -41,7 +41,8 @@ def print_drive_figures(segments: list[Segment]) -> None:
             amps = ", ".join(f"{amps:.3f} A on {rail}" for rail, amps in start.inrush_a.items())
             facts.append(
                 f"inrush {format_number(start.inrush_w)} W ({amps}), ready after "
-                f"{start.ready_s:.2f} ± {start.ready_uncertainty_s:.2f} s and {format_number(start.energy_j)} J"
+                f"{start.ready_s:.2f} ± {start.ready_uncertainty_s:.2f} s and "
+                f"{format_number(start.energy_j)} J"
             )
         if (health := segment.health) and health.temperatures:
             facts.append(f"up to {max(it.celsius for it in health.temperatures):g} °C")

@@ -171,7 +171,8 @@ def report(
     if as_json:
         display.print_json(index)
         return
-    say(f"Wrote {len(index.charts)} charts of {', '.join(index.drives)}. Open {output}/report.html")
+    of = ", ".join(index.drives) if len(index.drives) < 4 else f"{len(index.drives)} drives"
+    say(f"Wrote {len(index.charts)} charts of {of}. Open {output}/report.html")
     label(index.simulated)
     for warning in index.warnings:
         say(f"warning: {warning}")

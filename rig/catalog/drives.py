@@ -127,7 +127,7 @@ def _join(
     ).fetchone()
     label = like or DriveLabel(
         name=one_line((drive and drive.model) or run_name),
-        capacity_bytes=drive.capacity_bytes if drive and drive.kind != "file" else None,
+        capacity_bytes=drive.capacity_bytes or None if drive and drive.kind != "file" else None,
     )
     drive_id = known[0] if known else _insert(database, label, identity).id
     database.execute("INSERT INTO drive_runs VALUES (?, ?)", [run_id, drive_id])

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from rig.errors import Refused, StorageError
+from rig.errors import Refused
 from rig.exports.formats import ARCHIVE_DRIVE, ARCHIVE_INDEX, ARCHIVE_RUN, ArchiveIndex
 from rig.exports.streams import Sink, streamed_zip
 from rig.models.labels import DriveLabel
@@ -21,11 +21,8 @@ def archive_files(store: Store, run: Run) -> list[Path]:
         raise Refused(f"Run {run.id} is {run.state}. Archive it when it has ended.")
     files = []
     for capture in (capture for source in run.sources for capture in source.captures):
-        trace, folder = store.trace(run, capture), store.run_folder(run.id) / capture.folder
-        if trace.rows != capture.samples:
-            raise StorageError(f"{folder} has lost samples. Restore it from a backup.")
-        for table in [*trace.levels, *[trace.samples] * (capture.keep == "full")]:
-            table.check_chunks(0, table.rows)
+        store.trace(run, capture).check_whole(capture.samples)
+        folder = store.run_folder(run.id) / capture.folder
         files += [it for it in sorted(folder.rglob("*.*")) if it.suffix != ".partial"]
     return files
 

@@ -51,8 +51,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
             for capture in (capture for source in run.sources for capture in source.captures):
                 if not re.fullmatch(_CAPTURE, capture.folder):
                     raise ValueError("a capture's folder has a name that we never give")
-                if staged.trace(run, capture).rows != capture.samples:
-                    raise ValueError(f"{capture.folder} lacks samples")
+                staged.trace(run, capture).check_whole(capture.samples)
         except BadInput:
             raise
         except _DAMAGE as error:

@@ -83,8 +83,8 @@ class TableImport:
             )
         if not _PERIOD_RANGE_S[0] <= period_s <= _PERIOD_RANGE_S[1]:
             raise BadInput(
-                f"A period of {period_s:g} s is outside 0.5 µs to a day. Check the time column's "
-                "unit, or --period.",
+                f"{self._label} has a period of {period_s:g} s, and powerrig takes 0.5 µs to a "
+                "day. Check the time column's unit and --period, or save it at a lower rate.",
                 "period",
             )
         return period_s

@@ -12,8 +12,9 @@ RunKey = Annotated[Name, Field(description="A run's id, or a start that only one
 Limits = tuple[Number, Number]
 
 MAX_DRIVES = 60
-# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-_PALETTE = ["#0072B2", "#009E73", "#56B4E9", "#CC79A7", "#E69F00", "#555555"]
+# Okabe and Ito's colours, which people with any common colour blindness can tell apart. Their
+# orange is too near the highlight.
+_PALETTE = ["#0072B2", "#009E73", "#56B4E9", "#CC79A7", "#555555"]
 
 
 class Theme(InputModel):

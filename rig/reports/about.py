@@ -85,8 +85,8 @@ def _method(readings: list[Reading]) -> Iterator[str]:
             f"I/O came from {ways('engine', loads)}, over {ways('span', loads)}.{timed} "
             f"Conditioning beforehand: {ways('conditioning', loads)}. Each window is the time in "
             f"which the I/O ran, without any ramp, and its edges are known to within "
-            f"{format_seconds(float(f'{worst_s:.2g}'))}. Work per watt is speed over average power. "
-            "MB is 10^6 bytes, and 4k is 4,096."
+            f"{format_seconds(float(f'{worst_s:.2g}'))}. Work per watt is speed over average "
+            "power. MB is 10^6 bytes, and 4k is 4,096."
         )
     if any(it.is_summary and it.test.startswith("peak ") for it in readings):
         yield "A peak test is the lowest queue depth that reached 95% of the drive's best."

@@ -74,6 +74,11 @@ def compose(store: Store, asked: ReportSpec) -> Content:
         warnings.append(
             f"In {len(differing)} tests the drives were measured differently. Each chart says how."
         )
+    if field.choices:
+        warnings.append(
+            "Some tests were run more than once on a drive. The method note says which run counts; "
+            "choose with `prefer`."
+        )
     axes = {chart.id: {name: it.limits for name, it in chart.axes.items()} for chart in charts}
     return Content(
         spec.model_copy(update={"axes": axes}),
@@ -82,7 +87,7 @@ def compose(store: Store, asked: ReportSpec) -> Content:
         {test: comparisons.test_table(test, field.on(test)) for test in tests},
         [it for it in (about.drives_table(spec, runs), about.system_table(runs)) if it.rows],
         about.method_note(field, shown),
-        warnings + field.warnings + field.choices,
+        warnings + field.warnings,
     )
 
 

@@ -34,7 +34,7 @@ def markdown(content: Content) -> str:
 def _blocks(content: Content) -> Iterator[str]:
     yield f"# {markdown_text(content.spec.title)}"
     yield from [f"**{_SIMULATED}**"] * content.is_simulated
-    yield from _bullets([it for it in content.warnings if it not in content.method])
+    yield from _bullets(content.warnings)
     for section, tests in content.outline.items():
         yield f"## {section}"
         for test, charts in tests.items():

@@ -14,6 +14,7 @@ from rig.reports.chart import Axis, AxisName, Chart, Series
 _MARKERS = "os^vDPX<>h*"  # 11, so that few drives share both a marker and a colour
 _DASHES = "-", "--", ":", "-."
 _NAMES_IN = 2.9
+_BAR_IN = 0.245
 _Y_LABELS_IN = 0.75
 _MOST_VECTOR_DOTS = 3000
 
@@ -31,7 +32,7 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
         for series, lines in zip(chart.series, names, strict=True)
         for line in lines
     )
-    row_in = max(max(map(len, names)) * canvas.line_in() + 0.06, 0.34)
+    rows_in = [max(len(lines) * canvas.line_in() + 0.08, 0.34) for lines in names]
     left_in, values = MARGIN_IN + names_in + 0.1, chart.values(1)
     shares = [0 if math.isnan(it) else min(max((it - low) / (high - low), 0), 1) for it in values]
     texts = [canvas.wrapped(series.text, 2.6, 1)[0] for series in chart.series]
@@ -43,12 +44,11 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
             for text, share in zip(texts, shares, strict=True)
         ),
     )
-    axes = canvas.axes(left_in, canvas.top_in, width_in, row_in * len(values))
+    axes = canvas.axes(left_in, canvas.top_in, width_in, sum(rows_in))
     _scale(axes, canvas, chart, "x", width_in)
-    axes.set(ylim=(len(values) - 0.5, -0.5), yticks=[])
-    thickness = min(0.72, 0.26 / row_in)
+    axes.set(ylim=(canvas.top_in + sum(rows_in), canvas.top_in), yticks=[])
     for row, series in enumerate(chart.series):
-        middle_in = canvas.top_in + (row + 0.5) * row_in
+        middle_in = canvas.top_in + sum(rows_in[:row]) + rows_in[row] / 2
         style: dict[str, Any] = {
             "va": "center",
             "weight": "bold" if series.is_highlighted else "normal",
@@ -64,8 +64,8 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
             if series.origin == "entered":
                 look |= {"hatch": "////", "edgecolor": theme.background, "linewidth": 0}
             name = f"bar-{row + 1}" + "-highlighted" * series.is_highlighted
-            axes.barh(row, values[row], thickness, gid=name, zorder=2, **look)
-    canvas.top_in += row_in * len(values) + 2 * canvas.line_in() + 0.2
+            axes.barh(middle_in, values[row], _BAR_IN, gid=name, zorder=2, **look)
+    canvas.top_in += sum(rows_in) + 2 * canvas.line_in() + 0.2
 
 
 def _lines(chart: Chart, canvas: Canvas) -> None:
@@ -184,13 +184,18 @@ def _band(chart: Chart, canvas: Canvas) -> None:
         if end_s > low_s and start_s < high_s
     ]
     spans.sort(key=lambda span: span[1] + span[2])
-    names = [canvas.wrapped(name, 2.1, 1, size)[0] for name, _, _ in spans]
     lies_flat = all(
-        canvas.width_in(name, size) < end - start and start >= before[2] - 0.01
-        for name, (_, start, end), before in zip(names, spans, [("", 0, 0), *spans], strict=False)
+        all(canvas.width_in(word, size) < end - start for word in name.split())
+        and "…" not in "".join(canvas.wrapped(name, end - start, 3, size))
+        and start >= before[2] - 0.01
+        for (name, start, end), before in zip(spans, [("", 0, 0), *spans], strict=False)
     )
-    tallest_in = max((canvas.width_in(name, size) for name in names), default=0)
-    canvas.top_in += canvas.line_in() if lies_flat else tallest_in + 0.2
+    if lies_flat:
+        names = [canvas.wrapped(name, end - start, 3, size) for name, start, end in spans]
+        canvas.top_in += max(map(len, names), default=0) * canvas.line_in(size) + 0.04
+    else:
+        names = [canvas.wrapped(name, 2.1, 1, size) for name, _, _ in spans]
+        canvas.top_in += max(canvas.width_in(name, size) for (name,) in names) + 0.2
     middles = [(start + end) / 2 for _, start, end in spans]
     places = middles if lies_flat else _spread(middles, canvas.line_in(size), left_in + width_in)
     axes = canvas.axes(left_in, canvas.top_in, width_in, height_in)
@@ -201,7 +206,7 @@ def _band(chart: Chart, canvas: Canvas) -> None:
         canvas.text(
             name_in,
             canvas.top_in - rise_in,
-            [name],
+            name,
             size=size,
             ha="center",
             va="bottom",

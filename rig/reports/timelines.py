@@ -105,7 +105,7 @@ def _trace(
         title,
         f"W. The line is the mean of about {format_seconds(width_s)}, and the band spans the "
         f"lowest and highest sample, at one every {format_seconds(run.period_s or 0)}. "
-        f"Run {run.id[:8]}",
+        f"Run\N{NO-BREAK SPACE}{run.id[:8]}",
         ["time (s)", "power (W)", "lowest (W)", "highest (W)", "window", "origin"],
         rows,
         [Series("mean", range(len(rows)), origin=origin)],

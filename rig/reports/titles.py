@@ -19,7 +19,8 @@ _SPELLINGS = {
     r"\b(\d+/\d+)( (mix(ed)?|read/write|r/w))?": r"\1",
     r"\bmix(ed)?\b": "",
     r"\bdevslp\b": "devsleep",
-    r"\bidle (?=slumber|partial|devsleep|apst)|(?<=slumber) idle\b": "",
+    r"\bidle\b(?=.*(slumber|partial|devsleep|apst))": "",
+    r"((slumber|partial|devsleep|apst).*)\bidle\b": r"\1",
 }
 
 

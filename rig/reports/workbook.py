@@ -20,7 +20,7 @@ def write_workbook(content: Content, path: Path) -> None:
         sheet.set_column(1, 20, 20)
         lines = [content.spec.title, *["Holds SIMULATED figures."] * content.is_simulated]
         row = write_rows(sheet, 0, ([line] for line in lines), bold)
-        row = write_rows(sheet, row, ([it] for it in content.warnings if it not in content.method))
+        row = write_rows(sheet, row, ([warning] for warning in content.warnings))
         for table in [*content.tables.values(), *content.setup]:
             row = write_rows(sheet, row + 1, [[table.title], table.columns], bold)
             row = write_rows(sheet, row, [*table.rows, *([note] for note in table.notes)])

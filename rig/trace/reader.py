@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rig.clock import ClockMap
+from rig.errors import StorageError
 from rig.protocols import Floats, Records
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import Manifest, Tables
@@ -22,6 +23,7 @@ class Trace:
     """A capture as it stood when opened, whether finished, still growing or abandoned."""
 
     def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self.manifest = manifest = Manifest.load(folder)
         self._tables = tables = Tables(folder, manifest)
         # Opened against the order of writing, so that no table is ahead of what it rests on.
@@ -45,6 +47,15 @@ class Trace:
         start_command_ns = self.manifest.start_command_ns
         assert start_command_ns is not None
         return ClockMap(self.arrivals(), self.manifest.period_s, start_command_ns, delay_bound_s)
+
+    def check_whole(self, samples: int) -> None:
+        """Raises if any file of a capture that had so many samples is lost or cut."""
+        if self.rows != samples:
+            raise StorageError(f"{self._folder} has lost samples. Restore it from a backup.")
+        for level in self.levels:
+            level.check_chunks(0, level.rows)
+        if self.manifest.keep == "full":
+            self.samples.check_chunks(0, samples)
 
     def row_at(self, index: int) -> int:
         return min(int(self.gaps.row_at(index)), self.rows)

@@ -4,9 +4,12 @@ import sqlite3
 import pytest
 
 from rig.catalog.catalog import Catalog
+from rig.catalog.drives import Drives
 from rig.catalog.schema import MIGRATIONS, migrate
 from rig.errors import NotFound, StorageError
+from rig.models.drive import DriveIdentity
 from rig.models.run import Mark, Run
+from tests.support.figures import segment
 
 
 def test_a_run_comes_back_whole_and_text_stays_text(tmp_path):
@@ -52,3 +55,20 @@ def test_a_migration_applies_whole_or_not_at_all(tmp_path):
     migrate(database, "c", folder)
     assert database.execute("PRAGMA user_version").fetchone() == (version + 1,)
     assert database.execute("SELECT note FROM runs").fetchall() == []
+
+
+def test_a_catalog_of_the_first_version_opens_whole(tmp_path):
+    drive = DriveIdentity(kind="nvme", model="A", serial="1", capacity_bytes=1)
+    run = Run(name="old", kind="sequence", drive=drive, segments=[segment()])
+    Catalog(tmp_path / "new").save(run)
+    database = sqlite3.connect(tmp_path / "old")
+    database.executescript(min(MIGRATIONS.glob("*.sql")).read_text())
+    database.execute("ATTACH ? AS new", [str(tmp_path / "new")])
+    for table in ("runs", "segments"):
+        names = ", ".join(row[1] for row in database.execute(f"PRAGMA main.table_info({table})"))
+        database.execute(f"INSERT INTO main.{table} SELECT {names} FROM new.{table}")
+    database.executescript("PRAGMA user_version = 1")
+    database.close()
+    catalog = Catalog(tmp_path / "old")
+    assert catalog.get(run.id) == run
+    assert [(it.name, it.runs) for it in Drives(catalog).all()] == [("A", [run.id])]

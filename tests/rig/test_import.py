@@ -4,10 +4,6 @@ import re
 import pytest
 
 from rig.errors import BadInput
-from rig.importers.options import ImportOptions
-from rig.importers.run import import_files
-from rig.store import Store
-from rig.text import Upload
 
 QUARCH = (
     "Time uS,Status status NA,5V voltage mV,5V current uA,12V voltage mV,12V current uA,"
@@ -19,45 +15,43 @@ QUARCH = (
 SIMPLE = "Time (ms),Power (mW)\n0,1500.25\n1,2500.25\n2,3500.25\n3,4500.25\n"
 
 
-@pytest.fixture
-def store(tmp_path):
-    return Store(tmp_path / "data")
-
-
-@pytest.fixture
-def load(store, tmp_path):
-    def load(content, *windows, **options):
-        path = content if hasattr(content, "name") else tmp_path / "trace.csv"
-        if path is not content:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return import_files(
-            store, [Upload(path, path.name)], ImportOptions.parse(windows, **options)
-        )
-
-    return load
-
-
 def expected_row(samples, name):
     with (samples / "traces" / "EXPECTED.tsv").open() as file:
         return next(row for row in csv.DictReader(file, delimiter="\t") if row["file"] == name)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "quarch_qps_export_read_4096us.csv",
-        "quarch_qis_m2_idle_1ms.csv",
-        "lpm01a_1khz.csv",
-        "joulescope_statistics_2hz.csv",
-    ],
-)
-def test_real_captures_give_their_known_figures(load, samples, name):
-    expected, run = expected_row(samples, name), load(samples / "traces" / name)
-    power = run.segments[0].power
-    assert (run.samples, run.period_s) == (int(expected["samples"]), float(expected["period_s"]))
-    assert power.mean_w == pytest.approx(float(expected["mean_w"]), rel=1e-7)
-    assert power.peak_w["sample"] == pytest.approx(float(expected["max_w"]), rel=1e-7)
-    assert run.warnings == []
+def test_every_real_capture_gives_its_known_figures_or_says_that_it_has_no_power(load, samples):
+    with (samples / "traces" / "EXPECTED.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    assert len(rows) >= 9
+    for expected in rows:
+        path = samples / "traces" / expected["file"]
+        if not expected["mean_w"]:
+            with pytest.raises(BadInput, match="holds no power"):
+                load(path)
+            continue
+        run = load(path, column=["gpu_instant=W"] * path.name.startswith("pmt"))
+        power = run.segments[0].power
+        assert run.samples == int(expected["samples"])
+        assert run.period_s == pytest.approx(float(expected["period_s"]), rel=3e-3)
+        assert power.mean_w == pytest.approx(float(expected["mean_w"]), rel=1e-7)
+        assert power.peak_w["sample"] == pytest.approx(float(expected["max_w"]), rel=1e-7)
+        doubt = {"joulescope_time": "time jumps back", "pmt_nvml_epoch_": "Time steps vary"}
+        doubt = doubt.get(path.name[:15])
+        assert [doubt in warning for warning in run.warnings] == [True] * bool(doubt)
+
+
+def test_a_real_sigrok_channel_can_be_read_as_a_shunt(load, samples):
+    def shunt(name, channel, **options):
+        path = samples / "traces" / f"sigrok_{name}.sr"
+        run = load(path, column=[f"{channel}=A*10"], volts="0.1", **options)
+        power = run.segments[0].power
+        return pytest.approx((run.samples, power.mean_w, power.peak_w["sample"]), abs=1e-6)
+
+    assert shunt("two_analog", "CH2") == (6269, 0.063435, 0.075195)
+    assert shunt("logic_and_analog", "A0", period="1us") == (100_000, 0.104803, 1.953125)
+    with pytest.raises(BadInput, match="at a lower rate"):
+        shunt("logic_and_analog", "A0")
 
 
 def test_published_window_means(load, samples):

@@ -5,6 +5,9 @@ import json
 import pytest
 
 from drivers.sim.profile import load_profile
+from rig.models.reports import ReportSpec
+from rig.reports.content import compose
+from rig.store import Store
 from sequences.library import load_suite
 from tests.support.runs import ended
 
@@ -25,6 +28,12 @@ def run_suite(bench, fio):
 
 def figures(run, kind):
     return [result.figures for result in run.results if result.kind == kind]
+
+
+def reported(run, tmp_path):
+    charts = compose(Store(tmp_path / "data"), ReportSpec(runs=[run.id])).charts
+    assert all(chart.is_simulated for chart in charts)
+    return {chart.title: chart for chart in charts}
 
 
 def test_enterprise_finds_the_knee_and_the_act_limit(run_suite, tmp_path):
@@ -64,6 +73,10 @@ def test_enterprise_finds_the_knee_and_the_act_limit(run_suite, tmp_path):
     for side in (mixed.io.read, mixed.io.write):
         assert side.latency_us.keys() >= {"mean", "p99", "p99.99", "max"}
     assert (len(figures(run, "headline")), truth.written("scheduler")[0]) == (3, "none")
+    charts = reported(run, tmp_path)
+    assert charts["peak 4k random read: speed"].rows[0][1] == knees[0]["iops"]
+    assert charts["4k random 70/30 mix QD8: average power"].rows[0][1] == mixed.power.mean_w
+    assert len(charts["4k random read by queue depth"].rows) == 3
 
 
 def test_client_finds_the_cache_the_drop_the_recovery_and_the_wear(run_suite, tmp_path):

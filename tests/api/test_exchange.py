@@ -1,0 +1,78 @@
+"""Data in and out, through the command and through a real service."""
+
+import io
+import json
+import zipfile
+
+import pytest
+
+from tests.support.past_runs import fio_result, ramp
+
+SHEET = "drive,test,value,unit,date\nOld,4k random read QD1,500,IOPS,2024\n"
+
+
+@pytest.mark.suites
+@pytest.mark.parametrize("remote", [False, True], ids=["in-process", "service"])
+def test_from_a_past_capture_to_a_report(rig, tmp_path, remote):
+    place = ["--url", rig.serve().url] if remote else []
+    header, *rows = ramp(8).splitlines(keepends=True)
+    rig.write("part1.csv", header + "".join(rows[:300]))
+    rig.write("part2.csv", header + "".join(rows[300:]))
+    rig.write("fio.json", fio_result())
+    run = rig.json("import", "part2.csv", "part1.csv", "--fio", "fio.json", "--offset=3.0", *place)
+    run_id = run["id"][:8]
+    added = rig.json("analyse", run_id, "--window", "early=0:1", *place)["segments"]
+    assert [it["power"]["mean_w"] for it in added] == pytest.approx([3.995, 3.995, 0.495])
+
+    rig("drives", run_id, "--name", "Acme A/1", "--capacity", "2TB", *place)
+    entered = rig.json("enter", rig.write("old.csv", SHEET), *place)
+    asked = "--metric", "speed", "--test", "4k read", "-o", "out"
+    (chart,) = rig.json("report", run_id, entered["id"], *asked, *place)["charts"]
+    lines = (tmp_path / "out" / "charts" / f"{chart['id']}.csv").read_text().splitlines()
+    assert [line.split(",")[:2] for line in lines[1:]] == [
+        ["Acme A/1 2 TB", "1000"],
+        ["Old", "500"],
+    ]
+
+    exported = rig("export", run_id, "--segment", "early", "--bin", "500ms", "-o", "-", *place)
+    assert exported.stdout.splitlines()[2].startswith("0.5,0.745,0.5,0.99,")
+    assert "Bins of 500 ms" in exported.stderr
+    rig("export", run_id, "-o", "run.zip", *place)
+    assert rig.json("import", "run.zip", "--data", "elsewhere")["segments"] == added
+    assert "no segment" in rig.refusal(
+        "export", run_id, "--format=csv", "--segment=x", "-o", "run.zip", *place
+    )
+    assert zipfile.is_zipfile(tmp_path / "run.zip")
+
+
+def test_the_routes(rig, tmp_path):
+    http = rig.serve()
+    form = [("file", ("../a.csv", ramp(8))), ("fio", ("fio.json", fio_result()))]
+    created = http.post("/imports", files=form, params={"offset": "3"})
+    run_id = created.json()["id"]
+    assert (created.status_code, created.json()["name"]) == (201, "a.csv")
+    added = http.post(f"/runs/{run_id}/analyses", content=fio_result(), params={"offset": "4"})
+    assert [it["start_s"] for it in added.json()["segments"] if not it["superseded"]] == [0, 4]
+    entered_id = http.post("/entered", content=SHEET).json()["id"]
+    assert http.patch(f"/drives/{run_id}", json={"name": "New"}).json()["runs"] == [run_id]
+    assert [it["name"] for it in http.get("/drives").json()] == ["New", "Old"]
+
+    download = http.get(f"/runs/{run_id}/export", params={"format": "parquet"})
+    assert download.headers["content-disposition"].endswith(f'"a-csv-{run_id[:8]}.parquet"')
+    assert json.loads(download.headers["powerrig-export"])["bin_s"] is None
+    assert http.post("/imports", content=download.content).json()["samples"] == 800
+
+    spec = {"runs": [run_id, entered_id], "tests": ["4k"], "metrics": ["speed"]}
+    with zipfile.ZipFile(io.BytesIO(http.post("/reports", json=spec).content)) as report:
+        assert report.read("charts/4k-random-read-qd1-speed.png").startswith(b"\x89PNG")
+        assert "| Old \\[entered 2024\\] | 500" in report.read("report.md").decode()
+
+    refused = {
+        "file": http.post("/imports"),
+        "bin": http.get(f"/runs/{run_id}/export", params={"bin": "1us"}),
+        "tests": http.post("/reports", json=spec | {"tests": ["erase"]}),
+        "capacity": http.patch("/drives/New", json={"capacity": "big"}),
+    }
+    for field, response in refused.items():
+        assert (response.status_code, response.json()["field"]) == (422, field)
+    assert not list((tmp_path / "data" / "scratch").iterdir())

@@ -1,0 +1,78 @@
+"""Stored runs of several drives, made from plain numbers."""
+
+import math
+
+from rig.analysis.step_results import consistency, knee
+from rig.models.actions import Workload
+from rig.models.drive import DriveIdentity
+from rig.models.idle import IdleFigures
+from rig.models.run import Capture, MeterIdentity, Run, Source
+from tests.support.figures import segment
+
+
+def load(iops, mean_w, tag="", cap=None, speeds=None, warnings=(), **written):
+    """By default 4k random reads at QD1."""
+    base = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "60s"}
+    workload = Workload.model_validate(base | written)
+    made = segment(
+        mean_w,
+        iops,
+        speeds,
+        [mean_w] * len(speeds or []),
+        name=workload.title,
+        test_key=workload.test_key + f"#{tag}" * bool(tag),
+        parameters=workload.model_dump(by_alias=False),
+        cap=cap and {"state": cap[0], "max_w": cap[1], "held": True},
+        warnings=list(warnings),
+    )
+    made.io.mb_per_s = made.io.iops * workload.block_bytes / 1e6
+    made.io.latency_us = {"mean": 1e6 / iops, "p99.99": 3e6 / iops}
+    made.efficiency.mb_per_s_per_w = made.io.mb_per_s / mean_w
+    return made
+
+
+def idle(condition, mean_w):
+    """With no watts, it was not reached."""
+    empty = ["bound_w", "bound_from", "floor_w", "wakeups_per_min", "fall_asleep_s"]
+    figures = dict.fromkeys([*empty, "foreign_commands"]) | {"levels": [], "evidence": []}
+    figures |= {"resolution_s": 1, "settled": True, "waited_s": 1, "references_w": {}, "text": ""}
+    figures |= {"condition": condition, "label": condition, "mean_w": mean_w}
+    figures = IdleFigures(**figures, verdict="reached" if mean_w else "not reached")
+    fields = {"io": None, "efficiency": None, "test_key": f"idle/{condition}"}
+    return segment(mean_w or 0.9, name=condition, kind="idle", idle=figures, **fields)
+
+
+def measured(store, model, *segments, serial=None, meter="HD", period_s=4e-6, **fields):
+    """It has no trace."""
+    drive = DriveIdentity(kind="nvme", model=model, serial=serial or f"SN{model}", capacity_bytes=0)
+    capture = Capture(folder="meter-0", period_s=period_s, keep="full", channels=[])
+    source = Source(name="meter", meter=MeterIdentity(url="", model=meter), captures=[capture])
+    base = {"name": "review", "kind": "sequence", "state": "finished", "period_s": period_s}
+    run = Run(**base | fields, drive=drive, sources=[source], segments=list(segments))
+    if sweep := {it.parameters["queue_depth"]: it for it in segments if "#sweep" in it.test_key}:
+        run.results.append(knee("peak", "knee", sweep))
+    run.results += [consistency(it.name, it) for it in segments if "#consistency" in it.test_key]
+    store.catalog.save(run)
+    return run
+
+
+def whole_review(store, model, speed, watts, **fields):
+    """One of each kind of test."""
+    wobble = [speed * (3 if at < 10 else 1 + math.sin(at) / 10) for at in range(50)]
+    return measured(
+        store,
+        model,
+        load(speed, watts),
+        *(
+            load(speed * min(depth, 8), watts + depth / 10, "sweep", queue_depth=depth)
+            for depth in (2, 4, 8, 16)
+        ),
+        *(load(speed / kib, watts, "sizes", block_size=f"{kib}k") for kib in (2, 8, 32, 128)),
+        *(
+            load(speed * (1 + it / 100), watts, "mixed", read=f"{it}%", queue_depth=32)
+            for it in (0, 30, 70, 100)
+        ),
+        load(speed, watts, "consistency", speeds=wobble, read="0%", queue_depth=64),
+        idle("slumber", watts / 100),
+        **fields,
+    )
