@@ -147,7 +147,7 @@ def test_a_choice_that_does_not_exist_is_refused(load, override, expected):
         load(SWEEP, **override)
 
 
-@pytest.mark.parametrize("name", [*LIBRARY.names, str(ROOT / "examples/limits.yaml")])
+@pytest.mark.parametrize("name", [*LIBRARY.names, *map(str, sorted(ROOT.glob("examples/*.yaml")))])
 def test_what_ships_fits_the_schema_and_survives_being_sent_and_stored(name):
     written = LIBRARY.suite(name) if name in LIBRARY.names else read_document(Path(name))
     sent = (sequence := LIBRARY.load(name, {})).document()
