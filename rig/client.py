@@ -13,7 +13,7 @@ from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError, S
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.documents import Document
 from rig.models.exports import ExportNote, ExportRequest
-from rig.models.labels import DriveChange, DriveLabel
+from rig.models.labels import DriveChange, DriveLabel, RunChange
 from rig.models.power import PowerChange, PowerState
 from rig.models.reports import ReportIndex, ReportSpec
 from rig.models.requests import (
@@ -153,8 +153,16 @@ class Client:
         method, path = ("PATCH", _drive_path(key)) if key else ("POST", "/drives")
         return DriveLabel.model_validate(self._call(method, path, json=body))
 
-    def runs(self, limit: int, offset: int = 0) -> list[RunSummary]:
-        listed = self._call("GET", "/runs", params={"limit": limit, "offset": offset})
+    def change_run(self, run_id: str, change: RunChange) -> Run:
+        body = change.model_dump(mode="json")
+        return Run.model_validate(self._call("PATCH", _run_path(run_id), json=body))
+
+    def delete_run(self, run_id: str) -> None:
+        self._call("DELETE", _run_path(run_id), is_json=False)
+
+    def runs(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
+        query = {"limit": limit, "offset": offset, "search": search}
+        listed = self._call("GET", "/runs", params=query)
         return [RunSummary.model_validate(run) for run in listed]
 
     def run(self, run_id: str, first_segment: int | None = 0) -> Run:

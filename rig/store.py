@@ -67,6 +67,12 @@ class Store:
             if lock:
                 lock.release()
 
+    def delete(self, run_id: str) -> None:
+        """The catalog first, so that no listed run ever lacks its samples."""
+        with self.holding_ended(run_id) as run:
+            self.catalog.delete(run.id)
+            shutil.rmtree(self.run_folder(run.id))
+
     def staging(self, scratch: Path) -> "Store":
         """This store, but with its runs' folders in scratch space."""
         staged = copy.copy(self)

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from rig.analysis.joined import joined_figures, joined_view, shift_power
-from rig.analysis.lines import add_logic_lines
+from rig.analysis.lines import add_logic_lines, lines_view, logic_lines_view
 from rig.analysis.power import check_times, power_figures, window_indices
 from rig.analysis.view import trace_view
 from rig.errors import BadInput
 from rig.models.run import Capture, PowerFigures, Run, Source, TraceView
+from rig.models.views import LinesView
 from rig.store import Store
 from rig.trace.reader import Trace
 
@@ -65,3 +66,19 @@ def window_view(
         views.append(trace_view(part.trace, part.start, part.stop, share))
         views[-1].edges_s = [edge_s + part.capture.start_s for edge_s in views[-1].edges_s]
     return joined_view(views).model_copy(update={"simulated": run.simulated})
+
+
+def window_lines(
+    store: Store, run: Run, start_s: float | None, end_s: float | None, points: int
+) -> list[LinesView]:
+    views = []
+    for part in window_parts(store, run, start_s, end_s):
+        asked = part.start, min(part.stop, part.trace.end_index), points
+        found = [lines_view(part.trace, *asked)]
+        if logic := store.logic_trace(run, part.capture):
+            found.append(logic_lines_view(part.trace, logic, *asked))
+        for view in filter(None, found):
+            view.starts_s = [time_s + part.capture.start_s for time_s in view.starts_s]
+            view.ends_s = [time_s + part.capture.start_s for time_s in view.ends_s]
+            views.append(view)
+    return views

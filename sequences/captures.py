@@ -81,6 +81,11 @@ class Captures:
                 faults.append((LimitTripped if status.tripped else InstrumentError)(status.error))
         return faults[0] if faults else None
 
+    @property
+    def folder(self) -> Path | None:
+        """The meter's, once it has started."""
+        return self._meter.folder if self._meter in self._started else None
+
     def trace(self) -> Trace:
         return Trace(self._meter.folder)
 

@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from rig.models.exports import ExportNote, ExportRequest
-from rig.models.labels import DriveChange, DriveLabel
-from rig.models.reports import ReportIndex, ReportSpec
+from rig.models.labels import DriveChange, DriveLabel, RunChange
+from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
 from rig.models.requests import StoredReplay
 from rig.models.run import PowerFigures, Run, RunSummary, TraceView
+from rig.models.views import LinesView
 from rig.replays.formats import read_replay
 from rig.replays.records import save_replay
 from rig.store import Store
 from rig.text import Upload
 from rig.trace.batches import sample_batches
-from rig.windows import window_figures, window_parts, window_view
+from rig.windows import window_figures, window_lines, window_parts, window_view
 from sequences.closing import recover
 
 if TYPE_CHECKING:
@@ -32,13 +33,25 @@ class Results:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def runs(self, limit: int, offset: int = 0) -> list[RunSummary]:
+    def runs(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
         recover(self.store)
-        return self.store.catalog.newest(limit, offset)
+        if search:
+            self.store.drives.all()  # new runs join their drives, whose names are searched too
+        return self.store.catalog.newest(limit, offset, search)
 
     def run(self, run_id: str, first_segment: int | None = 0) -> Run:
         recover(self.store)
         return self.store.catalog.get(run_id, first_segment)
+
+    def change_run(self, run_id: str, change: RunChange) -> Run:
+        with self.store.holding_ended(self.run(run_id, None).id) as run:
+            run.name = change.name or run.name
+            run.tags = run.tags if change.tags is None else list(dict.fromkeys(change.tags))
+            self.store.catalog.save(run)
+        return run
+
+    def delete_run(self, run_id: str) -> None:
+        self.store.delete(self.run(run_id, None).id)
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
         return save_replay(self.store.replays_folder, read_replay(path, label))
@@ -50,6 +63,11 @@ class Results:
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
     ) -> TraceView:
         return window_view(self.store, self.run(run_id, None), start_s, end_s, points)
+
+    def lines(
+        self, run_id: str, start_s: float | None, end_s: float | None, points: int
+    ) -> list[LinesView]:
+        return window_lines(self.store, self.run(run_id, None), start_s, end_s, points)
 
     def samples(
         self, run_id: str, start_s: float | None, end_s: float | None
@@ -90,6 +108,12 @@ class Results:
 
         recover(self.store)
         return build_report(self.store, spec, folder, on_progress)
+
+    def preview(self, spec: ReportSpec, test: str | None) -> ReportPreview:
+        from rig.reports.build import preview_report
+
+        recover(self.store)
+        return preview_report(self.store, spec, test)
 
     def drives(self) -> list[DriveLabel]:
         return self.store.drives.all()

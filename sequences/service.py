@@ -8,19 +8,21 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from rig.errors import BadInput, InstrumentError, Refused, RigError
+from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
 from rig.locks import Lock
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest, SegmentRequest, ZeroRequest
-from rig.models.run import LogEntry, Mark, Run, Segment, Source
+from rig.models.run import LogEntry, Mark, Run, RunSummary, Segment, Source
 from rig.models.sequence import Sequence
+from rig.models.views import LiveReading
 from rig.provenance import software_versions
 from rig.store import Store
 from sequences.bench import Bench
 from sequences.doctor import Doctor
 from sequences.drive_setup import survey, target_report
 from sequences.execution import Execution
+from sequences.monitor import Monitor, read_live
 from sequences.planning import Planner, sequence_drive
 from sequences.power import PowerControl
 from sequences.recordings import add_window, run_recording, run_zero
@@ -29,6 +31,7 @@ from sequences.resuming import check_resumable, check_same_bench, steps_to_resum
 from sequences.steps import SequenceRun
 
 _MAX_QUEUED = 100
+_LIVE_EVERY_S = 0.4
 _CLOCK_SLACK_NS = 1_000_000_000
 
 log = logging.getLogger(__name__)
@@ -40,6 +43,9 @@ class Service(Results):
         self._bench = bench
         self._power = PowerControl(bench.config, bench.instrument, bench.drives.values())
         self._power_lock = threading.Lock()  # no run starts in the middle of a change
+        self._monitor = Monitor(store, bench)
+        self._live_lock = threading.Lock()
+        self._live: tuple[float, LiveReading] | None = None
         self._changed = threading.Condition()
         self._queue: deque[Execution] = deque()
         self._current: Execution | None = None
@@ -56,6 +62,8 @@ class Service(Results):
                 execution.abort("interrupted", "The service was shut down before this run ended.")
             self._changed.notify_all()
         self._runner.join()
+        with self._power_lock:
+            self._monitor.stop()
 
     def bench_state(self) -> BenchState:
         bench = self._bench
@@ -80,12 +88,29 @@ class Service(Results):
             state.error = str(error)
         return state
 
+    def queue(self) -> list[RunSummary]:
+        with self._changed:
+            run_ids = [execution.run.id for execution in self._unended()]
+        with contextlib.suppress(NotFound):  # it ended, and was deleted, just now
+            return [it for it in map(self.store.catalog.summary, run_ids) if not it.ended]
+        return self.queue()
+
+    def live(self) -> LiveReading:
+        """Callers share each reading, so that many cost the bench no more than one."""
+        with self._live_lock:
+            if not self._live or time.monotonic() - self._live[0] > _LIVE_EVERY_S:
+                self._live = time.monotonic(), self._read_live()
+            return self._live[1]
+
     def change_power(self, change: PowerChange) -> PowerState:
         if change != PowerChange():
             with self._power_lock:
                 current = self._current
                 if current and current.run.kind == "sequence" and not current.run.ended:
                     raise Refused(f"Run {current.run.id} is using the drive. Wait, or cancel it.")
+                if change.mode:  # the channels' names change with it
+                    self._monitor.stop()
+                self._monitor.forget_trip()
                 self._power.change(change)
         return self._power.state(self._bench.instrument.identity().simulated)
 
@@ -100,6 +125,7 @@ class Service(Results):
         with self._power_lock:
             if (current := self._current) and not current.run.ended:
                 raise Refused(f"Run {current.run.id} is using the meter. Wait, or cancel it.")
+            self._monitor.stop()
             return Doctor(self.store, self._bench, self._power).diagnose()
 
     def plan(self, sequence: Sequence, numbers: list[int] | None = None) -> Plan:
@@ -192,6 +218,24 @@ class Service(Results):
                 yield True
                 return
         yield False
+
+    def _read_live(self) -> LiveReading:
+        reading = LiveReading(simulated=self._bench.is_simulated)
+        if self._power_lock.acquire(blocking=False):  # a power cycle holds it for long
+            try:
+                if not (self._current or self._queue or self._closing):
+                    self._monitor.start()
+            finally:
+                self._power_lock.release()
+        if (current := self._current) is None:
+            self._monitor.read(reading)
+        elif folder := current.captures.folder:
+            reading.run_id, reading.simulated = current.run.id, current.run.simulated
+            try:
+                read_live(reading, folder, self._bench.instrument.capture_status())
+            except RigError as error:
+                reading.error = str(error)
+        return reading
 
     def _plan(self, sequence: Sequence, numbers: list[int] | None, is_free: bool) -> Plan:
         """Behind another run, it goes by what the drive said before that."""
@@ -294,11 +338,13 @@ class Service(Results):
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._queue or self._closing)
-            with self._power_lock, self._changed:
-                if self._queue:
-                    self._current = self._queue.popleft()
-                elif self._closing:
-                    return
+            with self._power_lock:
+                self._monitor.stop()
+                with self._changed:
+                    if self._queue:
+                        self._current = self._queue.popleft()
+                    elif self._closing:
+                        return
             try:
                 if self._current:
                     self._current.execute()

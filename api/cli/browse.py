@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Data, Json, Place, RunId, Url
+from api.cli.context import Data, Json, Place, RunId, Url, validated_options
 
 
 def runs(
     context: typer.Context,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many at most.")] = 10_000,
+    search: Annotated[
+        str, typer.Option(metavar="WORDS", help="In its name, tags, state, date or drive.")
+    ] = "",
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
@@ -19,7 +22,7 @@ def runs(
     from api.cli import display
 
     with Place.of(context, data, url).results() as results:
-        listed = results.runs(limit)
+        listed = results.runs(limit, 0, search)
     (display.print_json if as_json or not sys.stdout.isatty() else display.print_runs)(listed)
 
 
@@ -34,6 +37,43 @@ def show(
     (display.print_json if as_json else display.print_run)(run)
     if run.error and not as_json:
         print(f"error: {run.error}")
+
+
+def label(
+    context: typer.Context,
+    run_id: RunId,
+    name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
+    tag: Annotated[list[str] | None, typer.Option(help="All its tags; '' for none.")] = None,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Rename or tag a run."""
+    from api.cli import display
+    from rig.models.labels import RunChange
+
+    change = validated_options(RunChange, name=name, tags=list(filter(None, tag)) if tag else None)
+    with Place.of(context, data, url).results() as results:
+        run = results.change_run(run_id, change)
+    display.print_json(run) if as_json else display.print_runs([run])
+
+
+def delete(
+    context: typer.Context,
+    run_id: RunId,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    data: Data = None,
+    url: Url = None,
+) -> None:
+    """Delete a run, with its figures and samples, for good."""
+    from api.cli.questions import confirm
+    from rig.text import printable
+
+    with Place.of(context, data, url).results() as results:
+        run = results.run(run_id, first_segment=None)
+        if yes or confirm(printable(f"Delete {run.name} ({run.id}) for good?"), "--yes"):
+            results.delete_run(run.id)
+            print(f"Deleted run {run.id}")
 
 
 def stats(

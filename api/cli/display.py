@@ -85,7 +85,7 @@ def print_runs(runs: list[RunSummary]) -> None:
         [
             run.id[:8],
             f"{run.created_at.astimezone():%Y-%m-%d %H:%M}",
-            run.name,
+            run.name + "".join(f" #{tag}" for tag in run.tags),
             run.state + (", simulated" if run.simulated else ""),
         ]
         for run in runs

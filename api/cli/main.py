@@ -42,6 +42,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "drives": publishing.drives,
     "runs": browse.runs,
     "show": browse.show,
+    "label": browse.label,
+    "delete": browse.delete,
     "stats": browse.stats,
     "cancel": browse.cancel,
     "mark": browse.mark,

@@ -8,12 +8,12 @@ from importlib.metadata import version
 
 import uvicorn
 from fastapi import FastAPI
-from fastapi.responses import RedirectResponse
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from api.rest import bench, drives, exchange, recordings, runs, sequences, traces
 from api.rest.access import LocalOnly, is_loopback
 from api.rest.errors import add_error_handlers
+from api.rest.page import add_page
 from rig.errors import BadInput
 from sequences.service import Service
 
@@ -35,11 +35,7 @@ def create_app(service: Service, shutting_down: Callable[[], bool]) -> FastAPI:
         app.include_router(routes.router)
     app.add_middleware(LocalOnly)
     add_error_handlers(app)
-
-    @app.get("/", include_in_schema=False)
-    def home() -> RedirectResponse:
-        return RedirectResponse("/openapi.json")
-
+    add_page(app)
     return app
 
 

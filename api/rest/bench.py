@@ -7,6 +7,8 @@ from api.rest.common import Live, examples, new_router
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Clock
+from rig.models.run import RunSummary
+from rig.models.views import LiveReading
 
 router = new_router("bench")
 
@@ -17,6 +19,18 @@ _DIP = [{"at": "1ms", "offset": "-250mV", "ramp": True}, {"at": "10ms", "offset"
 def get_bench(service: Live) -> BenchState:
     """The meter, its outputs, the targets and the queue."""
     return service.bench_state()
+
+
+@router.get("/bench/queue")
+def get_queue(service: Live) -> list[RunSummary]:
+    """The run in progress, then those that wait. It asks nothing of the meter."""
+    return service.queue()
+
+
+@router.get("/bench/live")
+def get_live(service: Live) -> LiveReading:
+    """Volts, amps and watts now. Between runs, the meter streams for as long as this is polled."""
+    return service.live()
 
 
 @router.get("/bench/power")

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import StreamingResponse
+from fastapi.responses import JSONResponse, StreamingResponse
 
 from api.rest.common import Live, RunId, content, examples, located, new_router
 from api.rest.uploads import file_body, only, uploaded
@@ -16,7 +16,7 @@ from rig.errors import BadInput
 from rig.exports.formats import FILE_TYPES, ExportFormat
 from rig.models.documents import Document
 from rig.models.exports import ExportRequest
-from rig.models.reports import ReportSpec
+from rig.models.reports import ReportPreview, ReportSpec
 from rig.models.run import Run
 from rig.reports.folder import pack
 from rig.text import one_line
@@ -28,6 +28,7 @@ Windows = Annotated[list[str] | None, Query(examples=[["load=1.5:4"]])]
 Start = Annotated[str | None, Query(description="Of the trace, with its zone.", max_length=60)]
 Offset = Annotated[str | None, Query(description="From the first sample to fio's first I/O.")]
 Doubt = Annotated[str | None, Query(description="Of `start` or `offset`.", examples=["20ms"])]
+Spec = Annotated[ReportSpec, examples(two_runs={"runs": ["bc6b7c5c", "e4715152"]})]
 
 _REPORT_TYPES = {
     "zip": FILE_TYPES["archive"].media_type,
@@ -111,11 +112,14 @@ def export_run(
     dialect: Literal["comma", "semicolon"] = "comma",
     source: Literal["meter", "logic"] = "meter",
     redact: bool = False,
-) -> StreamingResponse:
+    dry_run: Annotated[bool, Query(description="Only that JSON, as the body.")] = False,
+) -> Response:
     """A download. The header `Powerrig-Export` says, in JSON, what it holds."""
     asked = {"format": format, "segment": segment, "start_s": start_s, "end_s": end_s, "raw": raw}
     asked |= {"bin": bin, "dialect": dialect, "source": source, "redact": redact}
     note, chunks = service.export(run_id, Document("", asked).validate(ExportRequest))
+    if dry_run:
+        return JSONResponse(note.model_dump())
     note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
     headers = _attachment(note.file_name) | {NOTE_HEADER: json.dumps(note.model_dump())}
     return StreamingResponse(chunks, media_type=FILE_TYPES[format].media_type, headers=headers)
@@ -126,7 +130,7 @@ def export_run(
 )
 def make_report(
     service: Live,
-    spec: Annotated[ReportSpec, examples(two_runs={"runs": ["bc6b7c5c", "e4715152"]})],
+    spec: Spec,
     format: Literal["zip", "html", "md", "xlsx", "yaml"] = "zip",
 ) -> StreamingResponse:
     """What `rig report` writes, as a zip, or one file of it. The body may be a saved report."""
@@ -145,6 +149,13 @@ def make_report(
     next(made)  # so that a refusal comes before the status line
     headers = _attachment(f"report.{format}")
     return StreamingResponse(made, media_type=_REPORT_TYPES[format], headers=headers)
+
+
+@router.post("/previews")
+def preview_report(service: Live, spec: Spec, test: Text = None) -> ReportPreview:
+    """A report's index, with only one test's charts drawn, which is much quicker."""
+    with _ONE_REPORT:
+        return service.preview(spec, test)
 
 
 def _attachment(file_name: str) -> dict[str, str]:

@@ -5,9 +5,10 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from api.rest.common import Live, RunId, content, new_router
+from api.rest.common import Live, RunId, content, examples, new_router
 from api.rest.events import run_events
 from rig.junit import junit_xml
+from rig.models.labels import RunChange
 from rig.models.run import Run, RunSummary
 
 router = new_router("runs")
@@ -18,15 +19,32 @@ def list_runs(
     service: Live,
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
+    search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
 ) -> list[RunSummary]:
-    """Newest first."""
-    return service.runs(limit, offset)
+    """Newest first. Each word of `search` must be in the name, tags, id, state, date or drive."""
+    return service.runs(limit, offset, search)
 
 
 @router.get("/runs/{run_id}")
 def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
     """The run document. `segments=false` makes it light enough to poll."""
     return service.run(run_id, 0 if segments else None)
+
+
+@router.patch("/runs/{run_id}")
+def change_run(
+    service: Live,
+    run_id: RunId,
+    change: Annotated[RunChange, examples(label={"name": "retest", "tags": ["fw 2.1"]})],
+) -> Run:
+    """Rename or tag a run that has ended."""
+    return service.change_run(run_id, change)
+
+
+@router.delete("/runs/{run_id}", status_code=204)
+def delete_run(service: Live, run_id: RunId) -> None:
+    """Delete a run that has ended, with its figures and samples, for good."""
+    service.delete_run(run_id)
 
 
 @router.post("/runs/{run_id}/cancel", status_code=202)

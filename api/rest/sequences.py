@@ -5,16 +5,16 @@ from typing import Annotated, Any
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from api.rest.common import FileName, Live, RunId, examples, located, new_router
+from api.rest.common import FileName, Live, RunId, content, examples, located, new_router
 from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
 from rig.language.expansion import build_sequence
 from rig.language.source import json_schema
-from rig.models.documents import Document
+from rig.models.documents import Document, parse_document
 from rig.models.requests import Plan, RunRequest, StoredReplay, Suite
 from rig.models.run import Run
 from rig.models.sequence import Sequence
-from sequences.library import LIBRARY, describe_suites, load_suite
+from sequences.library import LIBRARY, describe_suites, load_suite, suite_text
 
 router = new_router("sequences")
 
@@ -30,12 +30,18 @@ RunBody = Annotated[
 
 def _sequence(request: RunRequest) -> Sequence:
     written: object = request.sequence
-    if request.suite is not None and written is None:
+    given = [it for it in (request.suite, written, request.yaml) if it is not None]
+    if len(given) != 1 or not isinstance(written, dict | None):
+        raise BadInput(
+            "Give one of `suite`, a name, `sequence`, an object, and `yaml`.", "sequence"
+        )
+    if request.suite is not None:
         return load_suite(request.suite, request.parameters)
-    if request.suite is None and isinstance(written, dict):
+    if written is None:
+        document = parse_document(request.yaml or "", "The YAML")
+    else:
         document = Document("The sequence", written, root=("sequence",))
-        return build_sequence(document, request.parameters, LIBRARY.suite)
-    raise BadInput("Give either `suite`, a name, or `sequence`, an object.", "sequence")
+    return build_sequence(document, request.parameters, LIBRARY.suite)
 
 
 @router.get("/suites")
@@ -48,6 +54,15 @@ def list_suites() -> list[Suite]:
 def get_suite(name: str) -> dict[str, Any]:
     """A suite as it is written, to change and send back."""
     return dict(LIBRARY.suite(name).content)
+
+
+@router.get(
+    "/suites/{name}/yaml", response_class=Response, responses={200: content("application/yaml")}
+)
+def get_suite_text(name: str) -> Response:
+    """The same as text, with its comments."""
+    LIBRARY.suite(name)
+    return Response(suite_text(name), media_type="application/yaml")
 
 
 @router.get("/schemas/sequence")

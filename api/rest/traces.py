@@ -10,10 +10,13 @@ from fastapi.responses import StreamingResponse
 
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
 from rig.models.run import PowerFigures, TraceView
+from rig.models.views import LinesView
 
 router = new_router("traces")
 
 _ARROW = "application/vnd.apache.arrow.stream"
+
+Points = Annotated[int, Query(ge=1, le=10_000)]
 
 
 @router.get("/runs/{run_id}/stats")
@@ -30,10 +33,22 @@ def get_view(
     run_id: RunId,
     start_s: StartTime = None,
     end_s: EndTime = None,
-    points: Annotated[int, Query(ge=1, le=10_000)] = 1000,
+    points: Points = 1000,
 ) -> TraceView:
     """Minimum, mean and maximum power at so many points. No spike is lost at any zoom."""
     return service.view(run_id, start_s, end_s, points)
+
+
+@router.get("/runs/{run_id}/lines")
+def get_lines(
+    service: Live,
+    run_id: RunId,
+    start_s: StartTime = None,
+    end_s: EndTime = None,
+    points: Points = 1000,
+) -> list[LinesView]:
+    """The digital lines of the meter and of a logic analyser, on the meter's time axis."""
+    return service.lines(run_id, start_s, end_s, points)
 
 
 @router.get(

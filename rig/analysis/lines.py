@@ -1,7 +1,11 @@
 """Digital lines: the meter's own, and those of a logic analyser on another clock."""
 
+import numpy as np
+
 from rig.models.run import LineFigures, PowerFigures
+from rig.models.views import LinesView
 from rig.protocols import Records
+from rig.trace.batches import is_kept
 from rig.trace.manifest import Manifest
 from rig.trace.reader import Trace
 
@@ -19,17 +23,74 @@ def line_figures(
     }
 
 
+def logic_times_s(meter: Trace, logic: Trace, times_s: list[float]) -> tuple[list[float], float]:
+    """The meter's times on the analyser's clock, by way of the host's, and their uncertainty."""
+    meter_clock, logic_clock = meter.clock(), logic.clock()
+    found_s, doubts_s = [], []
+    for host_ns in map(meter_clock.host_ns, times_s):
+        time_s, doubt_s = logic_clock.locate(host_ns)
+        found_s.append(time_s)
+        doubts_s.append(doubt_s + meter_clock.locate(host_ns)[1])
+    return found_s, max(doubts_s)
+
+
+def lines_view(trace: Trace, start: int, stop: int, points: int) -> LinesView | None:
+    """In the trace's own time. None if it has no lines, or no samples there."""
+    lines = [channel for channel in trace.manifest.channels if channel.type == "digital"]
+    first, last = trace.row_at(max(start, 0)), trace.row_at(max(stop, 0))
+    if not lines or first >= last:
+        return None
+    sizes = [level.table.samples_per_row or 1 for level in trace.levels if level.rows]
+    level = sum(size * points <= last - first for size in sizes) - 1
+    if level < 0 and is_kept(trace, max(start, 0), stop):
+        samples, size = trace.samples.read(first, last), 1
+        counts, highs = np.ones(len(samples), np.int8), [samples[it.column] != 0 for it in lines]
+    else:
+        table, size = trace.levels[max(level, 0)], sizes[max(level, 0)]
+        bins, first = (
+            table.read(first // size, min(-(-last // size), table.rows)),
+            first // size * size,
+        )
+        counts, highs = bins["samples_sum"], [bins[f"{it.column}_sum"] for it in lines]
+    if not len(counts):
+        return None
+    cuts = np.arange(0, len(counts), -(-len(counts) // points))
+    totals, firsts = np.add.reduceat(counts, cuts, dtype=np.int64), first + cuts * size
+    return LinesView(
+        starts_s=trace.times_s(trace.gaps.index_of(firsts)).tolist(),
+        ends_s=trace.times_s(trace.gaps.index_of(firsts + totals - 1) + 1).tolist(),
+        high_share={
+            line.name: (np.add.reduceat(high, cuts, dtype=np.float64) / totals).tolist()
+            for line, high in zip(lines, highs, strict=True)
+        },
+        uncertainty_s=0,
+    )
+
+
+def logic_lines_view(
+    meter: Trace, logic: Trace, start: int, stop: int, points: int
+) -> LinesView | None:
+    """For the meter's indices, and in its time."""
+    if not (len(meter.arrivals()) and len(logic.arrivals())):
+        return None
+    from_s, to_s = meter.times_s([start, stop]).tolist()
+    (own_from_s, own_to_s), doubt_s = logic_times_s(meter, logic, [from_s, to_s])
+    first, last = logic.index_at(own_from_s) - 1, logic.index_at(own_to_s)
+    if view := lines_view(logic, first, last, points):
+        rate = (to_s - from_s) / (own_to_s - own_from_s) if to_s - from_s > 1 else 1
+        view.starts_s, view.ends_s = (
+            [from_s + (it - own_from_s) * rate for it in times_s]
+            for times_s in (view.starts_s, view.ends_s)
+        )
+        view.uncertainty_s = doubt_s
+    return view
+
+
 def add_logic_lines(figures: PowerFigures, meter: Trace, logic: Trace) -> None:
-    """Finds the figures' window in the logic capture, by way of the host's clock."""
+    """Finds the figures' window in the logic capture."""
     rows = 0, 0
     if len(meter.arrivals()) and len(logic.arrivals()):
-        meter_clock, logic_clock = meter.clock(), logic.clock()
-        edges_s, doubts_s = [], []
-        for time_s in (figures.start_s, figures.end_s):
-            host_ns = meter_clock.host_ns(time_s)
-            edge_s, doubt_s = logic_clock.locate(host_ns)
-            edges_s.append(edge_s)
-            doubts_s.append(doubt_s + meter_clock.locate(host_ns)[1])
+        edges_s, doubt_s = logic_times_s(meter, logic, [figures.start_s, figures.end_s])
         start, stop = map(logic.index_at, edges_s)
         rows = logic.row_at(start), logic.row_at(stop)
     if rows[0] >= rows[1]:
@@ -38,7 +99,7 @@ def add_logic_lines(figures: PowerFigures, meter: Trace, logic: Trace) -> None:
     total, covered = logic.total(*rows)
     period_s = logic.manifest.period_s
     widened_s = max(rows[0] - covered[0], covered[1] - rows[1]) * period_s
-    figures.lines |= line_figures(logic.manifest, total, max(doubts_s) + widened_s)
-    if (stop - start - (rows[1] - rows[0])) * period_s > max(doubts_s):
+    figures.lines |= line_figures(logic.manifest, total, doubt_s + widened_s)
+    if (stop - start - (rows[1] - rows[0])) * period_s > doubt_s:
         share = (rows[1] - rows[0]) / (stop - start)
         figures.warnings.append(f"The logic analyser covers only {share:.1%} of this window.")

@@ -74,7 +74,7 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         energy_j=None if total is None else total["watts_sum"] * manifest.period_s,
         peak_w={name: peak.mean_w if peak else None for name, peak in peaks.items()},
         peaks=peaks,
-        rails={} if total is None else _rail_figures(trace, total),
+        rails={} if total is None else rail_figures(trace, total),
         lines={} if total is None else line_figures(manifest, total),
     )
     if figures.mean_w is not None and figures.mean_w < _IMPOSSIBLE_W:
@@ -100,7 +100,7 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
     return figures
 
 
-def _rail_figures(trace: Trace, total: Records) -> dict[str, RailFigures]:
+def rail_figures(trace: Trace, total: Records) -> dict[str, RailFigures]:
     manifest, samples = trace.manifest, total["samples_sum"]
 
     def value(kind: str, rail: str, rule: str) -> float | None:

@@ -16,8 +16,16 @@ _SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
-    "entered",
+    "entered", "tags",
 }  # fmt: skip
+_SEARCHED = """lower(
+    name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
+    || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
+    || ifnull(json_extract(drive, '$.model'), '') || ' '
+    || ifnull(json_extract(drive, '$.serial'), '') || ' '
+    || ifnull((SELECT json_extract(document, '$.name', '$.tags') FROM drives
+               JOIN drive_runs ON drives.id = drive_id WHERE run_id = runs.id), '')
+)"""
 
 
 class Catalog:
@@ -100,9 +108,18 @@ class Catalog:
         )
         return Run.model_validate(fields | {"segments": [json.loads(row[0]) for row in rows]})
 
-    def newest(self, limit: int, offset: int) -> list[RunSummary]:
+    def delete(self, run_id: str) -> None:
+        with self.transaction(durable=True) as database:
+            database.execute("DELETE FROM runs WHERE id = ?", [run_id])
+
+    def newest(self, limit: int, offset: int, search: str = "") -> list[RunSummary]:
+        """Those that have every word of `search`."""
+        words = search.split()
+        matches = " AND ".join(["1", *[f"instr({_SEARCHED}, lower(?))"] * len(words)])
         rows = self._query(
-            f"SELECT {_SUMMARY_COLUMNS} FROM runs ORDER BY number DESC LIMIT ? OFFSET ?",
+            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {matches} "
+            "ORDER BY number DESC LIMIT ? OFFSET ?",
+            *words,
             limit,
             offset,
         )

@@ -136,11 +136,10 @@ class Columns:
 
 def _with_known_units(cells: list[str]) -> list[str]:
     names = [cell.strip("# ").lower() for cell in cells]
-    filled = list(filter(None, names))
-    if filled == list(_JOULESCOPE) or (
-        cells and cells[0].lower() == "#time" and set(filled) <= _JOULESCOPE.keys()
+    if _JOULESCOPE.keys() <= set(names) or (
+        cells and cells[0].lower() == "#time" and set(filter(None, names)) <= _JOULESCOPE.keys()
     ):
-        return [_JOULESCOPE.get(name, "") for name in names]
+        return [_JOULESCOPE.get(name, cell) for name, cell in zip(names, cells, strict=True)]
     if names[:1] == ["stripenum"]:  # it counts as an XLC's `Time uS` does
         found = map(_QUARCH_V1.fullmatch, cells[1:])
         rails = (f"{it[1]} {_QUARCH_V1_UNITS[it[2].upper()]}" if it else "" for it in found)

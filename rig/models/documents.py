@@ -4,7 +4,7 @@ import contextlib
 import difflib
 import typing
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -140,12 +140,15 @@ def read_shipped_or_file(folder: Path, name: str, what: str) -> Document:
 
 
 def read_document(path: Path, label: str | None = None) -> Document:
+    label = label or str(path)
+    with open_text(path, label) as file:
+        return replace(parse_document(file.read(_MAX_CHARACTERS + 1), label), folder=path.parent)
+
+
+def parse_document(text: str, label: str) -> Document:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
-    label = label or str(path)
-    with open_text(path, label) as file:
-        text = file.read(_MAX_CHARACTERS + 1)
     if len(text) > _MAX_CHARACTERS:
         raise BadInput(f"{label} is over 2 MB, too large for a YAML file. Check the path.")
     lines: dict[Location, int] = {}
@@ -165,7 +168,7 @@ def read_document(path: Path, label: str | None = None) -> Document:
         raise BadInput(f"{label} nests too deeply or holds a bad value. Simplify it.") from None
     if not isinstance(content, dict):
         raise BadInput(f"{label} holds no `key: value` pairs. Start from an example in docs/.")
-    return Document(label, content, lines, folder=path.parent)
+    return Document(label, content, lines)
 
 
 def _plain(node: Any, location: Location, lines: dict[Location, int]) -> Any:

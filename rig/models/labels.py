@@ -1,4 +1,4 @@
-"""What a drive is called in reports."""
+"""What drives and runs are called."""
 
 from pydantic import Field
 
@@ -25,3 +25,10 @@ class DriveChange(InputModel):
     rated_power_w: Watts | None = Field(None, alias="rated_power", gt=0)
     tags: list[Name] | None = Field(None, max_length=50)
     add_runs: list[str] = Field([], description="They move here from any other drive.")
+
+
+class RunChange(InputModel):
+    """Keys left out stay as they are."""
+
+    name: Name | None = None
+    tags: list[Name] | None = Field(None, max_length=50)

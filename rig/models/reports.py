@@ -71,6 +71,7 @@ class ReportSpec(InputModel):
 class ChartEntry(Model):
     id: str = Field(description="Its files are charts/ID.png, .svg and .csv.")
     section: str
+    test: str
     title: str
     subtitle: str
     simulated: bool
@@ -84,3 +85,11 @@ class ReportIndex(Model):
     warnings: list[str] = Field(description="About the report. Each chart has its own notes.")
     charts: list[ChartEntry]
     files: list[str]
+
+
+class ReportPreview(ReportIndex):
+    drive_names: list[str] = Field(description="As `highlight` takes them.")
+    highlight: str | None
+    test: str
+    svg: dict[str, str] = Field(description="That test's charts, by their ids.")
+    csv: dict[str, str] = Field(description="Their numbers.")

@@ -325,6 +325,7 @@ class RunSummary(Warned):
     progress: Progress | None = None
     attempt: int = Field(1, description="One more for each resume.")
     verdict: Outcome | None = Field(None, description="The worst of its limits, once it has ended.")
+    tags: list[str] = []
 
     @property
     def ended(self) -> bool:

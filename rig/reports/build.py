@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rig.exports.cells import csv_text
-from rig.models.reports import ChartEntry, ReportIndex, ReportSpec
+from rig.models.reports import ChartEntry, ReportIndex, ReportPreview, ReportSpec
 from rig.reports import documents
-from rig.reports.content import compose
+from rig.reports.content import Content, compose
 from rig.reports.folder import INDEX_FILE, SAVED_FILE
 from rig.reports.pictures import font_warnings, pictures
 from rig.reports.workbook import write_workbook
@@ -26,7 +26,7 @@ def build_report(
     content.warnings += font_warnings(spec.theme, names)
     (charts := folder / "charts").mkdir(parents=True)
     for number, chart in enumerate(content.charts, 1):
-        png, svgs[chart.id] = pictures(chart, spec.theme)
+        png, svgs[chart.id] = pictures(chart, spec.theme, "png", "svg")
         (charts / f"{chart.id}.png").write_bytes(png)
         (charts / f"{chart.id}.svg").write_bytes(svgs[chart.id])
         table = csv_text([chart.columns, *chart.rows])
@@ -38,7 +38,30 @@ def build_report(
     write_workbook(content, folder / "report.xlsx")
     _save(content.spec, folder / SAVED_FILE)
     files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
-    index = ReportIndex(
+    index = _index(content, [*files, INDEX_FILE])
+    (folder / INDEX_FILE).write_text(index.model_dump_json(indent=1), "utf-8")
+    return index
+
+
+def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPreview:
+    """Draws only one test's charts: the first test's, if the report has no such test."""
+    content = compose(store, spec)
+    test = (
+        test if test and any(it.test == test for it in content.charts) else content.charts[0].test
+    )
+    charts = [chart for chart in content.charts if chart.test == test]
+    return ReportPreview(
+        **dict(_index(content, [])),
+        drive_names=[drive.name for drive in content.spec.drives],
+        highlight=content.spec.highlight,
+        test=test,
+        svg={it.id: pictures(it, spec.theme, "svg")[0].decode() for it in charts},
+        csv={it.id: csv_text([it.columns, *it.rows]) for it in charts},
+    )
+
+
+def _index(content: Content, files: list[str]) -> ReportIndex:
+    return ReportIndex(
         title=content.spec.title,
         simulated=content.is_simulated,
         drives=content.entries,
@@ -47,6 +70,7 @@ def build_report(
             ChartEntry(
                 id=it.id,
                 section=it.section,
+                test=it.test,
                 title=it.title,
                 subtitle=it.subtitle,
                 simulated=it.is_simulated,
@@ -54,10 +78,8 @@ def build_report(
             )
             for it in content.charts
         ],
-        files=[*files, INDEX_FILE],
+        files=files,
     )
-    (folder / INDEX_FILE).write_text(index.model_dump_json(indent=1), "utf-8")
-    return index
 
 
 def _save(spec: ReportSpec, path: Path) -> None:

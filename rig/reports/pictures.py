@@ -4,7 +4,7 @@ import io
 import logging
 import threading
 import warnings
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib
 from matplotlib import font_manager
@@ -20,9 +20,9 @@ _SETTINGS_LOCK = threading.Lock()  # matplotlib's are global
 logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
-def pictures(chart: Chart, theme: Theme) -> tuple[bytes, bytes]:
+def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> list[bytes]:
     """The same chart always gives the same bytes."""
-    png, svg = io.BytesIO(), io.BytesIO()
+    files = {name: io.BytesIO() for name in formats}
     with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # `font_warnings` says it once
         matplotlib.rcdefaults()
@@ -32,9 +32,13 @@ def pictures(chart: Chart, theme: Theme) -> tuple[bytes, bytes]:
         figure = canvas.finish()
         said = " ".join([chart.subtitle + ".", chart.banner, *chart.notes])
         about = {"Title": chart.title, "Description": said}
-        figure.savefig(png, format="png", metadata=about, pil_kwargs={"compress_level": 3})
-        figure.savefig(svg, format="svg", metadata=about | {"Date": None, "Creator": None})
-    return png.getvalue(), svg.getvalue()
+        options: dict[str, dict[str, Any]] = {
+            "png": {"metadata": about, "pil_kwargs": {"compress_level": 3}},
+            "svg": {"metadata": about | {"Date": None, "Creator": None}},
+        }
+        for name, file in files.items():
+            figure.savefig(file, format=name, **options[name])
+    return [file.getvalue() for file in files.values()]
 
 
 def font_warnings(theme: Theme, text: str) -> list[str]:

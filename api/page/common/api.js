@@ -1,0 +1,35 @@
+// The REST API.
+
+/** Its message has the cause and the fix. A status of 0 means that nothing answered. */
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export function apiUrl(path, query = {}) {
+  const pairs = Object.entries(query)
+    .flatMap(([name, value]) => [value].flat().map((it) => [name, it]))
+    .filter(([, value]) => value !== undefined && value !== null && value !== "");
+  return `api/v1${path}${pairs.length ? `?${new URLSearchParams(pairs)}` : ""}`;
+}
+
+/** `as` is how to read the answer: json, text or blob. */
+export async function api(path, { method, query, json, body, signal, as = "json" } = {}) {
+  try {
+    const response = await fetch(apiUrl(path, query), {
+      method: method ?? (json || body ? "POST" : "GET"),
+      headers: json ? { "Content-Type": "application/json" } : {},
+      body: json ? JSON.stringify(json) : body,
+      signal,
+    });
+    if (response.ok) return response.status === 204 ? null : await response[as]();
+    const problem = await response.json().catch(() => ({}));
+    const detail = problem.detail ?? `The service failed (${response.status}). See its output.`;
+    throw new ApiError(detail, response.status);
+  } catch (error) {
+    if (error instanceof ApiError || error.name === "AbortError") throw error;
+    throw new ApiError("The service did not answer. Check that `rig serve` is running.", 0);
+  }
+}

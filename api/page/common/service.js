@@ -1,0 +1,59 @@
+// What every view knows of the service: whether it answers, its bench, and its queue.
+
+import { ApiError, api } from "./api.js";
+import { every, inTurn } from "./tasks.js";
+
+const QUEUE_EVERY_MS = 1000;
+const BENCH_EVERY_MS = 5000;
+
+const events = new EventTarget();
+let benchReadMs = -Infinity;
+
+export const service = { isOnline: true, bench: null, queue: [] };
+
+/** The events are `connection`, `bench`, `queue`, and `runs` when one joins or leaves it. */
+export function onService(names, signal, listener) {
+  for (const name of names) events.addEventListener(name, listener, { signal });
+}
+
+export function watchService() {
+  every(QUEUE_EVERY_MS, null, async () => {
+    await refreshQueue();
+    // Reading the outputs pauses a Quarch's stream, so it is not repeated during a run.
+    const isDue = performance.now() - benchReadMs > BENCH_EVERY_MS && !service.queue.length;
+    if (service.isOnline && (isDue || benchReadMs === -Infinity)) {
+      benchReadMs = performance.now();
+      refreshBench();
+    }
+  });
+}
+
+export const refreshQueue = inTurn(async () => {
+  const ids = () => service.queue.map((run) => run.id).join();
+  const before = ids();
+  await refresh("queue", "/bench/queue");
+  if (ids() === before) return;
+  events.dispatchEvent(new Event("runs"));
+  if (!service.queue.length) benchReadMs = -Infinity;
+});
+
+export const refreshBench = inTurn(() => refresh("bench", "/bench"));
+
+async function refresh(name, path) {
+  let isOnline = true;
+  try {
+    const fresh = await api(path);
+    if (JSON.stringify(fresh) !== JSON.stringify(service[name])) {
+      service[name] = fresh;
+      events.dispatchEvent(new Event(name));
+    }
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    isOnline = false;
+    benchReadMs = -Infinity;
+  }
+  if (isOnline !== service.isOnline) {
+    service.isOnline = isOnline;
+    events.dispatchEvent(new Event("connection"));
+  }
+}

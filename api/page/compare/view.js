@@ -1,0 +1,119 @@
+// Finding and picking runs, and the review charts of those that are picked.
+
+import { remember, runLink } from "../common/address.js";
+import { api } from "../common/api.js";
+import { badge, button, card, empty, field, fill, h, input, row, table } from "../common/dom.js";
+import { dateTime } from "../common/format.js";
+import { onService } from "../common/service.js";
+import { attempt, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
+import { runActions } from "../run/actions.js";
+import { Charts } from "./charts.js";
+import { askToLabelDrive } from "./drive.js";
+import { askToEnter, askToUpload } from "./upload.js";
+
+const PAGE = 50;
+const SEARCH_AFTER_MS = 200;
+
+export function compareView({ query, signal }) {
+  const picked = new Set(query.get("runs")?.split(",").filter(Boolean));
+  const charts = new Charts(query, signal);
+  const [list, problem] = [h("div", { class: "tall" }, empty("Loading…")), problemLine()];
+  const tally = h("span", { class: "row" });
+  let limit = PAGE;
+
+  const showPicked = () => {
+    const clear = () => {
+      picked.clear();
+      showPicked();
+      showList();
+    };
+    fill(
+      tally,
+      picked.size > 0 && [h("span", {}, `${picked.size} picked`), button("Pick none", clear)],
+    );
+    remember({ runs: [...picked].join() });
+    charts.show([...picked]);
+  };
+  const changed = () => {
+    charts.show([...picked]);
+    return showList();
+  };
+  const runRow = (run, drives) => {
+    const pick = (isPicked) => {
+      picked[isPicked ? "add" : "delete"](run.id);
+      showPicked();
+    };
+    const onchange = ({ target }) => pick(target.checked);
+    const onDeleted = () => {
+      pick(false);
+      return showList();
+    };
+    const box = { type: "checkbox", checked: picked.has(run.id), "aria-label": `Pick ${run.name}` };
+    const drive = drives.find((it) => it.runs.includes(run.id));
+    const labelDrive = () => askToLabelDrive(run, drives, changed);
+    return [
+      input(run.id, { ...box, onchange }),
+      [
+        h("a", { href: runLink(run.id) }, run.name),
+        run.tags.map((tag) => h("span", { class: "badge" }, tag)),
+      ],
+      run.kind !== "entered" &&
+        button(drive?.name ?? "Name its drive", labelDrive, {
+          class: "link",
+          name: `drive ${run.id}`,
+        }),
+      dateTime(run.created_at),
+      [
+        run.state,
+        run.verdict,
+        run.simulated && "simulated",
+        run.kind === "entered" && "entered",
+      ].map(badge),
+      h("span", { class: "row end tight" }, runActions(run, changed, onDeleted)),
+    ];
+  };
+  const more = button("Show more", () => {
+    limit += PAGE;
+    showList();
+  });
+  const showList = inTurn(() =>
+    attempt(problem, async () => {
+      const [runs, drives] = await Promise.all([
+        api("/runs", { query: { search: search.value, limit: limit + 1 }, signal }),
+        api("/drives", { signal }),
+      ]);
+      const rows = runs.slice(0, limit).map((run) => runRow(run, drives));
+      const none = search.value
+        ? "No run has all of those words."
+        : "There are no runs yet. Start one, or upload a capture.";
+      fill(
+        list,
+        rows.length ? table(["", "run", "drive", "created", "state", ""], rows, 5) : empty(none),
+        runs.length > limit && more,
+      );
+      remember({ search: search.value });
+    }),
+  );
+  const oninput = whenQuiet(SEARCH_AFTER_MS, showList);
+  const search = input("search", {
+    type: "search",
+    value: query.get("search"),
+    placeholder: "name, tag, drive or date",
+    oninput,
+  });
+
+  onService(["runs", "connection"], signal, showList);
+  showList();
+  showPicked();
+  const uploads = h(
+    "span",
+    { class: "row end" },
+    button("Upload a capture", askToUpload),
+    button("Upload figures", askToEnter),
+  );
+  return [
+    h("h1", {}, "Compare"),
+    card("Runs", row(field("Search", search), tally, uploads), problem, list),
+    card("Charts", charts.element),
+  ];
+}

@@ -1,0 +1,56 @@
+// Exporting, renaming, tagging and deleting a run.
+
+import { api } from "../common/api.js";
+import { ask } from "../common/dialog.js";
+import { button, field, h, input } from "../common/dom.js";
+import { dateTime } from "../common/format.js";
+import { hasEnded } from "../start/queue.js";
+import { askToExport } from "./export.js";
+
+export function runActions(run, onChanged, onDeleted) {
+  const named = (label, onclick) => button(label, onclick, { name: `${label} ${run.id}` });
+  return [
+    (run.samples > 0 || hasEnded(run)) && named("Export", () => askToExport(run)),
+    hasEnded(run) && [
+      named("Edit", () => askToLabel(run, onChanged)),
+      named("Delete", () => askToDelete(run, onDeleted)),
+    ],
+  ];
+}
+
+export function tagsField(tags) {
+  return field("Tags, between commas", input("tags", { value: tags.join(", ") }));
+}
+
+/** Nothing if they were left alone, as a tag made elsewhere may hold a comma. */
+export function changedTags(text, tags) {
+  const typed = text.split(",").map((tag) => tag.trim());
+  return text === tags.join(", ") ? undefined : typed.filter(Boolean);
+}
+
+function askToLabel(run, then) {
+  ask({
+    title: "Rename or tag",
+    body: [field("Name", input("name", { value: run.name, required: true })), tagsField(run.tags)],
+    verb: "Save",
+    async act({ name, tags }) {
+      const json = { name, tags: changedTags(tags, run.tags) };
+      await api(`/runs/${run.id}`, { method: "PATCH", json });
+      await then();
+    },
+  });
+}
+
+function askToDelete(run, then) {
+  const which = `Run ${run.id.slice(0, 8)}, of ${dateTime(run.created_at)},`;
+  ask({
+    title: `Delete ${run.name}?`,
+    body: h("p", {}, `${which} loses its figures and samples. This cannot be undone.`),
+    verb: "Delete for good",
+    isDangerous: true,
+    async act() {
+      await api(`/runs/${run.id}`, { method: "DELETE" });
+      await then();
+    },
+  });
+}

@@ -1,0 +1,31 @@
+// A suite's parameters. One that is left empty keeps its default, which follows the scale.
+
+import { field, h, input, select } from "../common/dom.js";
+
+export function parameterForm({ parameters, scales }, onEdit) {
+  const controls = Object.entries(parameters).map(([name, value]) =>
+    name === "scale" ? select(name, [...new Set([value, ...Object.keys(scales)])]) : input(name),
+  );
+  const showDefaults = () => {
+    const defaults = {
+      ...parameters,
+      ...scales[controls.find((it) => it.name === "scale")?.value],
+    };
+    for (const control of controls)
+      control.placeholder = [defaults[control.name] ?? ""].flat().join(", ");
+  };
+  const oninput = () => {
+    showDefaults();
+    onEdit();
+  };
+  showDefaults();
+  return {
+    element: h(
+      "div",
+      { class: "fields", oninput },
+      controls.map((it) => field(it.name, it)),
+    ),
+    changed: () =>
+      Object.fromEntries(controls.map((it) => [it.name, it.value.trim()]).filter(([, it]) => it)),
+  };
+}

@@ -1,0 +1,87 @@
+// Choosing a suite or writing a sequence, checking it, and starting it.
+
+import { remember } from "../common/address.js";
+import { api } from "../common/api.js";
+import { button, card, field, fill, h, row, select } from "../common/dom.js";
+import { onService, refreshQueue } from "../common/service.js";
+import { action, attempt, inTurn, loaded, problemLine, whenQuiet } from "../common/tasks.js";
+import { Editor } from "./editor.js";
+import { parameterForm } from "./parameters.js";
+import { planSummary, startIfConfirmed } from "./plan.js";
+import { queueCard } from "./queue.js";
+
+const OWN = "yaml";
+const CHECK_AFTER_MS = 350;
+
+export function startView({ query, signal }) {
+  const form = loaded(signal, async () =>
+    sequenceCards(await api("/suites", { signal }), query.get("suite") ?? "demo", signal),
+  );
+  return [h("h1", {}, "Start a run"), queueCard(signal), form];
+}
+
+function sequenceCards(suites, first, signal) {
+  const [settings, summary] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
+  const [fault, problem] = [problemLine(), problemLine()];
+  let request;
+
+  const check = inTurn(async () => {
+    const json = request();
+    const isSound = await attempt(fault, async () => {
+      fill(summary, planSummary(await api("/plans", { json, signal })));
+    });
+    if (!isSound) fill(summary);
+    editor.showFault(json.yaml === undefined ? "" : fault.textContent);
+    start.disabled = !isSound;
+    if (JSON.stringify(json) === JSON.stringify(request())) summary.ariaBusy = null;
+  });
+  const checkSoon = whenQuiet(CHECK_AFTER_MS, check);
+  const onEdit = () => {
+    summary.ariaBusy = "true";
+    checkSoon();
+  };
+  const editor = new Editor(onEdit);
+
+  const choose = (name) => {
+    const suite = suites.find((it) => it.name === name);
+    chooser.value = suite ? name : OWN;
+    remember({ suite: chooser.value });
+    if (suite) {
+      const parameters = parameterForm(suite, onEdit);
+      request = () => ({ suite: name, parameters: parameters.changed() });
+      const copy = action(problem, () => editor.copySuite(name, () => choose(OWN)));
+      fill(
+        settings,
+        h("p", {}, suite.description),
+        parameters.element,
+        fault,
+        row(button("Edit as YAML", copy)),
+      );
+    } else {
+      request = () => ({ yaml: editor.text });
+      fill(settings, editor.element, fault);
+    }
+    summary.ariaBusy = "true";
+    check();
+  };
+  const choices = [...suites.map((it) => it.name), [OWN, "your own YAML"]];
+  const chooser = select("suite", choices, first, { onchange: () => choose(chooser.value) });
+
+  const queue = action(problem, async () => {
+    const json = request();
+    await startIfConfirmed(await api("/plans", { json }), "start", async () => {
+      await api("/runs", { json });
+      await refreshQueue();
+      scrollTo(0, 0);
+    });
+  });
+  const start = button("Start", queue, { class: "primary", disabled: true });
+  onService(["connection", "runs"], signal, check);
+  choose(first);
+  return h(
+    "div",
+    { class: "columns" },
+    card("Sequence", field("Suite", chooser), settings),
+    card("Plan", row(start), problem, summary),
+  );
+}
