@@ -89,6 +89,8 @@ class Store:
 
     def trace(self, run: Run, capture: Capture | None = None) -> Trace:
         """By default, of the meter's latest capture."""
+        if run.kind == "entered":
+            raise BadInput("This run holds entered figures, and no trace. Choose one that has.")
         if (capture := capture or run.capture) is None:
             raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
         return Trace(self.run_folder(run.id) / capture.folder)

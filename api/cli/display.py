@@ -58,6 +58,9 @@ def print_run(run: Run) -> None:
     facts += [f"engine {engine}" for engine in engines]
     say(f"{run.name}: {run.state} (run {run.id})")
     say(", ".join(filter(None, facts)))
+    if run.kind == "import" and run.capture:
+        read = (it.name for it in run.capture.channels if it.type not in ("time", "digital"))
+        say(f"Columns read: {', '.join(read)}")
     label(run.simulated)
     if segments := run.current_segments:
         table(_RUN_COLUMNS, map(_segment_row, segments, _row_names(segments)))

@@ -1,5 +1,6 @@
 """The rows that an export holds, whatever its format."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,6 +17,7 @@ from rig.units import format_seconds
 from rig.windows import Part, window_parts
 
 _DEFAULT_ROWS = 100_000  # a tenth of a sheet, which still charts
+_PART = " (part)"
 _RAW_BY_DEFAULT = "parquet", "sr"
 
 
@@ -61,15 +63,34 @@ class Selection:
 
     def segment_names(self, times_s: Floats) -> pa.DictionaryArray:
         """Where segments overlap, the shortest. A bin has that in which its middle lies."""
-        segments = [it for it in self.segments if it.test_key != "window/all"]
-        segments.sort(key=lambda it: it.start_s - it.end_s)
+        segments = self._labelled
         middles_s = times_s + (self.bin_s or self.parts[0].capture.period_s) / 2
         numbers = np.full(len(times_s), -1, np.int32)
         edges = np.searchsorted(middles_s, [(it.start_s, it.end_s) for it in segments])
         for number, (first, last) in enumerate(edges):
             numbers[first:last] = number
-        names = pa.array([segment.name for segment in segments], pa.string())
+        names = pa.array(self._labels, pa.string())
         return pa.DictionaryArray.from_arrays(pa.array(numbers, mask=numbers < 0), names)
+
+    @functools.cached_property
+    def _labelled(self) -> list[Segment]:
+        """Longest first."""
+        segments = (it for it in self.segments if it.test_key != "window/all")
+        return sorted(segments, key=lambda it: it.start_s - it.end_s)
+
+    @functools.cached_property
+    def _labels(self) -> list[str]:
+        """Rows that are not all of a segment must not pass for it."""
+        start_s, end_s = self.request.start_s or 0, self.request.end_s or np.inf
+        slack_s, labels = self.parts[0].capture.period_s / 2, []
+        for at, it in enumerate(self._labelled):
+            is_cut = it.start_s < start_s - slack_s or it.end_s > end_s + slack_s
+            is_covered = any(
+                other.start_s < it.end_s - slack_s and other.end_s > it.start_s + slack_s
+                for other in self._labelled[at + 1 :]
+            )
+            labels.append(it.name + _PART * (is_cut or is_covered))
+        return labels
 
     @property
     def _span_s(self) -> float:
@@ -125,6 +146,8 @@ class Selection:
             1 - 1e-9
         ):
             yield "It has gaps: " + ("an empty row starts each." if self.bin_s else "time jumps.")
+        if self.bin_s and self.parts[0].trace.manifest.channel("time"):
+            yield "Its times are uneven, so bins hold equal numbers of rows and vary in length."
         if has_logic and request.source != "logic":
             yield "The logic analyser has its own clock. Export it with the source `logic`."
         if not self.run.ended:

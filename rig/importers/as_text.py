@@ -9,7 +9,7 @@ from pathlib import Path
 
 from rig.errors import BadInput
 from rig.exports.formats import JSON_TRACE_LINE
-from rig.importers.sheets import sheet_rows
+from rig.importers.sheets import workbook_sheets
 from rig.store import check_room
 from rig.text import Upload, open_text
 
@@ -35,11 +35,16 @@ def gunzipped(file: Upload, target: Path) -> Upload:
     return Upload(target, file.label)
 
 
-def from_workbook(file: Upload, target: Path) -> Upload:
-    """The sheet named Trace, else the first."""
+def from_workbook(file: Upload, target: Path) -> tuple[Upload, list[str]]:
+    """The sheet named Trace, as `rig export` writes it, else the first that has anything."""
+    names = [name for name, rows in workbook_sheets(file) if any(map(any, rows))]
+    chosen = "Trace" if "Trace" in names else next(iter(names), "")
     with target.open("w", encoding="utf-8", newline="") as table:
-        csv.writer(table).writerows(sheet_rows(file, "Trace"))
-    return Upload(target, file.label)
+        for name, rows in workbook_sheets(file):
+            csv.writer(table).writerows(rows if name == chosen else [])
+    others = ", ".join(name for name in names if name not in (chosen, "Segments"))
+    warning = f"Only the sheet {chosen} is read. Save each other one as its own file: {others}."
+    return Upload(target, file.label), [warning] * bool(others)
 
 
 def from_json_export(file: Upload, target: Path) -> Upload:

@@ -1,5 +1,6 @@
 """Which of a table's columns are read, and which rails add up to the drive."""
 
+import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,6 +19,14 @@ _JOULESCOPE |= {"charge": "", "energy": ""}
 _QUARCH_V1 = re.compile(r"(5V|3V3|3\.3V|12V)_([VIP])", re.IGNORECASE)
 _QUARCH_V1_UNITS = {"V": "voltage mV", "I": "current uA", "P": "power uW"}
 _QUARCH = re.compile(r"status.*|stripenum|\S+ (voltage mv|current ua)|tot(al)? (power )?uw")
+_RAIL_VOLTS = re.compile(r"\d+(?:\.\d+)?V\d*")
+_RAIL_SUFFIX = re.compile(r"|V?AUX|STBY|STANDBY|V?SB|MAIN|SLOT|PEX|PCIE|ATX|EXT|[A-D]|(CH|P)?\d")
+_NOT_A_DRAW = re.compile(
+    r"(?<![a-z])(limit|cap|budget|set(point)?|rated|tdp|max|min|peak)(?![a-z])", re.I
+)
+_TELLS_ROWS_APART = re.compile(
+    r"(.*[ _])?(channel|rail|sensor|device|gpu|index|port|name|id)", re.I
+)
 
 
 @dataclass
@@ -35,7 +44,7 @@ class Columns:
         if passed_over:
             columns.warnings.append(
                 "The file has means beside their minima or maxima, and only the means are read. "
-                "Any peak that is shorter than a row is lost."
+                "Any peak that is shorter than a row is lost, and all rows weigh the same."
             )
         columns._overrule(meanings)
         times = [at for at, channel in columns.channels.items() if channel.type == "time"]
@@ -70,7 +79,27 @@ class Columns:
             for at, cell in enumerate(self.cells)
             if at not in self.channels.keys() | self.passed_over
             and re.search("power|current|watt", cell, re.IGNORECASE)
+        ] + [
+            f"`{it.name[:60]}` is read as what the drive drew. If it is not, choose with --column."
+            for it in self.channels.values()
+            if it.type in ("power", "current") and _NOT_A_DRAW.search(it.rail or "")
         ]
+
+    def check_rows_are_of_one_source(self, where: str, rows: list[list[str]]) -> None:
+        """Rows that take turns between rails would be averaged, where they must be added."""
+        for at, cell in enumerate(self.cells):
+            if at in self.channels.keys() | self.passed_over or not _TELLS_ROWS_APART.fullmatch(
+                cell
+            ):
+                continue
+            turns = [name for name, _ in itertools.groupby(row[at] for row in rows if row[at:])]
+            if len(turns) > 2 * len(set(turns)):
+                raise BadInput(
+                    f"The rows of {where} take turns by `{cell[:40]}` ({turns[0][:20]}, "
+                    f"{turns[1][:20]}). Give each its own column or file or, if they are all of "
+                    f"one supply, add --column {at + 1}=ignore.",
+                    "column",
+                )
 
     def check(self, where: str, meanings: Meanings) -> None:
         for key in meanings:
@@ -181,13 +210,29 @@ def used_rails(channels: list[Channel], volts: float | None, label: str) -> list
             "give each as power with its volts, like --column '2=12V mW*12'."
         )
     if no_volts and volts is None:
+        others = [it.name for it in channels if it.type == "voltage"]
+        paired = f", or pair one: --column '{others[0]}=V' --column '…=A'" if others else ""
         raise BadInput(
-            f"{label} has current but no voltage. Give the supply's with --volts.", "volts"
+            f"{label} has current but no voltage{' of the same name' * bool(others)}. Give the "
+            f"supply's with --volts{paired}.",
+            "volts",
         )
-    if len(drawing) > 1 and not all(map(RAIL_NAME.search, drawing)):
+    if len(drawing) > 1 and not _are_separate(drawing):
         raise BadInput(
             f"{label} has power for {' and '.join(drawing)}, which may not be separate rails. "
-            "Choose one, like --column 2=W, or name each after its rail: --column '2=12V W'.",
+            "Leave one out, like --column 3=ignore, or name each after its own rail, like "
+            "--column '2=12V W' --column '3=12V_2 W'.",
             "column",
         )
     return drawing
+
+
+def _are_separate(rails: list[str]) -> bool:
+    """`12V` and `12V PEAK` are one rail, and `5V+12V` is two. `3V3` and `3V3 AUX` are apart."""
+    by_volts: dict[str, list[str]] = {}
+    for rail in rails:
+        if len(found := _RAIL_VOLTS.findall(rail)) != 1:
+            return False
+        by_volts.setdefault(found[0], []).append(_RAIL_VOLTS.sub("", rail).strip(" _-+"))
+    shared = (rest for rests in by_volts.values() if len(rests) > 1 for rest in rests)
+    return all(map(_RAIL_SUFFIX.fullmatch, shared))

@@ -32,7 +32,10 @@ def open_source(files: list[Upload], meanings: Meanings, scratch: Path) -> Sourc
         case "sigrok":
             return SigrokSource(files[0], meanings)
         case "workbook":
-            files = list(map(as_text.from_workbook, files, targets))
+            tables = list(map(as_text.from_workbook, files, targets))
+            source = TextSource([table for table, _ in tables], meanings)
+            source.warnings += [warning for _, warnings in tables for warning in warnings]
+            return source
         case "json":
             files = list(map(as_text.from_json_export, files, targets))
         case "ptdaemon":

@@ -15,6 +15,7 @@ Job = dict[str, Any]
 
 _MAX_CHARACTERS = 200_000_000
 _PERCENTILES = {50: "p50", 99: "p99", 99.9: "p99.9", 99.99: "p99.99"}
+_SMALL_SHARE = 0.02
 _SIDES = "read", "write", "mixed"
 # As measured: threads start in turn, and fio stamps its report a little after the last I/O.
 _STAGGER_S_PER_THREAD = 0.002
@@ -239,8 +240,13 @@ def _latency_us(sides: list[dict[str, Any]], counts: list[float]) -> dict[str, f
     found = {"mean": mean / sum(counts)}
     if len(sides) == 1:
         listed = totals[0].get("percentile") or sides[0][f"clat{suffix}"].get("percentile", {})
-        found |= {
-            _PERCENTILES[float(k)]: it for k, it in listed.items() if float(k) in _PERCENTILES
-        }
+        # Those of `clat` leave out the submission, which every other figure here includes.
+        submission = (
+            0 if totals[0].get("percentile") else sides[0].get(f"slat{suffix}", {}).get("mean", 0)
+        )
+        if submission <= _SMALL_SHARE * found["mean"]:
+            found |= {
+                _PERCENTILES[float(k)]: it for k, it in listed.items() if float(k) in _PERCENTILES
+            }
     found["max"] = max(total["max"] for total in totals)
     return {name: value / per_us for name, value in found.items()}

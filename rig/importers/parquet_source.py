@@ -22,7 +22,11 @@ class ParquetSource(Source):
     def __init__(self, files: list[Upload], meanings: Meanings) -> None:
         self._files = sorted(files, key=lambda file: file.natural_order)
         schema = _opened(self._files[0]).schema_arrow
-        super().__init__(self._files[0].label, Columns.of(schema.names, meanings))
+        columns = Columns.of(schema.names, meanings)
+        stamps = [at for at, it in enumerate(schema) if pa.types.is_timestamp(it.type)]
+        if columns.time_position is None and len(stamps) == 1:  # such as pandas's unnamed index
+            columns = Columns.of(schema.names, {str(stamps[0] + 1): "time", **meanings})
+        super().__init__(self._files[0].label, columns)
         self.columns.check(self.label, meanings)
         self.simulated = False
         self._origin: Any = None

@@ -17,6 +17,7 @@ from rig.importers.header import NUMBER_START, Header, split_cells
 from rig.importers.numbers import NO_VALUE, decimal_mark, exact_number
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.times import ClockReader
+from rig.models.run import Channel
 from rig.protocols import Floats
 
 Row = tuple[int, list[str]]
@@ -52,13 +53,17 @@ class RowReader:
     def is_cut(self, last_line: str, before: str) -> bool:
         """For a line with no end: whether it is shorter than those before it."""
         lines = before.rsplit("\n", _ROWS_TO_JUDGE_A_CUT + 1)[-_ROWS_TO_JUDGE_A_CUT - 1 :]
-        rows = filter(self._is_data, (split_cells(line, self._delimiter) for line in lines))
-        shortest = min(((len(row), len(row[-1])) for row in rows), default=(0, 0))
+        rows = list(filter(self._is_data, (split_cells(line, self._delimiter) for line in lines)))
         cells = split_cells(last_line, self._delimiter)
-        ends_in_a_channel = len(cells) - 1 <= max(self._columns.channels)
-        return (
-            self._is_data(cells) and ends_in_a_channel and (len(cells), len(cells[-1])) < shortest
+        if not (rows and self._is_data(cells)) or len(cells) - 1 > max(self._columns.channels):
+            return False
+        lost_digits = (
+            cells[-1].isdecimal()
+            and rows[-1][-1][: len(cells[-1]) + 1].isdecimal()
+            and (len(rows[-1][-1]) > len(cells[-1]))
         )
+        shortest = min((len(row), len(row[-1])) for row in rows)
+        return lost_digits or (len(cells), len(cells[-1])) < shortest
 
     def end_file(self) -> None:
         if self._text and not self._started:
@@ -127,7 +132,10 @@ class RowReader:
         if not rows:
             return None
         places = [place for place, _ in rows]
-        columns = {at: [cells[at] for _, cells in rows] for at in self._columns.channels}
+        columns = {
+            at: _without_unit([cells[at] for _, cells in rows], channel)
+            for at, channel in self._columns.channels.items()
+        }
         time_at = self._columns.time_position
         if self._clock and time_at is not None and self._date_at is not None:
             columns[time_at] = [f"{cells[self._date_at]} {cells[time_at]}" for _, cells in rows]
@@ -232,6 +240,14 @@ class RowReader:
 
     def _error(self, place: int, message: str) -> BadInput:
         return BadInput(f"{self._source.where(place)}: {message}.")
+
+
+def _without_unit(cells: list[str], channel: Channel) -> list[str]:
+    """nvidia-smi repeats the heading's unit in each cell. Any other unit stays, and is refused."""
+    unit = channel.column.rpartition("_")[2]
+    if channel.type in ("time", "digital") or not cells[0].rstrip().endswith(unit):
+        return cells
+    return [cell.rstrip().removesuffix(unit) for cell in cells]
 
 
 def _all_floats(cells: list[str]) -> bool:

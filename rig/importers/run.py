@@ -23,6 +23,8 @@ from rig.trace.reader import Trace
 
 _CAPTURE_FOLDER = "file-0"
 _TOTAL_TOLERANCE = 0.02
+_PRODUCT_TOLERANCE = 0.2  # the product of two means is not quite the mean of the products
+_NOISE_W = 1e-3
 _MAX_ANNOTATIONS = 2000
 _MAX_RAILS_TO_TRY = 8
 
@@ -114,6 +116,16 @@ def _check_total(folder: Path) -> list[str]:
     power = power_figures(trace, 0, trace.end_index)
     total_w = power.mean_w or 0
     rails_w = {name: rail.mean_w for name, rail in power.rails.items() if rail.mean_w is not None}
+    for name, rail in power.rails.items():
+        own, product_w = (
+            trace.manifest.channel("power", name),
+            (rail.mean_v or 0) * (rail.mean_a or 0),
+        )
+        if own and product_w > _NOISE_W and abs(rails_w[name] / product_w - 1) > _PRODUCT_TOLERANCE:
+            return [
+                f"`{own.name}` averages {rails_w[name]:.4g} W, but its volts and amps come to "
+                f"{product_w:.4g} W. The power column is used; check the units."
+            ]
     if used := _rails_in_total(power, rails_w):
         trace.manifest.model_copy(update={"used_rails": used}).save(folder)
         left_w = sum(rails_w.values()) - total_w

@@ -27,17 +27,6 @@ def is_workbook(members: list[str]) -> bool:
     return "xl/workbook.xml" in members
 
 
-def sheet_rows(file: Upload, preferred: str) -> Iterator[list[str]]:
-    """Of the sheet of that name, else of the first."""
-    for name, rows in workbook_sheets(file):
-        if name == preferred:
-            yield from rows
-            return
-    for _, rows in workbook_sheets(file):
-        yield from rows
-        return
-
-
 def workbook_sheets(file: Upload) -> Iterator[tuple[str, Iterator[list[str]]]]:
     """Formulas give the values that were saved with them."""
     import openpyxl

@@ -48,6 +48,15 @@ class TableImport:
         if next(self._spill.complete_rows(self._channels), None) is None:
             raise BadInput(f"Every row of {self._label} has an empty cell. Export it again.")
         timing = None if time_at is None else self._timing(time_at, period_s)
+        if time_at is not None and timing and timing.rounded_step:
+            period_s = period_s or float(
+                f"{timing.rounded_step * self._channels[time_at].scale:.9g}"
+            )
+            timing = None
+            self.warnings.append(
+                f"Its times look rounded, with a long step at a regular beat, so the rows are read "
+                f"as {period_s:.6g} s apart and with no gaps."
+            )
         if time_at is not None and timing and period_s is None:
             time = self._channels[time_at]
             period_s = float(f"{timing.mean_step * time.scale:.9g}")
@@ -139,6 +148,10 @@ class TableImport:
             cause = str(error).partition(". ")[0]
             self.warnings.append(f"The time column is ignored in favour of --period. {cause}.")
             return None
+        if any(self._spill.filled[at] < self._spill.rows for at in self._channels):
+            timing.rounded_step = None  # empty cells may keep a beat too
+        if timing.rounded_step:
+            return timing
         step_s = timing.mean_step * scale
         counts_rows = self._source.columns.is_quarch and timing.usual_step == 1 and scale == 1e-6
         if counts_rows and period_s is None:

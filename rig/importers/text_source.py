@@ -148,6 +148,8 @@ def _ordered_parts(files: list[Upload], meanings: Meanings, known: Header | None
     lead_at = max(range(len(files)), key=lambda at: len(headers[at].columns.channels))
     lead = headers[lead_at]
     lead.columns.check(files[lead_at].label, meanings)
+    rows = [split_cells(line, lead.delimiter) for line in heads[lead_at][lead.line_number :]]
+    lead.columns.check_rows_are_of_one_source(files[lead_at].label, rows)
     parts = []
     for file, head, header in zip(files, heads, headers, strict=True):
         if header.columns.cells != lead.columns.cells:

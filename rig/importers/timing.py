@@ -13,6 +13,7 @@ Places = NDArray[np.int64]
 
 _MAX_SLOTS = 2**53
 _MAX_WRAPS = 100
+_FEWEST_BEATS = 4
 _EVEN_FIX = "If the rows are evenly spaced, give --period"
 
 
@@ -24,6 +25,7 @@ class Timing:
     usual_step: float = 0
     mean_step: float = 0
     jitter: float = 0  # the worst step's distance from whole usual steps, as a share of one
+    rounded_step: float | None = None  # the true one, if long steps come like clockwork
     wraps: dict[int, float] = field(default_factory=dict)  # by place, how far time fell
 
     def unwrapped(self, places: Places, times: Floats) -> Floats:
@@ -32,6 +34,29 @@ class Timing:
             return times
         falls = np.cumsum([0, *self.wraps.values()])
         return np.asarray(times + falls[np.searchsorted(list(self.wraps), places, "right")])
+
+
+class _Beat:
+    """Times printed too coarsely have a long step every so many rows. Lost samples keep no beat."""
+
+    def __init__(self) -> None:
+        self._first = self._last = self._count = self._most_taken = 0
+        self._spacings: set[int] = set()
+
+    def add(self, long_rows: Places, taken: NDArray[np.int64]) -> None:
+        self._most_taken = max(self._most_taken, int(taken.max()))
+        if len(long_rows):
+            self._first = self._first if self._count else int(long_rows[0])
+            rows = np.append(self._last, long_rows) if self._count else long_rows
+            self._spacings |= (
+                set(np.unique(np.diff(rows))[:3].tolist()) if len(self._spacings) < 3 else set()
+            )
+            self._last, self._count = int(long_rows[-1]), self._count + len(long_rows)
+
+    def is_even(self, rows: int) -> bool:
+        if self._count < _FEWEST_BEATS or self._most_taken > 2:
+            return False
+        return max(*self._spacings, self._first, rows - 1 - self._last) <= min(self._spacings) + 1
 
 
 def slots(steps: Floats, usual_step: float) -> NDArray[np.int64]:
@@ -46,6 +71,7 @@ def measure_timing(batches: Iterable[tuple[Places, Floats]], where: Callable[[in
 
     timing, previous = None, 0.0
     span = count = 0.0
+    rows, beat = 0, _Beat()
     for places, raw in batches:
         if timing is None:
             timing, previous, raw, places = Timing(float(raw[0])), raw[0], raw[1:], places[1:]
@@ -66,12 +92,15 @@ def measure_timing(batches: Iterable[tuple[Places, Floats]], where: Callable[[in
         refuse(times - timing.origin > usual * _MAX_SLOTS, "time leaps. Correct it")
         taken = slots(steps, usual)
         span, count = span + steps[taken == 1].sum(), count + (taken == 1).sum()
+        beat.add(rows + np.flatnonzero(taken > 1), taken)
+        rows += len(steps)
         rounding = 4 * np.spacing(np.abs(times).max()) * taken
         worst = ((np.abs(steps - taken * usual) - rounding) / usual).max()
         timing.jitter = max(timing.jitter, float(worst))
     if timing is None or not count:
         raise BadInput("The file has one row, so its period is unknown. Give --period.", "period")
     timing.mean_step = float(span / count)
+    timing.rounded_step = float(previous - timing.origin) / rows if beat.is_even(rows) else None
     return timing
 
 

@@ -66,7 +66,8 @@ def method_note(field: Field, readings: list[Reading]) -> list[str]:
 
 def _method(readings: list[Reading]) -> Iterator[str]:
     def ways(aspect: str, among: list[Reading]) -> str:
-        return _listed((it.method.get(aspect) for it in among), " or ")
+        *most, last = dict.fromkeys(filter(None, (it.method.get(aspect) for it in among))) or [""]
+        return _listed([_listed(most), last], " or ")
 
     origins = {reading.origin for reading in readings}
     segments = [it.segment for it in readings if it.segment]
@@ -98,6 +99,8 @@ def _method(readings: list[Reading]) -> Iterator[str]:
             "settled, with nothing sent to the drive. A state that the trace shows was not reached "
             "has no figure."
         )
+    if any(it.segment and it.segment.kind == "window" for it in readings):
+        yield "A named window of a trace is taken at its word: the drive's state in it is unproved."
     if any("repeats" in reading.remark for reading in readings):
         yield "A repeated test gives the mean of its repeats, and the highest of their peaks."
     if "entered" in origins:

@@ -72,7 +72,8 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     differing = {it.test for it in charts if any("Measured differently" in n for n in it.notes)}
     if differing:
         warnings.append(
-            f"In {len(differing)} tests the drives were measured differently. Each chart says how."
+            f"The drives were measured differently in {len(differing)} of the tests. Each "
+            "chart says how."
         )
     if field.choices:
         warnings.append(
@@ -87,7 +88,7 @@ def compose(store: Store, asked: ReportSpec) -> Content:
         {test: comparisons.test_table(test, field.on(test)) for test in tests},
         [it for it in (about.drives_table(spec, runs), about.system_table(runs)) if it.rows],
         about.method_note(field, shown),
-        warnings + field.warnings,
+        warnings + field.warnings + [it for test, it in field.unmatched.items() if test in tests],
     )
 
 

@@ -17,7 +17,7 @@ def curve_charts(field: Field) -> Iterator[Chart]:
     for key in dict.fromkeys(key for entry in field.entries for key in entry.curves):
         dimension, title = key
         curves = [(entry, entry.curves[key]) for entry in field.entries if key in entry.curves]
-        by_count = dimension != BLOCK and next(iter(curves[0][1].values())).charted[0] == "iops"
+        by_count = dimension != BLOCK and "iops" in next(iter(curves[0][1].values())).charted
         metrics = (
             ["iops", "mean_w", "kiops_per_w"]
             if by_count

@@ -46,6 +46,7 @@ class Field:
     entries: list[Entry] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)  # where several runs had a test
     warnings: list[str] = field(default_factory=list)
+    unmatched: dict[str, str] = field(default_factory=dict)  # warnings, by entered test
 
     def on(self, test: str) -> list[tuple[Entry, Reading]]:
         return [(entry, entry.readings[test]) for entry in self.entries if test in entry.readings]
@@ -62,7 +63,9 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> Field:
     titles = _Titles([reading for readings in measured.values() for reading in readings])
     for drive in spec.drives:
         readings = [it for run_id in drive.runs for it in _best_in_run(measured[run_id])]
-        readings += [it for run_id in drive.runs for it in _entered(runs[run_id], drive, titles)]
+        for run_id in (it for it in drive.runs if runs[it].entered):
+            entered = list(_entered(runs[run_id], drive, titles))
+            readings, curves[run_id] = readings + entered, _curves(entered)
         unused = dict(drive.choose)
         for cap in dict.fromkeys(reading.cap for reading in readings):
             entry = Entry(drive, cap, drive.name == spec.highlight, len(found.entries))
@@ -84,7 +87,13 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> Field:
             for (dimension, title), of_runs in by_curve.items():
                 if of_runs:  # a curve is never pieced together from several runs
                     test = f"{title} by {dimension.name}"
-                    entry.curves[dimension, title] = curve = _chosen(drive, test, of_runs, unused)
+                    most = max(map(len, of_runs.values()))
+                    sweeps = {  # a spot check does not replace a sweep, unless it is chosen
+                        run_id: it
+                        for run_id, it in of_runs.items()
+                        if 2 * len(it) > most or run_id in drive.choose.values()
+                    }
+                    entry.curves[dimension, title] = curve = _chosen(drive, test, sweeps, unused)
                     passed_over[next(iter(curve.values())).run.id] += [test] * (len(of_runs) > 1)
             found.entries.append(entry)
             found.choices += [
@@ -99,7 +108,7 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> Field:
             )
         if not readings:
             found.warnings.append(f"{drive.name} has no figures in its runs, and is on no chart.")
-    found.warnings += titles.warnings
+    found.unmatched = titles.warnings
     return found
 
 
@@ -169,16 +178,16 @@ class _Titles:
         return self._exact.setdefault(key, title)
 
     @property
-    def warnings(self) -> list[str]:
+    def warnings(self) -> dict[str, str]:
         def hint(title: str) -> str:
             nearest = max(self._measured, key=lambda it: (len(words(it) & words(title)), -len(it)))
             return f" The nearest is {nearest!r}." if words(nearest) & words(title) else ""
 
-        return [
-            f"The entered test {title!r} matches none that was measured, so it has its own chart."
+        return {
+            title: f"The entered test {title!r} matches none that was measured, and stands apart."
             + hint(title)
             for title in self._unmatched
-        ]
+        }
 
 
 def _entered(run: Run, drive: ReportDrive, titles: _Titles) -> Iterator[Reading]:

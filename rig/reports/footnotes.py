@@ -34,7 +34,7 @@ class Footnotes:
     def marks(self, entry: Entry) -> str:
         numbers = sorted({self._numbers[text] for text in self._texts[entry.number]})
         if len(numbers) > 4:
-            return f"[{numbers[0]}, {numbers[1]} and {len(numbers) - 2} more]"
+            return f"[{numbers[0]}, {numbers[1]}, {numbers[2]} and others]"
         return f"[{', '.join(map(str, numbers))}]" if numbers else ""
 
     def text(self, entry: Entry) -> str:

@@ -13,9 +13,10 @@ from rig.language.naming import DEPTH_KEYS, point_label
 from rig.models.actions import Workload
 from rig.models.drive import CONDITION_TITLES
 from rig.models.outcomes import Result
+from rig.models.rails import NOMINAL_VOLTS
 from rig.models.run import Run, Segment
 from rig.reports.titles import is_idle_title
-from rig.units import format_bytes, format_seconds, rough_duration
+from rig.units import format_bytes, format_seconds, parse_volts, rough_duration
 
 Values = dict[str, float | None]
 
@@ -27,6 +28,7 @@ _IN_TITLES = {
 }  # fmt: skip
 _CAP_IN_NAME = re.compile(r", (PS\d+|[\d.]+ ?W cap)")
 _LARGE_BLOCK_BYTES = 65_536
+_SUPPLY_TOLERANCE = 0.03  # leads drop a little
 
 
 @dataclass
@@ -164,7 +166,18 @@ def _title(segment: Segment) -> str:
         return "whole trace" if key == "window/all" else _CAP_IN_NAME.sub("", segment.name)
     point = {k: it for k, it in segment.point.items() if k not in _IN_TITLES and str(it) not in tag}
     extras = [tag if tag not in _SWEEP_TAGS else "", point_label(point)]
-    return ", ".join(filter(None, [title, *extras]))
+    set_v = {rail: segment.settings.get(f"supply_{rail}") for rail in segment.power.rails}
+    supply = _off_nominal({rail: parse_volts(it) for rail, it in set_v.items() if it}, 0.001)
+    is_unnamed = supply.lstrip("+") not in " ".join(extras)
+    return ", ".join(filter(None, [title, *extras, f"supply {supply}" * is_unnamed]))
+
+
+def _off_nominal(volts: dict[str, float], tolerance: float) -> str:
+    """Like `-5%`, and empty at nominal."""
+    shares = (it / NOMINAL_VOLTS[rail] - 1 for rail, it in volts.items() if rail in NOMINAL_VOLTS)
+    step = 1 if tolerance < 0.01 else 0
+    found = (f"{round(it * 100, step):+g}%" for it in shares if abs(it) > tolerance)
+    return " and ".join(dict.fromkeys(found))
 
 
 def _method(run: Run, segment: Segment) -> dict[str, str]:
@@ -179,6 +192,10 @@ def _method(run: Run, segment: Segment) -> dict[str, str]:
         method["duration"] = rough_duration(float(f"{seconds:.2g}"))
     elif segment.kind == "window" or (segment.io and segment.added):
         method["duration"] = rough_duration(float(f"{segment.end_s - segment.start_s:.2g}"))
+    if read_v := {
+        name: it.mean_v for name, it in segment.power.rails.items() if it.used and it.mean_v
+    }:
+        method["supply"] = _off_nominal(read_v, _SUPPLY_TOLERANCE) or "nominal"
     if segment.idle:
         method["policy"] = ", ".join(f"{k} {it}" for k, it in segment.settings.items()) or "unknown"
     if io := segment.io:
@@ -186,12 +203,13 @@ def _method(run: Run, segment: Segment) -> dict[str, str]:
         method["engine"] = f"{io.engine.name} with {io.engine.io_engine}"
         method["span"] = format_bytes(span_bytes) if span_bytes else "the whole target"
         method["conditioning"] = segment.drive_condition or "none"
+        method["ramp"] = rough_duration(ramp_s) if (ramp_s := parameters.get("ramp_s")) else "none"
         method["host CPU"] = run.system.cpu if run.system else "unknown"
         if threads and threads * (depth := parameters["queue_depth"]) > 1:
             ways = ["threads"] * (threads > 1) + ["a queue"] * (depth > 1)
             method["depth made by"] = " and ".join(ways)
         if segment.added:
-            method |= {"span": "unknown", "conditioning": "unknown"}
+            method |= {"span": "an unknown span", "conditioning": "unknown", "ramp": "unknown"}
     return method
 
 

@@ -133,7 +133,7 @@ def _pin(run: Run, spec: ReportSpec) -> list[str]:
         for segment in {it.name: it for it in run.segments if it.name in replaced}.values():
             segment.superseded = False
         warnings.append(
-            f"Run {run.id[:8]} has gained {len(later)} segments since this report was saved. To "
+            f"Run {run.id[:8]} has gained segments since this report was saved. To "
             "take them in, remove its line under `segments`."
         )
     return warnings

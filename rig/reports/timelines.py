@@ -27,7 +27,7 @@ def consistency_charts(field: Field) -> Iterator[Chart]:
             views = [
                 (whole, "linear scale", Axis(2)),
                 (whole, "log scale", Axis(2, is_log=True)),
-                (steady, "steady state", Axis(2)),
+                (steady, "steady state", Axis(2, from_zero=False)),
                 (whole, "power", Axis(3)),
             ]
             for number, (chart, view, y) in enumerate(views):

@@ -24,6 +24,7 @@ from rig.models.run import Capture, MeterIdentity, Run, Source
 from rig.store import Store
 from rig.trace.manifest import Manifest
 from rig.trace.writer import thin
+from tests.support.past_runs import ramp
 from tests.support.traces import CHANNELS, random_samples, true_watts, write_trace
 
 HOSTILE = '=1+1,"<b>µ</b>";../x'
@@ -130,6 +131,14 @@ def test_csv_fits_a_spreadsheet_by_default_and_says_so(store, load):
     back = load(export(store, run, bin="100ms")[1])
     assert back.segments[0].power.mean_w == pytest.approx(true_watts(samples).mean())
     assert "peak that is shorter than a row is lost" in back.warnings[0]
+
+
+def test_rows_that_are_not_all_of_a_segment_do_not_pass_for_it(store, load):
+    run = load(ramp(8), "whole=0:1", "outer=2:5", "inner=3:4", "cut=6:8")
+    back = load(export(store, run, format="parquet", end_s=7)[1])
+    assert [it.name for it in back.segments[1:]] == [
+        "whole", "outer (part)", "inner", "outer (part) (2)", "cut (part)",
+    ]  # fmt: skip
 
 
 def test_a_resumed_run_keeps_its_pause(store):

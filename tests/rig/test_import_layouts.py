@@ -214,6 +214,58 @@ def test_two_columns_for_one_rail_are_never_added(load):
         load(content, column=["GPU no=W"])
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "12V voltage V,12V current A,12V power avg W",
+        "Status,12V power W,12V power RMS W",
+        "5V power W,12V power W,5V+12V power W",
+    ],
+)
+def test_nor_are_they_where_only_a_word_tells_them_apart(load, header):
+    with pytest.raises(BadInput, match="may not be separate rails"):
+        load(f"Time (s),{header}\n0,1,2,3\n1,1,2,3\n")
+
+
+def test_rails_of_one_voltage_are_added_if_their_names_say_that_they_are_apart(load):
+    check(load(table("Time (s),3.3V power W,3.3Vaux power W", COUNT, WATTS, WATTS)), 1, WATTS * 2)
+
+
+def test_rows_that_take_turns_between_rails_are_not_averaged(load):
+    with pytest.raises(BadInput, match=r"take turns by `Channel` \(12V, 5V\)"):
+        load(table("Time (s),Channel,Power (W)", COUNT, ["12V", "5V"] * (ROWS // 2), WATTS))
+    check(load(table("Time (s),Index,Power (W)", COUNT, COUNT, WATTS)), 1)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("Time (s),Power limit (W),draw\n0,25,3\n1,25,3\n", "`Power limit (W)` is read as"),
+        ("Time (s),5V voltage V,5V current mA,5V power uW\n0,5,500,2500\n1,5,500,2500\n", "units"),
+        ("Time (s),Power (mW)\n0,45\n1,2500\n2,25", "looks cut short"),
+    ],
+)
+def test_a_likely_misreading_is_named(load, content, expected):
+    (warning,) = load(content).warnings
+    assert expected in warning
+
+
+@pytest.mark.parametrize("period_ms", [1.024, 1.4, 2.4])
+def test_rounded_times_are_no_gaps_but_lost_rows_are(load, period_ms):
+    run = load(table("Time (ms),Power (W)", (COUNT * period_ms).round(), WATTS))
+    assert run.segments[0].power.energy_j == pytest.approx(WATTS.sum() * period_ms / 1e3, rel=1e-4)
+    assert "look rounded" in run.warnings[0]
+    kept = np.delete(COUNT, [10, 50, 400, 440, 7000])
+    assert len(load(table("Time (ms),Power (W)", kept * period_ms, WATTS[kept])).capture.gaps) == 5
+
+
+def test_a_unit_in_each_cell_must_be_the_headings(load):
+    content = table("Time (s), power.draw [W]", COUNT, [f" {watts} W" for watts in WATTS])
+    check(load(content), 1)
+    with pytest.raises(BadInput, match="not a plain number"):
+        load(content.replace(" W\n", " mW\n"))
+
+
 def test_a_counter_that_wraps_is_reported_and_adds_no_energy(load):
     run = load(hd((COUNT * 4 + 2**32 - 400) % 2**32))
     check(run)
@@ -229,7 +281,9 @@ def test_a_fault_deep_in_a_file_is_given_its_line(load):
 
 def test_parquet(load):
     times, file = pa.array(MOMENTS, pa.timestamp("ns", "UTC")), io.BytesIO()
-    pq.write_table(pa.table({"time": times, "note": EMPTY, "power_mw": WATTS * 1e3}), file)
+    pq.write_table(
+        pa.table({"__index_level_0__": times, "note": EMPTY, "power_mw": WATTS * 1e3}), file
+    )
     run = load(file.getvalue())
     check(run, 1e-3)
     assert run.capture.started_at == START
@@ -241,8 +295,11 @@ def test_xlsx(load):
     book, file = openpyxl.Workbook(), io.BytesIO()
     for row in [["A test"], [], ["Time (ms)", "Power (W)"], *enumerate(WATTS[:50])]:
         book.active.append(row)
+    book.create_sheet("blank")
+    book.create_sheet("second").append([1])
     book.save(file)
-    check(load(file.getvalue()), 1e-3, WATTS[:50])
+    check(run := load(file.getvalue()), 1e-3, WATTS[:50])
+    assert run.warnings[0].endswith("as its own file: second.")
 
 
 def test_a_session_that_sigrok_cli_wrote(load, sigrok, tmp_path):

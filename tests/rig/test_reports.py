@@ -20,6 +20,7 @@ from rig.importers.reanalysis import analyse_again
 from rig.models.documents import read_document
 from rig.models.labels import DriveChange
 from rig.models.reports import ReportSpec, Theme
+from rig.models.run import RailFigures
 from rig.reports.build import build_report
 from rig.reports.canvas import Canvas
 from rig.reports.content import compose
@@ -158,6 +159,32 @@ def test_runs_that_were_measured_differently_say_so(store):
     assert "SIMULATED" in speed.banner
 
 
+def test_another_supply_voltage_never_passes_for_the_nominal_one(store):
+    def at(volts, iops, **settings):
+        made = reviews.load(iops, 5)
+        made.settings, made.power.rails = settings, {"12V": RailFigures(mean_v=volts)}
+        return made
+
+    nominal, found_low = measured(store, "A", at(11.9, 10)), measured(store, "B", at(11.4, 8))
+    set_low = measured(store, "A", at(11.4, 9, supply_12V="11.4 V"))
+    charts = charts_of(store, nominal, found_low, set_low)
+    assert bars(charts[f"{READ}-speed"]) == [("A", 10), ("B", 8)]
+    assert charts[f"{READ}-speed"].notes == [
+        "[1] Measured differently: supply -5%, against nominal."
+    ]
+    assert bars(charts[f"{READ}-supply-minus-5-speed"]) == [("A", 9)]
+
+
+def test_a_curve_takes_entered_points_and_outlasts_a_spot_check(store, saved):
+    sheet = "drive,test,value,unit\n" + "".join(
+        f"Old,4k random read QD{n},{n},IOPS\n" for n in (2, 8)
+    )
+    runs = [whole_review(store, "A", 1000, 5), enter_figures(store, saved(sheet))]
+    runs.append(measured(store, "A", *(reviews.load(1, 1, queue_depth=n) for n in (2, 4))))
+    chart = charts_of(store, *runs)["4k-random-read-by-queue-depth"]
+    assert [(it.label, len(it.rows)) for it in chart.series] == [("A", 4), ("Old [entered]", 2)]
+
+
 def test_entered_figures_join_the_measured_tests_and_are_marked(store, saved):
     sheet = (
         "Drive;Test;Value;Unit;Date\nOld;4kB Random Reads, QD 1;2,5;kIOPS;2024-05-01\n"
@@ -267,7 +294,7 @@ def test_a_saved_report_makes_the_same_charts_whatever_changed_since(store, load
     assert (again.files, len(again.charts)) == (first.files, 2)
     for name in (it for it in first.files if it.startswith("charts/") or it.endswith(".yaml")):
         assert (tmp_path / "again" / name).read_bytes() == (tmp_path / "first" / name).read_bytes()
-    assert "has gained 2 segments" in again.warnings[0]
+    assert "has gained segments" in again.warnings[0]
 
 
 def test_serial_numbers_and_hosts_can_be_left_out(store, tmp_path):
