@@ -45,6 +45,7 @@ bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.soak
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.exchange
+	$(BIN)/python -m benchmarks.page
 
 wheel: .venv/installed-dev
 	$(BIN)/python -m build --wheel

@@ -11,6 +11,8 @@ import numpy as np
 from rig.analysis.power import power_figures
 from rig.analysis.view import trace_view
 from rig.models.fields import Keep
+from rig.models.run import Capture, Run, Source
+from rig.store import Store
 from rig.trace.manifest import Manifest
 from rig.trace.reader import Trace
 from rig.trace.writer import TraceWriter, thin
@@ -19,16 +21,27 @@ from tests.support.traces import CHANNELS, reference_signal
 RATE_HZ = 250_000
 
 
-def write(folder: Path, keep: Keep, seconds: int) -> None:
-    random = np.random.default_rng(0)
+def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
+    run = Run(name="reference", kind="recording", state="finished", simulated=True)
+    run.period_s, run.samples = 1 / RATE_HZ, seconds * RATE_HZ
+    shape = {"period_s": run.period_s, "samples": run.samples, "keep": keep, "channels": CHANNELS}
+    run.sources = [Source(name="meter", captures=[Capture(folder="meter-0", **shape)])]
+    folder, random = store.run_folder(run.id) / "meter-0", np.random.default_rng(0)
     manifest = Manifest.plan(1 / RATE_HZ, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
     writer = TraceWriter(folder, manifest)
     for first in range(0, seconds * RATE_HZ, RATE_HZ):
         writer.append(first, reference_signal(random, first, RATE_HZ))
     writer.close()
     thin(folder, [])
+    store.catalog.save(run)
+    return run
+
+
+def write(store: Store, keep: Keep, seconds: int) -> Path:
+    folder = store.run_folder(stored_run(store, keep, seconds).id) / "meter-0"
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     print(f"keep {keep}: {size / seconds:,.0f} B/s, {size / seconds / RATE_HZ:.3f} B a sample")
+    return folder
 
 
 def time_queries(folder: Path, name: str, query: Callable[[Trace, int, int], object]) -> None:
@@ -48,12 +61,12 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=300)
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write(folder / "full", "full", seconds)
-        time_queries(folder / "full", "figures of a random window", power_figures)
-        time_queries(folder / "full", "2000-point view", lambda *at: trace_view(*at, 2000))
-        write(folder / "1ms", "1ms", seconds)
-        write(folder / "125ms", "125ms", seconds)
+        store = Store(Path(name))
+        folder = write(store, "full", seconds)
+        time_queries(folder, "figures of a random window", power_figures)
+        time_queries(folder, "2000-point view", lambda *at: trace_view(*at, 2000))
+        write(store, "1ms", seconds)
+        write(store, "125ms", seconds)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from rig.reports.comparisons import Table
 from rig.reports.curves import curve_charts
 from rig.reports.entries import Field, gather
 from rig.reports.metrics import GROUPS, METRICS
+from rig.reports.readings import WHOLE_TRACE
 from rig.reports.roster import Runs, settle
 from rig.reports.timelines import consistency_charts, trace_charts
 from rig.reports.titles import words
@@ -61,7 +62,7 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     charts += _traces(store, spec, runs, warnings) if _is_wanted("power trace", spec) else []
     if not 0 < len(charts) <= _MAX_CHARTS:
         raise BadInput(f"That gives {len(charts)} charts. Choose other runs, tests or metrics.")
-    charts.sort(key=lambda chart: SECTIONS.index(chart.section))
+    charts.sort(key=lambda chart: (SECTIONS.index(chart.section), chart.test == WHOLE_TRACE))
     _name_and_scale(charts, spec, warnings)
     tests = dict.fromkeys(chart.test for chart in charts if chart.kind == "bars")
     shown = [reading for test in tests for _, reading in field.on(test)]

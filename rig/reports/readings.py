@@ -20,6 +20,8 @@ from rig.units import format_bytes, format_seconds, parse_volts, rough_duration
 
 Values = dict[str, float | None]
 
+WHOLE_TRACE = "whole trace"
+
 _SWEEP_TAGS = {"sweep", "sizes", "mixed"}
 _NOT_TESTS = "precondition", "erase", "trim", "supply", "zero", "act"
 _IN_TITLES = {
@@ -163,7 +165,7 @@ def _title(segment: Segment) -> str:
     elif segment.idle:
         title = CONDITION_TITLES[segment.idle.condition] if segment.idle.condition else "idle"
     else:
-        return "whole trace" if key == "window/all" else _CAP_IN_NAME.sub("", segment.name)
+        return WHOLE_TRACE if key == "window/all" else _CAP_IN_NAME.sub("", segment.name)
     point = {k: it for k, it in segment.point.items() if k not in _IN_TITLES and str(it) not in tag}
     extras = [tag if tag not in _SWEEP_TAGS else "", point_label(point)]
     set_v = {rail: segment.settings.get(f"supply_{rail}") for rail in segment.power.rails}

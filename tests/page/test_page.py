@@ -55,7 +55,7 @@ def test_the_bench_is_watched_switched_and_recorded_across_a_restart(rig, page, 
     http = rig.serve(*bench)
     page.goto(http.url)
     live, outputs = region(page, "Live"), region(page, "Outputs")
-    expect(page.get_by_text("SIMULATED BENCH")).to_be_visible()
+    expect(page.get_by_text("SIMULATED BENCH", exact=True)).to_be_visible()
     expect(live.locator(".total")).to_have_text(re.compile(r"6[12]\d\.\d mW"))  # its profile's 0.62
 
     volts = outputs.get_by_role("spinbutton")

@@ -46,7 +46,7 @@ export async function startIfConfirmed(plan, verb, act) {
 
 function dangersOf({ destroys, steps }) {
   const cuts = steps.some((step) => step.cuts_power) ? ["Cuts the drive's power."] : [];
-  return [...destroys.map((what) => `Destroys ${what}.`), ...cuts];
+  return [...destroys.map((what) => `Destroys: ${what}.`), ...cuts];
 }
 
 function dangerList(dangers) {
