@@ -5,12 +5,13 @@ from numpy.typing import NDArray
 
 from rig.models.run import TraceView
 from rig.trace.reader import Trace
-from rig.trace.table import MissingChunk
+from rig.trace.table_reader import MissingChunk
 
 Indices = NDArray[np.int64]
 
 _POINT = np.dtype([("samples", "<i8"), ("sum", "<f8"), ("min", "<f8"), ("max", "<f8")])
 _POINTS_PER_READ = 500
+_SUMS = "samples_sum", "watts_sum", "watts_min"
 
 
 def trace_view(trace: Trace, start: int, stop: int, points: int) -> TraceView:
@@ -84,7 +85,7 @@ def _from_bins(trace: Trace, rows: Indices, level: int, size: int, exact: bool) 
     whole = aligned[:-1] & aligned[1:] & (values["samples"] > 0)
     if whole.any():
         starts, stops = rows[:-1][whole] // size, rows[1:][whole] // size
-        bins = table.read(int(starts[0]), int(stops[-1]))
+        bins = table.read(int(starts[0]), int(stops[-1]), [*_SUMS[1:], "peak_sample_max"])
         # reduceat also reduces the stretches between points; every other result is one of those.
         cuts = np.column_stack([starts, stops]).ravel()[:-1] - starts[0]
         values["sum"][whole] = np.add.reduceat(bins["watts_sum"], cuts)[::2]
@@ -92,7 +93,7 @@ def _from_bins(trace: Trace, rows: Indices, level: int, size: int, exact: bool) 
         values["max"][whole] = np.maximum.reduceat(bins["peak_sample_max"], cuts)[::2]
     for point in np.flatnonzero(~whole & (values["samples"] > 0)):
         asked = int(rows[point]), int(rows[point + 1])
-        total, covered = trace.total(*asked)
+        total, covered = trace.total(*asked, *_SUMS)
         if exact and covered != asked:
             raise MissingChunk("These samples were thinned out.")
         peak = trace.peak("sample", *covered)

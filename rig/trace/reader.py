@@ -2,9 +2,11 @@
 
 import bisect
 import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 from numpy.typing import ArrayLike
 
 from rig.clock import ClockMap
@@ -13,8 +15,8 @@ from rig.protocols import Floats, Records
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import Manifest, Tables
 from rig.trace.summary import merge, summarise
-from rig.trace.table import MissingChunk, TableReader
-from rig.trace.watts import calibrated, total_watts
+from rig.trace.table_reader import MissingChunk, TableReader
+from rig.trace.watts import calibrated, power_columns, total_watts
 
 RowRange = tuple[int, int]
 
@@ -33,7 +35,7 @@ class Trace:
         self.gaps = Gaps(gap_table.read(0, gap_table.rows))
         self.binned_rows = 0
         if bin_count := self.levels[0].rows:
-            last_bin = self.levels[0].read(bin_count - 1, bin_count)[0]
+            last_bin = self.levels[0].read(bin_count - 1, bin_count, ["samples_sum"])[0]
             self.binned_rows = (bin_count - 1) * manifest.bin_samples + int(last_bin["samples_sum"])
         self.rows = max(self.samples.rows, self.binned_rows)
         self.end_index = int(self.gaps.index_of(self.rows - 1)) + 1 if self.rows else 0
@@ -82,22 +84,25 @@ class Trace:
         return np.asarray(stored_s + (indices - self.gaps.index_of(rows)) * self.manifest.period_s)
 
     def watts(self, start: int, stop: int) -> Floats:
-        return total_watts(self.manifest, self.samples.read(start, stop))
+        pieces = self.samples.pieces(start, stop, power_columns(self.manifest))
+        return np.concatenate([total_watts(self.manifest, it) for it in pieces] or [np.empty(0)])
 
-    def total(self, start: int, stop: int) -> tuple[Records, RowRange]:
+    def total(self, start: int, stop: int, *names: str) -> tuple[Records, RowRange]:
         """One bin for the rows, peaks aside, and the rows that it covers: more, if thinned."""
         size = self.manifest.bin_samples
-        parts, edges = self._cover(start, stop)
+        names = names or tuple(
+            it for it in self.levels[0].table.dtype.names or () if it[:5] != "peak_"
+        )
+        parts, edges = self._cover(start, stop, names)
         for edge_start, edge_stop in edges:
             try:
-                parts.append(
-                    summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
-                )
+                whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
+                parts.append(repack_fields(whole[list(names)]))
             except MissingChunk:
                 if self.manifest.keep == "full":
                     raise
                 number = edge_start // size
-                parts.append(self.levels[0].read(number, number + 1))
+                parts.append(self.levels[0].read(number, number + 1, names))
                 start = min(start, number * size)
                 stop = max(stop, min((number + 1) * size, self.rows))
         joined = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
@@ -116,7 +121,8 @@ class Trace:
             if watts > best_w or (watts == best_w and last_row < best_row):
                 best_w, best_row = float(watts), int(last_row)
 
-        parts, edges = self._cover(start + length - 1, stop)
+        fields = watts_field, row_field
+        parts, edges = self._cover(start + length - 1, stop, fields)
         for bins in parts:
             highest = bins[bins[watts_field].argmax()]
             consider(highest[watts_field], highest[row_field])
@@ -126,7 +132,7 @@ class Trace:
                 consider(*self._peak_from_samples(length, edge_start, edge_stop))
                 continue
             # The bin around an edge often settles it without reading a sample.
-            around = self.levels[0].read(number, number + 1)[0]
+            around = self.levels[0].read(number, number + 1, fields)[0]
             if edge_start <= around[row_field] < edge_stop:
                 consider(around[watts_field], around[row_field])
             elif around[watts_field] > best_w:
@@ -145,7 +151,7 @@ class Trace:
         if length > 1:
             # Each later sum gains a sample at its front and drops one at its back.
             sums[1:] -= self.watts(start - length + 1, stop - length)
-            first, covered = self.total(start - length + 1, start + 1)
+            first, covered = self.total(start - length + 1, start + 1, "watts_sum")
             if covered != (start - length + 1, start + 1):
                 raise MissingChunk("These samples were thinned out.")
             sums[0] = first["watts_sum"]
@@ -154,7 +160,9 @@ class Trace:
         highest = int(sums.argmax())
         return float(sums[highest]) / length, start + highest
 
-    def _cover(self, start: int, stop: int) -> tuple[list[Records], list[RowRange]]:
+    def _cover(
+        self, start: int, stop: int, names: Sequence[str]
+    ) -> tuple[list[Records], list[RowRange]]:
         """The fewest whole bins inside the rows, and the rest as ranges within one bin each."""
         size, fan_out = self.manifest.bin_samples, self.manifest.fan_out
         low = -(-start // size)
@@ -173,9 +181,12 @@ class Trace:
             low_above = -(-low // fan_out)
             high_above = min(high // fan_out, above.rows) if above else 0
             if low_above >= high_above:
-                parts.append(level.read(low, high))
+                parts.append(level.read(low, high, names))
                 break
-            parts += [level.read(low, low_above * fan_out), level.read(high_above * fan_out, high)]
+            parts += [
+                level.read(low, low_above * fan_out, names),
+                level.read(high_above * fan_out, high, names),
+            ]
             low, high = low_above, high_above
         return [part for part in parts if len(part)], edges
 

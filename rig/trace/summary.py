@@ -11,7 +11,7 @@ from rig.trace.watts import rail_watts, total_watts
 def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:
     """Equal bins with their peaks left empty, and each sample's total power."""
     bins = np.zeros(bin_count, manifest.bin_dtype)
-    by_rail = rail_watts(manifest, samples)
+    by_rail = rail_watts(manifest, samples, manifest.rails)
     watts = total_watts(manifest, samples, by_rail)
     bins["samples_sum"] = len(samples) // bin_count
     bins["watts_sum"] = watts.reshape(bin_count, -1).sum(axis=1)

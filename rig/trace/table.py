@@ -1,7 +1,6 @@
 """An append-only table of fixed records, in chunks: a journal while open, Parquet once sealed."""
 
 import os
-from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from rig.errors import StorageError
 from rig.protocols import Records
 
 IndexOfRows = Callable[[NDArray[np.int64]], NDArray[np.int64]]
-
-_CACHED_GROUPS = 32
-
-
-class MissingChunk(StorageError):
-    """The rows were thinned out, or their file is lost."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +32,13 @@ class Table:
 
     def chunks(self, *suffixes: str) -> list[int]:
         """The first row of each chunk that has a file of one of these kinds."""
-        files = self.folder.iterdir() if self.folder.is_dir() else ()
-        return sorted({int(f.stem) for f in files if f.suffix in suffixes and f.stem.isdigit()})
+        try:
+            names = [name.partition(".") for name in os.listdir(self.folder)]  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(
+            {int(stem) for stem, dot, end in names if dot + end in suffixes and stem.isdigit()}
+        )
 
 
 def sync_folder(folder: Path) -> None:
@@ -73,7 +70,7 @@ def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
             write_page_checksum=True,
         ) as writer:
             row = first_row
-            while len(group := _read_records(journal, table.dtype, table.group_rows)):
+            while len(group := read_records(journal, table.dtype, table.group_rows)):
                 arrays = [np.ascontiguousarray(group[name]) for name in columns]
                 if table.samples_per_row:
                     rows = np.arange(row, row + len(group), dtype=np.int64)
@@ -87,7 +84,7 @@ def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
     table.journal(first_row).unlink()
 
 
-def _read_records(file: BinaryIO, dtype: np.dtype[Any], count: int) -> Records:
+def read_records(file: BinaryIO, dtype: np.dtype[Any], count: int) -> Records:
     """Leaves out a last record that a crash cut short."""
     data = file.read(count * dtype.itemsize)
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
@@ -120,84 +117,3 @@ class TableWriter:
             journal, self._journal = self._journal, None
             journal.close()
             self._on_chunk_end(self.table, self._first_row)
-
-
-class TableReader:
-    """The rows that existed when it was opened. A writer may append and seal meanwhile."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self._file: tuple[int, pq.ParquetFile] | None = None
-        self._groups: OrderedDict[int, Records] = OrderedDict()
-        chunks = table.chunks(".journal", ".parquet")
-        self.rows = chunks[-1] + self._chunk_length(chunks[-1]) if chunks else 0
-
-    def read(self, start: int, stop: int) -> Records:
-        size = self.table.group_rows
-        records = np.empty(max(stop - start, 0), self.table.dtype)
-        row = start
-        while row < stop:
-            first = row // size * size
-            part = self._group(first)[row - first : stop - first]
-            if not len(part):
-                raise self._damaged(row - row % self.table.chunk_rows, "it is cut short")
-            records[row - start : row - start + len(part)] = part
-            row += len(part)
-        return records
-
-    def check_chunks(self, start: int, stop: int) -> None:
-        """Raises now what reading these rows would raise for a lost or cut file."""
-        for chunk in range(start - start % self.table.chunk_rows, stop, self.table.chunk_rows):
-            self._chunk_length(chunk)
-
-    def _chunk_length(self, chunk: int) -> int:
-        try:
-            return self.table.journal(chunk).stat().st_size // self.table.dtype.itemsize
-        except FileNotFoundError:
-            return int(self._parquet(chunk).metadata.num_rows)
-
-    def _group(self, first_row: int) -> Records:
-        if first_row not in self._groups:
-            if len(self._groups) >= _CACHED_GROUPS:
-                self._groups.popitem(last=False)
-            self._groups[first_row] = self._load_group(first_row)
-        return self._groups[first_row]
-
-    def _load_group(self, first_row: int) -> Records:
-        table = self.table
-        offset = first_row % table.chunk_rows
-        chunk = first_row - offset
-        try:
-            with table.journal(chunk).open("rb") as journal:
-                journal.seek(offset * table.dtype.itemsize)
-                return _read_records(journal, table.dtype, table.group_rows)
-        except FileNotFoundError:
-            pass
-        columns = list(table.dtype.names or ())
-        try:
-            group = self._parquet(chunk).read_row_group(
-                offset // table.group_rows, columns, use_threads=False
-            )
-        except (OSError, pa.ArrowException) as error:
-            raise self._damaged(chunk, str(error)) from None
-        records = np.empty(group.num_rows, table.dtype)
-        for name in columns:
-            records[name] = group[name].to_numpy()
-        return records
-
-    def _parquet(self, chunk: int) -> pq.ParquetFile:
-        if self._file is None or self._file[0] != chunk:
-            path = self.table.parquet(chunk)
-            try:
-                self._file = chunk, pq.ParquetFile(path, page_checksum_verification=True)
-            except FileNotFoundError:
-                raise MissingChunk(f"{path} is missing. Restore it from a backup.") from None
-            except (OSError, pa.ArrowException) as error:
-                raise self._damaged(chunk, str(error)) from None
-        return self._file[1]
-
-    def _damaged(self, chunk: int, cause: str) -> StorageError:
-        cause = " ".join(cause.split())[:100]
-        return StorageError(
-            f"{self.table.parquet(chunk)} is damaged ({cause}). Restore it from a backup."
-        )

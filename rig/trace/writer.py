@@ -12,7 +12,8 @@ from rig.trace.gaps import Gaps
 from rig.trace.manifest import GAP, Manifest, Tables
 from rig.trace.reader import Trace
 from rig.trace.summary import PeakTracker, merge, summarise
-from rig.trace.table import Table, TableReader, TableWriter, seal
+from rig.trace.table import Table, TableWriter, seal
+from rig.trace.table_reader import TableReader
 
 
 class TraceWriter:

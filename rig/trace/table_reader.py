@@ -1,0 +1,165 @@
+"""Reading a table's rows, from journals and from Parquet."""
+
+import functools
+import threading
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from rig.errors import StorageError
+from rig.protocols import Records
+from rig.trace.table import Table, read_records
+
+Columns = dict[str, NDArray[Any]]
+
+_CACHE_BYTES = 32 << 20
+_CACHED_FOOTERS = 128
+_FIX = "Restore it from a backup."
+
+
+class MissingChunk(StorageError):
+    """The rows were thinned out, or their file is lost."""
+
+
+class _Sealed(NamedTuple):
+    """A file as it was found. One that is changed or replaced is another."""
+
+    path: Path
+    version: tuple[int, int, int]
+
+
+class _GroupCache:
+    """Shared by all readers, as each query opens its trace anew and the next is often nearby."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._groups: OrderedDict[object, Columns] = OrderedDict()
+        self._size_bytes = 0
+
+    def get(self, key: object) -> Columns:
+        with self._lock:
+            if key in self._groups:
+                self._groups.move_to_end(key)
+            return self._groups.get(key, {})
+
+    def put(self, key: object, columns: Columns) -> None:
+        with self._lock:
+            self._size_bytes += _bytes(columns) - _bytes(self._groups.get(key, {}))
+            self._groups[key] = columns
+            while self._size_bytes > _CACHE_BYTES:
+                self._size_bytes -= _bytes(self._groups.popitem(last=False)[1])
+
+
+def _bytes(columns: Columns) -> int:
+    return sum(column.nbytes + 500 for column in columns.values())
+
+
+_cache = _GroupCache()
+
+
+@functools.lru_cache(_CACHED_FOOTERS)
+def _footer(file: _Sealed) -> pq.FileMetaData:
+    return pq.read_metadata(file.path)
+
+
+class TableReader:
+    """The rows that existed when it was opened. A writer may append and seal meanwhile."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self._sealed: dict[int, _Sealed] = {}
+        self._open: tuple[_Sealed, pq.ParquetFile] | None = None
+        chunks = table.chunks(".journal", ".parquet")
+        self.rows = chunks[-1] + self._chunk_length(chunks[-1]) if chunks else 0
+
+    def read(self, start: int, stop: int, names: Sequence[str] | None = None) -> Records:
+        """`names` are the columns wanted. Fewer are quicker."""
+        dtype = self.table.dtype
+        dtype = dtype if names is None else np.dtype([(name, dtype[name]) for name in names])
+        records, filled = np.empty(max(stop - start, 0), dtype), 0
+        for piece in self.pieces(start, stop, dtype.names):
+            for name, column in piece.items():
+                records[name][filled : filled + len(column)] = column
+            filled += len(column)
+        return records
+
+    def pieces(
+        self, start: int, stop: int, names: Sequence[str] | None = None
+    ) -> Iterator[Columns]:
+        """The same rows, a group at a time and with no copy."""
+        names, size = names or self.table.dtype.names or (), self.table.group_rows
+        while start < stop:
+            end = min(stop, start - start % size + size)
+            piece = self._piece(start, end, names)
+            if len(piece[names[0]]) < end - start:
+                raise self._damaged(start - start % self.table.chunk_rows, "it is cut short")
+            yield piece
+            start = end
+
+    def check_chunks(self, start: int, stop: int) -> None:
+        """Raises now what reading these rows would raise for a lost or cut file."""
+        size = self.table.chunk_rows
+        for chunk in range(start - start % size, stop, size):
+            if self._chunk_length(chunk) < min(stop - chunk, size):
+                raise self._damaged(chunk, "it is cut short")
+
+    def _chunk_length(self, chunk: int) -> int:
+        try:
+            return self.table.journal(chunk).stat().st_size // self.table.dtype.itemsize
+        except FileNotFoundError:
+            pass
+        try:
+            return int(_footer(self._file(chunk)).num_rows)
+        except (OSError, pa.ArrowException) as error:
+            raise self._unreadable(chunk, error) from None
+
+    def _piece(self, start: int, stop: int, names: Sequence[str]) -> Columns:
+        table = self.table
+        offset = start % table.chunk_rows
+        chunk = start - offset
+        if chunk not in self._sealed:
+            try:
+                with table.journal(chunk).open("rb") as journal:
+                    journal.seek(offset * table.dtype.itemsize)
+                    records = read_records(journal, table.dtype, stop - start)
+                return {name: records[name] for name in names}
+            except FileNotFoundError:
+                pass
+        number, first = divmod(offset, table.group_rows)
+        try:
+            group = self._group(self._file(chunk), number, names)
+        except (OSError, KeyError, IndexError, pa.ArrowException) as error:
+            raise self._unreadable(chunk, error) from None
+        return {name: group[name][first : first + stop - start] for name in names}
+
+    def _group(self, file: _Sealed, number: int, names: Sequence[str]) -> Columns:
+        group = _cache.get((file, number))
+        if lacking := [name for name in names if name not in group]:
+            if self._open is None or self._open[0] != file:
+                options = {"metadata": _footer(file), "page_checksum_verification": True}
+                self._open = file, pq.ParquetFile(file.path, pre_buffer=False, **options)
+            found = self._open[1].read_row_group(number, lacking, use_threads=False)
+            group = group | {name: found[name].to_numpy() for name in lacking}
+            _cache.put((file, number), group)
+        return group
+
+    def _file(self, chunk: int) -> _Sealed:
+        if chunk not in self._sealed:
+            found = (path := self.table.parquet(chunk)).stat()
+            self._sealed[chunk] = _Sealed(path, (found.st_ino, found.st_size, found.st_ctime_ns))
+        return self._sealed[chunk]
+
+    def _unreadable(self, chunk: int, error: Exception) -> StorageError:
+        if isinstance(error, FileNotFoundError):
+            return MissingChunk(f"{self.table.parquet(chunk)} is missing. {_FIX}")
+        return self._damaged(chunk, str(error))
+
+    def _damaged(self, chunk: int, cause: str) -> StorageError:
+        cause = " ".join(cause.split())[:100]
+        return StorageError(f"{self.table.parquet(chunk)} is damaged ({cause}). {_FIX}")
