@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+BIOME ?= $(shell command -v biome)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-drives test-suites test-runs test-install test-qis test-qemu lint bench wheel clean
+.PHONY: demo test test-instruments test-drives test-suites test-runs test-install test-qis test-qemu test-page lint bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -31,11 +32,15 @@ test-qis: .venv/installed-qis
 test-qemu: .venv/installed-dev
 	$(BIN)/pytest -m qemu
 
+test-page: .venv/installed-dev
+	$(BIN)/pytest -m browser
+
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(if $(BIOME)$(CI),$(or $(BIOME),biome) check --error-on-warnings,@echo 'Biome is not installed, so the page is not linted')
 
 bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.accuracy

@@ -30,3 +30,6 @@ def test_the_demo_works_outside_the_checkout(tmp_path, source):
     printed = run("env/bin/rig", "demo", "--set", "duration=500ms", "--json", folder=tmp_path)
     document = json.loads(printed)
     assert (document["state"], len(document["segments"])) == ("finished", 6)
+    (installed,) = tmp_path.glob("env/lib/*/site-packages")
+    assets = [*PROJECT.glob("api/page/**/*.*"), PROJECT / "rig/reports/report.html"]
+    assert [it for it in assets if not (installed / it.relative_to(PROJECT)).exists()] == []

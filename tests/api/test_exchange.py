@@ -76,3 +76,14 @@ def test_the_routes(rig, tmp_path):
     for field, response in refused.items():
         assert (response.status_code, response.json()["field"]) == (422, field)
     assert not list((tmp_path / "data" / "scratch").iterdir())
+
+
+def test_a_run_is_labelled_found_and_deleted(rig, tmp_path):
+    kept, run = (rig.json("import", rig.write(name, ramp(1)))["id"] for name in ("a.csv", "b.csv"))
+    rig("label", run[:8], "--name", "100% 'done'", "--tag", "FW 2.1")
+    assert [it["id"] for it in rig.json("runs", "--search", "fw % 'DONE")] == [run]
+    rig("delete", run, answers="n\n")
+    assert (tmp_path / "data" / "runs" / run).exists()
+    rig("delete", run, answers="y\n")
+    assert [it.name for it in (tmp_path / "data" / "runs").iterdir()] == [kept]
+    assert "No run has the id" in rig.refusal("show", run)

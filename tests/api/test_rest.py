@@ -53,6 +53,8 @@ def test_runs_queue_and_can_be_cancelled(rig):
     next(data for name, data in events(http, first) if name == "segment")
     bench = http.get("/bench").json()
     assert (bench["running"], bench["queued"]) == (first, [second, third])
+    assert [it["id"] for it in http.get("/bench/queue").json()] == [first, second, third]
+    assert http.delete(f"/runs/{first}").status_code == 409
     assert http.get(f"/runs/{first}/stats").json()["mean_w"] > 0.5
     assert http.post("/bench/power", json={"on": False}).status_code == 409
     assert http.post(f"/runs/{second}/cancel").json()["state"] == "cancelled"
@@ -148,7 +150,7 @@ def test_openapi_is_typed_and_its_examples_work(rig):
     for path, methods in document["paths"].items():
         for operation in methods.values():
             (success,) = (r for code, r in operation["responses"].items() if code.startswith("2"))
-            assert all(content["schema"] for content in success["content"].values()), path
+            assert all(content["schema"] for content in success.get("content", {}).values()), path
     for path in ("/plans", "/bench/power", "/recordings"):
         body = document["paths"][f"/api/v1{path}"]["post"]["requestBody"]
         for example in body["content"]["application/json"]["examples"].values():

@@ -10,6 +10,7 @@ import { addGestures, KEYS_HELP } from "./gestures.js";
 import { Plot } from "./plot.js";
 
 const FEWEST_SAMPLES = 10;
+const BIN_SAMPLES = 1000;
 const SAMPLES_AROUND_A_PEAK = 100;
 const BINS_AROUND_A_PEAK = 40;
 const KEPT_BIN_S = { full: 0, "1ms": 1e-3, "125ms": 0.125 };
@@ -138,8 +139,7 @@ export class Viewer {
 
   async fetchView() {
     const { range } = this;
-    const [left, right] = this.plot.pixels;
-    const asked = [this.wholeSamples(range), { points: Math.min(right - left, 4000) }];
+    const asked = [this.wholeSamples(range), { points: this.pointsFor(range) }];
     const isPause = pauses(this.run).some((it) => it[0] <= asked[0][0] && range[1] <= it[1]);
     const [view, lines] = await Promise.all([
       isPause ? null : this.get("view", ...asked),
@@ -151,6 +151,13 @@ export class Viewer {
       this.rememberRange(false);
       this.plot.canvas.ariaBusy = null;
     }
+  }
+
+  /** One for each pixel or, where that is nearly one for each stored bin, those: far quicker. */
+  pointsFor([startS, endS]) {
+    const [left, right] = this.plot.pixels;
+    const bins = Math.floor((endS - startS) / this.run.period_s / BIN_SAMPLES);
+    return Math.min(right - left, 4000, bins > (right - left) / 3 ? bins : Infinity);
   }
 
   /** A window holds the samples that start in it, and the one before is in sight too. */
