@@ -10,7 +10,7 @@ from typing import Any
 
 from drivers.processes import close_worker, python_command, read_line
 from rig.capture import CaptureOrder, CaptureStatus
-from rig.errors import BadInput, InstrumentError, Refused
+from rig.errors import BadInput, CaptureKilled, InstrumentError, Refused
 from rig.models.bench import BenchConfig
 from rig.models.power import Pattern
 from rig.models.run import MeterIdentity
@@ -73,7 +73,7 @@ class MeterProcess:
             line = read_line(process, _CALL_DEADLINE_S)
             if not line:
                 self.close()
-                raise InstrumentError(
+                raise CaptureKilled(
                     f"The {self._role} capture process died or hung. Check the system log, and "
                     "try again."
                 )

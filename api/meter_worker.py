@@ -21,7 +21,9 @@ from rig.models.run import LOGIC_SOURCE
 from rig.protocols import MeteredSupply, StreamInfo
 
 _RESTARTED = CaptureStatus(
-    ended=True, error="The capture process was killed. Check the system log, and run it again."
+    ended=True,
+    killed=True,
+    error="The capture process was killed. Check the system log, and run it again.",
 )
 
 

@@ -8,7 +8,14 @@ from pathlib import Path
 from typing import Protocol
 
 from rig.clock import ArrivalFilter
-from rig.errors import InstrumentError, RigError, StorageError, describe
+from rig.errors import (
+    CaptureKilled,
+    InstrumentError,
+    LimitTripped,
+    RigError,
+    StorageError,
+    describe,
+)
 from rig.limits import LimitWatch
 from rig.models.base import Model
 from rig.models.fields import Keep
@@ -42,8 +49,14 @@ class CaptureStatus(Model):
     ended: bool = False
     full_length: bool = False  # it reached the order's duration
     tripped: bool = False
+    killed: bool = False
     error: str | None = None
     warnings: list[str] = []
+
+    @property
+    def fault(self) -> RigError | None:
+        kind = LimitTripped if self.tripped else CaptureKilled if self.killed else InstrumentError
+        return kind(self.error) if self.error else None
 
 
 class Instrument(Supply, Protocol):

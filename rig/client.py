@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import ssl
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -25,8 +27,9 @@ from rig.models.requests import (
     Suite,
     ZeroRequest,
 )
-from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView
+from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView, new_id
 from rig.models.sequence import Sequence
+from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.text import Upload, check_readable, one_line
 
 HTTP_STATUS: dict[type[RigError], int] = {
@@ -44,12 +47,17 @@ _LONG_WAIT_S = 3600
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, token: str | None = None) -> None:
         self._url = url
+        token = token or os.environ.get("RIG_TOKEN") or os.environ.get("RIG_READ_TOKEN")
+        if token and not (token.isascii() and token.isprintable() and token == token.strip()):
+            raise BadInput("The token has spaces or odd characters. Check RIG_TOKEN.")
         try:
             self._http = httpx.Client(
                 base_url=f"{url.rstrip('/')}/api/v1",
+                headers={"Authorization": f"Bearer {token}"} if token else {},
                 timeout=httpx.Timeout(180, connect=5),
+                verify=url.startswith("https") and _trusted_certificates(),
                 trust_env=False,  # a proxy cannot reach a service on loopback
             )
         except httpx.InvalidURL:
@@ -77,13 +85,13 @@ class Client:
 
     def start_sequence(self, sequence: Sequence) -> Run:
         body = {"sequence": sequence.document()}
-        return Run.model_validate(self._call("POST", "/runs", json=body))
+        return Run.model_validate(self._start("/runs", body))
 
     def plan_resume(self, run_id: str) -> Plan:
         return Plan.model_validate(self._call("GET", f"{_run_path(run_id)}/resume"))
 
     def resume(self, run_id: str) -> Run:
-        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/resume"))
+        return Run.model_validate(self._start(f"{_run_path(run_id)}/resume", None))
 
     def suites(self) -> list[Suite]:
         return [Suite.model_validate(suite) for suite in self._call("GET", "/suites")]
@@ -108,12 +116,10 @@ class Client:
 
     def start_recording(self, request: RecordingRequest) -> Run:
         body = request.model_dump(mode="json")
-        return Run.model_validate(self._call("POST", "/recordings", json=body))
+        return Run.model_validate(self._start("/recordings", body))
 
     def start_zero(self, request: ZeroRequest) -> Run:
-        return Run.model_validate(
-            self._call("POST", "/zeros", json=request.model_dump(mode="json"))
-        )
+        return Run.model_validate(self._start("/zeros", request.model_dump(mode="json")))
 
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
@@ -200,6 +206,30 @@ class Client:
             self._call("POST", f"{_run_path(run_id)}/marks", json={"name": name})
         )
 
+    def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
+        query = {"run": run_ids, "repair": repair}
+        answer = self._call("POST", "/verifications", params=query, timeout=_LONG_WAIT_S * 24)
+        return Verification.model_validate(answer)
+
+    def prune(self, run_id: str, dry_run: bool) -> Pruning:
+        path, query = f"{_run_path(run_id)}/prune", {"dry_run": dry_run}
+        return Pruning.model_validate(self._call("POST", path, params=query, timeout=_LONG_WAIT_S))
+
+    def audit(self, limit: int) -> list[AuditEntry]:
+        entries = self._call("GET", "/audit", params={"limit": limit})
+        return [AuditEntry.model_validate(entry) for entry in entries]
+
+    def _start(self, path: str, body: object) -> Any:
+        """Asks again if the answer is lost. The key makes that safe."""
+        options: dict[str, Any] = {"json": body, "headers": {"Idempotency-Key": new_id()}}
+        with self._reachable():
+            try:
+                response = self._http.post(path, **options)
+            except (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError):
+                response = self._http.post(path, **options)
+            _raise_problem(response)
+            return response.json()
+
     def _post_form(
         self,
         route: str,
@@ -263,8 +293,15 @@ class Client:
         except (httpx.HTTPError, ValueError) as error:
             raise InstrumentError(
                 f"No powerrig service answers at {self._url} ({error}). Start `rig serve`, "
-                "or check --url and RIG_URL."
+                f"or check --url and RIG_URL{' and RIG_CA_FILE' * self._url.startswith('https')}."
             ) from None
+
+
+def _trusted_certificates() -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=os.environ.get("RIG_CA_FILE") or None)
+    except OSError as error:
+        raise BadInput(f"Cannot use RIG_CA_FILE ({error.strerror}). Name a PEM file.") from None
 
 
 def _raise_problem(response: httpx.Response) -> None:
@@ -273,6 +310,7 @@ def _raise_problem(response: httpx.Response) -> None:
     body = json.loads(response.read())
     problem = body if isinstance(body, dict) else {}
     kinds = {status: kind for kind, status in HTTP_STATUS.items()}
+    kinds |= {401: Refused, 403: Refused, 413: BadInput, 429: Refused, 500: StorageError}
     message = str(problem.get("detail", f"{response.url} answered {response.status_code}."))
     raise kinds.get(response.status_code, RigError)(message, problem.get("field"))
 

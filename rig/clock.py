@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,12 @@ _LOCAL_S = 30
 _WIDE_S = 300
 _NEARBY_POINTS = 8
 _SLIP_SLOT_S, _SLIP_REACH_SLOTS = 0.25, 40
+
+
+def suspended_s() -> float:
+    """Since this computer started. CLOCK_MONOTONIC leaves that time out."""
+    readings_s = (time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic() for _ in range(3))
+    return max(readings_s)  # being preempted between the two clocks only lowers one
 
 
 class ArrivalFilter:

@@ -31,6 +31,10 @@ class InstrumentError(RigError):
     """An instrument or drive is unreachable, silent or talking nonsense."""
 
 
+class CaptureKilled(InstrumentError):
+    """The process that was capturing died."""
+
+
 class LimitTripped(RigError):
     """The drive went over one of the bench's limits."""
 

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import platformdirs
 
+from rig.audit import AuditLog
 from rig.catalog.catalog import Catalog
 from rig.catalog.drives import Drives
-from rig.errors import BadInput, Refused, RigError
+from rig.errors import BadInput, Refused, RigError, StorageError
 from rig.locks import Lock, lock_folder
-from rig.models.run import Capture, Run
+from rig.models.run import Capture, Run, RunSummary
+from rig.trace.checksums import FIX
 from rig.trace.reader import Trace
 
 _STALE_SCRATCH_S = 60
@@ -41,6 +43,7 @@ class Store:
             ) from None
         self.catalog = Catalog(self.folder / "catalog.sqlite")
         self.drives = Drives(self.catalog)
+        self.audit = AuditLog(self.folder / "audit.jsonl")
 
     def run_folder(self, run_id: str) -> Path:
         return self.folder / "runs" / run_id
@@ -57,21 +60,27 @@ class Store:
     @contextlib.contextmanager
     def holding_ended(self, run_id: str) -> Iterator[Run]:
         """Nobody can resume or change the run meanwhile."""
-        run_id = self.catalog.summary(run_id).id
-        lock = self.own(run_id, _BUSY_WAIT_S if self.catalog.summary(run_id).ended else 0)
+        with self._holding(run_id) as summary:
+            yield self.catalog.get(summary.id)
+
+    def delete(self, run_id: str) -> None:
+        """The catalog first, so that no listed run ever lacks its samples."""
+        with self._holding(run_id) as run:
+            self.audit.add(f"Deleting the run {run.name}.", run.id)
+            self.catalog.delete(run.id)
+            shutil.rmtree(self.run_folder(run.id))
+
+    @contextlib.contextmanager
+    def _holding(self, run_id: str) -> Iterator[RunSummary]:
+        run = self.catalog.summary(run_id)
+        lock = self.own(run.id, _BUSY_WAIT_S if run.ended else 0)
         try:
-            if lock is None or not (run := self.catalog.get(run_id)).ended:
-                raise Refused(f"Run {run_id} is still going on or in use. Try again when it ends.")
+            if lock is None or not (run := self.catalog.summary(run.id)).ended:
+                raise Refused(f"Run {run.id} is still going on or in use. Try again when it ends.")
             yield run
         finally:
             if lock:
                 lock.release()
-
-    def delete(self, run_id: str) -> None:
-        """The catalog first, so that no listed run ever lacks its samples."""
-        with self.holding_ended(run_id) as run:
-            self.catalog.delete(run.id)
-            shutil.rmtree(self.run_folder(run.id))
 
     def staging(self, scratch: Path) -> "Store":
         """This store, but with its runs' folders in scratch space."""
@@ -93,7 +102,11 @@ class Store:
             raise BadInput("This run holds entered figures, and no trace. Choose one that has.")
         if (capture := capture or run.capture) is None:
             raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
-        return Trace(self.run_folder(run.id) / capture.folder)
+        folder = self.run_folder(run.id) / capture.folder
+        trace = Trace(folder, capture.checksum)
+        if capture.checksum and trace.rows != capture.samples:
+            raise StorageError(f"{folder} has lost samples. {FIX}")
+        return trace
 
     def logic_trace(self, run: Run, capture: Capture | None = None) -> Trace | None:
         """The one that ran beside that capture of the meter's."""

@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass
 from pathlib import Path
 
+from rig import audit
 from rig.capture import CaptureOrder, CaptureStatus, Instrument
-from rig.errors import InstrumentError, LimitTripped, Refused, RigError
+from rig.clock import suspended_s
+from rig.errors import Refused, RigError
 from rig.models.fields import Keep
 from rig.models.run import Capture, Run, Source, now
 from rig.protocols import BLUNTS_PEAKS
@@ -13,6 +15,8 @@ from rig.trace.manifest import Manifest
 from rig.trace.reader import Trace
 from rig.trace.writer import thin
 from sequences.bench import Bench
+
+_SHORTEST_SUSPEND_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,10 +36,12 @@ class Captures:
         self._started_ns: dict[str, int] = {}
         self._earlier_samples = run.samples
         self._start_s = math.ceil(run.capture.end_s) + 1 if run.capture else 0
-        self.full_length = False
+        self._suspended_s = suspended_s()
+        self.full_length = self._is_stopped = False
 
     def start(self, keep: Keep, duration_s: float | None) -> None:
         """The others first, so that they cover all of the meter's time."""
+        self._suspended_s = suspended_s()
         for member in self._others:
             self._start(member, CaptureOrder(folder=member.folder, keep=keep))
         order = CaptureOrder(
@@ -57,7 +63,14 @@ class Captures:
             status.error = status.error or other.error
             if not other.ended:
                 status.heard_until_ns = min(status.heard_until_ns, other.heard_until_ns)
+        status.error = status.error if status.tripped else self.suspension() or status.error
         return status
+
+    def suspension(self) -> str | None:
+        """The host's clock stands still in one, so no later time could be placed in the trace."""
+        if (asleep_s := suspended_s() - self._suspended_s) < _SHORTEST_SUSPEND_S:
+            return None
+        return f"This computer was suspended for {asleep_s:,.0f} s. Keep it awake during a run."
 
     @property
     def captured_s(self) -> float:
@@ -70,15 +83,17 @@ class Captures:
     def stop(self) -> RigError | None:
         """Stops them all, come what may. Returns the first fault."""
         faults: list[RigError] = []
-        for member in self._started:
+        for member in [] if self._is_stopped else self._started:
             try:
                 status = member.instrument.stop_capture()
             except RigError as error:
                 faults.append(error)
                 continue
             self._run.warnings += status.warnings
-            if status.error:
-                faults.append((LimitTripped if status.tripped else InstrumentError)(status.error))
+            faults += filter(None, [status.fault])
+            if status.tripped:
+                audit.note(f"A limit tripped: {status.error}")
+        self._is_stopped = True
         return faults[0] if faults else None
 
     @property

@@ -1,20 +1,24 @@
 """Ending a run, whether its owner is still here or died."""
 
+import logging
 import math
 
 from rig.analysis.run_results import conclude
 from rig.analysis.segments import recording_segments
 from rig.clock import MAX_DRIFT
-from rig.errors import RigError, describe
+from rig.errors import RigError, StorageError, describe
 from rig.models.run import Capture, Run, RunState, now
 from rig.models.sequence import Sequence
 from rig.store import Store
+from rig.trace.checksums import list_sha256
 from rig.trace.reader import Trace
 from rig.trace.writer import seal_abandoned
 
 _WRITER_GRACE_S = 15
 _DRIFT_SHOWS_AFTER_S = 10
 _TOLERATED_SLIP_S = 0.03
+
+log = logging.getLogger(__name__)
 
 
 def finish(run: Run, state: RunState) -> None:
@@ -27,7 +31,7 @@ def finish(run: Run, state: RunState) -> None:
 def describe_captures(store: Store, run: Run) -> None:
     """Fill in what only the finished traces can tell."""
     for source in run.sources:
-        for capture in source.captures[-1:]:
+        for capture in (it for it in source.captures[-1:] if not it.checksum):
             _describe(store, run, capture, "logic analyser" if source.is_logic else "meter")
     meter, logic = run.capture, run.logic_capture
     if meter is None:
@@ -49,6 +53,7 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
         run.warnings.append(f"The last samples are not sealed into Parquet: {describe(error)}")
     trace = Trace(folder)
     capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
+    capture.checksum = list_sha256(folder)
     if not len(trace.arrivals()):
         return
     clock = trace.clock(capture.calibration.delay_bound_s if capture.calibration else math.inf)
@@ -89,5 +94,7 @@ def recover(store: Store) -> None:
                 run.warnings.append(describe(error))
             finish(run, "interrupted")
             store.catalog.save(run)
+        except StorageError as error:  # the other runs must still open
+            log.error("Run %s could not be closed: %s", run_id, error)
         finally:
             lock.release()

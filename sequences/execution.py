@@ -7,12 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from rig import audit
 from rig.analysis.checks import check_floor, check_rails
 from rig.analysis.joined import shift_segment
 from rig.clock import ClockMap
 from rig.errors import (
     BadInput,
     Cancelled,
+    CaptureKilled,
     InstrumentError,
     LimitTripped,
     Refused,
@@ -57,7 +59,7 @@ class Execution:
         self.bench = bench
         self.stop_asked = threading.Event()
         self.store = store
-        self._body = body
+        self._body, self._caller = body, audit.who()
         self._ownership = ownership or store.own(run.id)
         self.captures = Captures(run, bench, store.run_folder(run.id))
         self.finish_recording: Callable[[Segment, Trace], None] | None = None
@@ -83,19 +85,20 @@ class Execution:
 
     def execute(self) -> None:
         run = self.run
-        state: RunState = "finished"
-        try:
-            self.raise_if_aborted()
-            run.state, run.started_at = "running", run.started_at or now()
-            self._started_s = time.monotonic()
-            self.save()
-            self._body(self)
-        except Cancelled:
-            assert self._abort
-            state, run.error = self._abort
-        except Exception as error:
-            state, run.error = "failed", _reported(error)
-        self._end(state)
+        audit.caller.set(self._caller)
+        with self.store.audit.taking_notes(run.id):
+            self._end(self._run_body())
+        log.info("Run %s (%s) is %s. %s", run.id, run.name, run.state, run.error or "")
+
+    def renew_captures(self) -> None:
+        """Closes them for another attempt. Run time goes on after a gap."""
+        self.captures.stop()
+        describe_captures(self.store, self.run)
+        self.captures.thin([])
+        self.run.attempt += 1
+        self._capturing.clear()
+        self.captures = Captures(self.run, self.bench, self.store.run_folder(self.run.id))
+        self.save()
 
     def start_capture(self, keep: Keep, duration_s: float | None = None) -> None:
         self.captures.start(keep, duration_s)
@@ -210,6 +213,8 @@ class Execution:
 
     def add_segment(self, segment: Segment) -> None:
         assert self.run.capture
+        if suspension := self.captures.suspension():
+            raise InstrumentError(suspension)
         self._check(segment)
         segment.attempt = self.run.attempt
         shift_segment(segment, self.run.capture.start_s)
@@ -219,6 +224,24 @@ class Execution:
     def save(self) -> None:
         with self._lock:
             self.store.catalog.save(self.run)
+
+    def _run_body(self) -> RunState:
+        run = self.run
+        try:
+            self.raise_if_aborted()
+            run.state, run.started_at = "running", run.started_at or now()
+            self._started_s = time.monotonic()
+            self.save()
+            log.info("Run %s (%s) is running.", run.id, run.name)
+            self._body(self)
+        except Cancelled:
+            assert self._abort
+            state, run.error = self._abort
+            return state
+        except Exception as error:
+            run.error = _reported(error)
+            return _state_after(error)
+        return "finished"
 
     def _check(self, segment: Segment) -> None:
         assert self.run.capture
@@ -234,7 +257,7 @@ class Execution:
         """Raises with the meter's own reason if its stream is over."""
         status = self.captures.status()
         if status.error:
-            raise InstrumentError(status.error)
+            raise (CaptureKilled if status.killed else InstrumentError)(status.error)
         if status.ended:
             raise StreamEnded(
                 f"The meter ended the stream by itself after {self.captures.captured_s:.3f} s. "
@@ -262,7 +285,7 @@ class Execution:
         except Exception as error:
             # A trip is the cause of whatever else went wrong, such as I/O to an unpowered drive.
             if state == "finished" or isinstance(error, LimitTripped):
-                state, run.error = "failed", _reported(error)
+                state, run.error = _state_after(error), _reported(error)
             elif describe(error) != run.error:
                 run.note(_reported(error))
         try:
@@ -285,6 +308,10 @@ class Execution:
         self.captures.thin([])
         if fault:
             raise fault
+
+
+def _state_after(error: Exception) -> RunState:
+    return "interrupted" if isinstance(error, CaptureKilled) else "failed"
 
 
 def _reported(error: Exception) -> str:

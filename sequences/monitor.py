@@ -1,7 +1,6 @@
 """Live readings: from a run's capture or, between runs, from one that is thrown away."""
 
 import contextlib
-import logging
 import threading
 import time
 from pathlib import Path
@@ -20,8 +19,6 @@ _SILENT_AFTER_S = 2
 _UNWATCHED_S = 3
 _CAPTURE_S = 50  # then it starts afresh, which bounds its disk
 _RETRY_S = 3
-
-log = logging.getLogger(__name__)
 
 
 def read_live(reading: LiveReading, folder: Path, status: CaptureStatus) -> None:
@@ -105,7 +102,7 @@ class Monitor:
                 status = CaptureStatus(error=str(error))
             if status.tripped:
                 self._trip = status.error
-                log.warning("%s", status.error)
+                self._store.audit.add(f"A limit tripped: {status.error}")
             elif status.error:
                 self._fail(status.error)
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Collection
 
+from rig import audit
 from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.bench import BenchConfig
 from rig.models.power import Ability, Pattern, PowerChange, PowerState, RailState
@@ -95,6 +96,7 @@ class PowerControl:
             self._switch(on=False)
         on_again_s = time.monotonic() + (change.cycle_s or 0)
         if change.mode and change.mode != outputs.mode:
+            audit.note(f"Setting the output mode to {change.mode}.")
             self._supply.set_mode(change.mode)
             self._last_set_v.clear()
         if powers_up or change.volts or change.pattern:
@@ -251,6 +253,7 @@ class PowerControl:
                 self._set_voltage(rail, volts)
 
     def _set_voltage(self, rail: str, volts: float) -> None:
+        audit.note(f"Setting {rail} to {volts:g} V.")
         self._supply.set_voltage(rail, volts)
         self._last_set_v[rail] = volts
         read_back_v = self._supply.outputs().set_v.get(rail)
@@ -261,6 +264,7 @@ class PowerControl:
             )
 
     def _switch(self, on: bool) -> None:
+        audit.note(f"Switching the outputs {'on' if on else 'off'}.")
         self._supply.set_output(on)
         if self._supply.outputs().on == (not on):
             raise InstrumentError(
@@ -269,6 +273,7 @@ class PowerControl:
             )
 
     def _run_pattern(self, pattern: Pattern) -> None:
+        audit.note(f"Running a voltage pattern: {pattern.model_dump_json()[:2000]}")
         try:
             self._supply.start_pattern(pattern)
             time.sleep(pattern.duration_s + _PATTERN_MARGIN_S)  # its OK may come before its end

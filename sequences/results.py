@@ -11,6 +11,7 @@ from rig.models.labels import DriveChange, DriveLabel, RunChange
 from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
 from rig.models.requests import StoredReplay
 from rig.models.run import PowerFigures, Run, RunSummary, TraceView
+from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.models.views import LinesView
 from rig.replays.formats import read_replay
 from rig.replays.records import save_replay
@@ -51,7 +52,8 @@ class Results:
         return run
 
     def delete_run(self, run_id: str) -> None:
-        self.store.delete(self.run(run_id, None).id)
+        recover(self.store)
+        self.store.delete(run_id)
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
         return save_replay(self.store.replays_folder, read_replay(path, label))
@@ -114,6 +116,21 @@ class Results:
 
         recover(self.store)
         return preview_report(self.store, spec, test)
+
+    def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
+        from rig.upkeep.verify import verify
+
+        recover(self.store)
+        return verify(self.store, run_ids, repair, on_progress)
+
+    def prune(self, run_id: str, dry_run: bool) -> Pruning:
+        from rig.upkeep.prune import prune
+
+        recover(self.store)
+        return prune(self.store, run_id, dry_run)
+
+    def audit(self, limit: int) -> list[AuditEntry]:
+        return self.store.audit.latest(limit)
 
     def drives(self) -> list[DriveLabel]:
         return self.store.drives.all()

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from rig import audit
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
 from rig.locks import Lock
 from rig.models.bench import BenchState, Diagnosis, TargetReport
@@ -50,7 +51,8 @@ class Service(Results):
         self._queue: deque[Execution] = deque()
         self._current: Execution | None = None
         self._closing = self._surveyed = False
-        self._restore_settings()
+        with store.audit.taking_notes():
+            self._restore_settings()
         self._runner = threading.Thread(target=self._run_queue, name="runner", daemon=True)
         self._runner.start()
 
@@ -88,6 +90,10 @@ class Service(Results):
             state.error = str(error)
         return state
 
+    @property
+    def is_working(self) -> bool:
+        return self._runner.is_alive()
+
     def queue(self) -> list[RunSummary]:
         with self._changed:
             run_ids = [execution.run.id for execution in self._unended()]
@@ -102,12 +108,23 @@ class Service(Results):
                 self._live = time.monotonic(), self._read_live()
             return self._live[1]
 
+    def run_reading(self) -> LiveReading:
+        """Empty between runs."""
+        reading = LiveReading(simulated=self._bench.is_simulated)
+        if (current := self._current) and (folder := current.captures.folder):
+            reading.run_id, reading.simulated = current.run.id, current.run.simulated
+            try:
+                read_live(reading, folder, self._bench.instrument.capture_status())
+            except RigError as error:
+                reading.error = str(error)
+        return reading
+
     def change_power(self, change: PowerChange) -> PowerState:
         if change != PowerChange():
-            with self._power_lock:
+            with self._power_lock, self.store.audit.taking_notes():
                 current = self._current
                 if current and current.run.kind == "sequence" and not current.run.ended:
-                    raise Refused(f"Run {current.run.id} is using the drive. Wait, or cancel it.")
+                    raise Refused(f"{_owned(current)} is using the drive. Wait, or cancel it.")
                 if change.mode:  # the channels' names change with it
                     self._monitor.stop()
                 self._monitor.forget_trip()
@@ -124,7 +141,7 @@ class Service(Results):
     def diagnose(self) -> Diagnosis:
         with self._power_lock:
             if (current := self._current) and not current.run.ended:
-                raise Refused(f"Run {current.run.id} is using the meter. Wait, or cancel it.")
+                raise Refused(f"{_owned(current)} is using the meter. Wait, or cancel it.")
             self._monitor.stop()
             return Doctor(self.store, self._bench, self._power).diagnose()
 
@@ -175,6 +192,7 @@ class Service(Results):
             execution = self._find(run)
             waiting = execution in self._queue
             if execution:
+                self.store.audit.add(f"Cancelling {run.name}.", run.id)
                 execution.abort(
                     "cancelled",
                     "It was stopped on request. Finished segments and samples are kept.",
@@ -220,21 +238,15 @@ class Service(Results):
         yield False
 
     def _read_live(self) -> LiveReading:
-        reading = LiveReading(simulated=self._bench.is_simulated)
         if self._power_lock.acquire(blocking=False):  # a power cycle holds it for long
             try:
                 if not (self._current or self._queue or self._closing):
                     self._monitor.start()
             finally:
                 self._power_lock.release()
-        if (current := self._current) is None:
+        reading = self.run_reading()
+        if self._current is None:
             self._monitor.read(reading)
-        elif folder := current.captures.folder:
-            reading.run_id, reading.simulated = current.run.id, current.run.simulated
-            try:
-                read_live(reading, folder, self._bench.instrument.capture_status())
-            except RigError as error:
-                reading.error = str(error)
         return reading
 
     def _plan(self, sequence: Sequence, numbers: list[int] | None, is_free: bool) -> Plan:
@@ -268,10 +280,14 @@ class Service(Results):
         self, sequence: Sequence, numbers: list[int] | None, execution: Execution
     ) -> None:
         self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
-        self._restore_settings()  # a drive that vanished mid-step may be back
-        plan = self._plan(sequence, numbers, is_free=True)
-        self._describe_drive(execution.run, sequence)
-        SequenceRun(execution, sequence, plan, self._power).run()
+
+        def plan_steps(numbers: list[int] | None) -> Plan:
+            self._restore_settings()  # a drive that vanished mid-step may be back
+            plan = self._plan(sequence, numbers, is_free=True)
+            self._describe_drive(execution.run, sequence)
+            return plan
+
+        SequenceRun(execution, sequence, self._power, plan_steps).run(numbers)
 
     def _describe_drive(self, run: Run, sequence: Sequence) -> None:
         if (drive := sequence_drive(self._bench, sequence)) is None:
@@ -320,7 +336,7 @@ class Service(Results):
         run.simulated = any(identity.simulated for identity in identities.values())
         run.sources = [Source(name=name, meter=identity) for name, identity in identities.items()]
         run.bench = self._bench.config.model_dump(mode="json", exclude_none=True)
-        run.software = software_versions()
+        run.software, run.owner = software_versions(), audit.who()
         return run
 
     def _enqueue(
@@ -330,6 +346,7 @@ class Service(Results):
             if self._closing or len(self._queue) >= _MAX_QUEUED:
                 cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
                 raise Refused(f"The service is {cause}. Try again later.")
+            self.store.audit.add(f"Queueing the {run.kind} {run.name}.", run.id)
             self._queue.append(Execution(self.store, self._bench, run, body, ownership))
             self._changed.notify_all()
             return run.model_copy(deep=True)
@@ -353,6 +370,10 @@ class Service(Results):
             with self._changed:
                 self._current = None
                 self._changed.notify_all()
+
+
+def _owned(execution: Execution) -> str:
+    return f"Run {execution.run.id}, of {execution.run.owner},"
 
 
 def _check_name(name: str) -> None:

@@ -2,8 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from rig import audit
 from rig.analysis.health import cap_from, check_health
 from rig.analysis.run_results import conclude
 from rig.errors import Cancelled, DriveError, RigError, Unsupported, describe
@@ -12,6 +13,7 @@ from rig.models.methods import SupplyChange
 from rig.models.requests import Plan, PlannedStep
 from rig.models.run import DriveFault, Segment, UnsupportedStep
 from rig.models.sequence import Sequence, Step
+from rig.units import rough_duration
 from sequences.drive_setup import power_state
 from sequences.drive_steps import run_erase, run_power_up, run_trim
 from sequences.execution import Execution
@@ -19,6 +21,8 @@ from sequences.idle_step import IdleSteps
 from sequences.io_steps import IoSteps
 from sequences.planning import STEP_OVERHEAD_S, sequence_drive
 from sequences.power import PowerControl
+from sequences.reconnecting import await_meter, meter_fault
+from sequences.resuming import steps_to_resume
 from sequences.smart_log import SmartLog
 from sequences.supply_steps import SupplySteps
 from sequences.sync_calibration import calibrate_sync
@@ -27,29 +31,24 @@ from sequences.wiring_check import check_wiring, wants_wiring_check
 
 class SequenceRun:
     def __init__(
-        self, execution: Execution, sequence: Sequence, plan: Plan, power: PowerControl
+        self,
+        execution: Execution,
+        sequence: Sequence,
+        power: PowerControl,
+        plan_steps: Callable[[list[int] | None], Plan],
     ) -> None:
-        self._execution, self._sequence, self._plan, self._power = execution, sequence, plan, power
+        self._execution, self._sequence, self._power = execution, sequence, power
+        self._plan_steps = plan_steps
         self._steps = sequence.all_steps
-        self._drive = drive = sequence_drive(execution.bench, sequence)
-        self._idle_steps = IdleSteps(execution)
-        self._io_steps = IoSteps(execution, sequence, drive) if drive else None
-        self._supply_steps = SupplySteps(execution, power, drive)
-        self._begun = 0
+        self._drive = sequence_drive(execution.bench, sequence)
         self._slowness = 1.0  # how long passes take, against the plan's guess
 
-    def run(self) -> None:
-        execution, plan = self._execution, self._plan
-        execution.begin_step(0, len(plan.steps), "starting", 0, plan.planned_s)
-        execution.start_capture(self._sequence.keep)
-        self._supply_steps.begin(any(step.supply for step in self._steps))
-        self._open()
+    def run(self, numbers: list[int] | None) -> None:
+        execution = self._execution
+        self._begin(numbers)
         try:
-            for planned in plan.steps:
-                if planned.phase != "teardown":
-                    self._take(planned)
-        except Exception as error:
-            self._blame(planned, error)
+            self._take_steps()
+        except Exception:
             execution.run.note(*self._tear_down())
             raise
         if failures := self._tear_down():
@@ -57,6 +56,43 @@ class SequenceRun:
             execution.raise_if_aborted()
             raise RigError(failures[0])
         execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
+
+    def _begin(self, numbers: list[int] | None) -> None:
+        """Of an attempt, which takes nothing for granted of the drive or the meter."""
+        execution, drive = self._execution, self._drive
+        self._plan, self._begun = self._plan_steps(numbers), 0
+        self._idle_steps = IdleSteps(execution)
+        self._io_steps = IoSteps(execution, self._sequence, drive) if drive else None
+        self._supply_steps = SupplySteps(execution, self._power, drive)
+        execution.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
+        execution.start_capture(self._sequence.keep)
+        self._supply_steps.begin(any(step.supply for step in self._steps))
+        self._open()
+
+    def _take_steps(self) -> None:
+        for reconnects_left in range(self._sequence.reconnects, -1, -1):
+            try:
+                for planned in self._plan.steps:
+                    if planned.phase != "teardown":
+                        self._take(planned)
+                return
+            except Exception as error:
+                self._blame(planned, error)
+                if not (reconnects_left and (cause := meter_fault(self._execution, error))):
+                    raise
+            self._reconnect(cause, planned)
+
+    def _reconnect(self, cause: str, lost: PlannedStep) -> None:
+        execution, sequence, lost_s = self._execution, self._sequence, time.monotonic()
+        execution.log(f"Waiting to reconnect, at {lost.name!r}. {cause}")
+        execution.tell("reconnecting")
+        await_meter(execution, self._power, cause, sequence.reconnect_limit_s)
+        execution.renew_captures()
+        self._begin(steps_to_resume(sequence, set(execution.run.steps_done)))
+        execution.run.note(
+            f"The trace has a gap, of {rough_duration(round(time.monotonic() - lost_s))} or more, "
+            f"and {lost.name!r} was begun again. {cause}"
+        )
 
     def _open(self) -> None:
         execution, drive, planned = self._execution, self._drive, self._plan.steps
@@ -113,6 +149,8 @@ class SequenceRun:
         try:
             if planned.unsupported:
                 raise Unsupported(planned.unsupported)
+            if planned.overwrites:
+                audit.note(f"Overwriting the target {planned.target}: {step.action.title}.")
             for segment in self._segments(step):
                 self._add(segment, planned, step)
         except Unsupported as lack:

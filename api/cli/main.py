@@ -9,7 +9,6 @@ from typing import Annotated, Any
 import typer
 
 from api.cli import (
-    bench,
     browse,
     checks,
     importing,
@@ -18,7 +17,10 @@ from api.cli import (
     publishing,
     qis,
     sequence,
+    serving,
     setup,
+    simulator,
+    upkeep,
 )
 from api.cli.context import Data, Place, Url
 from drivers.processes import keep_pandas_out
@@ -47,14 +49,18 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "stats": browse.stats,
     "cancel": browse.cancel,
     "mark": browse.mark,
-    "serve": bench.serve,
+    "verify": upkeep.verify,
+    "prune": upkeep.prune,
+    "backup": upkeep.backup,
+    "audit": upkeep.audit,
+    "serve": serving.serve,
     "setup": setup.setup,
     "doctor": checks.doctor,
     "drive": checks.drive,
     "zero": checks.zero,
     "power": power.power,
     "qis": qis.qis,
-    "sim": bench.sim,
+    "sim": simulator.sim,
 }
 for name, command in _COMMANDS.items():
     app.command(name)(command)

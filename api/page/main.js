@@ -6,6 +6,7 @@ import { fill, h, setText } from "./common/dom.js";
 import { timeLeft } from "./common/format.js";
 import { onService, service, watchService } from "./common/service.js";
 import { setUpTheme } from "./common/theme.js";
+import { signOutButton, tokenView } from "./common/token.js";
 import { compareView } from "./compare/view.js";
 import { runView } from "./run/view.js";
 import { startView } from "./start/view.js";
@@ -26,7 +27,7 @@ function show() {
   }
   document.title = `${name} · powerrig`;
   const view = Object.hasOwn(VIEWS, name) ? VIEWS[name] : missingView;
-  fill(main, view({ key, query, signal: leaving.signal }));
+  fill(main, (signedIn.signal.aborted ? tokenView : view)({ key, query, signal: leaving.signal }));
 }
 
 function missingView() {
@@ -47,7 +48,11 @@ function showService() {
 
 setUpTheme(document.getElementById("theme"));
 onService(["queue", "bench", "connection"], undefined, showService);
-watchService();
+document.querySelector("header").append(signOutButton());
+const signedIn = new AbortController();
+addEventListener("unauthorized", () => signedIn.abort());
+signedIn.signal.addEventListener("abort", show);
+watchService(signedIn.signal);
 addEventListener("hashchange", () => {
   show();
   main.focus({ preventScroll: true });

@@ -1,12 +1,23 @@
-"""Keeping the service to this computer's own users, as it has no logins."""
+"""Letting in only those who may: this computer's users or, if there are tokens, their holders."""
 
 import ipaddress
-from urllib.parse import urlsplit
+import logging
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.rest.errors import problem
+from api.rest.tokens import Caller, Tokens
+from rig import audit
+
+_PUBLIC = "/", "/docs", "/openapi.json", "/health", "/api/v1/health"
+_PUBLIC_FOLDERS = "/page/", "/swagger/"
+_READING_POSTS = tuple(f"/api/v1/{name}" for name in ("plans", "reports", "previews", "tickets"))
+_LOCAL = Caller("a caller on this computer", may_operate=True)
+
+log = logging.getLogger(__name__)
 
 
 def is_loopback(host: str | None) -> bool:
@@ -16,23 +27,57 @@ def is_loopback(host: str | None) -> bool:
         return False
 
 
-class LocalOnly:
-    """Refuses what a foreign web page can make a browser send to a loopback address."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
+class Access:
+    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
+        self._app, self._tokens = app, tokens
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] == "http" and not _from_here(Headers(scope=scope)):
-            app = problem(403, "Only requests from this computer are served. Use 127.0.0.1.")
-        await app(scope, receive, send)
+        refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
+        if refusal:
+            address = (scope.get("client") or ["?"])[0]
+            log.info("Refused %r from %s: %d", scope["path"][:80], address, refusal.status_code)
+        await (refusal or self._app)(scope, receive, send)
+
+    def _refusal(self, scope: Scope) -> Response | None:
+        headers, path = Headers(scope=scope), scope["path"]
+        only_reads = scope.get("method") in ("GET", "HEAD")
+        is_public = only_reads and (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS))
+        if not self._tokens and not _is_named_locally(headers):  # a foreign name that points here
+            return problem(403, "Only requests from this computer are served. Use 127.0.0.1.")
+        if _is_from_another_site(headers) and not is_public:
+            return problem(403, "Another site's page may not call this service. Use its own page.")
+        if is_public:
+            return None
+        if (caller := self._caller(scope, headers) if self._tokens else _LOCAL) is None:
+            refusal = problem(
+                401,
+                "This service needs a valid token. Set RIG_TOKEN, or send `Authorization: Bearer`.",
+            )
+            refusal.headers["WWW-Authenticate"] = "Bearer"
+            return refusal
+        if not (caller.may_operate or only_reads or path in _READING_POSTS):
+            return problem(403, f"The token of {caller.name} may only read. Use an operator's.")
+        audit.caller.set(caller.name)
+        return None
+
+    def _caller(self, scope: Scope, headers: Headers) -> Caller | None:
+        query = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)
+        if scope.get("method") == "GET" and (ticket := dict(query).get("ticket")):
+            scope["query_string"] = urlencode([it for it in query if it[0] != "ticket"]).encode()
+            return self._tokens.redeem(ticket)
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        return self._tokens.caller(token.strip()) if scheme.lower() == "bearer" else None
 
 
-def _from_here(headers: Headers) -> bool:
-    host = headers.get("host", "")
+def _is_named_locally(headers: Headers) -> bool:
     try:
-        named_locally = is_loopback(urlsplit(f"//{host}").hostname)
+        return is_loopback(urlsplit(f"//{headers.get('host', '')}").hostname)
     except ValueError:
         return False
-    return named_locally and headers.get("origin") in (None, f"http://{host}")
+
+
+def _is_from_another_site(headers: Headers) -> bool:
+    """An image or a link brings no Origin, but browsers mark those too."""
+    own = [None, *(f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))]
+    fetched_from = headers.get("sec-fetch-site")
+    return headers.get("origin") not in own or fetched_from in ("cross-site", "same-site")

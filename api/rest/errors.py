@@ -1,16 +1,20 @@
 """Every error as the same small document."""
 
 import json
+import logging
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from rig.client import HTTP_STATUS
 from rig.errors import RigError, describe
 from rig.models.documents import explain, field_path
+
+log = logging.getLogger(__name__)
 
 
 class Problem(BaseModel):
@@ -22,6 +26,8 @@ class Problem(BaseModel):
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
+    401: {"model": Problem, "description": "It needs a token"},
+    403: {"model": Problem, "description": "The token may only read"},
     404: {"model": Problem, "description": "No such run"},
     409: {"model": Problem, "description": "Unsafe or impossible as things stand"},
     422: {"model": Problem, "description": "Bad input"},
@@ -40,10 +46,18 @@ def add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(OSError)
     def expected(_: Request, error: Exception) -> Response:
         status = next((code for kind, code in HTTP_STATUS.items() if isinstance(error, kind)), 500)
+        if status == 500:
+            log.error("%s", describe(error))
         return problem(status, describe(error), getattr(error, "field", None))
+
+    @app.exception_handler(ClientDisconnect)
+    def gone(*_: object) -> Response:
+        return problem(400, "The body was cut short. Send it again.")
 
     @app.exception_handler(HTTPException)
     def routing(request: Request, error: HTTPException) -> Response:
+        if error.status_code in (408, 413):
+            return problem(error.status_code, error.detail)
         where = f"{request.method} {request.url.path}"
         return problem(error.status_code, f"{where}: {error.detail}. See /openapi.json.")
 

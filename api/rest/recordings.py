@@ -2,9 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import Response
-
-from api.rest.common import Live, RunId, examples, located, new_router
+from api.rest.common import Live, RunId, examples, new_router
+from api.rest.repeats import Once
 from rig.models.requests import MarkRequest, RecordingRequest, SegmentRequest, ZeroRequest
 from rig.models.run import Mark, Run, Segment
 
@@ -14,23 +13,23 @@ router = new_router("recordings")
 @router.post("/recordings", status_code=202)
 def start_recording(
     service: Live,
-    response: Response,
+    once: Once,
     request: Annotated[
         RecordingRequest | None, examples(open={"name": "boot"}, timed={"duration": "30s"})
     ] = None,
 ) -> Run:
     """Queue a capture with no I/O. It is a run like any other."""
-    return located(service.start_recording(request or RecordingRequest()), response)
+    return once(lambda: service.start_recording(request or RecordingRequest()))
 
 
 @router.post("/zeros", status_code=202)
 def start_zero(
     service: Live,
-    response: Response,
+    once: Once,
     request: Annotated[ZeroRequest | None, examples(zero={"duration": "5s"})] = None,
 ) -> Run:
     """Queue a capture with the outputs on and no drive. Its segment has each rail's `zero`."""
-    return located(service.start_zero(request or ZeroRequest()), response)
+    return once(lambda: service.start_zero(request or ZeroRequest()))
 
 
 @router.post("/runs/{run_id}/marks", status_code=201)

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from api.rest.common import FileName, Live, RunId, content, examples, located, new_router
+from api.rest.common import FileName, Live, RunId, content, examples, new_router
+from api.rest.repeats import Once
 from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
 from rig.language.expansion import build_sequence
@@ -87,9 +88,9 @@ def plan_run(service: Live, request: RunBody) -> Plan:
 
 
 @router.post("/runs", status_code=202)
-def start_run(service: Live, request: RunBody, response: Response) -> Run:
+def start_run(service: Live, request: RunBody, once: Once) -> Run:
     """Check a sequence in full, and queue it."""
-    return located(service.start_sequence(_sequence(request)), response)
+    return once(lambda: service.start_sequence(_sequence(request)))
 
 
 @router.get("/runs/{run_id}/resume")
@@ -99,6 +100,6 @@ def plan_resume(service: Live, run_id: RunId) -> Plan:
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
-def resume_run(service: Live, run_id: RunId, response: Response) -> Run:
+def resume_run(service: Live, run_id: RunId, once: Once) -> Run:
     """Queue the rest of a run that was interrupted, was cancelled or failed."""
-    return located(service.resume(run_id), response)
+    return once(lambda: service.resume(run_id))

@@ -43,7 +43,7 @@ async def uploaded(
             await _read_form(request, scratch, uploads)
         else:
             with (scratch / "upload").open("wb") as file:
-                async for chunk in request.stream():
+                async for chunk in _chunks(request, scratch):
                     await run_in_threadpool(file.write, chunk)
                 uploads[fields[0]] = [Upload(scratch / "upload", label)] * bool(file.tell())
         yield uploads
@@ -53,6 +53,12 @@ def only(uploads: list[Upload], field: str) -> Upload:
     if len(uploads) != 1:
         raise BadInput(f"{field}: the request has {len(uploads)} files. Send one.", field)
     return uploads[0]
+
+
+async def _chunks(request: Request, scratch: Path) -> AsyncIterator[bytes]:
+    async for chunk in request.stream():
+        check_room(scratch, len(chunk), "The upload")  # it may not have given its length
+        yield chunk
 
 
 async def _read_form(request: Request, scratch: Path, uploads: Uploads) -> None:
@@ -82,7 +88,7 @@ async def _read_form(request: Request, scratch: Path, uploads: Uploads) -> None:
         headers = {"Content-Type": request.headers["Content-Type"].encode("latin-1")}
         parser = create_form_parser(headers, refuse, take, config=settings)
         parser.on_end = lambda: ended.append(True)
-        async for chunk in request.stream():
+        async for chunk in _chunks(request, scratch):
             await run_in_threadpool(parser.write, chunk)
         parser.finalize()
         if not ended:

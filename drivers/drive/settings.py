@@ -11,6 +11,7 @@ from drivers.drive.disk import Disk
 from drivers.drive.notes import Notes
 from drivers.drive.tools import run_tool
 from drivers.host.computer import released
+from rig import audit
 from rig.errors import InstrumentError, Refused, Unsupported
 
 SCHEDULER, LINK_POLICY, POWER_STATE = "scheduler", "link_policy", "power_state"
@@ -51,6 +52,7 @@ class Settings:
         """Leaves out one that is missing, or so already."""
         if self.read(name) in (None, value):
             return
+        audit.note(f"Setting {name} of {self.disk.folder} to {value}.")
         if name == POWER_STATE:
             run_tool(
                 self.disk.host, nvme.power_state_command(self.disk.controller_node, int(value))

@@ -11,6 +11,7 @@ from rig.trace.watts import calibrated, has_power
 
 _MAX_TIME_S = 1e9
 _IMPOSSIBLE_W = -0.001
+_ABSURD_W = 1000  # and as many times the lowest sample, as a rack may draw that
 
 
 def check_times(start_s: float | None, end_s: float | None) -> None:
@@ -82,6 +83,12 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
             f"The mean is {figures.mean_w:.4g} W, and a drive gives no power back. Look for a "
             f"reversed shunt, a wrong offset or a stray value (lowest: {figures.min_w:.4g} W)."
         )
+    highest_w = figures.peak_w["sample"] or 0
+    if highest_w > _ABSURD_W and highest_w > _ABSURD_W * max(abs(figures.min_w or 0), 1):
+        figures.warnings.append(
+            f"A sample reads {highest_w:.4g} W, which is likely a stray value, and it is in the "
+            "mean. Check the meter's link or the file."
+        )
     if manifest.polled:
         figures.warnings.append(
             f"Polled: these figures rest on {samples:,} spot readings, {manifest.period_s:g} s "
@@ -95,7 +102,7 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         )
     if not exact:
         figures.warnings.append(
-            f"Only {manifest.keep} bins were kept, so the window was widened to whole bins."
+            f"Only {manifest.kept} bins were kept, so the window was widened to whole bins."
         )
     return figures
 

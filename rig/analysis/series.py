@@ -17,7 +17,7 @@ def interval_watts(trace: Trace, start: int, stop: int, count: int) -> list[floa
     if first == last:
         return [None] * count
     width = (last - first) / count
-    if width < _BINS_PER_INTERVAL * trace.manifest.bin_samples and trace.manifest.keep == "full":
+    if width < _BINS_PER_INTERVAL * trace.manifest.bin_samples and not trace.manifest.is_thinned:
         edges, sums = np.arange(first, last + 1, dtype=np.float64), trace.watts(first, last)
     else:
         edges, sums = _binned(trace, first, last, width)

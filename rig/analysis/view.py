@@ -20,7 +20,7 @@ def trace_view(trace: Trace, start: int, stop: int, points: int) -> TraceView:
     try:
         return _view(trace, start, stop, min(points, stop - start), exact=True)
     except MissingChunk:
-        if trace.manifest.keep == "full":
+        if not trace.manifest.is_thinned:
             raise
     size = trace.manifest.bin_samples
     first_bin, stop_bin = trace.row_at(start) // size, -(-trace.row_at(stop) // size)

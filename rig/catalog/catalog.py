@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 import threading
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _JSON_COLUMNS = {
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
     "entered", "tags",
 }  # fmt: skip
+_CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums rest on this
 _SEARCHED = """lower(
     name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
     || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
@@ -53,6 +55,7 @@ class Catalog:
             column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
             for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
         }
+        row["checksum"] = _crc(*(row[column] for column in _CHECKED_COLUMNS))
         values = ", ".join(f":{column}" for column in row)
         updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
         with self.transaction(durable=True) as database:
@@ -63,18 +66,29 @@ class Catalog:
             )
             count = "SELECT count(*) FROM segments WHERE run_id = ?"
             stored = database.execute(count, [run.id]).fetchone()[0]
-            database.executemany(
-                "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?)",
-                [
-                    (run.id, position, s.id, s.name, s.test_key, s.model_dump_json())
-                    for position, s in enumerate(run.segments[stored:], stored)
-                ],
-            )
-            database.executemany(
-                "UPDATE segments SET document = json_set(document, '$.superseded', json('true')) "
-                "WHERE id = ?",
-                [[segment_id] for segment_id in superseded],
-            )
+            for position, segment in enumerate(run.segments[stored:], stored):
+                document = segment.model_dump_json()
+                database.execute(
+                    "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        run.id,
+                        position,
+                        segment.id,
+                        segment.name,
+                        segment.test_key,
+                        document,
+                        _crc(document),
+                    ),
+                )
+            for segment_id in superseded:
+                found = database.execute(
+                    "SELECT * FROM segments WHERE id = ?", [segment_id]
+                ).fetchone()
+                document = json.dumps(self._segment(found) | {"superseded": True})
+                database.execute(
+                    "UPDATE segments SET document = ?, checksum = ? WHERE id = ?",
+                    [document, _crc(document), segment_id],
+                )
 
     def save_progress(self, run: Run) -> None:
         progress = run.progress.model_dump_json() if run.progress else None
@@ -100,13 +114,44 @@ class Catalog:
         """`first_segment=None` leaves the segments out."""
         run_id = self.summary(run_id).id
         # The run is read first: once it shows as ended, all its segments are there.
-        fields = _decoded(self._query("SELECT * FROM runs WHERE id = ?", run_id)[0])
+        if not (found := self._query("SELECT * FROM runs WHERE id = ?", run_id)):
+            raise NotFound(f"Run {run_id} has just been deleted.", "run_id")
+        (row,) = found
+        self._check(run_id, row["checksum"], *(row[column] for column in _CHECKED_COLUMNS))
         rows = self._query(
-            "SELECT document FROM segments WHERE run_id = ? AND position >= ? ORDER BY position",
+            "SELECT * FROM segments WHERE run_id = ? AND position >= ? ORDER BY position",
             run_id,
             first_segment,
         )
-        return Run.model_validate(fields | {"segments": [json.loads(row[0]) for row in rows]})
+        try:
+            return Run.model_validate(_decoded(row) | {"segments": list(map(self._segment, rows))})
+        except ValueError:
+            raise self._damaged(run_id) from None
+
+    def ids(self) -> list[str]:
+        return [row[0] for row in self._query("SELECT id FROM runs ORDER BY number")]
+
+    def counts_by_state(self) -> dict[str, int]:
+        return dict(map(tuple, self._query("SELECT state, count(*) FROM runs GROUP BY state")))
+
+    def request(self, key: str) -> tuple[str, str] | None:
+        """The digest of an earlier request with that key, and the run that it started."""
+        rows = self._query("SELECT digest, run_id FROM requests WHERE key = ?", key)
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    def save_request(self, key: str, digest: str, run_id: str) -> None:
+        with self.transaction(durable=True) as database:
+            database.execute("INSERT INTO requests VALUES (?, ?, ?)", [key, digest, run_id])
+
+    def integrity_problem(self) -> str | None:
+        found = " ".join(self._query("PRAGMA integrity_check(1)")[0][0].split())
+        return None if found == "ok" else found
+
+    def copy_to(self, path: Path) -> list[str]:
+        """As it is at one moment. Returns the ids in the copy."""
+        with self._guarded(), contextlib.closing(sqlite3.connect(path)) as copy:
+            self._database.backup(copy)
+            return [row[0] for row in copy.execute("SELECT id FROM runs")]
 
     def delete(self, run_id: str) -> None:
         with self.transaction(durable=True) as database:
@@ -139,6 +184,18 @@ class Catalog:
         rows = self._query("SELECT id FROM runs WHERE state IN ('queued', 'running')")
         return [row[0] for row in rows]
 
+    def _segment(self, row: sqlite3.Row) -> dict[str, Any]:
+        self._check(row["run_id"], row["checksum"], row["document"])
+        document: dict[str, Any] = json.loads(row["document"])
+        return document
+
+    def _check(self, run_id: str, checksum: int | None, *texts: str | None) -> None:
+        if checksum is not None and checksum != _crc(*texts):
+            raise self._damaged(run_id)
+
+    def _damaged(self, run_id: str) -> StorageError:
+        return StorageError(f"Run {run_id} was changed in {self._path}. Restore it from a backup.")
+
     def _query(self, statement: str, *values: object) -> list[sqlite3.Row]:
         with self._guarded():
             return self._database.execute(statement, values).fetchall()
@@ -157,8 +214,13 @@ class Catalog:
                 yield
         except sqlite3.Error as error:
             raise StorageError(
-                f"Cannot use {self._path}: {error}. Check its permissions and the free space."
+                f"Cannot use {self._path}: {error}. Check its permissions and the free space or, "
+                "if it is damaged, restore it from a backup."
             ) from None
+
+
+def _crc(*texts: str | None) -> int:
+    return zlib.crc32("".join(filter(None, texts)).encode())
 
 
 def _decoded(row: sqlite3.Row) -> dict[str, Any]:

@@ -20,7 +20,7 @@ def archive_files(store: Store, run: Run) -> list[Path]:
     if not run.ended:
         raise Refused(f"Run {run.id} is {run.state}. Archive it when it has ended.")
     files = []
-    for capture in (capture for source in run.sources for capture in source.captures):
+    for capture in run.captures:
         store.trace(run, capture).check_whole(capture.samples)
         folder = store.run_folder(run.id) / capture.folder
         files += [it for it in sorted(folder.rglob("*.*")) if it.suffix != ".partial"]

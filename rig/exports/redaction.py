@@ -34,7 +34,7 @@ class Redactor:
         return self._pattern.sub(REDACTED, text)
 
     def run(self, run: Run) -> Run:
-        content = self._scrubbed(run.model_dump(mode="json", exclude={"bench"}))
+        content = self._scrubbed(run.model_dump(mode="json", exclude={"bench", "owner"}))
         for source, original in zip(content["sources"], run.sources, strict=True):
             source["name"] = original.name
             if original.meter:

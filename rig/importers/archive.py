@@ -23,7 +23,9 @@ from rig.store import Store, check_room
 from rig.text import Upload
 
 _CAPTURE = r"[a-z]+-\d+"
-_MEMBER = re.compile(rf"(run|drive)\.json|{_CAPTURE}/(capture\.json|\w+/\d+\.(parquet|journal))")
+_MEMBER = re.compile(
+    rf"(run|drive)\.json|{_CAPTURE}/(capture\.json|checksums\.txt|\w+/\d+\.(parquet|journal))"
+)
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHUNK_BYTES = 1 << 20
 _MAX_DOCUMENT_BYTES = 1 << 28
@@ -48,7 +50,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
             staged = store.staging(scratch)
             staged.run_folder(run.id).parent.mkdir()
             folder = folder.rename(staged.run_folder(run.id))
-            for capture in (capture for source in run.sources for capture in source.captures):
+            for capture in run.captures:
                 if not re.fullmatch(_CAPTURE, capture.folder):
                     raise ValueError("a capture's folder has a name that we never give")
                 staged.trace(run, capture).check_whole(capture.samples)

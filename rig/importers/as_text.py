@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rig.errors import BadInput
 from rig.exports.formats import JSON_TRACE_LINE
+from rig.importers.expansion import check_expansion
 from rig.importers.sheets import workbook_sheets
 from rig.store import check_room
 from rig.text import Upload, open_text
@@ -28,6 +29,7 @@ def gunzipped(file: Upload, target: Path) -> Upload:
     try:
         with gzip.open(file.path) as packed, target.open("wb") as plain:
             while data := packed.read(_COPY_BYTES):
+                check_expansion(file.label, file.path.stat().st_size, plain.tell() + len(data))
                 check_room(target.parent, len(data), file.label)
                 plain.write(data)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:

@@ -13,7 +13,7 @@ from rig.units import parse_seconds
 
 Job = dict[str, Any]
 
-_MAX_CHARACTERS = 200_000_000
+_MAX_CHARACTERS = 50_000_000
 _PERCENTILES = {50: "p50", 99: "p99", 99.9: "p99.9", 99.99: "p99.99"}
 _SMALL_SHARE = 0.02
 _SIDES = "read", "write", "mixed"
@@ -82,7 +82,9 @@ def read_fio_result(file: Upload) -> FioResult:
         report, messages = split_output(text.read(_MAX_CHARACTERS).lstrip())
     if not report or not report.get("jobs"):
         raise BadInput(
-            f"{file.label} holds no whole fio result. Save one with --output-format=json.", "fio"
+            f"{file.label} holds no whole fio result, or is over 50 MB. Save one with "
+            "--output-format=json.",
+            "fio",
         )
     try:
         return _result(report, was_signalled(messages), file.label)

@@ -1,14 +1,18 @@
 """A workbook's cells as text."""
 
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time
 
 from rig.errors import BadInput
+from rig.importers.expansion import check_expansion
 from rig.text import Upload
 
 _MAX_COLUMNS = 256
+_HELD_WHOLE = re.compile(r"xl/(?!worksheets/).*\.xml")  # by openpyxl
+_MAX_HELD_BYTES = 64_000_000
 
 
 def zip_members(file: Upload) -> list[str]:
@@ -18,9 +22,16 @@ def zip_members(file: Upload) -> list[str]:
             return []
     try:
         with zipfile.ZipFile(file.path) as packed:
-            return packed.namelist()
+            members = packed.infolist()
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         raise BadInput(f"{file.label} is a damaged or cut zip file. Copy it again.") from None
+    # A logic line that never changes does pack so well, and is read a piece at a time.
+    sizes = [it.file_size for it in members if not it.filename.startswith("logic-")]
+    check_expansion(file.label, file.path.stat().st_size, sum(sizes))
+    held_bytes = sum(it.file_size for it in members if _HELD_WHOLE.fullmatch(it.filename))
+    if held_bytes > _MAX_HELD_BYTES:
+        raise BadInput(f"{file.label} has over 64 MB of text and styles. Save it as CSV.")
+    return [member.filename for member in members]
 
 
 def is_workbook(members: list[str]) -> bool:

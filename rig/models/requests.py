@@ -16,7 +16,9 @@ class RunRequest(InputModel):
     suite: str | None = None
     # Validated later, once its parameters are filled in.
     sequence: Annotated[WrittenSequence | None, SkipValidation] = None
-    yaml: str | None = Field(None, description="A sequence as text. Errors then give its line.")
+    yaml: str | None = Field(
+        None, max_length=200_000, description="A sequence as text. Errors then give its line."
+    )
     parameters: dict[str, Any] = Field({}, description="Overrides for the sequence's own.")
 
 

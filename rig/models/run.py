@@ -234,6 +234,8 @@ class Capture(Model):
     polled: bool = Field(False, description="Readings were asked for one by one, not streamed.")
     samples: int = 0
     keep: Keep
+    pruned: bool = Field(False, description="Its samples were deleted later on. Its bins remain.")
+    checksum: str | None = Field(None, description="The SHA-256 of its checksums, once it ended.")
     channels: list[Channel]
     gaps: list[tuple[int, int]] = Field([], description="Missing sample indices, as [from, to).")
     clock: ClockFit | None = None
@@ -326,6 +328,7 @@ class RunSummary(Warned):
     attempt: int = Field(1, description="One more for each resume.")
     verdict: Outcome | None = Field(None, description="The worst of its limits, once it has ended.")
     tags: list[str] = []
+    owner: str | None = Field(None, description="Who started it: a token's name, or a user.")
 
     @property
     def ended(self) -> bool:
@@ -355,6 +358,11 @@ class Run(RunSummary):
     def capture(self) -> Capture | None:
         """The primary meter's latest capture, once there is one."""
         return self.sources[0].captures[-1] if self.sources and self.sources[0].captures else None
+
+    @property
+    def captures(self) -> list[Capture]:
+        """Of every source."""
+        return [capture for source in self.sources for capture in source.captures]
 
     @property
     def logic_capture(self) -> Capture | None:

@@ -132,6 +132,10 @@ class SequenceFields(InputModel):
         le=MAX_DURATION_S,
         description="Under load; 0 is never.",
     )
+    reconnects: Count = Field(0, ge=0, le=100, description="How often to go on after a lost meter.")
+    reconnect_limit_s: Seconds = Field(
+        300, alias="reconnect_limit", ge=0, le=MAX_DURATION_S, description="The wait for it."
+    )
     wear: Flag = Field(False, description="Give the run's wear, from SMART.")
     accept_warnings: list[Name] = Field(
         [], description="A warning with one of these texts in it does not spoil a limit."

@@ -36,6 +36,7 @@ def connect(
     bench: PathLike | None = None,
     simulator: str | None = None,
     data: PathLike | None = None,
+    token: str | None = None,
 ) -> "Connection":
     """To the service at `url` or $RIG_URL. Else it starts its own, by default a simulated one."""
     if (url and (bench or simulator or data)) or (bench and simulator):
@@ -45,7 +46,9 @@ def connect(
     if not (bench or simulator or data):
         url = url or os.environ.get("RIG_URL")
     with contextlib.ExitStack() as stack:
-        client = Client(url or stack.enter_context(own_service(bench, data, simulator)))
+        client = Client(
+            url or stack.enter_context(own_service(bench, data, simulator)), url and token
+        )
         stack.callback(client.close)
         client.clock_ns()  # so that a wrong address shows here
         return Connection(client, stack.pop_all())

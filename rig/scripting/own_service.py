@@ -24,6 +24,7 @@ def own_service(
 ) -> Iterator[str]:
     """Yields its URL."""
     command = [sys.executable, "-P", "-m", "api.cli.main", "serve", "--port=0", "--with-stdin"]
+    command.append("--log-level=warning")
     with tempfile.TemporaryDirectory(prefix="powerrig-bench-") as folder:
         if simulator:
             bench = Path(folder, "simulated.yaml")

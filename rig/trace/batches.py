@@ -16,7 +16,7 @@ _BATCH_ROWS = 65_536
 def is_kept(trace: Trace, start: int, stop: int) -> bool:
     """Whether every sample of these indices is still on disk."""
     first, last = trace.row_at(start), trace.row_at(stop)
-    if trace.manifest.keep == "full":
+    if not trace.manifest.is_thinned:
         return True
     size, kept = trace.manifest.chunk_samples, trace.samples.table.chunks(".journal", ".parquet")
     return set(range(first - first % size, last, size)) <= set(kept)
@@ -32,7 +32,7 @@ def sample_batches(
     """At least one. A gap has no rows."""
     first, last = trace.row_at(start), trace.row_at(stop)
     if not is_kept(trace, start, stop):
-        raise BadInput(f"Only {trace.manifest.keep} bins of this run were kept. Ask for its view.")
+        raise BadInput(f"Only {trace.manifest.kept} bins of this run were kept. Ask for its view.")
     trace.samples.check_chunks(first, last)
     return (
         _batch(trace, row, min(row + _BATCH_ROWS, last), offset_s, simulated)

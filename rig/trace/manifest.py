@@ -13,13 +13,15 @@ from rig.models.base import Model
 from rig.models.fields import Keep
 from rig.models.run import Channel
 from rig.protocols import ARRIVAL
+from rig.trace import checksums
 from rig.trace.table import Table, sync_folder
+from rig.units import format_seconds
 
 FORMAT_VERSION = 1
 PEAK_WINDOWS_S = {"100us": 1e-4, "1ms": 1e-3, "100ms": 0.1, "1s": 1.0, "10s": 10.0}
 GAP = np.dtype([("row", "<i8"), ("missing", "<i8")])
 
-_FILE_NAME = "capture.json"
+MANIFEST_FILE = "capture.json"
 _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 _FULL_BIN_SAMPLES = 1000
 _GROUP_SAMPLES = 65_536
@@ -36,6 +38,7 @@ class Manifest(Model):
     start_command_ns: int | None = None
     polled: bool = False
     keep: Keep = "full"
+    pruned: bool = False  # its samples were deleted later on
     peak_samples: dict[str, int | None]  # None where the meter is too slow to see it
     bin_samples: int
     fan_out: int = 16
@@ -72,7 +75,7 @@ class Manifest(Model):
 
     @classmethod
     def load(cls, folder: Path) -> "Manifest":
-        path = folder / _FILE_NAME
+        path = folder / MANIFEST_FILE
         try:
             content = json.loads(path.read_bytes())
             if content["format_version"] > FORMAT_VERSION:
@@ -82,13 +85,23 @@ class Manifest(Model):
             raise StorageError(f"{path} is missing or damaged. Restore it from a backup.") from None
 
     def save(self, folder: Path) -> None:
-        partial = folder / f"{_FILE_NAME}.partial"
+        partial = folder / f"{MANIFEST_FILE}.partial"
         with partial.open("w", encoding="utf-8") as file:
             file.write(self.model_dump_json(indent=1))
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(folder / _FILE_NAME)
+        checksums.record(folder, partial, MANIFEST_FILE)
+        partial.replace(folder / MANIFEST_FILE)
         sync_folder(folder)
+
+    @property
+    def is_thinned(self) -> bool:
+        """If not, a missing sample is a lost one."""
+        return self.keep != "full" or self.pruned
+
+    @property
+    def kept(self) -> str:
+        return format_seconds(self.bin_samples * self.period_s) if self.pruned else self.keep
 
     @property
     def rails(self) -> list[str]:

@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike
 from rig.clock import ClockMap
 from rig.errors import StorageError
 from rig.protocols import Floats, Records
+from rig.trace import checksums
 from rig.trace.gaps import Gaps
-from rig.trace.manifest import Manifest, Tables
+from rig.trace.manifest import MANIFEST_FILE, Manifest, Tables
 from rig.trace.summary import merge, summarise
 from rig.trace.table_reader import MissingChunk, TableReader
 from rig.trace.watts import calibrated, power_columns, total_watts
@@ -24,14 +25,20 @@ RowRange = tuple[int, int]
 class Trace:
     """A capture as it stood when opened, whether finished, still growing or abandoned."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, checksum: str | None = None) -> None:
+        """With the `checksum` of a capture that has ended, a lost or changed file is noticed."""
         self._folder = folder
         self.manifest = manifest = Manifest.load(folder)
+        self._expected = expected = checksums.trusted(folder, checksum) if checksum else {}
+        if expected and checksums.checksum_of(folder / MANIFEST_FILE) != expected.get(
+            MANIFEST_FILE
+        ):
+            raise StorageError(f"{folder / MANIFEST_FILE} was changed. {checksums.FIX}")
         self._tables = tables = Tables(folder, manifest)
         # Opened against the order of writing, so that no table is ahead of what it rests on.
-        self.levels = [TableReader(table) for table in reversed(tables.levels)][::-1]
-        self.samples = TableReader(tables.samples)
-        gap_table = TableReader(tables.gaps)
+        self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
+        self.samples = TableReader(tables.samples, expected)
+        gap_table = TableReader(tables.gaps, expected)
         self.gaps = Gaps(gap_table.read(0, gap_table.rows))
         self.binned_rows = 0
         if bin_count := self.levels[0].rows:
@@ -42,7 +49,7 @@ class Trace:
         self._time_channel = manifest.channel("time")
 
     def arrivals(self) -> Records:
-        table = TableReader(self._tables.arrivals)
+        table = TableReader(self._tables.arrivals, self._expected)
         return table.read(0, table.rows)
 
     def clock(self, delay_bound_s: float = math.inf) -> ClockMap:
@@ -53,10 +60,10 @@ class Trace:
     def check_whole(self, samples: int) -> None:
         """Raises if any file of a capture that had so many samples is lost or cut."""
         if self.rows != samples:
-            raise StorageError(f"{self._folder} has lost samples. Restore it from a backup.")
+            raise StorageError(f"{self._folder} has lost samples. {checksums.FIX}")
         for level in self.levels:
             level.check_chunks(0, level.rows)
-        if self.manifest.keep == "full":
+        if not self.manifest.is_thinned:
             self.samples.check_chunks(0, samples)
 
     def row_at(self, index: int) -> int:
@@ -99,7 +106,7 @@ class Trace:
                 whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
                 parts.append(repack_fields(whole[list(names)]))
             except MissingChunk:
-                if self.manifest.keep == "full":
+                if not self.manifest.is_thinned:
                     raise
                 number = edge_start // size
                 parts.append(self.levels[0].read(number, number + 1, names))
@@ -139,7 +146,7 @@ class Trace:
                 try:
                     consider(*self._peak_from_samples(length, edge_start, edge_stop))
                 except MissingChunk:
-                    if self.manifest.keep == "full":
+                    if not self.manifest.is_thinned:
                         raise
                     consider(around[watts_field], around[row_field])
                     exact = False

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rig.protocols import Records
+from rig.trace import checksums
 
 IndexOfRows = Callable[[NDArray[np.int64]], NDArray[np.int64]]
 
@@ -29,6 +30,10 @@ class Table:
 
     def parquet(self, first_row: int) -> Path:
         return self.folder / f"{first_row:016d}.parquet"
+
+    def name_of(self, first_row: int) -> str:
+        """In the capture's checksums."""
+        return f"{self.folder.name}/{first_row:016d}.parquet"
 
     def chunks(self, *suffixes: str) -> list[int]:
         """The first row of each chunk that has a file of one of these kinds."""
@@ -79,6 +84,7 @@ def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
                 row += len(group)
         file.flush()
         os.fsync(file.fileno())
+    checksums.record(table.folder.parent, partial, table.name_of(first_row))
     partial.replace(table.parquet(first_row))
     sync_folder(table.folder)
     table.journal(first_row).unlink()

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from rig.errors import StorageError
 from rig.protocols import Records
+from rig.trace.checksums import FIX, Checksum
 from rig.trace.table import Table, read_records
 
 Columns = dict[str, NDArray[Any]]
 
 _CACHE_BYTES = 32 << 20
 _CACHED_FOOTERS = 128
-_FIX = "Restore it from a backup."
+_DAMAGE = OSError, LookupError, ValueError, pa.ArrowException
 
 
 class MissingChunk(StorageError):
@@ -71,12 +72,15 @@ def _footer(file: _Sealed) -> pq.FileMetaData:
 class TableReader:
     """The rows that existed when it was opened. A writer may append and seal meanwhile."""
 
-    def __init__(self, table: Table) -> None:
-        self.table = table
+    def __init__(self, table: Table, expected: Mapping[str, Checksum] | None = None) -> None:
+        self.table, self._expected = table, expected or {}
         self._sealed: dict[int, _Sealed] = {}
         self._open: tuple[_Sealed, pq.ParquetFile] | None = None
         chunks = table.chunks(".journal", ".parquet")
         self.rows = chunks[-1] + self._chunk_length(chunks[-1]) if chunks else 0
+        following = chunks[-1] + table.chunk_rows if chunks else 0
+        if table.samples_per_row != 1 and table.name_of(following) in self._expected:
+            self._chunk_length(following)  # or it would pass for a shorter table
 
     def read(self, start: int, stop: int, names: Sequence[str] | None = None) -> Records:
         """`names` are the columns wanted. Fewer are quicker."""
@@ -116,7 +120,7 @@ class TableReader:
             pass
         try:
             return int(_footer(self._file(chunk)).num_rows)
-        except (OSError, pa.ArrowException) as error:
+        except _DAMAGE as error:
             raise self._unreadable(chunk, error) from None
 
     def _piece(self, start: int, stop: int, names: Sequence[str]) -> Columns:
@@ -134,7 +138,7 @@ class TableReader:
         number, first = divmod(offset, table.group_rows)
         try:
             group = self._group(self._file(chunk), number, names)
-        except (OSError, KeyError, IndexError, pa.ArrowException) as error:
+        except _DAMAGE as error:
             raise self._unreadable(chunk, error) from None
         return {name: group[name][first : first + stop - start] for name in names}
 
@@ -152,14 +156,17 @@ class TableReader:
     def _file(self, chunk: int) -> _Sealed:
         if chunk not in self._sealed:
             found = (path := self.table.parquet(chunk)).stat()
+            expected = self._expected.get(self.table.name_of(chunk))
+            if expected and expected.size_bytes != found.st_size:
+                raise self._damaged(chunk, "its size has changed")
             self._sealed[chunk] = _Sealed(path, (found.st_ino, found.st_size, found.st_ctime_ns))
         return self._sealed[chunk]
 
     def _unreadable(self, chunk: int, error: Exception) -> StorageError:
         if isinstance(error, FileNotFoundError):
-            return MissingChunk(f"{self.table.parquet(chunk)} is missing. {_FIX}")
+            return MissingChunk(f"{self.table.parquet(chunk)} is missing. {FIX}")
         return self._damaged(chunk, str(error))
 
     def _damaged(self, chunk: int, cause: str) -> StorageError:
         cause = " ".join(cause.split())[:100]
-        return StorageError(f"{self.table.parquet(chunk)} is damaged ({cause}). {_FIX}")
+        return StorageError(f"{self.table.parquet(chunk)} is damaged ({cause}). {FIX}")

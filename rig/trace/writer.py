@@ -8,10 +8,11 @@ import numpy as np
 from rig.errors import StorageError
 from rig.locks import lock_folder
 from rig.protocols import Records
+from rig.trace import checksums
+from rig.trace.bin_writer import BinWriter
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import GAP, Manifest, Tables
 from rig.trace.reader import Trace
-from rig.trace.summary import PeakTracker, merge, summarise
 from rig.trace.table import Table, TableWriter, seal
 from rig.trace.table_reader import TableReader
 
@@ -23,16 +24,13 @@ class TraceWriter:
         folder.mkdir(parents=True)
         self._lock = lock_folder(folder)
         manifest.save(folder)
-        self._manifest = manifest
         tables = Tables(folder, manifest)
         self._samples = TableWriter(tables.samples, self._seal_later)
         self._gaps = TableWriter(tables.gaps, self._seal_later)
         self._arrivals = TableWriter(tables.arrivals, self._seal_later)
-        self._levels = [TableWriter(table, self._seal_later) for table in tables.levels]
-        self._unbinned = np.empty(0, tables.samples.dtype)
-        self._unmerged = [np.empty(0, table.dtype) for table in tables.levels]
-        self._peaks = PeakTracker(manifest)
+        self._bins = BinWriter(manifest, tables, self._seal_later)
         self._gap_records = bytearray()
+        self._known_gaps = Gaps(np.empty(0, GAP))
         self._next_index = 0
         self._sealer = ThreadPoolExecutor(1, "seal")
         self._sealing: list[Future[None]] = []
@@ -51,13 +49,10 @@ class TraceWriter:
             gap = np.array([(self.rows, first_index - self._next_index)], GAP)
             self._gaps.append(gap)
             self._gap_records += gap.tobytes()
+            self._known_gaps = Gaps(np.frombuffer(bytes(self._gap_records), GAP))
         self._samples.append(samples)
         self._next_index = first_index + len(samples)
-        waiting = np.concatenate([self._unbinned, samples]) if len(self._unbinned) else samples
-        bin_count, left_over = divmod(len(waiting), self._manifest.bin_samples)
-        if bin_count:
-            self._add_bins(waiting[: len(waiting) - left_over], bin_count)
-        self._unbinned = waiting[len(waiting) - left_over :].copy()
+        self._bins.add_samples(samples, self._known_gaps)
         while self._sealing and self._sealing[0].done():
             self._sealing.pop(0).result()
 
@@ -67,9 +62,9 @@ class TraceWriter:
     def close(self, complete: bool = True) -> None:
         """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
         try:
-            if complete and len(self._unbinned):
-                self._add_bins(self._unbinned, 1)
-            for writer in (self._gaps, self._arrivals, self._samples, *self._levels):
+            if complete:
+                self._bins.add_last_bin(self._known_gaps)
+            for writer in (self._gaps, self._arrivals, self._samples, self._bins):
                 writer.close()
             for sealing in self._sealing:
                 sealing.result()
@@ -78,24 +73,8 @@ class TraceWriter:
             if self._lock:
                 self._lock.release()
 
-    def _known_gaps(self) -> Gaps:
-        return Gaps(np.frombuffer(bytes(self._gap_records), GAP))
-
-    def _add_bins(self, samples: Records, bin_count: int) -> None:
-        bins, watts = summarise(self._manifest, samples, bin_count)
-        self._peaks.fill(bins, watts, self._known_gaps())
-        for level, writer in enumerate(self._levels):
-            writer.append(bins)
-            # Joined as bytes: numpy compares record types field by field, which is slow.
-            waiting = np.frombuffer(self._unmerged[level].tobytes() + bins.tobytes(), bins.dtype)
-            group_count, left_over = divmod(len(waiting), self._manifest.fan_out)
-            self._unmerged[level] = waiting[len(waiting) - left_over :]
-            if not group_count:
-                break
-            bins = merge(waiting[: len(waiting) - left_over], group_count)
-
     def _seal_later(self, table: Table, first_row: int) -> None:
-        index_of = self._known_gaps().index_of
+        index_of = self._known_gaps.index_of
         self._sealing.append(self._sealer.submit(seal, table, first_row, index_of))
 
 
@@ -111,6 +90,10 @@ def seal_abandoned(folder: Path, wait_s: float) -> None:
         for table in tables.all:
             for first_row in table.chunks(".journal"):
                 seal(table, first_row, gaps.index_of)
+        known = checksums.listed(folder)  # a backup may have been made between a line and its file
+        for path in sorted(folder.glob("*/*.parquet")):
+            if path.relative_to(folder).as_posix() not in known:
+                checksums.record(folder, path)
     finally:
         lock.release()
 
@@ -118,7 +101,7 @@ def seal_abandoned(folder: Path, wait_s: float) -> None:
 def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:
     """Where `keep` allows, delete sealed samples outside the spared times. Their bins stay."""
     manifest = Manifest.load(folder)
-    if manifest.keep == "full":
+    if not manifest.is_thinned:
         return
     trace = Trace(folder)
     samples = trace.samples.table

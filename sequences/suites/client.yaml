@@ -6,6 +6,7 @@ simulation:
   parameters: {random_span: 32MiB}
 keep: ${keep}
 wear: true
+reconnects: 3
 parameters:
   scale: full
   span:

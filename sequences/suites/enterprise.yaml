@@ -6,6 +6,7 @@ simulation:
   parameters: {act_latency_scale: 32, act_step: 70%, act_lowest: 0.1x}  # it is that much slower
 keep: ${keep}
 wear: true
+reconnects: 3
 temperature_every: 0s  # a SMART command can add to the tail latencies
 parameters:
   scale: full

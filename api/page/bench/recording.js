@@ -1,7 +1,7 @@
 // Recording with no sequence, and marking moments in it.
 
 import { runLink } from "../common/address.js";
-import { api } from "../common/api.js";
+import { api, startRun } from "../common/api.js";
 import { button, card, field, fill, h, input, row, select, submit } from "../common/dom.js";
 import { onService, refreshQueue, service } from "../common/service.js";
 import { action, problemLine } from "../common/tasks.js";
@@ -28,7 +28,7 @@ export function recordingCard(signal) {
 
 function startForm(problem) {
   const onsubmit = action(problem, async ({ name, keep }) => {
-    await api("/recordings", { json: { name, keep } });
+    await startRun("/recordings", { name, keep });
     await refreshQueue();
   });
   return h(

@@ -16,15 +16,22 @@ export function apiUrl(path, query = {}) {
 }
 
 /** `as` is how to read the answer: json, text or blob. */
-export async function api(path, { method, query, json, body, signal, as = "json" } = {}) {
+export async function api(path, { method, query, json, body, key, signal, as = "json" } = {}) {
+  const token = sessionStorage.getItem("token");
+  const headers = {
+    ...(json && { "Content-Type": "application/json" }),
+    ...(token && { Authorization: `Bearer ${token}` }),
+    ...(key && { "Idempotency-Key": key }),
+  };
   try {
     const response = await fetch(apiUrl(path, query), {
       method: method ?? (json || body ? "POST" : "GET"),
-      headers: json ? { "Content-Type": "application/json" } : {},
+      headers,
       body: json ? JSON.stringify(json) : body,
       signal,
     });
     if (response.ok) return response.status === 204 ? null : await response[as]();
+    if (response.status === 401) dispatchEvent(new Event("unauthorized"));
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The service failed (${response.status}). See its output.`;
     throw new ApiError(detail, response.status);
@@ -32,4 +39,14 @@ export async function api(path, { method, query, json, body, signal, as = "json"
     if (error instanceof ApiError || error.name === "AbortError") throw error;
     throw new ApiError("The service did not answer. Check that `rig serve` is running.", 0);
   }
+}
+
+const keys = new Map();
+
+/** Asking again after a lost answer gives the run that the first try started. */
+export async function startRun(path, json) {
+  const request = JSON.stringify([path, json]);
+  if (!keys.has(request)) keys.set(request, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+  await api(path, { json, key: keys.get(request) });
+  keys.delete(request);
 }

@@ -16,8 +16,8 @@ export function onService(names, signal, listener) {
   for (const name of names) events.addEventListener(name, listener, { signal });
 }
 
-export function watchService() {
-  every(QUEUE_EVERY_MS, null, async () => {
+export function watchService(signal) {
+  every(QUEUE_EVERY_MS, signal, async () => {
     await refreshQueue();
     // Reading the outputs pauses a Quarch's stream, so it is not repeated during a run.
     const isDue = performance.now() - benchReadMs > BENCH_EVERY_MS && !service.queue.length;
@@ -49,7 +49,7 @@ async function refresh(name, path) {
     }
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
-    isOnline = false;
+    isOnline = error.status === 401;
     benchReadMs = -Infinity;
   }
   if (isOnline !== service.isOnline) {

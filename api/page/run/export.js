@@ -50,7 +50,7 @@ export async function askToExport(run, range) {
     async act() {
       const query = queryOf(form, range);
       await api(path, { query: { ...query, dry_run: true } });
-      download(apiUrl(path, query));
+      download(apiUrl(path, { ...query, ticket: await api("/tickets", { method: "POST" }) }));
     },
   });
   const problem = form.querySelector(".problem");

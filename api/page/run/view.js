@@ -74,6 +74,7 @@ function headingOf(run, progress, controls) {
     run.drive?.model,
     dateTime(run.created_at),
     run.period_s && hasEnded(run) && `${count(run.samples)} samples at ${duration(run.period_s)}`,
+    run.owner && `by ${run.owner}`,
     `run ${run.id.slice(0, 8)}`,
   ];
   return [

@@ -1,7 +1,7 @@
 // Choosing a suite or writing a sequence, checking it, and starting it.
 
 import { remember } from "../common/address.js";
-import { api } from "../common/api.js";
+import { api, startRun } from "../common/api.js";
 import { button, card, field, fill, h, row, select } from "../common/dom.js";
 import { onService, refreshQueue } from "../common/service.js";
 import { action, attempt, inTurn, loaded, problemLine, whenQuiet } from "../common/tasks.js";
@@ -70,7 +70,7 @@ function sequenceCards(suites, first, signal) {
   const queue = action(problem, async () => {
     const json = request();
     await startIfConfirmed(await api("/plans", { json }), "start", async () => {
-      await api("/runs", { json });
+      await startRun("/runs", json);
       await refreshQueue();
       scrollTo(0, 0);
     });

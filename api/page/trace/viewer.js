@@ -97,7 +97,8 @@ export class Viewer {
   }
 
   goToPeak({ start_s, length_s }) {
-    const binS = KEPT_BIN_S[this.run.sources[0].captures[0].keep];
+    const { keep, pruned, period_s } = this.run.sources[0].captures[0];
+    const binS = KEPT_BIN_S[keep] || pruned * BIN_SAMPLES * period_s;
     const leastS = Math.max(SAMPLES_AROUND_A_PEAK * this.run.period_s, BINS_AROUND_A_PEAK * binS);
     const [middleS, halfS] = [start_s + length_s / 2, Math.max(length_s * 4, leastS) / 2];
     this.jump([middleS - halfS, middleS + halfS]);

@@ -1,9 +1,6 @@
-"""Commands on the bench itself."""
+"""`rig sim`."""
 
 import json
-import os
-import sys
-import threading
 import time
 from pathlib import Path
 from typing import Annotated
@@ -11,54 +8,13 @@ from typing import Annotated
 import typer
 
 from api.cli.context import (
-    BenchFile,
-    Data,
     Json,
-    Place,
     deferred_interrupts,
-    read_bench,
     validated_options,
 )
 from rig.errors import BadInput, InstrumentError
 
 _WRITTEN_BY_SIM = "# Written by `rig sim`, and valid while it runs.\n"
-
-
-def serve(
-    context: typer.Context,
-    bench: BenchFile = None,
-    host: Annotated[str, typer.Option(help="A loopback address.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8250,
-    data: Data = None,
-    with_stdin: Annotated[
-        bool, typer.Option("--with-stdin", help="End when stdin closes.")
-    ] = False,
-) -> None:
-    """Serve the REST API for one bench."""
-    from api.rest import app
-
-    config = read_bench(bench)
-    with (
-        deferred_interrupts() as interrupted,
-        app.listen(host, port) as listener,
-        Place.of(context, data).local_service(config) as service,
-    ):
-        state = service.bench_state()
-        if state.error:
-            print(f"rig: warning: {state.error}", file=sys.stderr)
-        address = f"[{host}]" if ":" in host else host
-        label = " (simulated)" if state.simulated else ""
-        url = f"http://{address}:{listener.getsockname()[1]}"
-        print(f"Serving {state.name}{label} at {url}", file=sys.stderr, flush=True)
-        if with_stdin:
-            threading.Thread(target=_set_at_end_of_input, args=[interrupted], daemon=True).start()
-        app.serve(service, listener, interrupted)
-
-
-def _set_at_end_of_input(event: threading.Event) -> None:
-    while os.read(sys.stdin.fileno(), 4096):
-        pass
-    event.set()
 
 
 def sim(

@@ -1,0 +1,72 @@
+"""`rig serve`."""
+
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from api.cli.context import BenchFile, Data, Place, deferred_interrupts, read_bench
+from rig.errors import BadInput
+
+_LOG_LEVELS = "info", "warning", "error"
+
+
+def serve(
+    context: typer.Context,
+    bench: BenchFile = None,
+    host: Annotated[str, typer.Option(help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="0 picks a free one.")] = 8250,
+    tokens: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Lines of `operator|reader NAME TOKEN`. Or $RIG_TOKEN."),
+    ] = None,
+    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
+    tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
+    max_upload: Annotated[str, typer.Option(metavar="SIZE", help="Of one request.")] = "200GB",
+    log_level: Annotated[str, typer.Option(help="info, warning or error.")] = "info",
+    data: Data = None,
+    with_stdin: Annotated[
+        bool, typer.Option("--with-stdin", help="End when stdin closes.")
+    ] = False,
+) -> None:
+    """Serve the page and the REST API for one bench."""
+    from api.rest.server import Listening, Server
+    from api.rest.tokens import Tokens
+    from rig.units import parse_bytes
+
+    if log_level not in _LOG_LEVELS:
+        raise BadInput(f"--log-level: choose from {', '.join(_LOG_LEVELS)}.")
+    options = Listening(host, port, Tokens(tokens), tls_cert, tls_key, parse_bytes(max_upload))
+    warnings, config = options.check(), read_bench(bench)
+    for name in ("RIG_TOKEN", "RIG_READ_TOKEN"):  # fio, ssh and the like need not see them
+        os.environ.pop(name, None)
+    logging.basicConfig(
+        level=log_level.upper(),
+        format="%(asctime)s %(levelname)s %(message)s",
+        datefmt="%Y-%m-%dT%H:%M:%S%z",
+    )
+    with (
+        deferred_interrupts() as interrupted,
+        options.listen() as listener,
+        Place.of(context, data).local_service(config) as service,
+    ):
+        state = service.bench_state()
+        for warning in filter(None, [*warnings, state.error]):
+            print(f"rig: warning: {warning}", file=sys.stderr)
+        label = " (simulated)" if state.simulated else ""
+        print(
+            f"Serving {state.name}{label} at {options.url(listener)}", file=sys.stderr, flush=True
+        )
+        if with_stdin:
+            threading.Thread(target=_set_at_end_of_input, args=[interrupted], daemon=True).start()
+        Server(service, options, interrupted).run([listener])
+
+
+def _set_at_end_of_input(event: threading.Event) -> None:
+    while os.read(sys.stdin.fileno(), 4096):
+        pass
+    event.set()

@@ -1,0 +1,59 @@
+"""Routes for looking after a service: its health, its audit log and its stored data."""
+
+import shutil
+from typing import Annotated
+
+from fastapi import Query, Request, Response
+
+from api.rest.common import Live, RunId, new_router
+from rig import audit
+from rig.capture import RESERVE_BYTES
+from rig.errors import RigError
+from rig.models.upkeep import AuditEntry, Pruning, ServiceHealth, Verification
+
+router = new_router("upkeep")
+
+
+@router.get("/health", responses={503: {"model": ServiceHealth}})
+def get_health(service: Live, response: Response) -> ServiceHealth:
+    """Whether it can take and store a run. It needs no token, and asks nothing of the meter."""
+    problems = ["The runner has stopped. Restart the service."] * (not service.is_working)
+    try:
+        service.store.catalog.newest(1, 0)
+        if shutil.disk_usage(service.store.folder).free < 2 * RESERVE_BYTES:
+            problems.append("The disk has under 1 GiB free. See `rig prune`.")
+    except (RigError, OSError):
+        problems.append("The data directory cannot be read. Run `rig verify`.")
+    response.status_code = 503 if problems else 200
+    return ServiceHealth(ok=not problems, problems=problems)
+
+
+@router.get("/audit")
+def get_audit(
+    service: Live, limit: Annotated[int, Query(ge=1, le=100_000)] = 100
+) -> list[AuditEntry]:
+    """The latest changes of power and settings, and destructive steps. Oldest first."""
+    return service.audit(limit)
+
+
+@router.post("/verifications")
+def verify_data(
+    service: Live,
+    run: Annotated[list[str] | None, Query(description="Default: all stored data.")] = None,
+    repair: bool = True,
+) -> Verification:
+    """Hold stored files against their checksums, and rebuild damaged summaries."""
+    return service.verify(run or [], repair, lambda _: None)
+
+
+@router.post("/runs/{run_id}/prune")
+def prune_run(service: Live, run_id: RunId, dry_run: bool = False) -> Pruning:
+    """Delete a run's samples for good. Its figures and summaries stay."""
+    return service.prune(run_id, dry_run)
+
+
+@router.post("/tickets", status_code=201)
+async def new_ticket(request: Request) -> str | None:
+    """Stands for your token in one GET within a minute, as `?ticket=`. Null if none is needed."""
+    tokens = request.app.state.tokens
+    return tokens.new_ticket(audit.who()) if tokens else None

@@ -1,0 +1,48 @@
+"""Deleting a run's samples, and keeping its figures and summaries."""
+
+from rig.models.run import Capture, Run
+from rig.models.upkeep import Pruning
+from rig.store import Store
+from rig.trace import checksums
+from rig.trace.writer import thin
+from rig.upkeep.capture_check import damaged_files
+
+_LONGEST_BIN_S = 1
+
+
+def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
+    with store.holding_ended(run_id) as run:
+        result = Pruning(run_id=run.id, name=run.name, freed_bytes=0)
+        captures = [it for it in run.captures if _sample_bytes(store, run, it)]
+        reasons = (_why_not(store, run, it, dry_run) for it in captures)
+        if reason := next(filter(None, reasons), None if captures else "it has no samples"):
+            return result.model_copy(update={"skipped": reason})
+        result.freed_bytes = sum(_sample_bytes(store, run, it) for it in captures)
+        if dry_run:
+            return result
+        store.audit.add(f"Pruning the samples of {run.name}.", run.id)
+        for capture in captures:
+            folder = store.run_folder(run.id) / capture.folder
+            manifest = store.trace(run, capture).manifest
+            manifest.model_copy(update={"pruned": True}).save(folder)
+            capture.pruned, capture.checksum = True, checksums.list_sha256(folder)
+            store.catalog.save(run)
+            thin(folder, [])
+            result.freed_bytes -= _sample_bytes(store, run, capture)
+    return result
+
+
+def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
+    files = (store.run_folder(run.id) / capture.folder).glob("samples/*.parquet")
+    return sum(path.stat().st_size for path in files)
+
+
+def _why_not(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
+    manifest = store.trace(run, capture).manifest
+    if manifest.channel("time"):
+        return "its uneven times are stored with its samples"
+    if manifest.bin_samples * manifest.period_s > _LONGEST_BIN_S:
+        return f"its bins are over {_LONGEST_BIN_S} s long, and its samples few"
+    if not is_quick and damaged_files(store.run_folder(run.id) / capture.folder):
+        return "it is damaged, so run `rig verify` first"
+    return None

@@ -1,0 +1,48 @@
+"""Waiting for a meter that was lost in the middle of a sequence."""
+
+import time
+
+from rig.errors import Cancelled, InstrumentError, RigError
+from rig.units import rough_duration
+from sequences.execution import Execution
+from sequences.power import PowerControl
+
+_RETRY_S = 2
+
+
+def meter_fault(execution: Execution, error: Exception) -> str | None:
+    """Why the samples stopped, if they did. A limit's trip is never tried again."""
+    if isinstance(error, Cancelled):
+        return None
+    try:
+        if execution.captures.status().tripped:
+            return None
+        execution.check_meter()
+    except RigError as fault:
+        return str(fault)
+    return None
+
+
+def await_meter(execution: Execution, power: PowerControl, cause: str, limit_s: float) -> None:
+    """Until the same meter answers. It switches nothing on."""
+    known, deadline_s = execution.run.sources[0].meter, time.monotonic() + limit_s
+    assert known
+    while True:
+        again_s = time.monotonic() + _RETRY_S
+        while time.monotonic() < again_s:
+            execution.raise_if_aborted()
+            time.sleep(0.05)
+        try:
+            found = execution.bench.instrument.identity()
+            power.check_ready(needs_power=True)
+            break
+        except InstrumentError as error:
+            if time.monotonic() > deadline_s:
+                waited = rough_duration(limit_s)
+                raise InstrumentError(f"{cause} It was not back within {waited}: {error}") from None
+        except RigError as refusal:
+            raise InstrumentError(
+                f"{cause} It is back, but the run cannot go on. {refusal}"
+            ) from None
+    if (found.model, found.serial) != (known.model, known.serial):
+        raise InstrumentError(f"{cause} Another meter answers now: {found.model} {found.serial}.")
