@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+ROUNDS ?= 1000
 BIOME ?= $(shell command -v biome)
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-drives test-suites test-runs test-install test-qis test-qemu test-page lint bench wheel clean
+.PHONY: demo test test-instruments test-drives test-suites test-faults test-runs test-install test-qis test-qemu test-page lint fuzz bench wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -20,8 +21,11 @@ test-drives: .venv/installed-dev
 test-suites: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m suites
 
+test-faults: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m faults
+
 test-runs: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m 'instruments or drives or suites'
+	$(BIN)/pytest -n 2 -m 'instruments or drives or suites or faults'
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
@@ -42,6 +46,9 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 	$(if $(BIOME)$(CI),$(or $(BIOME),biome) check --error-on-warnings,@echo 'Biome is not installed, so the page is not linted')
 
+fuzz: .venv/installed-dev
+	RIG_FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -n 2 -m '' --timeout 0 tests/fuzz
+
 bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m tests.support.isolated $(BIN)/python -m benchmarks.meters
@@ -51,6 +58,7 @@ bench: .venv/installed-qis
 	$(BIN)/python -m benchmarks.store
 	$(BIN)/python -m benchmarks.exchange
 	$(BIN)/python -m benchmarks.page
+	$(BIN)/python -m benchmarks.kills
 
 wheel: .venv/installed-dev
 	$(BIN)/python -m build --wheel

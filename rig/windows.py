@@ -40,7 +40,9 @@ def window_parts(
         if trace.index_at(from_s) < min(trace.index_at(to_s), trace.end_index):
             parts.append(Part(capture, trace, *window_indices(trace, from_s, to_s)))
     if not parts:
-        raise BadInput("The window holds no sample. See each capture's `start_s`.", "start_s")
+        raise BadInput(
+            "The window holds no sample, as the run had paused or ended. Choose another.", "start_s"
+        )
     return parts
 
 
@@ -53,7 +55,13 @@ def window_figures(
         if logic := store.logic_trace(run, part.capture):
             add_logic_lines(figures[-1], part.trace, logic)
         shift_power(figures[-1], part.capture.start_s)
-    return joined_figures(figures).model_copy(update={"simulated": run.simulated})
+    joined = joined_figures(figures).model_copy(update={"simulated": run.simulated})
+    from_s, to_s = min(start_s or joined.start_s, joined.start_s), max(end_s or 0, joined.end_s)
+    length_s = joined.end_s - joined.start_s
+    if len(run.sources[0].captures) > 1 and to_s - from_s > length_s + 2 * (run.period_s or 0):
+        joined.coverage *= length_s / (to_s - from_s)
+        joined.warnings.append("The window reaches into a pause of the run, which is left out.")
+    return joined
 
 
 def window_view(

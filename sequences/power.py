@@ -27,6 +27,7 @@ class PowerControl:
         self._supply = supply
         self._low_rails = [rail for rail in config.rails if rail in LOW_RAILS]
         self._last_set_v: dict[str, float] = {}  # for a supply that will not say
+        self.changes = 0
 
     def state(self, simulated: bool) -> PowerState:
         outputs = self._supply.outputs()
@@ -256,6 +257,7 @@ class PowerControl:
         audit.note(f"Setting {rail} to {volts:g} V.")
         self._supply.set_voltage(rail, volts)
         self._last_set_v[rail] = volts
+        self.changes += 1
         read_back_v = self._supply.outputs().set_v.get(rail)
         if read_back_v is not None and abs(read_back_v - volts) > _SETPOINT_TOLERANCE_V:
             raise InstrumentError(
@@ -266,6 +268,7 @@ class PowerControl:
     def _switch(self, on: bool) -> None:
         audit.note(f"Switching the outputs {'on' if on else 'off'}.")
         self._supply.set_output(on)
+        self.changes += 1
         if self._supply.outputs().on == (not on):
             raise InstrumentError(
                 f"The meter took the command, but its outputs are still {'off' if on else 'on'}. "

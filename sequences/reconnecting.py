@@ -8,6 +8,7 @@ from sequences.execution import Execution
 from sequences.power import PowerControl
 
 _RETRY_S = 2
+_BACKING_OFF = 8  # a meter that is too hot answers at once, but needs time
 
 
 def meter_fault(execution: Execution, error: Exception) -> str | None:
@@ -23,12 +24,15 @@ def meter_fault(execution: Execution, error: Exception) -> str | None:
     return None
 
 
-def await_meter(execution: Execution, power: PowerControl, cause: str, limit_s: float) -> None:
+def await_meter(
+    execution: Execution, power: PowerControl, cause: str, limit_s: float, earlier_losses: int
+) -> None:
     """Until the same meter answers. It switches nothing on."""
     known, deadline_s = execution.run.sources[0].meter, time.monotonic() + limit_s
     assert known
+    pause_s = min(_RETRY_S * _BACKING_OFF**earlier_losses, limit_s)
     while True:
-        again_s = time.monotonic() + _RETRY_S
+        again_s, pause_s = time.monotonic() + pause_s, _RETRY_S
         while time.monotonic() < again_s:
             execution.raise_if_aborted()
             time.sleep(0.05)

@@ -110,7 +110,7 @@ class Service(Results):
 
     def run_reading(self) -> LiveReading:
         """Empty between runs."""
-        reading = LiveReading(simulated=self._bench.is_simulated)
+        reading = LiveReading(simulated=self._bench.is_simulated, power_changes=self._power.changes)
         if (current := self._current) and (folder := current.captures.folder):
             reading.run_id, reading.simulated = current.run.id, current.run.simulated
             try:

@@ -1,6 +1,7 @@
 """Running a sequence's steps, and its teardown however they end."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Callable, Iterator
 
@@ -70,7 +71,7 @@ class SequenceRun:
         self._open()
 
     def _take_steps(self) -> None:
-        for reconnects_left in range(self._sequence.reconnects, -1, -1):
+        for losses in itertools.count():
             try:
                 for planned in self._plan.steps:
                     if planned.phase != "teardown":
@@ -78,15 +79,16 @@ class SequenceRun:
                 return
             except Exception as error:
                 self._blame(planned, error)
-                if not (reconnects_left and (cause := meter_fault(self._execution, error))):
+                may_reconnect = losses < self._sequence.reconnects
+                if not (may_reconnect and (cause := meter_fault(self._execution, error))):
                     raise
-            self._reconnect(cause, planned)
+            self._reconnect(cause, planned, losses)
 
-    def _reconnect(self, cause: str, lost: PlannedStep) -> None:
+    def _reconnect(self, cause: str, lost: PlannedStep, earlier_losses: int) -> None:
         execution, sequence, lost_s = self._execution, self._sequence, time.monotonic()
         execution.log(f"Waiting to reconnect, at {lost.name!r}. {cause}")
         execution.tell("reconnecting")
-        await_meter(execution, self._power, cause, sequence.reconnect_limit_s)
+        await_meter(execution, self._power, cause, sequence.reconnect_limit_s, earlier_losses)
         execution.renew_captures()
         self._begin(steps_to_resume(sequence, set(execution.run.steps_done)))
         execution.run.note(

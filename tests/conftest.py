@@ -33,7 +33,8 @@ def missing(reason):
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
-    monkeypatch.delenv("RIG_URL", raising=False)
+    for name in ("RIG_URL", "RIG_TOKEN", "RIG_READ_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # hundreds of processes start
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
     monkeypatch.setenv("RIG_DATA", str(tmp_path / "data"))

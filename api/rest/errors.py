@@ -56,6 +56,8 @@ def add_error_handlers(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     def routing(request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, RecursionError):
+            return problem(422, "The body nests too deeply. Simplify it.")
         if error.status_code in (408, 413):
             return problem(error.status_code, error.detail)
         where = f"{request.method} {request.url.path}"

@@ -31,7 +31,8 @@ def export_run(
             update={"segment": request.segment and redactor.text(request.segment)}
         )
     name = f"{slug(run.name, 40) or 'run'}-{run.id[:8]}"
-    name += f"-{slug(request.segment, 40)}".rstrip("-") if request.segment else ""
+    part = next((it.name for it in run.segments if it.id == request.segment), request.segment)
+    name += f"-{slug(part, 40)}".rstrip("-") if part else ""
     name += "-simulated" * run.simulated + FILE_TYPES[request.format].suffix
     note = ExportNote(file_name=name, bin_s=None, simulated=run.simulated, notes=[])
     if request.format == "archive":

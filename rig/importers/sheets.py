@@ -23,6 +23,8 @@ def zip_members(file: Upload) -> list[str]:
     try:
         with zipfile.ZipFile(file.path) as packed:
             members = packed.infolist()
+        if any(it.header_offset < 0 for it in members):
+            raise zipfile.BadZipFile
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         raise BadInput(f"{file.label} is a damaged or cut zip file. Copy it again.") from None
     # A logic line that never changes does pack so well, and is read a piece at a time.

@@ -21,6 +21,7 @@ class LiveReading(Model):
     simulated: bool
     run_id: str | None = Field(None, description="Null if these samples are not being kept.")
     error: str | None = None
+    power_changes: int = Field(0, description="When it rises, GET /bench/power has news.")
     polled: bool = False
     mean_w: float | None = None
     rails: dict[str, RailFigures] = {}

@@ -1,6 +1,7 @@
 """The operator's path, in Chromium, against a real `rig serve`."""
 
 import re
+import signal
 import zipfile
 from urllib.parse import parse_qsl
 
@@ -73,10 +74,12 @@ def test_the_bench_is_watched_switched_and_recorded_across_a_restart(rig, page, 
     press(outputs, "Switch on")
     expect(outputs.locator(".badge")).to_have_text("on")
 
-    http.process.terminate()
     page.refusals.append("net::ERR_")
+    http.process.send_signal(signal.SIGSTOP)
     expect(page.get_by_text("Reconnecting")).to_be_visible()
     expect(live.locator(".total")).to_have_text("-")
+    http.process.terminate()
+    http.process.send_signal(signal.SIGCONT)
     http.process.wait(30)
     rig.serve(*bench, "--port", http.url.rpartition(":")[2])
     expect(live.locator(".total")).to_contain_text("mW")
@@ -88,6 +91,8 @@ def test_the_bench_is_watched_switched_and_recorded_across_a_restart(rig, page, 
     page.keyboard.press("Enter")
     expect(page.get_by_text(f"Marked {MARKUP} at")).to_be_visible()
     expect(live).to_contain_text("The run keeps these samples")
+    http.post("/bench/power", json={"on": False})
+    expect(outputs.locator(".badge")).to_have_text("off")
     press(page, "Stop and see figures")
     expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
     expect(region(page, "Segments").get_by_role("button", name=MARKUP)).to_be_visible()
@@ -104,6 +109,8 @@ def test_a_sequence_is_checked_confirmed_cancelled_and_resumed(rig, page):
     press(page, "Edit as YAML")
     editor = page.get_by_label("Sequence in YAML")
     expect(editor).to_have_value(re.compile("name: demo"))
+    expect(page.get_by_text("With duration = 10 min")).to_be_visible()
+    press(page, "Use the YAML's own")
 
     page.refusals.append("status of 422")
     editor.fill(SEQUENCE.replace("settle", "setle"))
@@ -183,12 +190,17 @@ def test_a_trace_zooms_to_one_sample_and_its_address_holds_the_view(rig, page, t
     expect(page.locator("output")).to_contain_text("4 s in view")
 
 
-def test_runs_are_found_labelled_compared_downloaded_and_deleted(rig, page):
+def test_runs_are_found_labelled_compared_downloaded_and_deleted(rig, page, monkeypatch):
+    monkeypatch.setenv("RIG_TOKEN", token := "0123456789abcdef")
     http = rig.serve()
+    http.headers["Authorization"] = f"Bearer {token}"
     for name in ("first", "second"):
         form = {"file": (name, ramp(8)), "fio": fio_result()}
         http.post("/imports", files=form, params={"offset": "3.000"}).raise_for_status()
     page.goto(f"{http.url}/#/compare")
+    page.refusals.append("status of 401")
+    page.get_by_label("Token", exact=True).fill(token)
+    page.keyboard.press("Enter")
     dialog, rows = page.get_by_role("dialog"), region(page, "Runs").locator("tbody tr")
     press(rows.nth(0), "Name its drive")
     dialog.get_by_label("Name").fill(f"drive {MARKUP}")

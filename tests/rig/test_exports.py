@@ -14,48 +14,16 @@ import openpyxl
 import pyarrow.parquet as pq
 import pytest
 
-from rig.analysis.segments import window_segment
 from rig.errors import BadInput, NotFound, Refused, StorageError
 from rig.exports.export import export_run
 from rig.models.drive import DriveIdentity
 from rig.models.exports import ExportRequest
 from rig.models.labels import DriveChange
-from rig.models.run import Capture, MeterIdentity, Run, Source
 from rig.store import Store
-from rig.trace.manifest import Manifest
-from rig.trace.writer import thin
+from rig.windows import window_figures
 from tests.support.past_runs import ramp
-from tests.support.traces import CHANNELS, random_samples, true_watts, write_trace
-
-HOSTILE = '=1+1,"<b>µ</b>";../x'
-INDICES = np.r_[0:3000, 4100:6000]
-SAMPLES = random_samples(np.random.default_rng(6), len(INDICES))
-WATTS = true_watts(SAMPLES)
-
-
-def stored(store, indices=INDICES, samples=SAMPLES, keep="full", starts_s=(0,), **fields):
-    """With a segment from 4 to 8 ms."""
-    run = Run(**{"name": HOSTILE, "kind": "recording", "state": "finished"} | fields)
-    meter = MeterIdentity(url="quarch+tcp://ppm-7.lab.example", serial="QTL1999-06-021")
-    run.sources = [Source(name="meter", meter=meter)]
-    manifest = Manifest.plan(4e-6, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
-    for number, start_s in enumerate(starts_s):
-        folder = store.run_folder(run.id) / f"meter-{number}"
-        write_trace(folder, manifest, indices, samples, np.random.default_rng(0))
-        shape = {"period_s": 4e-6, "samples": len(samples), "keep": keep, "channels": CHANNELS}
-        run.sources[0].captures.append(Capture(folder=folder.name, start_s=start_s, **shape))
-        run.segments = run.segments or [
-            window_segment(run, store.trace(run), HOSTILE, (1000, 2000))
-        ]
-        thin(folder, [])
-    run.period_s, run.samples = 4e-6, len(samples) * len(starts_s)
-    store.catalog.save(run)
-    return run
-
-
-def export(store, run, **asked):
-    note, chunks = export_run(store, run, ExportRequest.model_validate(asked))
-    return note, b"".join(chunks)
+from tests.support.stored import HOSTILE, INDICES, SAMPLES, WATTS, export, stored
+from tests.support.traces import random_samples, true_watts
 
 
 def rows_of(content, delimiter=","):
@@ -145,6 +113,8 @@ def test_a_resumed_run_keeps_its_pause(store):
     run = stored(store, starts_s=(0, 100))
     times_s = column(rows_of(export(store, run, raw=True)[1]), "time_s")
     assert times_s == pytest.approx(np.r_[INDICES * 4e-6, 100 + INDICES * 4e-6])
+    into_pause = window_figures(store, run, 99.988, 100.012)
+    assert (into_pause.coverage, "pause" in into_pause.warnings[0]) == (pytest.approx(0.5), True)
     with pytest.raises(BadInput, match="resumed"):
         export(store, run, format="sr")
 

@@ -112,7 +112,7 @@ def test_a_killed_capture_process_fails_only_its_own_run(bench):
     (worker,) = [pid for pid in descendants(os.getpid()) if "meter_worker" in command_line(pid)]
     os.kill(worker, signal.SIGKILL)
     run = ended(service, run)
-    assert (run.state, len(run.segments)) == ("failed", 1)
+    assert (run.state, len(run.segments)) == ("interrupted", 1)
     assert "capture process" in run.error
     assert not list(service.store.run_folder(run.id).rglob("*.journal"))
     assert ended(service, start(service, idle_step())).state == "finished"

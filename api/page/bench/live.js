@@ -1,6 +1,6 @@
 // Live readings, and a trace of the last half minute.
 
-import { api } from "../common/api.js";
+import { api, promptly } from "../common/api.js";
 import { card, field, fill, h, input, row, setText, table } from "../common/dom.js";
 import { quantity } from "../common/format.js";
 import { refreshBench } from "../common/service.js";
@@ -15,14 +15,16 @@ export function liveCard(signal) {
   const plot = new Plot("Power over the last 30 seconds", 230, signal);
   const [total, rails] = [h("p", { class: "total" }, "-"), h("div")];
   const [caption, problem, fault] = [h("span", { class: "muted" }), problemLine(), problemLine()];
-  let points = [];
+  let [points, lastNews] = [[], null];
   plot.draw({ range: [-SPAN_S, 0] });
 
   every(EVERY_MS, signal, async () => {
     let live = NO_READING;
     await attempt(problem, async () => {
-      live = await api("/bench/live", { signal });
-      if (live.error && live.error !== fault.textContent) refreshBench(); // a limit may have cut it
+      live = await api("/bench/live", { signal: promptly(signal) });
+      const news = `${live.power_changes} ${live.error}`; // a limit may have cut the outputs
+      if (news !== lastNews) refreshBench();
+      lastNews = news;
       setText(fault, live.error ?? "");
     });
     setText(total, quantity(live.mean_w, "W"));

@@ -1,11 +1,18 @@
 // The REST API.
 
+const POLL_DEADLINE_MS = 4000;
+
 /** Its message has the cause and the fix. A status of 0 means that nothing answered. */
 export class ApiError extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;
   }
+}
+
+/** For a poll, so that a service that hangs shows as one that is away. */
+export function promptly(signal) {
+  return AbortSignal.any([AbortSignal.timeout(POLL_DEADLINE_MS), signal].filter(Boolean));
 }
 
 export function apiUrl(path, query = {}) {

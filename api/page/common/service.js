@@ -1,6 +1,6 @@
 // What every view knows of the service: whether it answers, its bench, and its queue.
 
-import { ApiError, api } from "./api.js";
+import { ApiError, api, promptly } from "./api.js";
 import { every, inTurn } from "./tasks.js";
 
 const QUEUE_EVERY_MS = 1000;
@@ -31,7 +31,7 @@ export function watchService(signal) {
 export const refreshQueue = inTurn(async () => {
   const ids = () => service.queue.map((run) => run.id).join();
   const before = ids();
-  await refresh("queue", "/bench/queue");
+  await refresh("queue", "/bench/queue", promptly());
   if (ids() === before) return;
   events.dispatchEvent(new Event("runs"));
   if (!service.queue.length) benchReadMs = -Infinity;
@@ -39,10 +39,10 @@ export const refreshQueue = inTurn(async () => {
 
 export const refreshBench = inTurn(() => refresh("bench", "/bench"));
 
-async function refresh(name, path) {
+async function refresh(name, path, signal) {
   let isOnline = true;
   try {
-    const fresh = await api(path);
+    const fresh = await api(path, { signal });
     if (JSON.stringify(fresh) !== JSON.stringify(service[name])) {
       service[name] = fresh;
       events.dispatchEvent(new Event(name));

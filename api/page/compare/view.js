@@ -17,7 +17,7 @@ const SEARCH_AFTER_MS = 200;
 export function compareView({ query, signal }) {
   const picked = new Set(query.get("runs")?.split(",").filter(Boolean));
   const charts = new Charts(query, signal);
-  const [list, problem] = [h("div", { class: "tall" }, empty("Loading…")), problemLine()];
+  const [list, problem] = [h("div", { class: "tall runs" }, empty("Loading…")), problemLine()];
   const tally = h("span", { class: "row" });
   let limit = PAGE;
 
@@ -104,7 +104,11 @@ export function compareView({ query, signal }) {
 
   onService(["runs", "connection"], signal, showList);
   showList();
-  showPicked();
+  const dropIfDeleted = (id) =>
+    api(`/runs/${encodeURIComponent(id)}`, { query: { segments: false }, signal }).catch(
+      (error) => error.status === 404 && picked.delete(id),
+    );
+  Promise.all([...picked].map(dropIfDeleted)).then(() => signal.aborted || showPicked());
   const uploads = h(
     "span",
     { class: "row end" },

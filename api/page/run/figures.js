@@ -69,7 +69,11 @@ function segmentRows(segment, checks, viewer) {
   const show = () => viewer.showRange([segment.start_s, segment.end_s]);
   const cells = [
     [
-      button(name, show, { class: "link", name: id }),
+      button(name, show, {
+        class: "link",
+        name: id,
+        title: `${segment.start_s} to ${segment.end_s} s`,
+      }),
       idle && h("div", { class: "muted" }, `${idle.label}: ${idle.text}`),
     ],
     [badge(OUTCOMES.find((it) => outcomes.includes(it))), badge(idle?.verdict)],

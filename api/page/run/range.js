@@ -1,7 +1,8 @@
 // The figures of a selected range, and saving it as a segment.
 
 import { api } from "../common/api.js";
-import { button, facts, field, fill, h, input, submit, warnings } from "../common/dom.js";
+import { ask } from "../common/dialog.js";
+import { button, facts, field, fill, h, input, setText, submit, warnings } from "../common/dom.js";
 import { count, duration, quantity, runTime } from "../common/format.js";
 import { action, attempt, inTurn, problemLine } from "../common/tasks.js";
 import { askToExport } from "./export.js";
@@ -19,8 +20,11 @@ export class RangePanel {
     Object.assign(this, { runId, viewer, signal, onSaved });
     const onsubmit = (event) => {
       event.preventDefault();
-      viewer.select(this.edges.map((it) => it.valueAsNumber).sort((a, b) => a - b));
+      const [startS, endS] = this.edges.map((it) => it.valueAsNumber).sort((a, b) => a - b);
+      if (startS < endS) viewer.select([startS, endS]);
+      else setText(this.problem, "That range has no length. Put its end after its start.");
     };
+    const oninput = () => this.withdraw();
     const [from, to] = this.edges;
     const typed = [
       field("From, s", from),
@@ -31,7 +35,7 @@ export class RangePanel {
     const forms = h(
       "div",
       { class: "row" },
-      h("form", { class: "row", onsubmit }, typed),
+      h("form", { class: "row", onsubmit, oninput }, typed),
       this.actions,
     );
     this.element = h(
@@ -44,11 +48,21 @@ export class RangePanel {
   }
 
   show(range) {
+    this.withdraw();
     this.range = range;
     for (const [at, edge] of this.edges.entries()) edge.value = range ? runTime(range[at]) : "";
+    this.refresh();
+  }
+
+  /** What is shown must never be of other edges than those in the fields. */
+  withdraw() {
+    this.range = null;
     fill(this.figures);
     fill(this.actions);
-    this.refresh();
+  }
+
+  onNewSamples(afterS) {
+    if (this.range?.[1] >= afterS) this.refresh();
   }
 
   async fetchFigures() {
@@ -77,14 +91,19 @@ export class RangePanel {
     ]);
     found.className = "tiles";
     fill(this.figures, found, warnings(power.warnings));
-    fill(this.actions, this.saveForm(start_s, end_s));
+    if (!this.actions.firstChild) fill(this.actions, this.saveForm(start_s, end_s));
   }
 
   saveForm(start_s, end_s) {
-    const onsubmit = action(this.problem, async ({ name }) => {
-      const query = { window: `${name}=${start_s}:${end_s}` };
-      await api(`/runs/${this.runId}/analyses`, { method: "POST", query });
-      await this.onSaved();
+    const onsubmit = action(this.problem, ({ name }) => {
+      const act = async () => {
+        const query = { window: `${name}=${start_s}:${end_s}` };
+        await api(`/runs/${this.runId}/analyses`, { method: "POST", query });
+        await this.onSaved();
+      };
+      if (!this.viewer.run.segments.some((it) => it.added && it.name === name)) return act();
+      const body = h("p", {}, "This range takes the place of the segment of that name.");
+      ask({ title: `Replace ${name}?`, body, verb: "Replace it", isDangerous: true, act });
     });
     return h(
       "form",

@@ -30,6 +30,7 @@ function runPage(first, query, signal) {
     fill(noTrace, hasEnded(run) ? "This run has no samples." : "Waiting for its first samples…");
     noTrace.hidden = run.samples > 0;
     viewer.element.hidden = panel.element.hidden = !run.samples;
+    panel.onNewSamples(viewer.endS);
     return run.samples && viewer.show(run);
   };
   const show = () => {

@@ -2,9 +2,11 @@
 
 import { field, h, input, select } from "../common/dom.js";
 
-export function parameterForm({ parameters, scales }, onEdit) {
+export function parameterForm({ parameters, scales }, given, onEdit) {
   const controls = Object.entries(parameters).map(([name, value]) =>
-    name === "scale" ? select(name, [...new Set([value, ...Object.keys(scales)])]) : input(name),
+    name === "scale"
+      ? select(name, [...new Set([value, ...Object.keys(scales)])], given[name])
+      : input(name, { value: given[name] }),
   );
   const showDefaults = () => {
     const defaults = {

@@ -1,5 +1,6 @@
 // What a run would do, and the question before one that destroys data or cuts power.
 
+import { ApiError } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { badge, facts, h, table, warnings } from "../common/dom.js";
 import { bytes, duration } from "../common/format.js";
@@ -26,14 +27,24 @@ export function planSummary(plan) {
     h(
       "div",
       { class: "tall", tabindex: 0 },
-      table([`${plan.steps.length} steps`, "", "time"], rows, 2),
+      table([`steps (${plan.steps.length})`, "", "time"], rows, 2),
     ),
   ];
 }
 
-export async function startIfConfirmed(plan, verb, act) {
+/** The plan is fetched again at the answer, as the drive or the service may have been changed. */
+export async function startIfConfirmed(fetchPlan, verb, start) {
+  const plan = await fetchPlan();
   const dangers = dangersOf(plan);
-  if (!dangers.length) return act();
+  if (!dangers.length) return start();
+  const stakes = (it) => JSON.stringify([dangersOf(it), it.simulated]);
+  const act = async () => {
+    if (stakes(await fetchPlan()) === stakes(plan)) return start();
+    throw new ApiError(
+      "The bench has changed, so nothing was started. Go back, and look again.",
+      409,
+    );
+  };
   const takes = `It takes about ${duration(plan.planned_s)}.`;
   ask({
     title: `${plan.name}: are you sure?`,

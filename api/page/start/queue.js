@@ -78,7 +78,11 @@ export function runControl(run, problem, onChange = () => {}) {
     return button("Cancel", () => ask({ ...question, act: () => post("cancel") }), { name });
   }
   const resume = action(problem, async () =>
-    startIfConfirmed(await api(`/runs/${run.id}/resume`), "resume", () => post("resume")),
+    startIfConfirmed(
+      () => api(`/runs/${run.id}/resume`),
+      "resume",
+      () => post("resume"),
+    ),
   );
   return run.kind === "sequence" && run.state !== "finished" && button("Resume", resume, { name });
 }

@@ -15,18 +15,20 @@ const CHECK_AFTER_MS = 350;
 
 export function startView({ query, signal }) {
   const form = loaded(signal, async () =>
-    sequenceCards(await api("/suites", { signal }), query.get("suite") ?? "demo", signal),
+    sequenceCards(await api("/suites", { signal }), query, signal),
   );
   return [h("h1", {}, "Start a run"), queueCard(signal), form];
 }
 
-function sequenceCards(suites, first, signal) {
+function sequenceCards(suites, query, signal) {
+  const first = query.get("suite") ?? "demo";
   const [settings, summary] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
   const [fault, problem] = [problemLine(), problemLine()];
   let request;
 
   const check = inTurn(async () => {
     const json = request();
+    if (!signal.aborted) remember({ with: `${new URLSearchParams(json.parameters)}` });
     const isSound = await attempt(fault, async () => {
       fill(summary, planSummary(await api("/plans", { json, signal })));
     });
@@ -42,14 +44,16 @@ function sequenceCards(suites, first, signal) {
   };
   const editor = new Editor(onEdit);
 
-  const choose = (name) => {
+  const choose = (name, given = {}) => {
     const suite = suites.find((it) => it.name === name);
     chooser.value = suite ? name : OWN;
     remember({ suite: chooser.value });
     if (suite) {
-      const parameters = parameterForm(suite, onEdit);
+      const parameters = parameterForm(suite, given, onEdit);
       request = () => ({ suite: name, parameters: parameters.changed() });
-      const copy = action(problem, () => editor.copySuite(name, () => choose(OWN)));
+      const copy = action(problem, () =>
+        editor.copySuite(name, () => choose(OWN, parameters.changed())),
+      );
       fill(
         settings,
         h("p", {}, suite.description),
@@ -58,8 +62,15 @@ function sequenceCards(suites, first, signal) {
         row(button("Edit as YAML", copy)),
       );
     } else {
-      request = () => ({ yaml: editor.text });
-      fill(settings, editor.element, fault);
+      request = () => ({ yaml: editor.text, parameters: given });
+      const listed = Object.entries(given).map((pair) => pair.join(" = "));
+      const overrides =
+        listed.length > 0 &&
+        row(
+          `With ${listed.join(", ")}`,
+          button("Use the YAML's own", () => choose(OWN)),
+        );
+      fill(settings, overrides, editor.element, fault);
     }
     summary.ariaBusy = "true";
     check();
@@ -69,15 +80,19 @@ function sequenceCards(suites, first, signal) {
 
   const queue = action(problem, async () => {
     const json = request();
-    await startIfConfirmed(await api("/plans", { json }), "start", async () => {
-      await startRun("/runs", json);
-      await refreshQueue();
-      scrollTo(0, 0);
-    });
+    await startIfConfirmed(
+      () => api("/plans", { json }),
+      "start",
+      async () => {
+        await startRun("/runs", json);
+        await refreshQueue();
+        scrollTo(0, 0);
+      },
+    );
   });
   const start = button("Start", queue, { class: "primary", disabled: true });
-  onService(["connection", "runs"], signal, check);
-  choose(first);
+  onService(["connection", "runs", "bench"], signal, check);
+  choose(first, Object.fromEntries(new URLSearchParams(query.get("with") ?? "")));
   return h(
     "div",
     { class: "columns" },

@@ -88,7 +88,7 @@ export class Viewer {
   jump(range) {
     this.move(range);
     this.rememberRange(true);
-    this.plot.canvas.scrollIntoView({ block: "nearest" });
+    this.element.scrollIntoView({ block: "nearest" });
   }
 
   showRange([startS, endS]) {

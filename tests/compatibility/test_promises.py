@@ -1,0 +1,69 @@
+"""Programs written against a release keep working, and its data opens whole."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from rig.importers.options import ImportOptions
+from rig.importers.run import import_files
+from rig.models.documents import read_document
+from rig.models.reports import ReportSpec
+from rig.models.sequence import Sequence
+from rig.reports.content import compose
+from rig.store import Store
+from rig.text import Upload
+from sequences.results import Results
+from tests.compatibility.surface import REQUIRED, SNAPSHOT, surface
+
+RELEASED_DATA = sorted(Path(__file__).parent.glob("data-*.zip"))
+
+
+def test_nothing_is_taken_away_or_newly_required():
+    released, now = set(SNAPSHOT.read_text().splitlines()), surface()
+    assert sorted(it for it in released - now if not it.endswith(REQUIRED)) == []
+    assert sorted(now - released) == [], (
+        "Unless something old now requires more, run: python -m tests.compatibility.surface"
+    )
+
+
+def assert_holds(found, expected):
+    """Later releases may add fields."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value)
+    elif isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == (pytest.approx(expected) if isinstance(expected, float) else expected)
+
+
+@pytest.mark.parametrize("packed", RELEASED_DATA, ids=lambda path: path.stem)
+def test_released_data_opens_whole(packed, tmp_path):
+    with zipfile.ZipFile(packed) as files:
+        files.extractall(tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    results = Results(Store(tmp_path / "data"))
+    runs = [results.run(it.id) for it in results.runs(99)]
+
+    def plain(models):
+        return [it.model_dump(mode="json") for it in models]
+
+    assert_holds(plain(runs), expected["runs"])
+    assert_holds(plain(results.drives()), expected["drives"])
+    assert_holds(plain(results.audit(99)), expected["audit"])
+    stats = plain(results.stats(run_id, None, None) for run_id in expected["stats"])
+    assert_holds(stats, list(expected["stats"].values()))
+    assert results.verify([], False, lambda _: None).damage == []
+    assert Sequence.model_validate(runs[-1].sequence).steps
+    assert compose(
+        results.store, read_document(tmp_path / "report.yaml").validate(ReportSpec)
+    ).charts
+    shutil.rmtree(tmp_path / "data")
+    moved = import_files(
+        Store(tmp_path / "b"), [Upload(tmp_path / "archive.zip", "")], ImportOptions()
+    )
+    assert_holds(plain([moved]), expected["runs"][-1:])

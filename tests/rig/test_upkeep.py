@@ -1,0 +1,147 @@
+"""Damage to stored data, pruning, and backups."""
+
+import sqlite3
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from rig.errors import BadInput, StorageError
+from rig.store import Store
+from rig.upkeep.backup import back_up
+from rig.upkeep.prune import prune
+from rig.upkeep.verify import verify
+from rig.windows import window_figures, window_view
+from tests.support.stored import export, stored
+from tests.support.traces import random_samples, true_watts
+
+INDICES = np.r_[0:30_000, 41_000:60_500]
+SAMPLES = random_samples(np.random.default_rng(8), len(INDICES))
+WATTS = true_watts(SAMPLES)
+
+
+def checked(store, repair=True):
+    return verify(store, [], repair, lambda _: None)
+
+
+def figures(store, run):
+    power = window_figures(store, store.catalog.get(run.id), 0.001, 0.2)
+    return power.mean_w, power.peak_w["sample"], power.peak_w["1ms"], power.coverage
+
+
+def flip(path):
+    content = bytearray(path.read_bytes())
+    content[len(content) // 7] ^= 1
+    path.write_bytes(content)
+
+
+def rewrite(path):
+    """As a script that means well might."""
+    if path.suffix != ".parquet":
+        return path.write_text(path.read_text().replace("0.001", "0.002").replace("a", "b", 1))
+    table = pq.read_table(path)
+    doubled = (np.asarray(column) * 2 for column in table.columns)
+    return pq.write_table(table.from_arrays(list(doubled), table.column_names), path)
+
+
+HARMS = {
+    "missing": lambda path: path.unlink(),
+    "cut": lambda path: path.write_bytes(path.read_bytes()[:-20]),
+    "flipped": flip,
+    "rewritten": rewrite,
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+@pytest.mark.parametrize(
+    "name", ["samples", "bins0", "bins1", "gaps", "capture.json", "checksums.txt"]
+)
+def test_damage_is_found_mended_if_it_can_be_and_never_gives_a_wrong_figure(store, name, harm):
+    run, other = stored(store, INDICES, SAMPLES), stored(store)
+    inside = WATTS[(INDICES >= 250) & (INDICES < 50_000)]
+    true = figures(store, run)
+    assert true[:2] == pytest.approx((inside.mean(), inside.max()))
+    path = store.run_folder(run.id) / "meter-0" / name
+    HARMS[harm](next(path.iterdir()) if path.is_dir() else path)
+    try:
+        assert figures(store, run) == true
+    except StorageError as error:
+        assert "backup" in str(error)
+    assert export(store, other)
+
+    before = checked(store, repair=False)
+    assert (before.ok, before.runs, {it.run_id for it in before.damage}) == (False, 2, {run.id})
+    assert name in before.damage[0].detail
+    is_derived = name.startswith(("bins", "checksums"))
+    assert checked(store).ok == is_derived
+    if is_derived:
+        assert figures(store, run) == pytest.approx(true, rel=1e-12)
+        assert checked(store).damage == []
+
+
+def test_new_checksums_never_vouch_for_changed_samples(store):
+    folder = store.run_folder(stored(store, INDICES, SAMPLES).id) / "meter-0"
+    (folder / "checksums.txt").unlink()
+    flip(next((folder / "samples").iterdir()))
+    assert not checked(store).ok
+
+
+@pytest.mark.parametrize(("table", "is_mended"), [("bins1", True), ("bins0", False)])
+def test_a_thinned_run_is_mended_from_its_lowest_bins(store, table, is_mended):
+    run = stored(store, INDICES, SAMPLES, keep="1ms")
+    assert checked(store).damage == []
+    next(store.run_folder(run.id).glob(f"*/{table}/*")).unlink()
+    assert checked(store).ok == is_mended
+
+
+def test_a_changed_figure_in_the_catalog_is_not_served(store):
+    run, other = stored(store), stored(store)
+    with sqlite3.connect(store.folder / "catalog.sqlite") as database:
+        change = "json_set(document, '$.power.mean_w', 1)"
+        database.execute(f"UPDATE segments SET document = {change} WHERE run_id = ?", [run.id])
+    with pytest.raises(StorageError, match="was changed"):
+        store.catalog.get(run.id)
+    assert [it.run_id for it in checked(store).damage] == [run.id]
+    store.delete(run.id)
+    assert (checked(store).ok, store.catalog.get(other.id)) == (True, other)
+
+
+def test_pruning_keeps_figures_and_every_spike(store, load):
+    run = stored(store, INDICES, SAMPLES)
+    size_bytes = sum(it.stat().st_size for it in store.run_folder(run.id).glob("*/samples/*"))
+    assert [prune(store, run.id, asking).freed_bytes for asking in (True, False)] == [
+        size_bytes
+    ] * 2
+    pruned = store.catalog.get(run.id)
+    assert (pruned.segments, checked(store).damage) == (run.segments, [])
+    assert max(filter(None, window_view(store, pruned, None, None, 500).max_w)) == pytest.approx(
+        WATTS.max()
+    )
+    assert "Only 4 ms bins were kept" in window_figures(store, pruned, 0.001, 0.1).warnings[0]
+    assert (
+        load(export(store, pruned, format="archive")[1], into=Store(store.folder / "b")) == pruned
+    )
+    assert "Pruning" in store.audit.latest(1)[0].text
+
+
+def test_samples_that_are_still_needed_are_not_pruned(store, load):
+    damaged, slow = stored(store, INDICES, SAMPLES), load("Time (s),Power (W)\n0,1\n1,2\n")
+    flip(next(store.run_folder(damaged.id).glob("*/bins1/*")))
+    assert "verify" in prune(store, damaged.id, False).skipped
+    assert "over 1 s" in prune(store, slow.id, False).skipped
+    assert checked(store).ok
+
+
+def test_a_backup_shares_unchanged_files_and_overwrites_nothing(store, tmp_path):
+    first = stored(store)
+    back_up(store, tmp_path / "monday", None, lambda _: None)
+    second = stored(store)
+    assert back_up(store, tmp_path / "tuesday", tmp_path / "monday", lambda _: None) == 2
+    copy = Store(tmp_path / "tuesday")
+    assert (checked(copy).damage, copy.catalog.get(second.id)) == ([], second)
+    links = [
+        next(copy.run_folder(it.id).glob("*/samples/*")).stat().st_nlink for it in (first, second)
+    ]
+    assert links == [2, 1]
+    with pytest.raises(BadInput, match="not empty"):
+        back_up(store, tmp_path / "monday", None, lambda _: None)
