@@ -172,6 +172,11 @@ def test_a_rail_that_is_left_out_of_the_total_is_named(load, header, expected):
     assert expected in warning
 
 
+def test_an_absurd_sample_is_flagged(load):
+    run = load("Time (ms),Current (A)\n0,0.1\n1,900000\n2,0.1\n", volts="3.3")
+    assert "likely a stray value" in run.segments[0].warnings[0]
+
+
 def test_a_negative_mean_is_flagged(load):
     run = load("Time uS,Tot power uW\n0,1000000\n4,-2147483648\n8,1000000\n")
     assert "gives no power back" in run.segments[0].warnings[0]
