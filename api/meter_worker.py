@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from api.instruments import open_logic, open_meter
-from drivers.processes import keep_pandas_out
+from drivers.processes import tune_own_process
 from drivers.transcript import Transcript
 from rig.capture import CaptureOrder, CaptureStatus, Recorder
 from rig.errors import describe
@@ -70,7 +70,7 @@ class Worker:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    keep_pandas_out()
+    tune_own_process()
     role, bench, transcript = sys.argv[1:]
     worker = Worker(
         BenchConfig.model_validate_json(bench), role, Path(transcript) if transcript else None

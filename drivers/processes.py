@@ -5,8 +5,10 @@ It also runs at the far end of ssh, on Python 3.8.
 
 from __future__ import annotations
 
+import atexit
 import contextlib
 import ctypes
+import gc
 import os
 import resource
 import select
@@ -31,8 +33,10 @@ class _NoPandas:
             raise ModuleNotFoundError("powerrig does not use pandas", name=name)
 
 
-def keep_pandas_out() -> None:
-    """For our own processes. Arrow imports it mid-capture if it is installed, and that stalls."""
+def tune_own_process() -> None:
+    """For our processes only, never a user's."""
+    atexit.register(gc.freeze)  # or the exit walks every object first
+    # Arrow imports pandas mid-capture if it is installed, and that stalls.
     sys.meta_path.insert(0, _NoPandas())
 
 

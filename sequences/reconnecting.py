@@ -8,6 +8,7 @@ from sequences.execution import Execution
 from sequences.power import PowerControl
 
 _RETRY_S = 2
+_NOTICING_S = 10
 _BACKING_OFF = 8  # a meter that is too hot answers at once, but needs time
 
 
@@ -15,10 +16,14 @@ def meter_fault(execution: Execution, error: Exception) -> str | None:
     """Why the samples stopped, if they did. A limit's trip is never tried again."""
     if isinstance(error, Cancelled):
         return None
+    failed_ns, deadline_s = time.monotonic_ns(), time.monotonic() + _NOTICING_S
     try:
-        if execution.captures.status().tripped:
-            return None
-        execution.check_meter()
+        # A meter that is unplugged takes the drive's power with it, and the I/O may fail first.
+        while not (status := execution.captures.status()).tripped:
+            execution.check_meter()
+            if status.heard_until_ns > failed_ns or time.monotonic() > deadline_s:
+                break
+            time.sleep(0.05)
     except RigError as fault:
         return str(fault)
     return None

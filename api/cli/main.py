@@ -23,7 +23,7 @@ from api.cli import (
     upkeep,
 )
 from api.cli.context import Data, Place, Url
-from drivers.processes import keep_pandas_out
+from drivers.processes import tune_own_process
 from rig.errors import RigError, StorageError, describe
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -88,7 +88,7 @@ def main() -> None:
     """Exit status: 0 done, 1 the run failed or broke a limit, 2 bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not cost the table
-    keep_pandas_out()
+    tune_own_process()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin, in our workers too
     try:
         sys.exit(app(standalone_mode=False))

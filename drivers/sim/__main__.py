@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Protocol
 
-from drivers.processes import keep_pandas_out, raise_file_limit
+from drivers.processes import raise_file_limit, tune_own_process
 from drivers.sim.drive import SimulatedDrive
 from drivers.sim.host import HostServer
 from drivers.sim.loop import Loop
@@ -75,7 +75,7 @@ def serve(options: Options, folder: Path) -> None:
 def main() -> None:
     folder = Path(sys.argv[2])
     raise_file_limit()
-    keep_pandas_out()
+    tune_own_process()
     try:
         serve(Options.model_validate_json(sys.argv[1]), folder)
     except OSError as error:

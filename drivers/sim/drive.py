@@ -156,8 +156,10 @@ class SimulatedDrive:
         if allowed and allowed[-1] is not self.sleep and not self._in_background:
             self._enter(allowed[-1], now_s)
 
-    def mean_watts(self, edges_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    def mean_watts(self, edges_s: NDArray[np.float64]) -> NDArray[np.float64] | float:
         """The mean power between each two edges, which all lie in the past."""
+        if self._step_times_s[-1] <= edges_s[0]:
+            return self._step_watts[-1]
         times_s = np.array([*self._step_times_s, max(edges_s[-1], self._step_times_s[-1])])
         times_s[0] = min(edges_s[0], times_s[1])
         joules = np.concatenate([[0], np.cumsum(np.diff(times_s) * self._step_watts)])

@@ -1,5 +1,6 @@
 """The rails between a simulated supply and the drive: their levels, patterns and readings."""
 
+import functools
 import random
 import time
 
@@ -17,7 +18,12 @@ APERTURE_S = 0.02  # a single reading is the mean over so long
 
 _SOURCE_OHMS = 0.02
 _NOISE_MV, _NOISE_UA = 3.0, 300.0
-_NOISE = np.random.default_rng(0).standard_normal(2 * MAX_READ)
+
+
+@functools.cache
+def _noise(averaged: float) -> tuple[Floats, Floats]:
+    normal = np.random.default_rng(0).standard_normal(2 * MAX_READ) / averaged**0.5
+    return normal * _NOISE_MV, normal * _NOISE_UA
 
 
 class Outputs:
@@ -33,6 +39,7 @@ class Outputs:
             str(r): share for r, share in drive.profile.rails.items() if not options.no_drive
         }
         self._random = random.Random(1)
+        _noise(1.0)  # before a stream, whose first samples it would delay
 
     def switch(self, on: bool, rail: str | None = None) -> None:
         self.on |= dict.fromkeys([rail] if rail else self.on, on)
@@ -56,17 +63,18 @@ class Outputs:
 
     def read(self, edges_s: Floats, rails: list[str], averaged: float) -> NDArray[np.int64]:
         """mV and µA for each rail in turn, between each two edges. Averaging lowers the noise."""
-        watts = self.drive.mean_watts(edges_s)
-        columns = []
-        for rail in rails:
-            set_v = self._level_mv(rail, edges_s[:-1]) / 1000
-            rail_w = watts * (self._shares.get(rail, 0) * (set_v > 1))
+        watts, count = self.drive.mean_watts(edges_s), len(edges_s) - 1
+        rows, noise = np.empty((2 * len(rails), count)), _noise(averaged)
+        for number, rail in enumerate(rails):
+            # Whatever is steady stays a plain number, as this runs 500 times a second.
+            set_v, share = self._level_mv(rail, edges_s[:-1]) / 1000, self._shares.get(rail, 0)
+            rail_w = watts * (share * (set_v > 1)) if share else 0
             volts = set_v - rail_w * (_SOURCE_OHMS / np.maximum(set_v, 1))
             microamps = rail_w / np.maximum(volts, 1) * 1e6 + self._offset_ua
-            for values, noise in ((volts * 1e3, _NOISE_MV), (microamps, _NOISE_UA)):
+            for kind, values in enumerate((volts * 1e3, microamps)):
                 at = self._random.randrange(MAX_READ)
-                columns.append(values + _NOISE[at : at + len(watts)] * (noise / averaged**0.5))
-        return np.asarray(np.rint(np.column_stack(columns)), np.int64)
+                np.add(values, noise[kind][at : at + count], out=rows[2 * number + kind])
+        return np.rint(rows, out=rows).astype(np.int64).T
 
     def read_now(self, rail: str) -> tuple[int, int]:
         now_s = time.monotonic()
@@ -74,10 +82,10 @@ class Outputs:
         millivolts, microamps = self.read(np.array([now_s - APERTURE_S, now_s]), [rail], 256)[0]
         return int(millivolts), int(microamps)
 
-    def _level_mv(self, rail: str, times_s: Floats) -> Floats:
-        level_mv = np.full(1, float(self.set_mv.get(rail, 0)))
+    def _level_mv(self, rail: str, times_s: Floats) -> Floats | float:
+        level_mv: Floats | float = self.set_mv.get(rail, 0)
         if rail in self._running and times_s[0] < self._pattern_end_s:
             into_s = (times_s - self._pattern_start_s) % self._pattern_length_s
             running = (times_s >= self._pattern_start_s) & (times_s < self._pattern_end_s)
             level_mv = level_mv + np.interp(into_s, *self._running[rail]) * running
-        return np.asarray(level_mv * self.on[rail])
+        return level_mv * self.on[rail]

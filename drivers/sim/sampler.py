@@ -45,7 +45,7 @@ class Sampler:
         self.running = True
         self._outputs, self._rails, self._unsigned = outputs, rails, unsigned
         self._truth = truth
-        self._averaged = max(period_s / 4e-6, 1)
+        self._averaged = max(round(period_s / 4e-6, 6), 1.0)
         self._period_s = period_s * (1 + options.drift_ppm * 1e-6)
         self._start_s = time.monotonic() + options.start_delay_s
         self._jitter_s = options.jitter_s

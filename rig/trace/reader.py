@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.recfunctions import repack_fields
 from numpy.typing import ArrayLike
 
 from rig.clock import ClockMap
@@ -104,7 +103,9 @@ class Trace:
         for edge_start, edge_stop in edges:
             try:
                 whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
-                parts.append(repack_fields(whole[list(names)]))
+                parts.append(
+                    whole[list(names)].astype([(name, whole.dtype[name]) for name in names])
+                )
             except MissingChunk:
                 if not self.manifest.is_thinned:
                     raise

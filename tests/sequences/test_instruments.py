@@ -176,9 +176,9 @@ def test_logic_lines_are_recorded_beside_the_meter_on_their_own_clock(bench, sig
         assert 0 < figures.high_share == pytest.approx(expected, abs=0.002)
     assert list(segment.power.lines) == ["CLKREQ#", "PERST#"]
     assert service.stats(run.id, 0.1, 0.2).lines["PERST#"].uncertainty_s > 0
-    (view,) = service.lines(run.id, segment.start_s, segment.end_s, 1)
+    (view,) = service.lines(run.id, segment.start_s, segment.end_s, 50)
     edges_s = pytest.approx([segment.start_s, segment.end_s], abs=0.011)  # a bin's length
-    assert (view.starts_s + view.ends_s, view.uncertainty_s > 0) == (edges_s, True)
+    assert ([view.starts_s[0], view.ends_s[-1]], view.uncertainty_s > 0) == (edges_s, True)
 
 
 def test_the_doctor_waits_for_a_run(bench):
