@@ -25,7 +25,7 @@ test-faults: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m faults
 
 test-runs: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m 'instruments or drives or suites or faults or browser'
+	$(BIN)/pytest -n 3 -m 'instruments or drives or suites or faults or browser'
 
 test-install: .venv/installed-dev
 	$(BIN)/pytest -m install

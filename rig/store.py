@@ -41,7 +41,10 @@ class Store:
                 f"Cannot keep data in {self.folder}: {error.strerror}. Name a folder that you can "
                 "write to with --data."
             ) from None
-        self.catalog = Catalog(self.folder / "catalog.sqlite")
+        path = self.folder / "catalog.sqlite"
+        if not (path.exists() and path.stat().st_size) and any(self.folder.glob("runs/*/*")):
+            raise StorageError(f"{path} is missing or empty, beside stored runs. Restore it.")
+        self.catalog = Catalog(path)
         self.drives = Drives(self.catalog)
         self.audit = AuditLog(self.folder / "audit.jsonl")
 

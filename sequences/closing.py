@@ -10,9 +10,9 @@ from rig.errors import RigError, StorageError, describe
 from rig.models.run import Capture, Run, RunState, now
 from rig.models.sequence import Sequence
 from rig.store import Store
-from rig.trace.checksums import list_sha256
+from rig.trace.manifest import capture_checksum
 from rig.trace.reader import Trace
-from rig.trace.writer import seal_abandoned
+from rig.trace.recovery import seal_abandoned
 
 _WRITER_GRACE_S = 15
 _DRIFT_SHOWS_AFTER_S = 10
@@ -53,7 +53,7 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
         run.warnings.append(f"The last samples are not sealed into Parquet: {describe(error)}")
     trace = Trace(folder)
     capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
-    capture.checksum = list_sha256(folder)
+    capture.checksum = capture_checksum(folder)
     if not len(trace.arrivals()):
         return
     clock = trace.clock(capture.calibration.delay_bound_s if capture.calibration else math.inf)

@@ -346,7 +346,7 @@ class Service(Results):
             if self._closing or len(self._queue) >= _MAX_QUEUED:
                 cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
                 raise Refused(f"The service is {cause}. Try again later.")
-            self.store.audit.add(f"Queueing the {run.kind} {run.name}.", run.id)
+            self.store.audit.add(f"Queueing the run {run.name!r}.", run.id)
             self._queue.append(Execution(self.store, self._bench, run, body, ownership))
             self._changed.notify_all()
             return run.model_copy(deep=True)

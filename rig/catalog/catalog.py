@@ -34,6 +34,7 @@ class Catalog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
+        self._file_id: int | None = None
         with self._guarded():
             self._database = sqlite3.connect(
                 path, timeout=30, isolation_level=None, check_same_thread=False
@@ -44,9 +45,10 @@ class Catalog:
             with contextlib.suppress(sqlite3.OperationalError):
                 self._database.execute("PRAGMA journal_mode = WAL")
             self._database.execute("PRAGMA foreign_keys = ON")
+        self._file_id = _file_id(path)
 
     def close(self) -> None:
-        with self._guarded():
+        with self._lock:
             self._database.close()
 
     def save(self, run: Run, superseded: Iterable[str] = ()) -> None:
@@ -55,6 +57,7 @@ class Catalog:
             column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
             for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
         }
+        row["segment_count"] = len(run.segments)
         row["checksum"] = _crc(*(row[column] for column in _CHECKED_COLUMNS))
         values = ", ".join(f":{column}" for column in row)
         updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
@@ -123,6 +126,8 @@ class Catalog:
             run_id,
             first_segment,
         )
+        if first_segment == 0 and len(rows) < (row["segment_count"] or 0):
+            raise self._damaged(run_id)
         try:
             return Run.model_validate(_decoded(row) | {"segments": list(map(self._segment, rows))})
         except ValueError:
@@ -209,6 +214,8 @@ class Catalog:
 
     @contextlib.contextmanager
     def _guarded(self) -> Iterator[None]:
+        if self._file_id and self._file_id != _file_id(self._path):
+            raise StorageError(f"{self._path} was deleted or replaced. Restore it, and restart.")
         try:
             with self._lock:
                 yield
@@ -217,6 +224,11 @@ class Catalog:
                 f"Cannot use {self._path}: {error}. Check its permissions and the free space or, "
                 "if it is damaged, restore it from a backup."
             ) from None
+
+
+def _file_id(path: Path) -> int | None:
+    """SQLite would go on writing to a file that nobody can open again."""
+    return path.stat().st_ino if path.exists() else None
 
 
 def _crc(*texts: str | None) -> int:

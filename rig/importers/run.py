@@ -19,7 +19,7 @@ from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sy
 from rig.provenance import software_versions
 from rig.store import Store
 from rig.text import Upload, check_readable, one_line
-from rig.trace.checksums import list_sha256
+from rig.trace.manifest import capture_checksum
 from rig.trace.reader import Trace
 
 _CAPTURE_FOLDER = "file-0"
@@ -59,7 +59,7 @@ def import_files(
         run.warnings = table.warnings + _check_total(folder)
         trace = Trace(folder)
         capture = _capture(trace, files, options)
-        capture.checksum = list_sha256(folder)
+        capture.checksum = capture_checksum(folder)
         if (started_at := options.alignment.start or source.started_at) and not started_at.tzinfo:
             capture.settings["local_start"] = started_at.isoformat(timespec="milliseconds")
         elif started_at:

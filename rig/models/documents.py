@@ -2,6 +2,8 @@
 
 import contextlib
 import difflib
+import itertools
+import re
 import typing
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -18,6 +20,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 
 _MAX_CHARACTERS = 2_000_000
 _MAX_NODES = 200_000
+_MAX_DEPTH = 100
 _OTHER_NAMES = {
     "bs": "block_size", "numjobs": "threads", "runtime": "duration", "rw": "pattern",
     "rwmixread": "read", "qd": "queue_depth", "qdepth": "queue_depth", "iodepth": "queue_depth",
@@ -151,6 +154,9 @@ def parse_document(text: str, label: str) -> Document:
 
     if len(text) > _MAX_CHARACTERS:
         raise BadInput(f"{label} is over 2 MB, too large for a YAML file. Check the path.")
+    steps = (1 if it in "[{" else -1 for it in re.findall(r"[][{}]", text))
+    if max(itertools.accumulate(steps), default=0) > _MAX_DEPTH:  # the parser would take minutes
+        raise BadInput(f"{label} nests too deeply, at over {_MAX_DEPTH} brackets. Simplify it.")
     lines: dict[Location, int] = {}
     try:
         # No-break spaces come from pasting out of a web page.

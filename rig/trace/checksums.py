@@ -43,12 +43,15 @@ def listed(folder: Path) -> dict[str, Checksum]:
     return {name: Checksum(sha256, int(size)) for sha256, size, name in _LINE.findall(text)}
 
 
-def list_sha256(folder: Path) -> str | None:
-    return checksum_of(folder / FILE_NAME).sha256 if (folder / FILE_NAME).exists() else None
+def digest(checksums: dict[str, Checksum], is_thinned: bool) -> str:
+    """Whatever their order, and without samples that may go, so that the files give it again."""
+    names = (it for it in sorted(checksums) if not (is_thinned and it.startswith("samples/")))
+    lines = (f"{checksums[name].sha256} {checksums[name].size_bytes} {name}\n" for name in names)
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
 @functools.lru_cache(8)
-def trusted(folder: Path, sha256: str) -> dict[str, Checksum]:
-    if list_sha256(folder) != sha256:
+def trusted(folder: Path, sha256: str, is_thinned: bool) -> dict[str, Checksum]:
+    if digest(checksums := listed(folder), is_thinned) != sha256:
         raise StorageError(f"{folder / FILE_NAME} is missing or was changed. {FIX}")
-    return listed(folder)
+    return checksums

@@ -154,3 +154,8 @@ class Tables:
     @property
     def all(self) -> list[Table]:
         return [self.gaps, self.arrivals, self.samples, *self.levels]
+
+
+def capture_checksum(folder: Path) -> str:
+    """For the catalog, once the capture has ended."""
+    return checksums.digest(checksums.listed(folder), Manifest.load(folder).is_thinned)

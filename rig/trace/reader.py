@@ -28,7 +28,9 @@ class Trace:
         """With the `checksum` of a capture that has ended, a lost or changed file is noticed."""
         self._folder = folder
         self.manifest = manifest = Manifest.load(folder)
-        self._expected = expected = checksums.trusted(folder, checksum) if checksum else {}
+        self._expected = expected = (
+            checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
+        )
         if expected and checksums.checksum_of(folder / MANIFEST_FILE) != expected.get(
             MANIFEST_FILE
         ):
@@ -57,11 +59,12 @@ class Trace:
         return ClockMap(self.arrivals(), self.manifest.period_s, start_command_ns, delay_bound_s)
 
     def check_whole(self, samples: int) -> None:
-        """Raises if any file of a capture that had so many samples is lost or cut."""
+        """Raises if any file of a capture that had so many samples is lost, cut or changed."""
         if self.rows != samples:
             raise StorageError(f"{self._folder} has lost samples. {checksums.FIX}")
         for level in self.levels:
             level.check_chunks(0, level.rows)
+        self.arrivals()
         if not self.manifest.is_thinned:
             self.samples.check_chunks(0, samples)
 

@@ -14,13 +14,14 @@ from numpy.typing import NDArray
 
 from rig.errors import StorageError
 from rig.protocols import Records
-from rig.trace.checksums import FIX, Checksum
+from rig.trace.checksums import FIX, Checksum, checksum_of
 from rig.trace.table import Table, read_records
 
 Columns = dict[str, NDArray[Any]]
 
 _CACHE_BYTES = 32 << 20
-_CACHED_FOOTERS = 128
+_CACHED_FOOTERS, _CACHED_CHECKSUMS = 128, 4096
+_QUICK_TO_HASH_BYTES = 4_000_000  # a larger file is known by its size and its pages' checksums
 _DAMAGE = OSError, LookupError, ValueError, pa.ArrowException
 
 
@@ -69,6 +70,11 @@ def _footer(file: _Sealed) -> pq.FileMetaData:
     return pq.read_metadata(file.path)
 
 
+@functools.lru_cache(_CACHED_CHECKSUMS)
+def _checksum(file: _Sealed) -> Checksum:
+    return checksum_of(file.path)
+
+
 class TableReader:
     """The rows that existed when it was opened. A writer may append and seal meanwhile."""
 
@@ -107,11 +113,13 @@ class TableReader:
             start = end
 
     def check_chunks(self, start: int, stop: int) -> None:
-        """Raises now what reading these rows would raise for a lost or cut file."""
+        """Raises now what reading these rows would raise for a lost, cut or changed file."""
         size = self.table.chunk_rows
         for chunk in range(start - start % size, stop, size):
             if self._chunk_length(chunk) < min(stop - chunk, size):
                 raise self._damaged(chunk, "it is cut short")
+            if chunk in self._sealed:
+                self._check_content(chunk, self._sealed[chunk])
 
     def _chunk_length(self, chunk: int) -> int:
         try:
@@ -159,8 +167,16 @@ class TableReader:
             expected = self._expected.get(self.table.name_of(chunk))
             if expected and expected.size_bytes != found.st_size:
                 raise self._damaged(chunk, "its size has changed")
-            self._sealed[chunk] = _Sealed(path, (found.st_ino, found.st_size, found.st_ctime_ns))
+            file = _Sealed(path, (found.st_ino, found.st_size, found.st_ctime_ns))
+            if found.st_size <= _QUICK_TO_HASH_BYTES:
+                self._check_content(chunk, file)
+            self._sealed[chunk] = file
         return self._sealed[chunk]
+
+    def _check_content(self, chunk: int, file: _Sealed) -> None:
+        expected = self._expected.get(self.table.name_of(chunk))
+        if expected and _checksum(file) != expected:
+            raise self._damaged(chunk, "it does not match its checksum")
 
     def _unreadable(self, chunk: int, error: Exception) -> StorageError:
         if isinstance(error, FileNotFoundError):

@@ -1,20 +1,17 @@
-"""Writing a capture folder, and finishing one whose writer died."""
+"""Writing a capture folder, and thinning it."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
-from rig.errors import StorageError
 from rig.locks import lock_folder
 from rig.protocols import Records
-from rig.trace import checksums
 from rig.trace.bin_writer import BinWriter
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import GAP, Manifest, Tables
 from rig.trace.reader import Trace
 from rig.trace.table import Table, TableWriter, seal
-from rig.trace.table_reader import TableReader
 
 
 class TraceWriter:
@@ -76,26 +73,6 @@ class TraceWriter:
     def _seal_later(self, table: Table, first_row: int) -> None:
         index_of = self._known_gaps.index_of
         self._sealing.append(self._sealer.submit(seal, table, first_row, index_of))
-
-
-def seal_abandoned(folder: Path, wait_s: float) -> None:
-    """Seal the journals that a dead writer left. Waits for a writer that is still closing."""
-    lock = lock_folder(folder, wait_s)
-    if lock is None:
-        raise StorageError(f"{folder} is still being written. Try again shortly.")
-    try:
-        tables = Tables(folder, Manifest.load(folder))
-        gap_table = TableReader(tables.gaps)
-        gaps = Gaps(gap_table.read(0, gap_table.rows))
-        for table in tables.all:
-            for first_row in table.chunks(".journal"):
-                seal(table, first_row, gaps.index_of)
-        known = checksums.listed(folder)  # a backup may have been made between a line and its file
-        for path in sorted(folder.glob("*/*.parquet")):
-            if path.relative_to(folder).as_posix() not in known:
-                checksums.record(folder, path)
-    finally:
-        lock.release()
 
 
 def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:

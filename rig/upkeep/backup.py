@@ -1,5 +1,6 @@
 """Copying a data directory while it is in use."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Callable
@@ -64,10 +65,10 @@ def _copy(name: Path, source: Path, target: Path, earlier: Path | None) -> bool:
 
 
 def _linked(original: Path, earlier: Path, copy: Path) -> bool:
-    """Only files that are never changed in place."""
+    """Only files that are never changed in place, and only if the earlier one has not rotted."""
     try:
-        looks = {(it.st_size, int(it.st_mtime)) for it in (original.stat(), earlier.stat())}
-        if is_same := len(looks) == 1 and original.suffix in (".parquet", ".npy"):
+        is_fixed = original.suffix in (".parquet", ".npy")
+        if is_same := is_fixed and filecmp.cmp(original, earlier, shallow=False):
             copy.hardlink_to(earlier)
     except OSError:
         return False

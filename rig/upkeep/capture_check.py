@@ -1,17 +1,17 @@
 """Holding a capture's files against their checksums, and mending what can be worked out again."""
 
-import math
+import contextlib
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
-from rig.analysis.power import power_figures, window_indices
-from rig.errors import RigError, StorageError
+from rig.errors import StorageError
 from rig.models.run import Capture, Run
+from rig.store import Store
 from rig.trace import checksums
 from rig.trace.bin_writer import BinWriter
 from rig.trace.gaps import Gaps
-from rig.trace.manifest import MANIFEST_FILE, Manifest, Tables
-from rig.trace.reader import Trace
+from rig.trace.manifest import MANIFEST_FILE, Manifest, Tables, capture_checksum
 from rig.trace.table import seal
 from rig.trace.table_reader import TableReader
 
@@ -37,22 +37,22 @@ def damaged_files(folder: Path) -> dict[str, str]:
     return found
 
 
-def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Path) -> bool:
-    """From the samples or, if they were thinned, from the lowest bins. False if neither will do."""
+def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Path) -> None:
+    """From the lowest bins or else the samples, if either are sound."""
     if any(name == MANIFEST_FILE or name.startswith("gaps/") for name in damaged):
-        return False
+        return
     manifest = Manifest.load(folder)
     old, new = Tables(folder, manifest), Tables(scratch, manifest)
     from_bins = not any(name.startswith("bins0/") for name in damaged)
     if not from_bins and any(name.startswith("samples/") for name in damaged):
-        return False
+        return
     source, gap_table = (
         TableReader(old.levels[0] if from_bins else old.samples),
         TableReader(old.gaps),
     )
     wanted = range(0, capture.samples, old.samples.chunk_rows)
     if not from_bins and not set(wanted) <= set(old.samples.chunks(".parquet", ".journal")):
-        return False
+        return
     gaps = Gaps(gap_table.read(0, gap_table.rows))
     writer = BinWriter(
         manifest, new, lambda table, first_row: seal(table, first_row, gaps.index_of)
@@ -66,38 +66,25 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
         (folder / name).parent.mkdir(exist_ok=True)
         checksums.record(folder, scratch / name, name)
         shutil.move(scratch / name, folder / name)
-    return True
 
 
-def list_afresh(folder: Path, run: Run, capture: Capture) -> bool:
-    """For lost checksums: new ones, if every page reads and gives the figures in the catalog."""
-    try:
-        trace = Trace(folder)
-        trace.check_whole(capture.samples)
-        for table in Tables(folder, trace.manifest).all:
-            reader = TableReader(table)
-            for chunk in table.chunks(".parquet"):
-                all(reader.pieces(chunk, min(chunk + table.chunk_rows, reader.rows)))
-        if not (_agrees(trace, capture) and _gives_its_figures(trace, run, capture)):
-            return False
-    except RigError:
+def list_afresh(folder: Path, capture: Capture) -> bool:
+    """For a lost list. False unless the files give the checksum that the catalog has."""
+    paths = [folder / MANIFEST_FILE, *sorted(folder.glob("*/*.parquet"))]
+    found = {path.relative_to(folder).as_posix(): checksums.checksum_of(path) for path in paths}
+    if checksums.digest(found, Manifest.load(folder).is_thinned) != capture.checksum:
         return False
     (folder / checksums.FILE_NAME).unlink(missing_ok=True)
-    for path in [folder / MANIFEST_FILE, *sorted(folder.glob("*/*.parquet"))]:
+    for path in paths:
         checksums.record(folder, path)
     return True
 
 
-def _agrees(trace: Trace, capture: Capture) -> bool:
-    found = trace.manifest.period_s, trace.manifest.channels, trace.gaps.ranges()
-    return found == (capture.period_s, capture.channels, capture.gaps)
-
-
-def _gives_its_figures(trace: Trace, run: Run, capture: Capture) -> bool:
-    for segment in run.segments if capture in run.sources[0].captures else []:
-        if capture.start_s <= segment.start_s < capture.end_s:
-            edges_s = (it - capture.start_s for it in (segment.start_s, segment.end_s))
-            power = power_figures(trace, *window_indices(trace, *edges_s))
-            if power.exact and not math.isclose(power.mean_w or 0, segment.power.mean_w or 0):
-                return False
-    return True
+@contextlib.contextmanager
+def changing_files(store: Store, run: Run, capture: Capture) -> Iterator[None]:
+    """A crash meanwhile leaves the catalog with no checksum, and not with a wrong one."""
+    capture.checksum = None
+    store.catalog.save(run)
+    yield
+    capture.checksum = capture_checksum(store.run_folder(run.id) / capture.folder)
+    store.catalog.save(run)

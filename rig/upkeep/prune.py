@@ -1,11 +1,14 @@
 """Deleting a run's samples, and keeping its figures and summaries."""
 
+import contextlib
+
+from rig.errors import StorageError
 from rig.models.run import Capture, Run
 from rig.models.upkeep import Pruning
 from rig.store import Store
-from rig.trace import checksums
+from rig.trace.manifest import Manifest
 from rig.trace.writer import thin
-from rig.upkeep.capture_check import damaged_files
+from rig.upkeep.capture_check import changing_files, damaged_files
 
 _LONGEST_BIN_S = 1
 
@@ -24,9 +27,9 @@ def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
         for capture in captures:
             folder = store.run_folder(run.id) / capture.folder
             manifest = store.trace(run, capture).manifest
-            manifest.model_copy(update={"pruned": True}).save(folder)
-            capture.pruned, capture.checksum = True, checksums.list_sha256(folder)
-            store.catalog.save(run)
+            with changing_files(store, run, capture):
+                manifest.model_copy(update={"pruned": True}).save(folder)
+                capture.pruned = True
             thin(folder, [])
             result.freed_bytes -= _sample_bytes(store, run, capture)
     return result
@@ -38,11 +41,15 @@ def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
 
 
 def _why_not(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
-    manifest = store.trace(run, capture).manifest
+    manifest = Manifest.load(store.run_folder(run.id) / capture.folder)
     if manifest.channel("time"):
         return "its uneven times are stored with its samples"
     if manifest.bin_samples * manifest.period_s > _LONGEST_BIN_S:
         return f"its bins are over {_LONGEST_BIN_S} s long, and its samples few"
-    if not is_quick and damaged_files(store.run_folder(run.id) / capture.folder):
-        return "it is damaged, so run `rig verify` first"
-    return None
+    if is_quick:
+        return None
+    with contextlib.suppress(StorageError):
+        store.trace(run, capture).check_whole(capture.samples)
+        if not damaged_files(store.run_folder(run.id) / capture.folder):
+            return None
+    return "it is damaged, so run `rig verify` first"

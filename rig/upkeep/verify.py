@@ -8,7 +8,8 @@ from rig.models.run import Capture, Run
 from rig.models.upkeep import Damage, Verification
 from rig.store import Store
 from rig.trace import checksums
-from rig.upkeep.capture_check import damaged_files, list_afresh, rebuild_bins
+from rig.trace.manifest import capture_checksum
+from rig.upkeep.capture_check import changing_files, damaged_files, list_afresh, rebuild_bins
 
 _RESTORE = "Restore it from a backup."
 
@@ -40,7 +41,9 @@ def _shared_damage(store: Store) -> Iterator[Damage]:
         yield Damage(run_id=None, detail=f"The catalog is damaged ({problem}). {_RESTORE}")
     folders, known = sorted((store.folder / "runs").iterdir()), set(store.catalog.ids())
     for folder in (it for it in folders if it.name not in known and any(it.glob("*/*"))):
-        detail = f"runs/{folder.name} is in no run of the catalog. Restore that, or delete this."
+        detail = (
+            f"The catalog lacks runs/{folder.name}. Unless you deleted it, restore the catalog."
+        )
         yield Damage(run_id=None, detail=detail)
     for path in sorted(store.replays_folder.glob("*.npy")):
         if hashlib.sha256(path.read_bytes()).hexdigest() != path.stem:
@@ -56,24 +59,19 @@ def _capture_damage(store: Store, run: Run, capture: Capture, repair: bool) -> I
             run_id=run.id, detail=f"{capture.folder}/{name} {problem}. {outcome}", repaired=done
         )
 
-    def keep_checksum() -> None:
-        capture.checksum = checksums.list_sha256(folder)
-        store.catalog.save(run)
-
     untried = "`rig verify` will try to make it again."
-    if checksums.list_sha256(folder) != capture.checksum or not capture.checksum:
-        if is_listed := repair and list_afresh(folder, run, capture):
-            keep_checksum()
-        problem = "is missing or was changed"
-        yield found(checksums.FILE_NAME, problem, is_listed, _RESTORE if repair else untried)
+    if capture.checksum and capture_checksum(folder) != capture.checksum:
+        is_listed = repair and list_afresh(folder, capture)
+        fix = "Another file differs too. Restore the run from a backup." if repair else untried
+        yield found(checksums.FILE_NAME, "is missing or was changed", is_listed, fix)
         if not is_listed:
             return
     damaged = damaged_files(folder)
     bins = {name for name in damaged if name.startswith("bins")}
-    if bins and repair:
-        with store.scratch() as scratch:
-            if rebuild_bins(folder, capture, set(damaged), scratch):
-                keep_checksum()
+    if repair and (bins or not capture.checksum):
+        with store.scratch() as scratch, changing_files(store, run, capture):
+            if bins:
+                rebuild_bins(folder, capture, set(damaged), scratch)
     left = damaged_files(folder) if bins and repair else damaged
     for name, problem in damaged.items():
         yield found(
@@ -83,4 +81,4 @@ def _capture_damage(store: Store, run: Run, capture: Capture, repair: bool) -> I
         try:
             store.trace(run, capture).check_whole(capture.samples)
         except StorageError as error:
-            yield Damage(run_id=run.id, detail=str(error))
+            yield Damage(run_id=run.id, detail=str(error).replace(checksums.FIX, _RESTORE))

@@ -11,8 +11,8 @@ from rig.analysis.power import power_figures
 from rig.errors import StorageError
 from rig.trace.manifest import Manifest, Tables
 from rig.trace.reader import Trace
+from rig.trace.recovery import seal_abandoned
 from rig.trace.summary import summarise
-from rig.trace.writer import seal_abandoned
 from tests.support.traces import (
     CHANNELS,
     random_samples,
@@ -118,3 +118,21 @@ def test_more_than_2_to_the_32_stored_samples(tmp_path):
     late = power_figures(trace, rows - 20, rows - 3)
     assert late.mean_w == pytest.approx(watts[-20:-3].mean())
     assert round(late.peaks["sample"].start_s / 4e-6) == rows - 20 + watts[-20:-3].argmax()
+
+
+@pytest.mark.parametrize("harm", ["none", "zeros", "short"])
+def test_pages_that_a_power_cut_left_unwritten_never_become_samples(tmp_path, harm):
+    random = np.random.default_rng(3)
+    samples, folder = random_samples(random, 20_500), tmp_path / "copy"
+    samples[2000:5000] = 0  # the outputs were off
+    manifest = Manifest.plan(4e-6, channels=CHANNELS, used_rails=["3V3", "12V"])
+    writer = write_trace(tmp_path / "a", manifest, np.arange(20_500), samples, random, close=False)
+    shutil.copytree(tmp_path / "a", folder)
+    writer.close()
+    (journal,), at = folder.glob("samples/*"), 4096 * 30
+    rest = {"zeros": bytes(8192) + journal.read_bytes()[at + 8192 :], "short": b""}
+    journal.write_bytes(journal.read_bytes()[:at] + rest.get(harm, journal.read_bytes()[at:]))
+    seal_abandoned(folder, wait_s=0)
+    trace, kept = Trace(folder), samples if harm == "none" else samples[: at // 12]
+    trace.check_whole(len(kept))
+    assert power_figures(trace, 0, trace.rows).mean_w == pytest.approx(true_watts(kept).mean())

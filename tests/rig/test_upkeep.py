@@ -1,5 +1,6 @@
 """Damage to stored data, pruning, and backups."""
 
+import shutil
 import sqlite3
 
 import numpy as np
@@ -7,6 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from rig.errors import BadInput, StorageError
+from rig.exports.export import export_run
+from rig.models.exports import ExportRequest
 from rig.store import Store
 from rig.upkeep.backup import back_up
 from rig.upkeep.prune import prune
@@ -67,6 +70,9 @@ def test_damage_is_found_mended_if_it_can_be_and_never_gives_a_wrong_figure(stor
         assert figures(store, run) == true
     except StorageError as error:
         assert "backup" in str(error)
+    if name != "checksums.txt":  # which this process has read already
+        with pytest.raises(StorageError):
+            export_run(store, run, ExportRequest(format="archive"))
     assert export(store, other)
 
     before = checked(store, repair=False)
@@ -79,11 +85,29 @@ def test_damage_is_found_mended_if_it_can_be_and_never_gives_a_wrong_figure(stor
         assert checked(store).damage == []
 
 
-def test_new_checksums_never_vouch_for_changed_samples(store):
-    folder = store.run_folder(stored(store, INDICES, SAMPLES).id) / "meter-0"
-    (folder / "checksums.txt").unlink()
-    flip(next((folder / "samples").iterdir()))
-    assert not checked(store).ok
+@pytest.mark.parametrize("loses_list", [False, True])
+def test_another_runs_sound_file_never_passes_for_its_own(store, load, loses_list):
+    one, five = (
+        load("Time (ms),P (W)\n" + "".join(f"{n},{w}\n" for n in range(40_000))) for w in (1, 5)
+    )
+    folder, other = (store.run_folder(it.id) / "file-0" for it in (one, five))
+    shutil.copytree(other / "bins1", folder / "bins1", dirs_exist_ok=True)
+    if loses_list:
+        (folder / "checksums.txt").unlink()
+    with pytest.raises(StorageError):
+        window_figures(store, one, None, None)
+    assert checked(store).ok != loses_list
+
+
+def test_a_lost_catalog_or_row_is_not_taken_for_an_empty_one(store):
+    run = stored(store)
+    with sqlite3.connect(store.folder / "catalog.sqlite") as database:
+        database.execute("DELETE FROM segments")
+    assert [it.run_id for it in checked(store).damage] == [run.id]
+    (store.folder / "catalog.sqlite").unlink()
+    for use in (lambda: stored(store), lambda: Store(store.folder)):
+        with pytest.raises(StorageError, match="Restore it"):
+            use()
 
 
 @pytest.mark.parametrize(("table", "is_mended"), [("bins1", True), ("bins0", False)])

@@ -6,8 +6,7 @@ from rig.analysis.segments import window_segment
 from rig.exports.export import export_run
 from rig.models.exports import ExportRequest
 from rig.models.run import Capture, MeterIdentity, Run, Source
-from rig.trace.checksums import list_sha256
-from rig.trace.manifest import Manifest
+from rig.trace.manifest import Manifest, capture_checksum
 from rig.trace.reader import Trace
 from rig.trace.writer import thin
 from tests.support.traces import CHANNELS, random_samples, true_watts, write_trace
@@ -28,7 +27,7 @@ def stored(store, indices=INDICES, samples=SAMPLES, keep="full", starts_s=(0,), 
         folder = store.run_folder(run.id) / f"meter-{number}"
         write_trace(folder, manifest, indices, samples, np.random.default_rng(0))
         shape = {"period_s": 4e-6, "samples": len(samples), "keep": keep, "channels": CHANNELS}
-        shape |= {"checksum": list_sha256(folder), "gaps": Trace(folder).gaps.ranges()}
+        shape |= {"checksum": capture_checksum(folder), "gaps": Trace(folder).gaps.ranges()}
         run.sources[0].captures.append(Capture(folder=folder.name, start_s=start_s, **shape))
         run.segments = run.segments or [
             window_segment(run, store.trace(run), HOSTILE, (1000, 2000))

@@ -1,4 +1,5 @@
 ALTER TABLE runs ADD COLUMN owner TEXT;
+ALTER TABLE runs ADD COLUMN segment_count INTEGER;  -- so that a lost row shows
 
 -- CRC-32 of a row's figures. SQLite itself notices only damage to its structure.
 ALTER TABLE runs ADD COLUMN checksum INTEGER;
