@@ -13,7 +13,7 @@ from rig.analysis.view import trace_view
 from rig.models.fields import Keep
 from rig.models.run import Capture, Run, Source
 from rig.store import Store
-from rig.trace.manifest import Manifest
+from rig.trace.manifest import Manifest, capture_checksum
 from rig.trace.reader import Trace
 from rig.trace.writer import TraceWriter, thin
 from tests.support.traces import CHANNELS, reference_signal
@@ -33,6 +33,7 @@ def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
         writer.append(first, reference_signal(random, first, RATE_HZ))
     writer.close()
     thin(folder, [])
+    run.captures[0].checksum = capture_checksum(folder)
     store.catalog.save(run)
     return run
 
@@ -45,10 +46,10 @@ def write(store: Store, keep: Keep, seconds: int) -> Path:
 
 
 def time_queries(folder: Path, name: str, query: Callable[[Trace, int, int], object]) -> None:
-    random, times_ms = np.random.default_rng(1), []
+    random, times_ms, checksum = np.random.default_rng(1), [], capture_checksum(folder)
     for _ in range(100):
         started_s = time.perf_counter()
-        trace = Trace(folder)
+        trace = Trace(folder, checksum)
         query(trace, *sorted(random.choice(trace.rows, 2, replace=False).tolist()))
         times_ms.append((time.perf_counter() - started_s) * 1000)
     print(
