@@ -11,6 +11,7 @@ from drivers.blocks import SILENCE_DEADLINE_S
 from drivers.quarch.decoder import FAULT_NAMES, STOPPED, SYNC_PAUSE, StreamDecoder
 from drivers.quarch.frames import RESUME, ProtocolError
 from drivers.quarch.link import STREAM_FAULTS, Layout, failed
+from drivers.quarch.pace import ReadPace
 from drivers.quarch.transport import TcpTransport
 from rig.errors import InstrumentError
 from rig.protocols import Block
@@ -21,10 +22,13 @@ PAUSE_DEADLINE_S = 3.0
 class TcpStream:
     """One thread iterates `blocks`. Others may call `ask` and `stop`."""
 
-    def __init__(self, transport: TcpTransport, read_interval_s: float, block_s: float) -> None:
+    def __init__(
+        self, transport: TcpTransport, read_interval_s: float | None, block_s: float
+    ) -> None:
         self._decoder = StreamDecoder(None)
         self._transport = transport
         self._read_interval_s = read_interval_s
+        self._pace = ReadPace(read_interval_s, block_s)
         self._block_ns = round(block_s * 1e9)
         self._paused = False
         self._ending: int | None = None
@@ -60,7 +64,8 @@ class TcpStream:
         block_end_ns = time.monotonic_ns() + self._block_ns
         try:
             while self._ending is None and not self._stop_is_overdue():
-                time.sleep(self._read_interval_s)
+                if self._pace.interval_s:
+                    self._transport.rest(self._pace.interval_s)
                 self._read()
                 if self._transport.received_ns >= block_end_ns:
                     block_end_ns = self._transport.received_ns + self._block_ns
@@ -144,7 +149,8 @@ class TcpStream:
 
     def _decoded(self) -> Iterator[Block]:
         self._decoder.note_arrival(self._transport.received_ns)
-        if block := self._decoder.take():
+        if (block := self._decoder.take()) and (layout := self._decoder.layout):
+            self._pace.note(block.arrivals, layout.period_s)
             yield block
         if self._decoder.damage:
             raise self._garbled(self._decoder.damage)

@@ -8,8 +8,6 @@ from drivers.quarch.transport import TcpTransport
 from drivers.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
 
-_READ_INTERVAL_S = 0.001  # a module's TCP buffer is small
-
 
 class TcpLink:
     def __init__(
@@ -21,7 +19,7 @@ class TcpLink:
     ) -> None:
         self.url = url
         self._transport = TcpTransport(url, transcript)
-        self._pace_s = read_interval_s or _READ_INTERVAL_S, block_s
+        self._pace_s = read_interval_s, block_s
         self._stream: TcpStream | None = None
         self._lock = threading.Lock()
 

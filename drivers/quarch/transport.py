@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from drivers.quarch.frames import FILLER, PROMPT, FrameSplitter, frame, is_text
 from drivers.quarch.link import NoReply, split_url
+from drivers.quarch.stamps import StampedReader
 from drivers.transcript import Transcript
 from rig.errors import InstrumentError
 
@@ -28,9 +29,10 @@ class TcpTransport:
         self.url = url
         self._transcript = transcript
         self.frames: deque[bytes] = deque()
-        self.received_ns = 0  # just after the last read, so every byte in it is older
+        self.received_ns = 0  # by when every byte of the last read had come
         self._address = parse_url(url)
         self._socket: socket.socket | None = None
+        self._reader: StampedReader | None = None
         self._doing = _STREAMING
         self._splitter = FrameSplitter()
 
@@ -47,6 +49,7 @@ class TcpTransport:
                 "address, power and cable, and that no other program (QIS, QPS) holds it."
             ) from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._reader = StampedReader(self._socket)
 
     def close(self) -> None:
         if self._socket:
@@ -65,16 +68,22 @@ class TcpTransport:
         except OSError as error:
             raise self._lost(error.strerror or str(error)) from None
 
+    def rest(self, duration_s: float) -> None:
+        """Below its low-water mark Linux acknowledges unread data, so a module goes on sending."""
+        assert self._socket
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _READ_BYTES)
+        time.sleep(duration_s)
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
+
     def receive(self, wait_s: float) -> bool:
         """Add whatever has come to `frames`. False if nothing came in time."""
-        assert self._socket
+        assert self._reader
         if not self._readable(wait_s):
             return False
         try:
-            data = self._socket.recv(_READ_BYTES)
+            data, self.received_ns = self._reader.read(_READ_BYTES)
         except OSError as error:
             raise self._lost(error.strerror or str(error)) from None
-        self.received_ns = time.monotonic_ns()
         if not data:
             raise self._lost("it closed the connection")
         self._transcript.note("received", data)

@@ -8,6 +8,7 @@ from drivers.sim.loop import Connection, Loop, Parser
 from drivers.sim.module import BAD_COMMAND, SimulatedModule
 from drivers.sim.options import Options
 from drivers.sim.sampler import Fault
+from drivers.sim.small_buffer import SmallBufferConnection
 from drivers.sim.stream import ModuleStream, framed
 
 _DISCOVERY_PORT = 30_303
@@ -37,6 +38,8 @@ class ModulePort:
     def _admit(self, client: socket.socket) -> None:
         if self._client and self._client.open:
             client.close()
+        elif size_bytes := self._options.send_buffer_bytes:
+            self._client = SmallBufferConnection(self._loop, client, self._serve, size_bytes)
         else:
             self._client = Connection(self._loop, client, self._serve)
 

@@ -43,11 +43,13 @@ class Options(Model):
     fault: str | None = None  # strikes once, so long after a stream starts
     zero_offset_a: float = 15e-6
     no_drive: bool = False
+    reference_signal: bool = False  # streamed in place of the drive's power, for benchmarks
     buffer_bytes: int = 4 * 1024**2
     # Behaviour that is unknown on real instruments, so that tests can vary it.
     start_delay_s: float = 0.0001
     fixed_delay_s: float = 0
     pause_every_s: float = 0.05
+    send_buffer_bytes: int | None = None
     data_in_pause: bool = False
     split_replies: bool = False
     firmware: str | None = None

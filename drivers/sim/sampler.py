@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from drivers.sim.options import Options, parse_fault
 from drivers.sim.outputs import MAX_READ, Outputs
+from drivers.sim.reference import looped_rows
 from drivers.sim.truth import TruthLog
 
 Rows = NDArray[np.int64]
@@ -44,7 +45,7 @@ class Sampler:
     ) -> None:
         self.running = True
         self._outputs, self._rails, self._unsigned = outputs, rails, unsigned
-        self._truth = truth
+        self._truth, self._is_reference = truth, options.reference_signal
         self._averaged = max(round(period_s / 4e-6, 6), 1.0)
         self._period_s = period_s * (1 + options.drift_ppm * 1e-6)
         self._start_s = time.monotonic() + options.start_delay_s
@@ -93,8 +94,11 @@ class Sampler:
         count = min(int((now_s - self._start_s) / self._period_s) - self._samples, MAX_READ)
         if count <= 0:
             return
-        edges_s = self._start_s + (self._samples + np.arange(count + 1)) * self._period_s
-        rows = self._outputs.read(edges_s, self._rails, self._averaged)
+        if self._is_reference:
+            rows = looped_rows(self._samples, count)
+        else:
+            edges_s = self._start_s + (self._samples + np.arange(count + 1)) * self._period_s
+            rows = self._outputs.read(edges_s, self._rails, self._averaged)
         rows = np.maximum(rows, 0) if self._unsigned else rows
         self._microamps_sum += int(rows[:, 1::2].sum())
         rows = np.column_stack([rows, np.full(count, self._outputs.drive.lines)])

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from drivers.quarch.words import stripe_channels
+from drivers.sim.reference import reference_rows
 from rig.trace.manifest import Manifest, sample_dtype
 from rig.trace.writer import TraceWriter
 
@@ -40,16 +41,9 @@ def random_samples(random, count):
 
 
 def reference_signal(random, first, count):
-    """Two rails with a real module's noise; the 12 V load steps every 2 ms."""
-    samples = np.empty(count, sample_dtype(CHANNELS))
-    load_ua = np.array([300_000, 550_000, 700_000])[(first + np.arange(count)) // 500 % 3]
-    for column, mean, noise in (
-        ("3V3_mV", 3300, 3),
-        ("3V3_uA", 20_000, 300),
-        ("12V_mV", 12_000, 4),
-        ("12V_uA", load_ua, 3000),
-    ):
-        samples[column] = np.rint(random.normal(mean, noise, count))
+    samples, rows = np.empty(count, sample_dtype(CHANNELS)), reference_rows(random, first, count)
+    for channel, column in zip(CHANNELS, rows.T, strict=True):
+        samples[channel.column] = column
     return samples
 
 
