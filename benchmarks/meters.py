@@ -15,7 +15,7 @@ import numpy as np
 
 from api.wiring import open_service
 from benchmarks.accuracy import edge_errors_ms
-from benchmarks.soak import usage
+from benchmarks.processes import usage
 from drivers.quarch import qis_server
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.soak import usage
+from benchmarks.processes import usage
 from benchmarks.store import RATE_HZ, stored_run
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator

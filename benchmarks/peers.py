@@ -6,6 +6,7 @@ Run it through `python -m tests.support.isolated`, as QIS broadcasts.
 import argparse
 import contextlib
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -66,7 +67,7 @@ def ours(kind: str, url: str, seconds: int) -> float:
         wait_for(lambda: any(rig.folder.glob("runs/*/*/samples")))
         time.sleep(WARM_UP_S)
         used = watch(seconds, family(command.pid), *qis)
-        command.terminate()
+        command.send_signal(signal.SIGINT)
         run = json.loads(command.communicate()[0])
         assert run["state"] == "finished", run["error"]
         return report(rig, "powerrig + QIS" if qis else "powerrig", used, run["samples"])

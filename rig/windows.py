@@ -72,7 +72,8 @@ def window_view(
     for part in parts:
         share = max((points - len(parts) + 1) * (part.stop - part.start) // total, 1)
         views.append(trace_view(part.trace, part.start, part.stop, share))
-        views[-1].edges_s = [edge_s + part.capture.start_s for edge_s in views[-1].edges_s]
+        if offset_s := part.capture.start_s:
+            views[-1].edges_s = [edge_s + offset_s for edge_s in views[-1].edges_s]
     return joined_view(views).model_copy(update={"simulated": run.simulated})
 
 

@@ -33,6 +33,7 @@ from sequences.closing import describe_captures, finish
 
 _POLL_S = 0.05
 _PROGRESS_EVERY_S = 0.25
+_CALM_AFTER_S, _CALM_POLL_S = 3, 0.5  # a long step should cost the host little
 _THIN_EVERY_S = 20
 _SAMPLES_DEADLINE_S = 15
 _CLOCK_POINTS_NS = 300_000_000  # by then the clock map has a point past an edge
@@ -138,11 +139,14 @@ class Execution:
     def checkpoint(self) -> None:
         """Called often by whatever takes time. Raises when the run must stop."""
         self.raise_if_aborted()
+        now_s = time.monotonic()
+        is_calm = now_s > self._step_started_s + _CALM_AFTER_S
+        if is_calm and now_s < self._next_progress_s:
+            return
         with contextlib.suppress(*[RigError] * self._in_teardown):
             self.check_meter()
-        now_s = time.monotonic()
         if now_s >= self._next_progress_s:
-            self._next_progress_s = now_s + _PROGRESS_EVERY_S
+            self._next_progress_s = now_s + (_CALM_POLL_S if is_calm else _PROGRESS_EVERY_S)
             self._save_progress(now_s)
         if now_s >= self._next_thinning_s:
             self._next_thinning_s = now_s + _THIN_EVERY_S

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _LINE_EVERY_S = 10
 _POLL_S = 0.2
+_CALM_S, _CALM_POLLS = 5, 5  # far from either end of a run, it is asked for less often
 _AGAIN_AFTER_S = 1  # a closing terminal can signal twice
 
 
@@ -85,6 +86,13 @@ def follow(
                     total=None if left_s is None else elapsed_s + left_s,
                     note=left or f"{elapsed_s:.0f} s, Ctrl-C ends it",
                 )
-            time.sleep(_POLL_S)
+            for _ in range(_CALM_POLLS if _is_calm(run) and not stopping else 1):
+                if not interrupted.is_set():
+                    time.sleep(_POLL_S)
             run = service.run(run.id, first_segment=None)
     return service.run(run.id)
+
+
+def _is_calm(run: Run) -> bool:
+    times_s = (run.progress.elapsed_s, run.progress.remaining_s) if run.progress else (0, 0)
+    return all(time_s is None or time_s > _CALM_S for time_s in times_s)

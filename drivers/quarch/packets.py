@@ -1,5 +1,7 @@
 """The HD Plus stream. No packet crosses a frame, so many frames are walked in lockstep."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +13,8 @@ Bytes = NDArray[np.uint8]
 Integers = NDArray[np.int64]
 
 _ABSOLUTE, _BLANK, _TRIGGER, _DELTA, _REPEAT = 0x04, 0x08, 0x0A, 0x0C, 0x0E
-_PADDING = bytes(8)  # so that eight bytes can be read from anywhere
+_PADDING = bytes(10)  # so that eight bytes can be read from anywhere
+_STEPS_BETWEEN_CHECKS = 16
 
 
 class PacketStripes:
@@ -21,12 +24,7 @@ class PacketStripes:
         self._widths = widths
         self._frames: list[bytes] = []
         self._last: list[int] | None = None  # the stripe that deltas and repeats build on
-        # A packet's size by its id and the byte that tells its size. Zero for an unknown id.
-        self._sizes = np.zeros((256, 256), np.int64)
-        self._sizes[_ABSOLUTE] = 2 + (sum(widths) + 7) // 8
-        self._sizes[_DELTA] = 2 + (4 + (np.arange(256) >> 4) * len(widths) + 7) // 8
-        self._sizes[_BLANK] = 2 + np.arange(256)
-        self._sizes[_REPEAT], self._sizes[_TRIGGER] = 3, 2
+        self._sizes = _packet_sizes(widths)
 
     @property
     def position(self) -> int:
@@ -51,21 +49,19 @@ class PacketStripes:
 
     def _packet_starts(self, data: Bytes, edges: Integers) -> Integers:
         """Up to the first frame that is damaged, if one is."""
+        heads = np.ndarray(len(data) - 3, ">u4", data.data, strides=(1,))
         is_start = np.zeros(len(data), bool)
         at, ends = edges[:-1], edges[1:]
         good_until = int(edges[-1])
         while len(at):
-            is_start[at] = True
-            ids = data[at]
-            after = at + self._sizes[ids, data[at + 2 - (ids == _BLANK)]]
-            bad = (after == at) | (after > ends)
-            if bad.any():
-                good_until = min(good_until, int(at[bad][0]))
-            unfinished = (after < ends) & ~bad
-            at, ends = after[unfinished], ends[unfinished]
+            for _ in range(_STEPS_BETWEEN_CHECKS):  # a frame waits at its last or a bad packet
+                is_start[at] = True
+                before, after = at, at + self._sizes.take(heads[at] >> 12)
+                at = np.where(after < ends, after, at)
+            is_moving = at != before
+            good_until = int(at[~is_moving & (after != ends)].min(initial=good_until))
+            at, ends = at[is_moving], ends[is_moving]
         starts = np.flatnonzero(is_start)
-        stray = np.isin(data[starts], (_ABSOLUTE, _DELTA, _REPEAT)) & (data[starts + 1] != 0)
-        good_until = int(starts[stray].min(initial=good_until))  # there is only group 0
         if good_until < edges[-1]:
             self.damage = f"a corrupt packet ({data[good_until : good_until + 3].tobytes().hex()})"
             good_until = int(edges[np.searchsorted(edges, good_until, "right") - 1])
@@ -75,30 +71,53 @@ class PacketStripes:
         samples = np.empty(counts.sum(dtype=np.int64), sample_dtype(self.layout.channels))
         if not len(samples):
             return samples
-        words = np.ndarray(len(data) - 7, ">u8", data.data, strides=(1,))
-        absolutes, deltas = np.flatnonzero(ids == _ABSOLUTE), np.flatnonzero(ids == _DELTA)
-        delta_widths = (data[starts[deltas] + 2] >> 4).astype(np.int64)
-        absolute_bits, delta_bits = starts[absolutes] * 8 + 16, starts[deltas] * 8 + 20
-        latest_absolute = np.cumsum(ids == _ABSOLUTE)
+        words = np.ndarray(len(data) - 7, ">i8", data.data, strides=(1,))
+        is_absolute = ids == _ABSOLUTE
+        absolutes = np.flatnonzero(is_absolute)
+        absolute_bits = starts[absolutes] * 8 + 16
+        run_lengths = np.diff(absolutes, prepend=0, append=len(starts))
         last = self._last or [0] * len(self._widths)
-        for number, channel in enumerate(self.layout.channels):
-            steps = np.zeros(len(starts), np.int64)
-            steps[deltas] = _signed(words, delta_bits + number * delta_widths, delta_widths)
-            climbed = np.cumsum(steps)
-            levels = _signed(words, absolute_bits, np.int64(self._widths[number]))
+        stripe_of = np.repeat(np.arange(len(starts)), counts)
+        all_steps = _deltas(words, starts, ids == _DELTA, len(self._widths))
+        for number, (channel, steps) in enumerate(
+            zip(self.layout.channels, all_steps, strict=True)
+        ):
+            values = np.cumsum(steps)
+            levels = _from_bit(words, absolute_bits) >> 64 - self._widths[number]
             absolute_bits += self._widths[number]
-            bases = np.concatenate([[last[number]], levels - climbed[absolutes]])
-            values = climbed + bases[latest_absolute]
+            values += np.repeat(np.append(last[number], levels - values[absolutes]), run_lengths)
             last[number] = int(values[-1])
             is_line = channel.type == "digital"
-            samples[channel.column] = np.repeat(values & 1 if is_line else values, counts)
+            samples[channel.column] = (values & 1 if is_line else values).take(stripe_of)
         self._last = last
         return samples
 
 
-def _signed(
-    words: NDArray[np.uint64], first_bits: Integers, widths: Integers | np.int64
-) -> Integers:
-    """Two's complement fields, top bit first. `words[k]` is the eight bytes from byte k."""
-    topmost = words[first_bits >> 3].astype(np.int64) << (first_bits & 7)
-    return np.asarray((topmost >> (64 - np.maximum(widths, 1))) * (widths > 0))
+def _packet_sizes(widths: list[int]) -> NDArray[np.uint16]:
+    """By a packet's first 20 bits. Zero for an unknown id, or a group other than 0."""
+    sizes = np.zeros((256, 256, 16), np.uint16)
+    sizes[_ABSOLUTE, 0] = 2 + (sum(widths) + 7) // 8
+    sizes[_DELTA, 0] = 2 + (4 + np.arange(16) * len(widths) + 7) // 8
+    sizes[_BLANK] = 2 + np.arange(256)[:, None]
+    sizes[_REPEAT, 0], sizes[_TRIGGER] = 3, 2
+    return sizes.ravel()
+
+
+def _deltas(
+    words: Integers, starts: Integers, is_delta: NDArray[np.bool_], channels: int
+) -> Iterator[Integers]:
+    """Each channel's step in every packet: zero unless it is a delta."""
+    fields = words[starts + 2].astype(np.int64)
+    widths = (fields >> 60 & 0xF) * is_delta
+    has_bits, unused_bits = widths > 0, 64 - widths
+    fields <<= 4
+    for number in range(channels):
+        if number > 3:  # only four of the widest fit beside their width
+            fields = _from_bit(words, starts * 8 + 20 + number * widths)
+        yield (fields >> unused_bits) * has_bits
+        fields <<= widths
+
+
+def _from_bit(words: Integers, first_bits: Integers) -> Integers:
+    """Fields are two's complement, top bit first. `words[k]` is the eight bytes from byte k."""
+    return words[first_bits >> 3].astype(np.int64) << (first_bits & 7)

@@ -10,7 +10,7 @@ from drivers.quarch.qis_stream import QisStream
 from drivers.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
 
-_READ_INTERVAL_S = 0.005  # QIS buffers, so this sets only the clock map's precision
+_READ_INTERVAL_S = 0.008  # QIS buffers, and one read holds 12 ms of its fastest rows
 _DEVICE = r"(?:[A-Za-z]+::)?\w[\w.-]*"
 # QIS's own errors. Most do not start with FAIL.
 _UNLISTED = re.compile(r"No Target Device|Device .* Invalid or No Longer Valid")
@@ -32,7 +32,7 @@ class QisLink:
         self.url = url
         host, port, self._wanted = parse_url(url)
         self._device: str | None = None
-        self._pace_s = read_interval_s or _READ_INTERVAL_S, block_s
+        self._pace_s = read_interval_s or min(_READ_INTERVAL_S, block_s / 4), block_s
         # Two connections, so that a backlog of rows cannot hold up a command to cut the power.
         self._commands = QisClient(host, port, transcript)
         self._rows = QisClient(host, port, transcript, "rows")

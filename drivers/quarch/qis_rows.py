@@ -6,7 +6,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
@@ -68,19 +67,21 @@ class RowDecoder:
     def decode(self, text: bytes) -> tuple[NDArray[np.int64], Records, NDArray[np.int64]]:
         """Each sample's index, the samples, and how many of them lie in the first k rows."""
         table = self._parse(text)
-        has_sample = pc.is_valid(table[str(self._base_columns[0])]).to_numpy()
-        samples = np.empty(has_sample.sum(), sample_dtype(self.layout.channels))
+        pace = table[str(self._base_columns[0])]
+        has_sample = _is_filled(pace)
+        rows = has_sample if pace.null_count else slice(None)
+        samples = np.empty(len(pace) - pace.null_count, sample_dtype(self.layout.channels))
         for at, channel in self._channels.items():
             cells = table[str(at)]
-            if at in self._base_columns and cells.null_count != len(cells) - len(samples):
+            if at in self._base_columns and cells.null_count != pace.null_count:
                 raise ProtocolError("a row with an empty cell")
-            if cells.null_count:
-                cells = pc.fill_null(pc.fill_null_forward(cells), self._held[at])
             values = cells.to_numpy()
+            if cells.null_count:  # each holds its last value
+                filled = _is_filled(cells)
+                values = np.append(self._held[at], values[filled])[np.cumsum(filled)]
             self._held[at] = int(values[-1])
-            values = values != 0 if channel.type == "digital" else values
-            samples[channel.column] = values[has_sample]
-        indices = table["0"].to_numpy()[has_sample] // self._ticks
+            samples[channel.column] = (values != 0 if channel.type == "digital" else values)[rows]
+        indices = table["0"].to_numpy()[rows] // self._ticks
         if self.is_xlc:  # it counts stripes, perhaps in 32 bits that wrap
             indices = self._next_index + (indices - self._next_index).astype(np.int32).astype(int)
         if (np.diff(indices, prepend=self._next_index - 1) < 1).any():
@@ -106,6 +107,10 @@ class RowDecoder:
         if table["0"].null_count:
             raise ProtocolError("a row with no time")
         return table
+
+
+def _is_filled(cells: "pa.ChunkedArray") -> NDArray[np.bool_]:
+    return ~np.isnan(cells.to_numpy()) if cells.null_count else np.ones(len(cells), bool)
 
 
 def _groups(

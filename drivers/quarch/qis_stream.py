@@ -43,7 +43,7 @@ class QisStream:
         self._read_interval_s = read_interval_s
         self._block_ns = round(block_s * 1e9)
         self._settings = settings | {"read_interval_s": read_interval_s}
-        self._reads: list[tuple[bytes, int]] = []
+        self._reads: list[tuple[bytes, int, int]] = []  # rows, their number, and when they came
         self._caught_up = True
         self._stop_asked = False
         self._stopped_at_s: float | None = None
@@ -131,8 +131,11 @@ class QisStream:
         self._caught_up = reply.endswith(_END) or reply.startswith(b"Header Not Available")
         if reply[:1].isdigit() or reply[:1] == b"-":
             rows = reply.removesuffix(_END).rstrip(b"\r\n") + b"\r\n"
-            self._reads.append((rows, self._client.received_ns))
-            self._note_backlog(rows.count(b"\n"))
+            count = np.count_nonzero(
+                np.frombuffer(rows, np.uint8) == ord("\n")
+            )  # quicker than bytes
+            self._reads.append((rows, count, self._client.received_ns))
+            self._note_backlog(count)
             return True
         if not self._caught_up:
             raise self._error(
@@ -156,13 +159,13 @@ class QisStream:
         reads, self._reads = self._reads, []
         if not reads:
             return
-        indices, samples, samples_in = self._decoder.decode(b"".join(text for text, _ in reads))
+        texts, row_counts, times_ns = zip(*reads, strict=True)
+        indices, samples, samples_in = self._decoder.decode(b"".join(texts))
         if not len(indices):
             return
-        counts = samples_in[np.cumsum([text.count(b"\n") for text, _ in reads])]
         arrivals = [
             (int(indices[count - 1]) + 1, arrived_ns)
-            for count, (_, arrived_ns) in zip(counts, reads, strict=True)
+            for count, arrived_ns in zip(samples_in[np.cumsum(row_counts)], times_ns, strict=True)
             if count
         ]
         yield from unbroken_blocks(indices, samples, arrivals)

@@ -61,8 +61,8 @@ def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
 
 
 def joined_view(parts: list[TraceView]) -> TraceView:
-    """With one empty point between each two."""
-    view = parts[0].model_copy(deep=True)
+    """Extends the first, with one empty point between each two."""
+    view = parts[0]
     for part in parts[1:]:
         view.edges_s += part.edges_s
         view.samples += [0, *part.samples]

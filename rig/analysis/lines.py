@@ -40,7 +40,7 @@ def lines_view(trace: Trace, start: int, stop: int, points: int) -> LinesView | 
     first, last = trace.row_at(max(start, 0)), trace.row_at(max(stop, 0))
     if not lines or first >= last:
         return None
-    sizes = [level.table.samples_per_row or 1 for level in trace.levels if level.rows]
+    sizes = trace.filled_bin_sizes
     level = sum(size * points <= last - first for size in sizes) - 1
     if level < 0 and is_kept(trace, max(start, 0), stop):
         samples, size = trace.samples.read(first, last), 1

@@ -6,6 +6,7 @@ from rig.analysis.lines import line_figures
 from rig.errors import BadInput
 from rig.models.run import Peak, PowerFigures, RailFigures
 from rig.protocols import Records
+from rig.trace.peaks import find_peak
 from rig.trace.reader import Trace
 from rig.trace.watts import calibrated, has_power
 
@@ -54,7 +55,7 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         start = min(start, int(trace.gaps.index_of(rows[0])))
         stop = max(stop, int(trace.gaps.index_of(rows[1] - 1)) + 1)
         for name, length in manifest.peak_samples.items():
-            if length and (found := trace.peak(name, *rows)):
+            if length and (found := find_peak(trace, name, *rows)):
                 watts, first_row, peak_exact = found
                 exact &= peak_exact
                 peaks[name] = Peak(

@@ -27,7 +27,7 @@ def interval_watts(trace: Trace, start: int, stop: int, count: int) -> list[floa
 
 
 def _binned(trace: Trace, first: int, last: int, width: float) -> tuple[Floats, Floats]:
-    sizes = [level.table.samples_per_row or 1 for level in trace.levels]
+    sizes = trace.bin_sizes
     level = max(sum(size * _BINS_PER_INTERVAL <= width for size in sizes) - 1, 0)
     size, table = sizes[level], trace.levels[level]
     low, high = -(-first // size), min(last // size, table.rows)

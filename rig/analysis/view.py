@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.models.run import TraceView
+from rig.trace.peaks import find_peak
 from rig.trace.reader import Trace
 from rig.trace.table_reader import MissingChunk
 
@@ -32,23 +33,24 @@ def _view(trace: Trace, start: int, stop: int, points: int, exact: bool) -> Trac
     width, extra = divmod(stop - start, points)
     steps = np.arange(points + 1, dtype=np.int64)
     edges = np.minimum(start + steps * width + steps * extra // points, trace.end_index)
-    sizes = [level.table.samples_per_row or 1 for level in trace.levels if level.rows]
+    sizes = trace.filled_bin_sizes
     level = sum(size <= width for size in sizes) - 1
     if level < 0:
         values = _from_samples(trace, trace.gaps.row_at(edges))
     else:
         edges = _snap(trace, edges, sizes[level])
         values = _from_bins(trace, trace.gaps.row_at(edges), level, sizes[level], exact)
-    counts = values["samples"].tolist()
+    empty = np.flatnonzero(values["samples"] == 0).tolist()
 
     def column(watts: NDArray[np.float64]) -> list[float | None]:
-        return [
-            value if count else None for value, count in zip(watts.tolist(), counts, strict=True)
-        ]
+        points: list[float | None] = watts.tolist()
+        for point in empty:
+            points[point] = None
+        return points
 
     return TraceView(
         edges_s=trace.times_s(edges).tolist(),
-        samples=counts,
+        samples=values["samples"].tolist(),
         min_w=column(values["min"]),
         mean_w=column(values["sum"] / np.maximum(values["samples"], 1)),
         max_w=column(values["max"]),
@@ -96,7 +98,7 @@ def _from_bins(trace: Trace, rows: Indices, level: int, size: int, exact: bool) 
         total, covered = trace.total(*asked, *_SUMS)
         if exact and covered != asked:
             raise MissingChunk("These samples were thinned out.")
-        peak = trace.peak("sample", *covered)
+        peak = find_peak(trace, "sample", *covered)
         assert peak is not None
         values[point] = total["samples_sum"], total["watts_sum"], total["watts_min"], peak[0]
     return values

@@ -55,4 +55,7 @@ class BinWriter:
 
 def _joined(first: Records, second: Records) -> Records:
     """As bytes: numpy compares record types field by field, which is slow."""
-    return np.frombuffer(first.tobytes() + second.tobytes(), first.dtype) if len(first) else second
+    if not len(first):
+        return second
+    parts = [np.ascontiguousarray(it).view(np.uint8) for it in (first, second)]
+    return np.concatenate(parts).view(first.dtype)

@@ -23,7 +23,7 @@ GAP = np.dtype([("row", "<i8"), ("missing", "<i8")])
 
 MANIFEST_FILE = "capture.json"
 _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
-_FULL_BIN_SAMPLES = 1000
+_FULL_BIN_SAMPLES = 250  # a view finer than a bin a point must decode every sample
 _GROUP_SAMPLES = 65_536
 _CHUNK_S = 60
 _POLLS_PER_PEAK = 10  # fewer spot readings are no mean of the time between them

@@ -1,4 +1,4 @@
-"""Reading a capture folder: exact totals and peaks for any range, from few rows."""
+"""Reading a capture folder: exact totals for any range, from few rows."""
 
 import bisect
 import math
@@ -38,6 +38,8 @@ class Trace:
         self._tables = tables = Tables(folder, manifest)
         # Opened against the order of writing, so that no table is ahead of what it rests on.
         self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
+        self.bin_sizes = [table.samples_per_row or 1 for table in tables.levels]
+        self.filled_bin_sizes = self.bin_sizes[: sum(level.rows > 0 for level in self.levels)]
         self.samples = TableReader(tables.samples, expected)
         gap_table = TableReader(tables.gaps, expected)
         self.gaps = Gaps(gap_table.read(0, gap_table.rows))
@@ -106,9 +108,7 @@ class Trace:
         for edge_start, edge_stop in edges:
             try:
                 whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
-                parts.append(
-                    whole[list(names)].astype([(name, whole.dtype[name]) for name in names])
-                )
+                parts.append(whole[list(names)].astype(self.levels[0].table.dtype_of(names)))
             except MissingChunk:
                 if not self.manifest.is_thinned:
                     raise
@@ -119,65 +119,15 @@ class Trace:
         joined = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
         return merge(joined, 1)[0], (start, stop)
 
-    def peak(self, name: str, start: int, stop: int) -> tuple[float, int, bool] | None:
-        """The highest moving mean wholly inside the rows: watts, its first row, and if exact."""
-        length = self.manifest.peak_samples[name]
-        if length is None or stop - start < length:
-            return None
-        watts_field, row_field = f"peak_{name}_max", f"peak_{name}_row"
-        best_w, best_row, exact = -math.inf, 0, True
-
-        def consider(watts: float, last_row: int) -> None:
-            nonlocal best_w, best_row
-            if watts > best_w or (watts == best_w and last_row < best_row):
-                best_w, best_row = float(watts), int(last_row)
-
-        fields = watts_field, row_field
-        parts, edges = self._cover(start + length - 1, stop, fields)
-        for bins in parts:
-            highest = bins[bins[watts_field].argmax()]
-            consider(highest[watts_field], highest[row_field])
-        for edge_start, edge_stop in edges:
-            number = edge_start // self.manifest.bin_samples
-            if edge_stop > self.binned_rows:
-                consider(*self._peak_from_samples(length, edge_start, edge_stop))
-                continue
-            # The bin around an edge often settles it without reading a sample.
-            around = self.levels[0].read(number, number + 1, fields)[0]
-            if edge_start <= around[row_field] < edge_stop:
-                consider(around[watts_field], around[row_field])
-            elif around[watts_field] > best_w:
-                try:
-                    consider(*self._peak_from_samples(length, edge_start, edge_stop))
-                except MissingChunk:
-                    if not self.manifest.is_thinned:
-                        raise
-                    consider(around[watts_field], around[row_field])
-                    exact = False
-        return None if best_w == -math.inf else (best_w, best_row - length + 1, exact)
-
-    def _peak_from_samples(self, length: int, start: int, stop: int) -> tuple[float, int]:
-        """The highest of the moving means whose last row is in the range."""
-        sums = self.watts(start, stop)
-        if length > 1:
-            # Each later sum gains a sample at its front and drops one at its back.
-            sums[1:] -= self.watts(start - length + 1, stop - length)
-            first, covered = self.total(start - length + 1, start + 1, "watts_sum")
-            if covered != (start - length + 1, start + 1):
-                raise MissingChunk("These samples were thinned out.")
-            sums[0] = first["watts_sum"]
-            sums = np.cumsum(sums)
-            self.gaps.strike_broken(sums, start, length)
-        highest = int(sums.argmax())
-        return float(sums[highest]) / length, start + highest
-
     def _cover(
         self, start: int, stop: int, names: Sequence[str]
     ) -> tuple[list[Records], list[RowRange]]:
         """The fewest whole bins inside the rows, and the rest as ranges within one bin each."""
-        size, fan_out = self.manifest.bin_samples, self.manifest.fan_out
+        # The samples at an edge are decoded anyway, and are quicker to sum than the lowest bins.
+        lowest = int(not self.manifest.is_thinned and len(self.levels) > 1)
+        levels, size, fan_out = self.levels[lowest:], self.bin_sizes[lowest], self.manifest.fan_out
         low = -(-start // size)
-        high = self.levels[0].rows if stop >= self.binned_rows else stop // size
+        high = levels[0].rows if stop >= self.binned_rows else min(stop // size, levels[0].rows)
         rest = [(start, stop)]
         if low < high:
             rest = [(start, low * size), (min(high * size, self.binned_rows), stop)]
@@ -188,7 +138,7 @@ class Trace:
             for cut in range(first - first % size, last, size)
         ]
         parts = []
-        for level, above in zip(self.levels, [*self.levels[1:], None], strict=True):
+        for level, above in zip(levels, [*levels[1:], None], strict=True):
             low_above = -(-low // fan_out)
             high_above = min(high // fan_out, above.rows) if above else 0
             if low_above >= high_above:

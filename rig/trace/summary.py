@@ -11,19 +11,20 @@ from rig.trace.watts import rail_watts, total_watts
 def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:
     """Equal bins with their peaks left empty, and each sample's total power."""
     bins = np.zeros(bin_count, manifest.bin_dtype)
-    by_rail = rail_watts(manifest, samples, manifest.rails)
-    watts = total_watts(manifest, samples, by_rail)
+    columns = {it.column: np.ascontiguousarray(samples[it.column]) for it in manifest.channels}
+    by_rail = rail_watts(manifest, columns, manifest.rails)
+    watts = total_watts(manifest, columns, by_rail)
+    firsts = np.arange(bin_count) * (len(samples) // bin_count)
     bins["samples_sum"] = len(samples) // bin_count
-    bins["watts_sum"] = watts.reshape(bin_count, -1).sum(axis=1)
-    bins["watts_min"] = watts.reshape(bin_count, -1).min(axis=1)
+    bins["watts_sum"] = np.add.reduceat(watts, firsts)
+    bins["watts_min"] = np.minimum.reduceat(watts, firsts)
     for number, rail in enumerate(manifest.rails):
         if rail in by_rail:
-            bins[f"rail{number}_watts_sum"] = by_rail[rail].reshape(bin_count, -1).sum(axis=1)
-    for channel in manifest.channels:
-        raw = np.ascontiguousarray(samples[channel.column]).reshape(bin_count, -1)
-        bins[f"{channel.column}_sum"] = raw.sum(axis=1, dtype=np.float64)
-        bins[f"{channel.column}_min"] = raw.min(axis=1)
-        bins[f"{channel.column}_max"] = raw.max(axis=1)
+            bins[f"rail{number}_watts_sum"] = np.add.reduceat(by_rail[rail], firsts)
+    for name, raw in columns.items():
+        bins[f"{name}_sum"] = np.add.reduceat(raw, firsts, dtype=np.float64)
+        bins[f"{name}_min"] = np.minimum.reduceat(raw, firsts)
+        bins[f"{name}_max"] = np.maximum.reduceat(raw, firsts)
     return bins, watts
 
 
@@ -47,21 +48,20 @@ class PeakTracker:
     def __init__(self, manifest: Manifest) -> None:
         self._lengths = {name: length for name, length in manifest.peak_samples.items() if length}
         self._longest = max(self._lengths.values())
-        # Running sums of power. Those before the first sample are zeros.
-        self._sums = np.zeros(self._longest)
-        self._filled = self._longest
-        self._rows = 0
+        # A ring of running sums of power. Those before the first sample are zeros.
+        self._sums = np.zeros(self._longest * 9 // 8)
+        self._next = self._rows = 0
 
     def fill(self, bins: Records, watts: Floats, gaps: Gaps) -> None:
-        start = self._extend(watts)
-        stop = start + len(watts)
+        self._extend(watts)
+        latest = self._recent(0, len(watts))
         every_bin = np.arange(len(bins))
         first_rows = self._rows + every_bin * (len(watts) // len(bins))
         for name, length in self._lengths.items():
             if length == 1:
                 sums = watts
             else:
-                sums = self._sums[start:stop] - self._sums[start - length : stop - length]
+                sums = latest - self._recent(length, len(watts))
                 gaps.strike_broken(sums, self._rows, length)
             by_bin = sums.reshape(len(bins), -1)
             highest = by_bin.argmax(axis=1)
@@ -69,15 +69,22 @@ class PeakTracker:
             bins[f"peak_{name}_row"] = first_rows + highest
         self._rows += len(watts)
 
-    def _extend(self, watts: Floats) -> int:
-        if self._filled + len(watts) > len(self._sums):
-            # Counting again from zero keeps the sums small, so their differences stay precise.
-            recent = self._sums[self._filled - self._longest : self._filled]
-            if len(self._sums) < 2 * (self._longest + len(watts)):
-                self._sums = np.empty(2 * (self._longest + 4 * len(watts)))
-            np.subtract(recent, recent[0], out=self._sums[: self._longest])
-            self._filled = self._longest
-        start = self._filled
-        self._filled += len(watts)
-        np.add(np.cumsum(watts), self._sums[start - 1], out=self._sums[start : self._filled])
-        return start
+    def _extend(self, watts: Floats) -> None:
+        if self._longest + len(watts) > len(self._sums):
+            self._sums = np.concatenate([np.zeros(2 * len(watts)), self._recent(0, self._longest)])
+            self._next = 0
+        ring, start = self._sums, self._next
+        sums = np.cumsum(watts)
+        sums += ring[start - 1]
+        head, tail = sums[: len(ring) - start], sums[len(ring) - start :]
+        ring[start : start + len(head)], ring[: len(tail)] = head, tail
+        self._next = (start + len(sums)) % len(ring)
+        if self._next <= start:
+            ring -= sums[-1]  # small sums keep their differences precise
+
+    def _recent(self, back: int, count: int) -> Floats:
+        """So many sums, of which the last lies `back` before the newest."""
+        ring = self._sums
+        start = (self._next - back - count) % len(ring)
+        head = ring[start : start + count]
+        return head if len(head) == count else np.concatenate([head, ring[: count - len(head)]])

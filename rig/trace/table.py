@@ -1,7 +1,7 @@
 """An append-only table of fixed records, in chunks: a journal while open, Parquet once sealed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +24,9 @@ class Table:
     chunk_rows: int
     group_rows: int
     samples_per_row: int | None = None  # if set, sealed files gain an `index` column
+
+    def dtype_of(self, names: Sequence[str]) -> np.dtype[Any]:
+        return np.dtype([(name, self.dtype[name]) for name in names])
 
     def journal(self, first_row: int) -> Path:
         return self.folder / f"{first_row:016d}.journal"

@@ -18,9 +18,10 @@ from rig.trace.checksums import FIX, Checksum, checksum_of
 from rig.trace.table import Table, read_records
 
 Columns = dict[str, NDArray[Any]]
+Version = tuple[int, int, int]
 
 _CACHE_BYTES = 32 << 20
-_CACHED_FOOTERS, _CACHED_CHECKSUMS = 128, 4096
+_CACHED_FOOTERS, _CACHED_CHECKSUMS, _CACHED_FOLDERS = 128, 4096, 256
 _QUICK_TO_HASH_BYTES = 4_000_000  # a larger file is known by its size and its pages' checksums
 _DAMAGE = OSError, LookupError, ValueError, pa.ArrowException
 
@@ -33,7 +34,7 @@ class _Sealed(NamedTuple):
     """A file as it was found. One that is changed or replaced is another."""
 
     path: Path
-    version: tuple[int, int, int]
+    version: Version
 
 
 class _GroupCache:
@@ -41,25 +42,22 @@ class _GroupCache:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._groups: OrderedDict[object, Columns] = OrderedDict()
+        self._groups: OrderedDict[object, tuple[Columns, int]] = OrderedDict()
         self._size_bytes = 0
 
     def get(self, key: object) -> Columns:
         with self._lock:
             if key in self._groups:
                 self._groups.move_to_end(key)
-            return self._groups.get(key, {})
+            return self._groups.get(key, ({}, 0))[0]
 
     def put(self, key: object, columns: Columns) -> None:
+        size_bytes = sum(column.nbytes + 500 for column in columns.values())
         with self._lock:
-            self._size_bytes += _bytes(columns) - _bytes(self._groups.get(key, {}))
-            self._groups[key] = columns
+            self._size_bytes += size_bytes - self._groups.get(key, ({}, 0))[1]
+            self._groups[key] = columns, size_bytes
             while self._size_bytes > _CACHE_BYTES:
-                self._size_bytes -= _bytes(self._groups.popitem(last=False)[1])
-
-
-def _bytes(columns: Columns) -> int:
-    return sum(column.nbytes + 500 for column in columns.values())
+                self._size_bytes -= self._groups.popitem(last=False)[1][1]
 
 
 _cache = _GroupCache()
@@ -75,6 +73,24 @@ def _checksum(file: _Sealed) -> Checksum:
     return checksum_of(file.path)
 
 
+def _last_chunk(table: Table) -> int | None:
+    return max(table.chunks(".journal", ".parquet"), default=None)
+
+
+@functools.lru_cache(_CACHED_FOLDERS)
+def _last_chunk_once(table: Table, _: Version | None) -> int | None:
+    """For a capture that has ended. A day has thousands of files to list."""
+    return _last_chunk(table)
+
+
+def _version(path: Path) -> Version | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_size, found.st_ctime_ns
+
+
 class TableReader:
     """The rows that existed when it was opened. A writer may append and seal meanwhile."""
 
@@ -82,16 +98,15 @@ class TableReader:
         self.table, self._expected = table, expected or {}
         self._sealed: dict[int, _Sealed] = {}
         self._open: tuple[_Sealed, pq.ParquetFile] | None = None
-        chunks = table.chunks(".journal", ".parquet")
-        self.rows = chunks[-1] + self._chunk_length(chunks[-1]) if chunks else 0
-        following = chunks[-1] + table.chunk_rows if chunks else 0
+        last = _last_chunk_once(table, _version(table.folder)) if expected else _last_chunk(table)
+        self.rows = 0 if last is None else last + self._chunk_length(last)
+        following = 0 if last is None else last + table.chunk_rows
         if table.samples_per_row != 1 and table.name_of(following) in self._expected:
             self._chunk_length(following)  # or it would pass for a shorter table
 
     def read(self, start: int, stop: int, names: Sequence[str] | None = None) -> Records:
         """`names` are the columns wanted. Fewer are quicker."""
-        dtype = self.table.dtype
-        dtype = dtype if names is None else np.dtype([(name, dtype[name]) for name in names])
+        dtype = self.table.dtype if names is None else self.table.dtype_of(names)
         records, filled = np.empty(max(stop - start, 0), dtype), 0
         for piece in self.pieces(start, stop, dtype.names):
             for name, column in piece.items():
@@ -155,9 +170,12 @@ class TableReader:
         if lacking := [name for name in names if name not in group]:
             if self._open is None or self._open[0] != file:
                 options = {"metadata": _footer(file), "page_checksum_verification": True}
-                self._open = file, pq.ParquetFile(file.path, pre_buffer=False, **options)
+                self._open = (
+                    file,
+                    pq.ParquetFile(pa.OSFile(bytes(file.path)), pre_buffer=False, **options),
+                )
             found = self._open[1].read_row_group(number, lacking, use_threads=False)
-            group = group | {name: found[name].to_numpy() for name in lacking}
+            group = group | {name: found.column(name).to_numpy() for name in lacking}
             _cache.put((file, number), group)
         return group
 

@@ -3,10 +3,12 @@
 import contextlib
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from rig.errors import StorageError
 from rig.models.run import Capture, Run
+from rig.protocols import Records
 from rig.store import Store
 from rig.trace import checksums
 from rig.trace.bin_writer import BinWriter
@@ -57,8 +59,7 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
     writer = BinWriter(
         manifest, new, lambda table, first_row: seal(table, first_row, gaps.index_of)
     )
-    for first in range(0, source.rows, _BLOCK_ROWS):
-        rows = source.read(first, min(first + _BLOCK_ROWS, source.rows))
+    for rows in _read_ahead(source):
         writer.add_bins(rows) if from_bins else writer.add_samples(rows, gaps)
     writer.add_last_bin(gaps)
     writer.close()
@@ -66,6 +67,19 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
         (folder / name).parent.mkdir(exist_ok=True)
         checksums.record(folder, scratch / name, name)
         shutil.move(scratch / name, folder / name)
+
+
+def _read_ahead(table: TableReader) -> Iterator[Records]:
+    """Arrow decodes the next block while the caller works on this one."""
+
+    def read(first: int) -> Records:
+        return table.read(first, min(first + _BLOCK_ROWS, table.rows))
+
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(read, 0)
+        for following in range(_BLOCK_ROWS, table.rows + _BLOCK_ROWS, _BLOCK_ROWS):
+            rows, coming = coming.result(), reader.submit(read, following)
+            yield rows
 
 
 def list_afresh(folder: Path, capture: Capture) -> bool:

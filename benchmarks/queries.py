@@ -1,0 +1,89 @@
+"""How soon answers come: windows and views of long traces, a list of many runs, and `--help`."""
+
+import argparse
+import functools
+import time
+from collections.abc import Callable, Iterable
+
+import httpx
+import numpy as np
+
+from benchmarks.processes import scratch_rig
+from benchmarks.store import stored_run
+from rig.models.run import Run
+from rig.store import Store
+from rig.windows import window_figures, window_view
+
+_QUERIES, _POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100
+_SHORTEST_S = 0.001
+
+
+def report(name: str, call: Callable[..., object], cases: Iterable[tuple]) -> None:
+    times_ms = []
+    for case in cases:
+        started_s = time.perf_counter()
+        call(*case)
+        times_ms.append((time.perf_counter() - started_s) * 1000)
+    print(f"  {name}: median {np.median(times_ms):.1f}, p95 {np.percentile(times_ms, 95):.1f} ms")
+
+
+def windows_s(seed: int, trace_s: float) -> list[tuple[float, float]]:
+    """Anywhere, and as often of one order of magnitude as of another."""
+    random = np.random.default_rng(seed)
+    lengths_s = np.exp(random.uniform(np.log(_SHORTEST_S), np.log(trace_s), _QUERIES))
+    starts_s = random.uniform(0, trace_s - lengths_s)
+    return list(zip(starts_s.tolist(), (starts_s + lengths_s).tolist(), strict=True))
+
+
+def get_window(http: httpx.Client, path: str, start_s: float, end_s: float) -> None:
+    http.get(
+        path, params={"start_s": start_s, "end_s": end_s, "points": _POINTS}
+    ).raise_for_status()
+
+
+def report_trace(store: Store, run: Run, http: httpx.Client) -> None:
+    """Each query opens the trace anew, at a place that no earlier one asked for."""
+    queries = {
+        "figures, in the library": functools.partial(window_figures, store, run),
+        "view, in the library": functools.partial(window_view, store, run, points=_POINTS),
+        "figures, over REST": functools.partial(get_window, http, f"/runs/{run.id}/stats"),
+        "view, over REST": functools.partial(get_window, http, f"/runs/{run.id}/view"),
+    }
+    for seed, (name, query) in enumerate(queries.items()):
+        report(name, query, windows_s(seed, run.capture.end_s))
+
+
+def report_listing() -> None:
+    with scratch_rig() as rig:
+        print("The command")
+        report("rig --help", rig, [("--help",)] * 20)
+        demo = rig.json("run", "demo", "--set", "duration=200ms", "--data", ".")
+        catalog = Store(rig.folder).catalog
+        copied = {key: value for key, value in demo.items() if key not in ("id", "segments")}
+        for number in range(_RUNS - 1):
+            catalog.save(Run.model_validate(copied | {"name": f"run {number}"}))
+        http = rig.serve("--data", ".")
+
+        def page(offset: int, search: str) -> None:
+            asked = {"limit": _PAGE, "offset": offset, "search": search}
+            assert http.get("/runs", params=asked).raise_for_status().json()
+
+        print(f"{_RUNS:,} runs, over REST")
+        report(f"a page of {_PAGE}", page, [(at, "") for at in range(0, _RUNS, _PAGE)])
+        report("a search through them all", page, [(0, f"run {it}") for it in range(9900, 9940)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=float, nargs="*", default=[1, 10], help="4.4 GB each")
+    for hours in parser.parse_args().hours:
+        with scratch_rig() as rig:
+            store = Store(rig.folder)
+            run = stored_run(store, "full", round(hours * 3600))
+            print(f"A trace of {hours:g} h")
+            report_trace(store, run, rig.serve("--data", "."))
+    report_listing()
+
+
+if __name__ == "__main__":
+    main()
