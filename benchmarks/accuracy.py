@@ -1,8 +1,11 @@
 """Window edges, mean power and I/O counts of whole runs, against the simulator's truth log."""
 
 import argparse
+import itertools
+import re
 import tempfile
 import time
+from importlib.resources import files
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,8 @@ from rig.models.sequence import Sequence
 from sequences.service import Service
 from tests.support.truth import Truth
 
-ONE_THREAD_JOBS: list[dict[str, object]] = [
+_SLOW_IOPS = 13
+_ONE_THREAD_JOBS: list[dict[str, object]] = [
     {"pattern": "random", "block_size": "4k", "read": "100%"},
     {"pattern": "random", "block_size": "4k", "read": "0%"},
     {"pattern": "sequential", "block_size": "128k", "read": "100%"},
@@ -43,14 +47,26 @@ def measure(sequence: dict, bench_file: dict | None = None, **options: object) -
         return run, Truth(log)
 
 
-def measure_jobs(workloads: list[dict[str, object]]) -> tuple[Run, Truth]:
-    return measure({"steps": [{"workload": job} for job in workloads], "check_wiring": False})
+def measure_jobs(workloads: list[dict[str, object]], **options: object) -> tuple[Run, Truth]:
+    steps = [{"workload": job} for job in workloads]
+    return measure({"steps": steps, "check_wiring": False}, **options)
+
+
+def short_jobs(count: int, **changes: object) -> list[dict[str, object]]:
+    kinds = itertools.islice(itertools.cycle(_ONE_THREAD_JOBS), count)
+    return [kind | {"duration": "500ms"} | changes for kind in kinds]
 
 
 def true_edges_s(segment: Segment, truth: Truth) -> tuple[float, float]:
-    """From the first I/O's arrival, or the ramp's last completion, to the last completion."""
+    """From the first I/O's arrival, or the ramp's last completion, to the last completion.
+
+    With several threads, it is the last one's first I/O, and the first one's last.
+    """
     assert segment.io
-    first_s, last_s = truth.job_edges_s(truth.host_s(segment.start_s), truth.host_s(segment.end_s))
+    start_s, end_s = truth.host_s(segment.start_s), truth.host_s(segment.end_s)
+    if segment.parameters["threads"] > 1:
+        return truth.common_edges_s(start_s, end_s)
+    first_s, last_s = truth.job_edges_s(start_s, end_s)
     if segment.parameters["ramp_s"]:
         first_s = truth.done_s[np.searchsorted(truth.done_s, last_s) - segment.io.ios]
     return first_s, last_s
@@ -68,41 +84,54 @@ def edge_errors_ms(segments: list[Segment], truth: Truth) -> tuple[list[float], 
     return errors_ms, stated_ms, power_errors
 
 
-def report_one_thread(engine: str, jobs: int) -> None:
-    kinds = [ONE_THREAD_JOBS[number % len(ONE_THREAD_JOBS)] for number in range(jobs)]
-    run, truth = measure_jobs([kind | {"duration": "1s", "engine": engine} for kind in kinds])
-    errors_ms, stated_ms, power_errors = edge_errors_ms(run.segments, truth)
-    used = run.segments[0].io.engine
-    covered = np.less_equal(errors_ms, stated_ms).sum()
+def report_edges(name: str, errors_ms: list[float], stated_ms: list[float]) -> None:
+    median, p95, worst = np.percentile(errors_ms, [50, 95, 100])
     print(
-        f"{used.name} {used.version}, {jobs} one-thread jobs: edge error median "
-        f"{np.median(errors_ms):.2f} ms, p95 {np.percentile(errors_ms, 95):.2f} ms, worst "
-        f"{max(errors_ms):.2f} ms; stated median {np.median(stated_ms):.2f} ms, covering {covered} "
-        f"of {len(errors_ms)} edges; mean power off by at most {max(power_errors):.3%}"
+        f"{name}: edge error median {median:.2f}, p95 {p95:.2f}, worst {worst:.2f} ms; stated "
+        f"median {np.median(stated_ms):.2f}, most {max(stated_ms):.2f} ms, covering "
+        f"{np.less_equal(errors_ms, stated_ms).sum()} of {len(errors_ms)} edges"
     )
 
 
-def report_many_threads(engine: str) -> None:
-    mixed = {"pattern": "random", "block_size": "4k", "read": "70%", "engine": engine}
-    run, truth = measure_jobs([mixed | {"duration": "15s", "threads": n} for n in (16, 128, 512)])
-    for segment in run.segments:
-        true_ios = truth.ios(truth.host_s(segment.start_s), truth.host_s(segment.end_s))
-        print(
-            f"  {segment.parameters['threads']} threads: {segment.end_s - segment.start_s:.2f} s "
-            f"window, I/O count off by {segment.io.ios / true_ios - 1:+.2%}, stated uncertainty "
-            f"{segment.sync.uncertainty_s * 1000:.1f} ms"
-        )
+def report_jobs(name: str, run: Run, truth: Truth) -> None:
+    errors_ms, stated_ms, power_errors = edge_errors_ms(run.segments, truth)
+    used = run.segments[0].io.engine
+    report_edges(f"{used.name} {used.version}, {name}", errors_ms, stated_ms)
+    counted = [it.io.ios / truth.ios(*true_edges_s(it, truth)) - 1 for it in run.segments]
+    print(
+        f"  at {np.median([it.io.iops for it in run.segments]):,.0f} IOPS, mean power is off by at "
+        f"most {max(power_errors):.2%} and the I/O count by {max(counted, key=abs):+.2%}"
+    )
+
+
+def report_one_thread(engine: str, jobs: int) -> None:
+    report_jobs("one thread", *measure_jobs(short_jobs(jobs, engine=engine)))
+
+
+def report_many_threads(engine: str, jobs: int) -> None:
+    job = {"pattern": "random", "block_size": "4k", "read": "70%", "duration": "3s"}
+    report_jobs("512 threads", *measure_jobs([job | {"engine": engine, "threads": 512}] * jobs))
+
+
+def report_slow_drive(engine: str, jobs: int) -> None:
+    client = files("drivers.sim").joinpath("profiles/client-sata.yaml").read_text()
+    job = {"pattern": "random", "block_size": "4k", "duration": "2s", "engine": engine}
+    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+        file.write(re.sub(r"service: \w+", f"service: {1 / _SLOW_IOPS}", client))
+        file.flush()
+        report_jobs("a slow drive", *measure_jobs([job] * jobs, profile=file.name))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=50)
+    parser.add_argument("--jobs", type=int, default=100, help="a quarter as many of the slow kinds")
     parser.add_argument("--engines", nargs="+", default=["fio", "builtin"])
-    arguments = parser.parse_args()
+    asked = parser.parse_args()
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
-    for engine in arguments.engines:
-        report_one_thread(engine, arguments.jobs)
-        report_many_threads(engine)
+    for engine in asked.engines:
+        report_one_thread(engine, asked.jobs)
+        report_many_threads(engine, asked.jobs // 4)
+        report_slow_drive(engine, asked.jobs // 4)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,13 @@
 """How soon answers come: windows and views of long traces, a list of many runs, and `--help`."""
 
 import argparse
-import functools
+import contextlib
+import os
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -13,6 +17,7 @@ from benchmarks.store import stored_run
 from rig.models.run import Run
 from rig.store import Store
 from rig.windows import window_figures, window_view
+from tests.support.command import Rig
 
 _QUERIES, _POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100
 _SHORTEST_S = 0.001
@@ -36,21 +41,40 @@ def windows_s(seed: int, trace_s: float) -> list[tuple[float, float]]:
 
 
 def get_window(http: httpx.Client, path: str, start_s: float, end_s: float) -> None:
-    http.get(
-        path, params={"start_s": start_s, "end_s": end_s, "points": _POINTS}
-    ).raise_for_status()
+    asked = {"start_s": start_s, "end_s": end_s, "points": _POINTS}
+    http.get(path, params=asked).raise_for_status()
 
 
-def report_trace(store: Store, run: Run, http: httpx.Client) -> None:
-    """Each query opens the trace anew, at a place that no earlier one asked for."""
-    queries = {
-        "figures, in the library": functools.partial(window_figures, store, run),
-        "view, in the library": functools.partial(window_view, store, run, points=_POINTS),
-        "figures, over REST": functools.partial(get_window, http, f"/runs/{run.id}/stats"),
-        "view, over REST": functools.partial(get_window, http, f"/runs/{run.id}/view"),
-    }
-    for seed, (name, query) in enumerate(queries.items()):
-        report(name, query, windows_s(seed, run.capture.end_s))
+def report_queries(folder: Path, run: Run, route: str, is_rest: bool, where: str) -> None:
+    """In a new process, which has nothing in its own caches."""
+    name = f"{route} {'over REST' if is_rest else 'in the library'}, {where}"
+    windows = windows_s(0, run.capture.end_s)
+    if is_rest:
+        with contextlib.closing(Rig(folder)) as rig:
+            report(
+                name,
+                partial(get_window, rig.serve("--data", "."), f"/runs/{run.id}/{route}"),
+                windows,
+            )
+    else:
+        query = window_figures if route == "stats" else partial(window_view, points=_POINTS)
+        report(name, partial(query, Store(folder), run), windows)
+
+
+def drop_from_page_cache(folder: Path) -> None:
+    for path in folder.glob("runs/*/*/*/*.parquet"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def report_trace(hours: float) -> None:
+    with scratch_rig() as rig, ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
+        run = stored_run(Store(rig.folder), "full", round(hours * 3600))
+        print(f"A trace of {hours:g} h", flush=True)
+        for route in ("stats", "view"):
+            drop_from_page_cache(rig.folder)
+            for case in ((False, "from disk"), (False, "cached"), (True, "cached")):
+                processes.submit(report_queries, rig.folder, run, route, *case).result()
 
 
 def report_listing() -> None:
@@ -75,13 +99,11 @@ def report_listing() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--hours", type=float, nargs="*", default=[1, 10], help="4.4 GB each")
+    parser.add_argument(
+        "--hours", type=float, nargs="*", default=[1, 10], help="an hour takes 4.4 GB"
+    )
     for hours in parser.parse_args().hours:
-        with scratch_rig() as rig:
-            store = Store(rig.folder)
-            run = stored_run(store, "full", round(hours * 3600))
-            print(f"A trace of {hours:g} h")
-            report_trace(store, run, rig.serve("--data", "."))
+        report_trace(hours)
     report_listing()
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import ONE_THREAD_JOBS, edge_errors_ms, measure
+from benchmarks.accuracy import edge_errors_ms, measure, report_edges, short_jobs
 from drivers.drive.block import BlockDrive
 from drivers.host.machine import Machine
 from drivers.workload.fio import FioEngine
@@ -14,22 +14,14 @@ from rig.models.actions import Workload
 from tests.support.sshd import SHIFT_S, sshd
 
 _JOBS = 20
-_STEPS = [{"workload": ONE_THREAD_JOBS[n % 5] | {"duration": "1s"}} for n in range(_JOBS)]
-
-
-def report(name: str, errors_ms: list[float], stated_ms: list[float]) -> None:
-    print(
-        f"{name}: edge error p95 {np.percentile(errors_ms, 95):.2f} ms, worst {max(errors_ms):.2f} "
-        f"ms; stated median {np.median(stated_ms):.2f} ms, covering "
-        f"{np.less_equal(errors_ms, stated_ms).sum()} of {len(errors_ms)} edges"
-    )
+_STEPS = [{"workload": job} for job in short_jobs(_JOBS)]
 
 
 def through_ssh(folder: Path) -> None:
     with sshd(folder / "sshd") as host:
         run, truth = measure({"steps": _STEPS}, {"host": host})
     clock = run.system.clock
-    report("Through ssh", *edge_errors_ms(run.segments, truth)[:2])
+    report_edges("Through ssh", *edge_errors_ms(run.segments, truth)[:2])
     print(
         f"  its offset is off by {(clock.offset_s - SHIFT_S) * 1e3:+.3f} ms, stated "
         f"{clock.uncertainty_s * 1e3:.3f} ms; drift {clock.drift_ppm:+.1f} ppm, truly 0"
@@ -41,7 +33,7 @@ def calibrated() -> None:
         sequence = {"steps": _STEPS, "calibrate_sync": calibrate}
         run, truth = measure(sequence, start_delay_s=0.02, fixed_delay_s=0.002)
         name = f"A 20 ms start and a 2 ms delay, {'' if calibrate else 'not '}calibrated"
-        report(name, *edge_errors_ms(run.segments, truth)[:2])
+        report_edges(name, *edge_errors_ms(run.segments, truth)[:2])
 
 
 def counters(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Listening, and serving the app until it is told to stop."""
 
+import gc
 import socket
 import ssl
 import threading
@@ -84,6 +85,7 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._stop = stop
+        gc.freeze()  # or a query now and then waits for a walk over all that was imported
 
     async def on_tick(self, counter: int) -> bool:
         self.should_exit |= self._stop.is_set()

@@ -1,6 +1,6 @@
 """Writing a capture folder, and thinning it."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,8 @@ from rig.trace.bin_writer import BinWriter
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import GAP, Manifest, Tables
 from rig.trace.reader import Trace
-from rig.trace.table import Table, TableWriter, seal
+from rig.trace.sealer import Sealer
+from rig.trace.table import Table, TableWriter
 
 
 class TraceWriter:
@@ -29,8 +30,7 @@ class TraceWriter:
         self._gap_records = bytearray()
         self._known_gaps = Gaps(np.empty(0, GAP))
         self._next_index = 0
-        self._sealer = ThreadPoolExecutor(1, "seal")
-        self._sealing: list[Future[None]] = []
+        self._sealer = Sealer()
 
     @property
     def rows(self) -> int:
@@ -50,8 +50,7 @@ class TraceWriter:
         self._samples.append(samples)
         self._next_index = first_index + len(samples)
         self._bins.add_samples(samples, self._known_gaps)
-        while self._sealing and self._sealing[0].done():
-            self._sealing.pop(0).result()
+        self._sealer.raise_if_failed()
 
     def add_arrivals(self, arrivals: Records) -> None:
         self._arrivals.append(arrivals)
@@ -59,20 +58,17 @@ class TraceWriter:
     def close(self, complete: bool = True) -> None:
         """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
         try:
-            if complete:
-                self._bins.add_last_bin(self._known_gaps)
-            for writer in (self._gaps, self._arrivals, self._samples, self._bins):
-                writer.close()
-            for sealing in self._sealing:
-                sealing.result()
+            with contextlib.closing(self._sealer):
+                if complete:
+                    self._bins.add_last_bin(self._known_gaps)
+                for writer in (self._gaps, self._arrivals, self._samples, self._bins):
+                    writer.close()
         finally:
-            self._sealer.shutdown()
             if self._lock:
                 self._lock.release()
 
     def _seal_later(self, table: Table, first_row: int) -> None:
-        index_of = self._known_gaps.index_of
-        self._sealing.append(self._sealer.submit(seal, table, first_row, index_of))
+        self._sealer.add(table, first_row, self._known_gaps.index_of)
 
 
 def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from rig.errors import StorageError
@@ -14,10 +15,10 @@ from rig.trace import checksums
 from rig.trace.bin_writer import BinWriter
 from rig.trace.gaps import Gaps
 from rig.trace.manifest import MANIFEST_FILE, Manifest, Tables, capture_checksum
-from rig.trace.table import seal
+from rig.trace.sealer import Sealer
 from rig.trace.table_reader import TableReader
 
-_BLOCK_ROWS = 1 << 18
+_BLOCK_ROWS = 1 << 19
 
 
 def damaged_files(folder: Path) -> dict[str, str]:
@@ -56,28 +57,28 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
     if not from_bins and not set(wanted) <= set(old.samples.chunks(".parquet", ".journal")):
         return
     gaps = Gaps(gap_table.read(0, gap_table.rows))
-    writer = BinWriter(
-        manifest, new, lambda table, first_row: seal(table, first_row, gaps.index_of)
-    )
-    for rows in _read_ahead(source):
-        writer.add_bins(rows) if from_bins else writer.add_samples(rows, gaps)
-    writer.add_last_bin(gaps)
-    writer.close()
+    with contextlib.closing(Sealer()) as sealer:
+        writer = BinWriter(manifest, new, partial(sealer.add, index_of=gaps.index_of))
+        whole_bins_rows = max(_BLOCK_ROWS // manifest.bin_samples, 1) * manifest.bin_samples
+        for rows in _read_ahead(source, whole_bins_rows):
+            writer.add_bins(rows) if from_bins else writer.add_samples(rows, gaps)
+        writer.add_last_bin(gaps)
+        writer.close()
     for name in checksums.listed(scratch):
         (folder / name).parent.mkdir(exist_ok=True)
         checksums.record(folder, scratch / name, name)
         shutil.move(scratch / name, folder / name)
 
 
-def _read_ahead(table: TableReader) -> Iterator[Records]:
+def _read_ahead(table: TableReader, block_rows: int) -> Iterator[Records]:
     """Arrow decodes the next block while the caller works on this one."""
 
     def read(first: int) -> Records:
-        return table.read(first, min(first + _BLOCK_ROWS, table.rows))
+        return table.read(first, min(first + block_rows, table.rows))
 
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(read, 0)
-        for following in range(_BLOCK_ROWS, table.rows + _BLOCK_ROWS, _BLOCK_ROWS):
+        for following in range(block_rows, table.rows + block_rows, block_rows):
             rows, coming = coming.result(), reader.submit(read, following)
             yield rows
 

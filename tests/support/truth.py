@@ -17,6 +17,7 @@ class Truth:
                     self.events[event["event"]].append(event)
         self.done_s = self.column("io", "at_s")
         self.arrived_s = self.column("io", "arrived_s")
+        self._connections = self.column("io", "connection")
         self._step_s = self.column("power", "at_s")
         self._step_w = self.column("power", "watts")
 
@@ -65,7 +66,16 @@ class Truth:
 
     def job_edges_s(self, start_s, end_s):
         """The first and last I/O of the job that ran through the middle of this stretch."""
-        connections = self.column("io", "connection")
         middle = np.abs(self.done_s - (start_s + end_s) / 2).argmin()
-        job = connections == connections[middle]
+        job = self._connections == self._connections[middle]
         return self.arrived_s[job].min(), self.done_s[job].max()
+
+    def common_edges_s(self, start_s, end_s):
+        """When every thread that worked in the middle of this stretch was working."""
+        quarter_s = (end_s - start_s) / 4
+        middle = (self.done_s > start_s + quarter_s) & (self.done_s < end_s - quarter_s)
+        threads = [self._connections == it for it in np.unique(self._connections[middle])]
+        return (
+            max(self.arrived_s[thread].min() for thread in threads),
+            min(self.done_s[thread].max() for thread in threads),
+        )
