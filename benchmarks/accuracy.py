@@ -110,16 +110,30 @@ def report_one_thread(engine: str, jobs: int) -> None:
 
 def report_many_threads(engine: str, jobs: int) -> None:
     job = {"pattern": "random", "block_size": "4k", "read": "70%", "duration": "3s"}
-    report_jobs("512 threads", *measure_jobs([job | {"engine": engine, "threads": 512}] * jobs))
+    run, truth = measure_jobs([job | {"engine": engine, "threads": 512}] * jobs)
+    if engine == "fio":
+        report_jobs("512 threads", run, truth)
+        return
+    # This window is a timer's, and no I/O's. Its error is the time that the miscounted I/Os took.
+    errors_ms = [
+        abs(it.io.ios - truth.ios(truth.host_s(it.start_s), truth.host_s(it.end_s)))
+        / it.io.iops
+        * 1e3
+        for it in run.segments
+    ]
+    stated_ms = [it.sync.uncertainty_s * 1e3 for it in run.segments]
+    report_edges(f"{engine}, 512 threads, by count", errors_ms, stated_ms)
 
 
 def report_slow_drive(engine: str, jobs: int) -> None:
     client = files("drivers.sim").joinpath("profiles/client-sata.yaml").read_text()
-    job = {"pattern": "random", "block_size": "4k", "duration": "2s", "engine": engine}
+    job = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "2s"}
     with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
         file.write(re.sub(r"service: \w+", f"service: {1 / _SLOW_IOPS}", client))
         file.flush()
-        report_jobs("a slow drive", *measure_jobs([job] * jobs, profile=file.name))
+        report_jobs(
+            "a slow drive", *measure_jobs([job | {"engine": engine}] * jobs, profile=file.name)
+        )
 
 
 def main() -> None:

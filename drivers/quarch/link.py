@@ -14,7 +14,7 @@ from rig.protocols import Block
 
 STREAM_FAULTS = {
     "overrun": "its buffer overran, as the host did not read in time. Lighten the host's load, "
-    "use a wired link, or set `averaging`",
+    "use a wired link, or set `averaging` or `read_interval: 100us`",
     "over temperature": "it is over temperature. Let it cool, and check its airflow and load",
     "fixture disconnect": "its fixture was unplugged. Reseat the fixture",
 }

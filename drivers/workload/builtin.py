@@ -1,7 +1,7 @@
 """A small threaded `Engine` for machines without fio."""
 
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from importlib.metadata import version
 from typing import Any, Literal
 
@@ -59,7 +59,13 @@ class BuiltinEngine:
         result = self._computer.run_job(
             builtin_job.__name__, asdict(job), deadline_s, checkpoint, "The built-in engine"
         )
-        return tallied_result(result, job.interval_ns, "builtin", self._computer)
+        found = tallied_result(result, job.interval_ns, "builtin", self._computer)
+        if job.threads * job.queue_depth > 1:
+            # An I/O under way at an edge may be done, while its thread still waits to see that.
+            found = replace(
+                found, uncertainty_s=found.uncertainty_s + found.io.latency_us.get("mean", 0) / 1e6
+            )
+        return found
 
 
 def tallied_result(
