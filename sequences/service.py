@@ -1,10 +1,9 @@
-"""One bench and its queue of runs. The CLI and REST both work through this."""
+"""What may be asked of one bench. The CLI and REST both work through this."""
 
 import contextlib
 import logging
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -29,9 +28,10 @@ from sequences.power import PowerControl
 from sequences.recordings import add_window, run_recording, run_zero
 from sequences.results import Results
 from sequences.resuming import check_resumable, check_same_bench, steps_to_resume
+from sequences.run_queue import RunQueue
 from sequences.steps import SequenceRun
 
-_MAX_QUEUED = 100
+_STOP_DEADLINE_S = 90
 _LIVE_EVERY_S = 0.4
 _CLOCK_SLACK_NS = 1_000_000_000
 
@@ -47,35 +47,25 @@ class Service(Results):
         self._monitor = Monitor(store, bench)
         self._live_lock = threading.Lock()
         self._live: tuple[float, LiveReading] | None = None
-        self._changed = threading.Condition()
-        self._queue: deque[Execution] = deque()
-        self._current: Execution | None = None
-        self._closing = self._surveyed = False
+        self._surveyed = False
         with store.audit.taking_notes():
             self._restore_settings()
-        self._runner = threading.Thread(target=self._run_queue, name="runner", daemon=True)
-        self._runner.start()
+        self._runs = RunQueue(self._taking_the_meter)
 
     def close(self) -> None:
         """Stops what is running. Queued runs do not start by themselves after a restart."""
-        with self._changed:
-            self._closing = True
-            for execution in self._unended():
-                execution.abort("interrupted", "The service was shut down before this run ended.")
-            self._changed.notify_all()
-        self._runner.join()
+        self._runs.close()
         with self._power_lock:
             self._monitor.stop()
 
     def bench_state(self) -> BenchState:
-        bench = self._bench
-        with self._changed:
-            state = BenchState(
-                name=bench.config.name,
-                simulated=bench.is_simulated,
-                running=self._current.run.id if self._current else None,
-                queued=[execution.run.id for execution in self._queue],
-            )
+        bench, (current, waiting) = self._bench, self._runs.state()
+        state = BenchState(
+            name=bench.config.name,
+            simulated=bench.is_simulated,
+            running=current.run.id if current else None,
+            queued=[execution.run.id for execution in waiting],
+        )
         try:
             state.meter = bench.instrument.identity()
             state.simulated |= state.meter.simulated
@@ -92,11 +82,10 @@ class Service(Results):
 
     @property
     def is_working(self) -> bool:
-        return self._runner.is_alive()
+        return self._runs.is_working
 
     def queue(self) -> list[RunSummary]:
-        with self._changed:
-            run_ids = [execution.run.id for execution in self._unended()]
+        run_ids = [execution.run.id for execution in self._runs.unended()]
         with contextlib.suppress(NotFound):  # it ended, and was deleted, just now
             return [it for it in map(self.store.catalog.summary, run_ids) if not it.ended]
         return self.queue()
@@ -111,7 +100,7 @@ class Service(Results):
     def run_reading(self) -> LiveReading:
         """Empty between runs."""
         reading = LiveReading(simulated=self._bench.is_simulated, power_changes=self._power.changes)
-        if (current := self._current) and (folder := current.captures.folder):
+        if (current := self._runs.current) and (folder := current.captures.folder):
             reading.run_id, reading.simulated = current.run.id, current.run.simulated
             try:
                 read_live(reading, folder, self._bench.instrument.capture_status())
@@ -122,7 +111,7 @@ class Service(Results):
     def change_power(self, change: PowerChange) -> PowerState:
         if change != PowerChange():
             with self._power_lock, self.store.audit.taking_notes():
-                current = self._current
+                current = self._runs.current
                 if current and current.run.kind == "sequence" and not current.run.ended:
                     raise Refused(f"{_owned(current)} is using the drive. Wait, or cancel it.")
                 if change.mode:  # the channels' names change with it
@@ -140,7 +129,7 @@ class Service(Results):
 
     def diagnose(self) -> Diagnosis:
         with self._power_lock:
-            if (current := self._current) and not current.run.ended:
+            if (current := self._runs.current) and not current.run.ended:
                 raise Refused(f"{_owned(current)} is using the meter. Wait, or cancel it.")
             self._monitor.stop()
             return Doctor(self.store, self._bench, self._power).diagnose()
@@ -188,20 +177,12 @@ class Service(Results):
     def cancel(self, run_id: str, teardown: bool = True) -> Run:
         """Returns at once. A run that has ended is left as it is."""
         run = self.run(run_id, first_segment=None)
-        with self._changed:
-            execution = self._find(run)
-            waiting = execution in self._queue
-            if execution:
-                self.store.audit.add(f"Cancelling {run.name}.", run.id)
-                execution.abort(
-                    "cancelled",
-                    "It was stopped on request. Finished segments and samples are kept.",
-                    teardown,
-                )
-                if waiting:
-                    self._queue.remove(execution)
-        if execution and waiting:
-            execution.execute()  # only records the cancel
+        if execution := self._find(run):
+            self.store.audit.add(f"Cancelling {run.name}.", run.id)
+            reason = "It was stopped on request. Finished segments and samples are kept."
+            execution.abort("cancelled", reason, teardown)
+            if self._runs.withdraw(execution):
+                execution.execute()  # only records the cancel
         return self.run(run.id)
 
     def stop(self, run_id: str) -> Run:
@@ -210,8 +191,7 @@ class Service(Results):
         if not (run.ended and run.kind == "recording"):
             execution = self._recording(run)
             execution.stop_asked.set()
-            with self._changed:
-                self._changed.wait_for(lambda: execution not in list(self._unended()), timeout=90)
+            self._runs.await_end(execution, _STOP_DEADLINE_S)
         return self.run(run.id)
 
     def mark(self, run_id: str, name: str) -> Mark:
@@ -232,7 +212,7 @@ class Service(Results):
     def _if_free(self) -> Iterator[bool]:
         """Whether the drives may be sent commands. No run starts meanwhile."""
         with self._power_lock:
-            if (current := self._current) is None or current.run.ended:
+            if (current := self._runs.current) is None or current.run.ended:
                 yield True
                 return
         yield False
@@ -240,12 +220,12 @@ class Service(Results):
     def _read_live(self) -> LiveReading:
         if self._power_lock.acquire(blocking=False):  # a power cycle holds it for long
             try:
-                if not (self._current or self._queue or self._closing):
+                if self._runs.is_idle:
                     self._monitor.start()
             finally:
                 self._power_lock.release()
         reading = self.run_reading()
-        if self._current is None:
+        if self._runs.current is None:
             self._monitor.read(reading)
         return reading
 
@@ -304,12 +284,11 @@ class Service(Results):
     def _recording(self, run: Run) -> Execution:
         if run.kind != "recording":
             raise Refused(f"Run {run.id} is not a recording. To end a sequence, cancel it.")
-        with self._changed:
-            execution = self._find(run)
-            first = next((e for e in self._unended() if not e.run.ended), None)
-            if execution is None or execution is not first:
-                raise Refused(f"The recording is {run.state}. This works only while it is running.")
-            return execution
+        execution = self._find(run)
+        first = next((it for it in self._runs.unended() if not it.run.ended), None)
+        if execution is None or execution is not first:
+            raise Refused(f"The recording is {run.state}. This works only while it is running.")
+        return execution
 
     def _restore_settings(self) -> None:
         """As we own the drives, whoever left a setting changed is gone."""
@@ -322,11 +301,8 @@ class Service(Results):
             except RigError as error:
                 log.warning("Target %s may still have a setting changed: %s", name, error)
 
-    def _unended(self) -> Iterator[Execution]:
-        yield from filter(None, [self._current, *self._queue])
-
     def _find(self, run: Run) -> Execution | None:
-        execution = next((e for e in self._unended() if e.run.id == run.id), None)
+        execution = next((e for e in self._runs.unended() if e.run.id == run.id), None)
         if execution is None and not self.store.catalog.summary(run.id).ended:
             raise Refused(f"Run {run.id} belongs to another process. Stop it there.")
         return execution
@@ -342,34 +318,19 @@ class Service(Results):
     def _enqueue(
         self, run: Run, body: Callable[[Execution], None], ownership: Lock | None = None
     ) -> Run:
-        with self._changed:
-            if self._closing or len(self._queue) >= _MAX_QUEUED:
-                cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
-                raise Refused(f"The service is {cause}. Try again later.")
+        def make() -> Execution:
             self.store.audit.add(f"Queueing the run {run.name!r}.", run.id)
-            self._queue.append(Execution(self.store, self._bench, run, body, ownership))
-            self._changed.notify_all()
-            return run.model_copy(deep=True)
+            return Execution(self.store, self._bench, run, body, ownership)
 
-    def _run_queue(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._queue or self._closing)
-            with self._power_lock:
-                self._monitor.stop()
-                with self._changed:
-                    if self._queue:
-                        self._current = self._queue.popleft()
-                    elif self._closing:
-                        return
-            try:
-                if self._current:
-                    self._current.execute()
-            except Exception:
-                log.exception("A run's end could not be stored")
-            with self._changed:
-                self._current = None
-                self._changed.notify_all()
+        as_queued = run.model_copy(deep=True)  # the runner changes the original
+        self._runs.add(make)
+        return as_queued
+
+    @contextlib.contextmanager
+    def _taking_the_meter(self) -> Iterator[None]:
+        with self._power_lock:
+            self._monitor.stop()
+            yield
 
 
 def _owned(execution: Execution) -> str:

@@ -120,4 +120,4 @@ def _deltas(
 
 def _from_bit(words: Integers, first_bits: Integers) -> Integers:
     """Fields are two's complement, top bit first. `words[k]` is the eight bytes from byte k."""
-    return words[first_bits >> 3].astype(np.int64) << (first_bits & 7)
+    return np.asarray(words[first_bits >> 3].astype(np.int64) << (first_bits & 7))

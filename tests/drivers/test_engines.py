@@ -67,6 +67,12 @@ def test_one_thread_is_counted_exactly(engine, simulate):
     assert truth.column("io", "offset").max() < MIB
 
 
+def test_many_built_in_threads_state_the_time_that_miscounted_ios_may_take(builtin, simulate):
+    result, truth, start_s, end_s = measure(builtin, simulate(), threads=128)
+    assert result.uncertainty_s > np.mean(truth.done_s - truth.arrived_s) / 2
+    assert abs(result.io.ios - truth.ios(start_s, end_s)) <= 128
+
+
 def test_the_ramp_is_outside_the_window(engine, simulate):
     result, truth, start_s, end_s = measure(engine, simulate(), ramp="400ms", queue_depth=4)
     assert start_s - truth.arrived_s.min() == pytest.approx(0.4, abs=LOOSE_S)

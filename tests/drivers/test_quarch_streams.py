@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from drivers.quarch.decoder import StreamDecoder
 from drivers.quarch.frames import FrameSplitter
+from drivers.sim.encoders import PacketEncoder
 from rig.errors import InstrumentError
 from tests.support.meters import capture, connect
 from tests.support.replay import ReplayModule, framed
@@ -103,6 +104,18 @@ def test_packets_decode_to_the_stripes_that_they_were_made_from(seed, frames_per
     arrivals = np.concatenate([block.arrivals for block in blocks]).tolist()
     assert all(samples == counts[number] for samples, number in arrivals)
     assert arrivals[-1][0] == len(stripes)
+
+
+@pytest.mark.parametrize("width", range(16))
+def test_deltas_of_more_channels_than_an_hd_plus_has(width):
+    dice, rails = random.Random(width), ["12V", "5V", "3V3"]
+    decoder = StreamDecoder(None)
+    decoder.feed(PacketEncoder(rails, 0xF, 0, has_lines=False).payloads(whole_only=False)[0])
+    steps = [[dice.randrange(2**width) - 2**width // 2 for _ in range(6)] for _ in range(2)]
+    deltas = (packet(0x0C, [(width, 4), *((step, width) for step in row)]) for row in steps)
+    decoder.feed(payload_of(packet(0x04, [(0, 15), (0, 25)] * 3) + b"".join(deltas)))
+    decoder.note_arrival(0)
+    assert decoder.take().samples[1:].tolist() == list(map(tuple, np.cumsum(steps, axis=0)))
 
 
 def test_a_backlog_of_packets_decodes_like_a_few():

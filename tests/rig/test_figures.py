@@ -117,6 +117,15 @@ def test_any_window_equals_brute_force(tmp_path_factory, seed, count, gaps, fini
         writer.close()
 
 
+def test_of_equal_peaks_the_earliest_in_the_window_is_given(tmp_path):
+    random = np.random.default_rng(0)
+    samples = np.repeat(random_samples(random, 1), 2000)
+    write_trace(tmp_path / "capture", tiny_manifest(), np.arange(2000), samples, random)
+    trace = Trace(tmp_path / "capture")
+    for start in (0, 5, 190, 1001):
+        assert power_figures(trace, start, 1900).peaks["sample"].start_s == close(start * PERIOD_S)
+
+
 def test_real_sizes_equal_brute_force(tmp_path):
     manifest = Manifest.plan(PERIOD_S, channels=CHANNELS, used_rails=["3V3", "12V"])
     lengths = {"sample": 1, "100us": 25, "1ms": 250, "100ms": 25_000, "1s": 250_000}

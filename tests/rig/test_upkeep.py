@@ -141,7 +141,7 @@ def test_pruning_keeps_figures_and_every_spike(store, load):
     assert max(filter(None, window_view(store, pruned, None, None, 500).max_w)) == pytest.approx(
         WATTS.max()
     )
-    assert "Only 4 ms bins were kept" in window_figures(store, pruned, 0.001, 0.1).warnings[0]
+    assert "Only 1 ms bins were kept" in window_figures(store, pruned, 0.0015, 0.1).warnings[0]
     assert (
         load(export(store, pruned, format="archive")[1], into=Store(store.folder / "b")) == pruned
     )
