@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 ROUNDS ?= 1000
 BIOME ?= $(shell command -v biome)
+ISOLATED := $(BIN)/python -m tests.support.isolated
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: demo test test-instruments test-drives test-suites test-faults test-runs test-install test-qis test-qemu test-page lint fuzz bench wheel clean
@@ -31,7 +32,7 @@ test-install: .venv/installed-dev
 	$(BIN)/pytest -m install
 
 test-qis: .venv/installed-qis
-	$(BIN)/python -m tests.support.isolated $(BIN)/pytest -m qis
+	$(ISOLATED) $(BIN)/pytest -m qis
 
 test-qemu: .venv/installed-dev
 	$(BIN)/pytest -m qemu
@@ -50,15 +51,10 @@ fuzz: .venv/installed-dev
 	RIG_FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -n 2 -m '' --timeout 0 tests/fuzz
 
 bench: .venv/installed-qis
-	$(BIN)/python -m benchmarks.accuracy
-	$(BIN)/python -m tests.support.isolated $(BIN)/python -m benchmarks.meters
-	$(BIN)/python -m benchmarks.idle
-	$(BIN)/python -m benchmarks.sync
-	$(BIN)/python -m benchmarks.soak
-	$(BIN)/python -m benchmarks.store
-	$(BIN)/python -m benchmarks.exchange
-	$(BIN)/python -m benchmarks.page
-	$(BIN)/python -m benchmarks.kills
+	$(ISOLATED) $(BIN)/python -m benchmarks.peers
+	$(ISOLATED) $(BIN)/python -m benchmarks.meters
+	for name in load soak store queries accuracy sync idle exchange page kills; do \
+		$(BIN)/python -m benchmarks.$$name || exit; done
 
 wheel: .venv/installed-dev
 	$(BIN)/python -m build --wheel

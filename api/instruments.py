@@ -18,7 +18,7 @@ def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> Me
     """Nothing is connected until first use."""
     meter = bench.meter
     assert meter
-    block_s = _WATCHED_BLOCK_S if bench.limits else BLOCK_S
+    block_s = _WATCHED_BLOCK_S if bench.limits else None
     if meter.scheme == "sigrok":
         from drivers.sigrok.meter import SigrokMeter
         from drivers.sigrok.program import Device
@@ -29,7 +29,7 @@ def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> Me
         from drivers.visa.supply import ScpiSupply
 
         channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
-        return ScpiSupply(meter, channels, block_s, transcript)
+        return ScpiSupply(meter, channels, block_s or BLOCK_S, transcript)
     if meter.scheme == "quarch+serial":
         from drivers.quarch.serial_port import PolledModule, SerialLink
 

@@ -89,8 +89,8 @@ class MeterProcess:
                 python_command("api.meter_worker", *self._arguments),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                # Arrow's own allocator holds on to what sealing has freed.
-                env=os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system"},
+                # Arrow's own allocator, and each thread's arena, hold on to what sealing has freed.
+                env=os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"},
                 start_new_session=True,  # Ctrl-C comes to us, and we stop things in order
             )
         return self._process

@@ -15,8 +15,8 @@ import numpy as np
 
 from api.wiring import open_service
 from benchmarks.accuracy import edge_errors_ms
+from benchmarks.peers import MODULE_PORT, THROUGH_QIS, running_qis
 from benchmarks.processes import usage
-from drivers.quarch import qis_server
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.models.bench import BenchConfig
@@ -36,20 +36,20 @@ def bench(kind: str, **file: object) -> Iterator[tuple[Service, Path]]:
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         log = Path(name) / "truth.jsonl"
         options = Options(truth_log=log, drift_ppm=100, jitter_s=0.002)
-        update = {"port": 9760} if kind == REAL_QIS else {"meter": kind}
+        update = {"port": MODULE_PORT} if kind == REAL_QIS else {"meter": kind}
         simulator = stack.enter_context(Simulator(options.model_copy(update=update)))
         if kind == REAL_QIS:
-            qis = qis_server.start(Path(name) / "qis", 9722)
-            stack.callback(qis.wait)
-            stack.callback(qis.kill)
-            file["meter"] = {"url": "quarch+qis://127.0.0.1/TCP::127.0.0.1"}
+            stack.enter_context(running_qis(Path(name)))
+            file["meter"] = {"url": THROUGH_QIS}
         config = BenchConfig.model_validate(simulator.bench_file() | file)
         yield stack.enter_context(open_service(Path(name) / "data", config)), log
 
 
 def report_accuracy(kind: str, jobs: int) -> None:
     with bench(kind) as (service, log):
-        run = start(service, idle_step(settle="3s"), *[io_step(duration="1s", engine="fio")] * jobs)
+        run = start(
+            service, idle_step(settle="3s"), *[io_step(duration="500ms", engine="fio")] * jobs
+        )
         (worker,) = (p for p in descendants(os.getpid()) if "meter_worker" in command_line(p))
         cpu_before_s, started_s = usage(worker)[0], time.monotonic()
         while not service.run(run.id, first_segment=None).ended:
@@ -89,7 +89,7 @@ def report_trip_delay(kind: str, trips: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=20)
+    parser.add_argument("--jobs", type=int, default=20, help="five times as many through QIS")
     parser.add_argument("--trips", type=int, default=7)
     parser.add_argument("--meters", nargs="+", default=SIMULATED + [REAL_QIS] * is_isolated())
     arguments = parser.parse_args()
@@ -98,7 +98,7 @@ def main() -> None:
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
     for kind in arguments.meters:
         if arguments.jobs:
-            report_accuracy(kind, arguments.jobs)
+            report_accuracy(kind, arguments.jobs * (5 if kind == REAL_QIS else 1))
         report_trip_delay(kind, arguments.trips)
 
 

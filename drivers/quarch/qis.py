@@ -26,12 +26,13 @@ class QisLink:
         self,
         url: str,
         read_interval_s: float | None = None,
-        block_s: float = BLOCK_S,
+        block_s: float | None = None,
         transcript: Transcript = NO_TRANSCRIPT,
     ) -> None:
         self.url = url
         host, port, self._wanted = parse_url(url)
         self._device: str | None = None
+        block_s = block_s or BLOCK_S
         self._pace_s = read_interval_s or min(_READ_INTERVAL_S, block_s / 4), block_s
         # Two connections, so that a backlog of rows cannot hold up a command to cut the power.
         self._commands = QisClient(host, port, transcript)

@@ -98,7 +98,7 @@ class QisClient:
     def _read_until(self, end: bytes) -> bytes:
         assert self._socket
         deadline = time.monotonic() + REPLY_DEADLINE_S
-        reply = bytearray()
+        reply = b""  # most come in one piece, which is then not copied
         while not reply.endswith(end):
             if (left_s := deadline - time.monotonic()) <= 0 or len(reply) > _MAX_REPLY_BYTES:
                 raise TimeoutError
@@ -108,4 +108,4 @@ class QisClient:
             self._transcript.note("received", data, self._link)
             reply += data
         self.received_ns = time.monotonic_ns()
-        return bytes(reply)
+        return reply

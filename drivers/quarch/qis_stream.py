@@ -130,7 +130,9 @@ class QisStream:
         reply = self._ask_bytes("stream text all").strip(b"\r\n")
         self._caught_up = reply.endswith(_END) or reply.startswith(b"Header Not Available")
         if reply[:1].isdigit() or reply[:1] == b"-":
-            rows = reply.removesuffix(_END).rstrip(b"\r\n") + b"\r\n"
+            rows = reply.removesuffix(_END)
+            if not rows.endswith(b"\r\n") or rows.endswith(b"\n\r\n"):
+                rows = rows.rstrip(b"\r\n") + b"\r\n"
             # Far quicker than `rows.count`, on 15 MB a second.
             count = int(np.count_nonzero(np.frombuffer(rows, np.uint8) == ord("\n")))
             self._reads.append((rows, count, self._client.received_ns))

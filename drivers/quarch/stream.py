@@ -29,7 +29,6 @@ class TcpStream:
         self._transport = transport
         self._read_interval_s = read_interval_s
         self._pace = ReadPace(read_interval_s, block_s)
-        self._block_ns = round(block_s * 1e9)
         self._paused = False
         self._ending: int | None = None
         self._stop_asked_at: float | None = None
@@ -61,14 +60,14 @@ class TcpStream:
         return replace(layout, settings={"read_interval_s": self._read_interval_s}), command_ns
 
     def blocks(self) -> Iterator[Block]:
-        block_end_ns = time.monotonic_ns() + self._block_ns
+        block_start_ns = time.monotonic_ns()
         try:
             while self._ending is None and not self._stop_is_overdue():
                 if self._pace.interval_s:
                     self._transport.rest(self._pace.interval_s)
                 self._read()
-                if self._transport.received_ns >= block_end_ns:
-                    block_end_ns = self._transport.received_ns + self._block_ns
+                if self._transport.received_ns >= block_start_ns + self._pace.block_s * 1e9:
+                    block_start_ns = self._transport.received_ns
                     yield from self._decoded()
             self._raise_fault()
         except InstrumentError:

@@ -2,11 +2,12 @@
 
 import threading
 
-from drivers.blocks import BLOCK_S
 from drivers.quarch.stream import TcpStream
 from drivers.quarch.transport import TcpTransport
 from drivers.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
+
+_LONGEST_BLOCK_S = 0.2
 
 
 class TcpLink:
@@ -14,12 +15,12 @@ class TcpLink:
         self,
         url: str,
         read_interval_s: float | None = None,
-        block_s: float = BLOCK_S,
+        block_s: float | None = None,
         transcript: Transcript = NO_TRANSCRIPT,
     ) -> None:
         self.url = url
         self._transport = TcpTransport(url, transcript)
-        self._pace_s = read_interval_s, block_s
+        self._pace_s = read_interval_s, block_s or _LONGEST_BLOCK_S
         self._stream: TcpStream | None = None
         self._lock = threading.Lock()
 

@@ -32,7 +32,8 @@ def test_drift_is_not_lateness():
 
 
 def test_short_blocks_cap_the_wait_and_a_setting_fixes_it():
-    assert max(intervals_ms(ReadPace(None, 0.02), [0] * 9)) == 5
+    assert max(intervals_ms(pace := ReadPace(None, 0.02), [0] * 9)) == 5
+    assert pace.block_s == 0.02
     assert set(intervals_ms(ReadPace(0.003, 0.1), [0, 0, 1, 1, 0])) == {3}
 
 
