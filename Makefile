@@ -51,9 +51,10 @@ fuzz: .venv/installed-dev
 	RIG_FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -n 2 -m '' --timeout 0 tests/fuzz
 
 bench: .venv/installed-qis
+	$(INSTALL) --no-compile -e '.[bench]'
 	$(ISOLATED) $(BIN)/python -m benchmarks.peers
 	$(ISOLATED) $(BIN)/python -m benchmarks.meters
-	for name in load soak store queries accuracy sync idle exchange page kills; do \
+	for name in load soak store queries peer_files accuracy sync idle exchange page kills; do \
 		$(BIN)/python -m benchmarks.$$name || exit; done
 
 wheel: .venv/installed-dev

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import json
+import os
 import signal
 import subprocess
 import time
@@ -14,7 +15,11 @@ from benchmarks.processes import family, reference_module, scratch_rig, sent, wa
 from tests.support.command import Rig, wait_for
 
 _METERS = 6
-_FIO = "fio --name=j --filename=file --size=256m --direct=1 --rw=randread --output-format=json"
+_FIO = "fio --name=j --filename=file --size=256m --rw=randread --time_based --group_reporting"
+_JOBS = {
+    "direct, at depth 1": "--direct=1",
+    "from the page cache, on every core": f"--invalidate=0 --pre_read=1 --numjobs={os.cpu_count()}",
+}
 
 
 @contextlib.contextmanager
@@ -31,27 +36,31 @@ def finished(command: subprocess.Popen) -> dict:
     return run
 
 
-def fio_iops(rig: Rig, seconds: float) -> float:
-    command = [*_FIO.split(), "--time_based", f"--runtime={seconds * 1000:.0f}ms"]
+def fio_iops(rig: Rig, job: str) -> float:
+    command = [*_FIO.split(), *job.split(), "--runtime=2", "--output-format=json"]
     return json.loads(subprocess.check_output(command, cwd=rig.folder))["jobs"][0]["read"]["iops"]
 
 
-def report_fio(pairs: int, seconds: float) -> None:
+def report_fio(pairs: int) -> None:
     """In turns, as the disk's speed wanders. The simulator's own CPU counts against us."""
     with scratch_rig() as rig, reference_module(rig.folder / "truth") as module:
-        fio_iops(rig, 1)
-        off, on = [], []
+
+        def measure() -> list[float]:
+            return [fio_iops(rig, job) for job in _JOBS.values()]
+
+        off, on = [measure()], []
         for number in range(pairs):
-            off.append(fio_iops(rig, seconds))
             with recording(rig, module.url, f"data{number}") as command:
                 time.sleep(1)
-                on.append(fio_iops(rig, seconds))
+                on.append(measure())
             finished(command)
-        ratios = np.divide(on, off) - 1
-    print(
-        f"fio on a file: {np.mean(off):,.0f} IOPS with no capture and {np.mean(on):,.0f} with one, "
-        f"{ratios.mean():+.1%} ± {2 * ratios.std(ddof=1) / pairs**0.5:.1%} (two standard errors)"
-    )
+            off.append(measure())
+    changes = np.divide(on, np.add(off[:-1], off[1:]) / 2) - 1
+    for name, iops, change in zip(_JOBS, np.mean(off, axis=0), changes.T, strict=True):
+        print(
+            f"fio on a file, {name}: {iops:,.0f} IOPS, and with a capture {change.mean():+.1%} "
+            f"± {2 * change.std(ddof=1) / pairs**0.5:.1%} (two standard errors)"
+        )
 
 
 def report_six(seconds: int) -> None:
@@ -79,7 +88,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=int, default=120, help="of the six meters")
     asked = parser.parse_args()
     print("Simulated HD modules")
-    report_fio(asked.pairs, 3)
+    report_fio(asked.pairs)
     report_six(asked.seconds)
 
 

@@ -58,19 +58,20 @@ def report(rig: Rig, name: str, used: list[tuple[float, list[float]]], rows: int
     return used[0][0]
 
 
-def ours(kind: str, url: str, seconds: int) -> float:
+def ours(name: str, kind: str, url: str, seconds: int, **bench: object) -> float:
     with contextlib.ExitStack() as stack:
         rig = stack.enter_context(scratch_rig())
         stack.enter_context(reference_module(rig.folder / "truth", meter=kind, port=MODULE_PORT))
         qis = [[stack.enter_context(running_qis(rig.folder))[0]]] if url == THROUGH_QIS else []
-        command = rig.start("record", "--meter", url, "--data", ".", "--json")
+        file = rig.write("bench.yaml", {"meter": {"url": url}} | bench)
+        command = rig.start("record", "--bench", file, "--data", ".", "--json")
         wait_for(lambda: any(rig.folder.glob("runs/*/*/samples")))
         time.sleep(WARM_UP_S)
         used = watch(seconds, family(command.pid), *qis)
         command.send_signal(signal.SIGINT)
         run = json.loads(command.communicate()[0])
         assert run["state"] == "finished", run["error"]
-        return report(rig, "powerrig + QIS" if qis else "powerrig", used, run["samples"])
+        return report(rig, name, used, run["samples"])
 
 
 def vendors(kind: str, seconds: int) -> tuple[float, float]:
@@ -101,7 +102,9 @@ def main() -> None:
     for kind in asked.meters:
         print(f"A simulated {kind} module")
         quarchpy, qis = vendors(kind, asked.seconds)
-        direct, through = (ours(kind, url, asked.seconds) for url in (DIRECT, THROUGH_QIS))
+        direct = ours("powerrig", kind, DIRECT, asked.seconds)
+        ours("powerrig, watching a limit", kind, DIRECT, asked.seconds, limits={"power": "25W"})
+        through = ours("powerrig + QIS", kind, THROUGH_QIS, asked.seconds)
         print(
             f"  powerrig takes 1/{(quarchpy + qis) / direct:.1f} of the CPU of quarchpy + QIS, "
             f"and through QIS 1/{quarchpy / through:.1f} of quarchpy's"

@@ -19,7 +19,7 @@ from rig.store import Store
 from rig.windows import window_figures, window_view
 from tests.support.command import Rig
 
-_QUERIES, _POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100
+_QUERIES, POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100
 _SHORTEST_S = 0.001
 
 
@@ -32,23 +32,24 @@ def report(name: str, call: Callable[..., object], cases: Iterable[tuple]) -> No
     print(f"  {name}: median {np.median(times_ms):.1f}, p95 {np.percentile(times_ms, 95):.1f} ms")
 
 
-def windows_s(seed: int, trace_s: float) -> list[tuple[float, float]]:
-    """Anywhere, and as often of one order of magnitude as of another."""
-    random = np.random.default_rng(seed)
+def windows_s(trace_s: float) -> list[tuple[float, float]]:
+    """Anywhere. Half of the lengths are uniform, and half log-uniform."""
+    random = np.random.default_rng(0)
     lengths_s = np.exp(random.uniform(np.log(_SHORTEST_S), np.log(trace_s), _QUERIES))
+    lengths_s[::2] = random.uniform(_SHORTEST_S, trace_s, _QUERIES // 2)
     starts_s = random.uniform(0, trace_s - lengths_s)
     return list(zip(starts_s.tolist(), (starts_s + lengths_s).tolist(), strict=True))
 
 
 def get_window(http: httpx.Client, path: str, start_s: float, end_s: float) -> None:
-    asked = {"start_s": start_s, "end_s": end_s, "points": _POINTS}
+    asked = {"start_s": start_s, "end_s": end_s} | ({"points": POINTS} if "view" in path else {})
     http.get(path, params=asked).raise_for_status()
 
 
 def report_queries(folder: Path, run: Run, route: str, is_rest: bool, where: str) -> None:
     """In a new process, which has nothing in its own caches."""
     name = f"{route} {'over REST' if is_rest else 'in the library'}, {where}"
-    windows = windows_s(0, run.capture.end_s)
+    windows = windows_s(run.capture.end_s)
     if is_rest:
         with contextlib.closing(Rig(folder)) as rig:
             report(
@@ -57,7 +58,7 @@ def report_queries(folder: Path, run: Run, route: str, is_rest: bool, where: str
                 windows,
             )
     else:
-        query = window_figures if route == "stats" else partial(window_view, points=_POINTS)
+        query = window_figures if route == "stats" else partial(window_view, points=POINTS)
         report(name, partial(query, Store(folder), run), windows)
 
 

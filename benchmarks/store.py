@@ -54,7 +54,7 @@ def report_size(store: Store, keep: Keep, seconds: int) -> Run:
 
 
 def report_analysis(store: Store, run: Run) -> None:
-    """As `rig verify --repair` does when every summary is lost."""
+    """As `rig verify` does when every summary is lost."""
     folder = store.run_folder(run.id) / "meter-0"
     before = power_figures(Trace(folder), 0, run.samples)
     summaries = {path.relative_to(folder).as_posix() for path in folder.glob("bins*/*")}

@@ -48,16 +48,16 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
     manifest = trace.manifest
     rows = asked_rows = trace.row_at(start), trace.row_at(stop)
     peaks: dict[str, Peak | None] = dict.fromkeys(manifest.peak_samples)
-    total, exact = None, True
+    total, ceilings = None, []
     if rows[0] < rows[1]:
         total, rows = trace.total(*rows)
-        exact = rows == asked_rows
         start = min(start, int(trace.gaps.index_of(rows[0])))
         stop = max(stop, int(trace.gaps.index_of(rows[1] - 1)) + 1)
         for name, length in manifest.peak_samples.items():
-            if length and (found := find_peak(trace, name, *rows)):
-                watts, first_row, peak_exact = found
-                exact &= peak_exact
+            watts, first_row, at_most_w = find_peak(trace, name, *rows)
+            if at_most_w is not None:
+                ceilings.append(f"the {name} peak up to {at_most_w:.4g} W")
+            if length and watts is not None:
                 peaks[name] = Peak(
                     mean_w=watts,
                     start_s=trace.times_s(trace.gaps.index_of([first_row]))[0],
@@ -70,7 +70,7 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         end_s=end_s,
         samples=samples,
         coverage=samples / (stop - start),
-        exact=exact,
+        exact=rows == asked_rows and not ceilings,
         mean_w=None if total is None else total["watts_sum"] / samples,
         min_w=None if total is None else total["watts_min"],
         energy_j=None if total is None else total["watts_sum"] * manifest.period_s,
@@ -101,9 +101,14 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
             f"The window lacks {stop - start - samples:,} of its {stop - start:,} samples, as "
             f"{cause}. Mean, peaks and energy cover only the rest."
         )
-    if not exact:
+    if rows != asked_rows:
         figures.warnings.append(
             f"Only {manifest.kept} bins were kept, so the window was widened to whole bins."
+        )
+    if ceilings:
+        figures.warnings.append(
+            f"Only {manifest.kept} bins were kept, and one at an edge may hide more than is given: "
+            f"{', '.join(ceilings)}."
         )
     return figures
 

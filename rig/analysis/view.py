@@ -98,7 +98,6 @@ def _from_bins(trace: Trace, rows: Indices, level: int, size: int, exact: bool) 
         total, covered = trace.total(*asked, *_SUMS)
         if exact and covered != asked:
             raise MissingChunk("These samples were thinned out.")
-        peak = find_peak(trace, "sample", *covered)
-        assert peak is not None
-        values[point] = total["samples_sum"], total["watts_sum"], total["watts_min"], peak[0]
+        max_w = find_peak(trace, "sample", *covered).watts
+        values[point] = total["samples_sum"], total["watts_sum"], total["watts_min"], max_w
     return values

@@ -10,16 +10,16 @@ from rig.trace.table_reader import MissingChunk
 
 
 class FoundPeak(NamedTuple):
-    watts: float
-    first_row: int
-    exact: bool
+    watts: float | None = None
+    first_row: int = 0
+    at_most_w: float | None = None  # if a higher one could hide in thinned samples at an edge
 
 
-def find_peak(trace: Trace, name: str, start: int, stop: int) -> FoundPeak | None:
+def find_peak(trace: Trace, name: str, start: int, stop: int) -> FoundPeak:
     """Wholly inside the rows. The earliest, if several are equal."""
     length = trace.manifest.peak_samples[name]
     if length is None or stop - start < length:
-        return None
+        return FoundPeak()
     return _Search(trace, name, length).run(start + length - 1, stop)
 
 
@@ -30,25 +30,26 @@ class _Search:
         self._trace, self._length = trace, length
         self._fields = f"peak_{name}_max", f"peak_{name}_row"
         self._best_w, self._best_row = -math.inf, 0
-        self._edges: list[tuple[float, int, int, int]] = []  # a bin's own peak, and the rows wanted
+        self._edges: list[tuple[float, int, int]] = []  # a bin's own peak, and the rows wanted
 
-    def run(self, start: int, stop: int) -> FoundPeak | None:
-        trace, exact = self._trace, True
+    def run(self, start: int, stop: int) -> FoundPeak:
+        trace, unseen_w = self._trace, -math.inf
         self._descend(sum(size <= stop - start for size in trace.bin_sizes[1:]), start, stop)
         for first in range(max(start, trace.binned_rows), stop, trace.manifest.group_samples):
             self._consider(*self._scan(first, min(first + trace.manifest.group_samples, stop)))
-        for watts, row, first, last in sorted(self._edges, reverse=True):
+        for watts, first, last in sorted(self._edges, reverse=True):
             try:
                 if self._may_win(watts, first):
                     self._consider(*self._scan(first, last))
             except MissingChunk:
                 if not trace.manifest.is_thinned:
                     raise
-                if watts > self._best_w:
-                    self._best_w, self._best_row, exact = watts, row, False
-        if self._best_w == -math.inf:
-            return None
-        return FoundPeak(self._best_w, self._best_row - self._length + 1, exact)
+                unseen_w = max(unseen_w, watts)
+        return FoundPeak(
+            None if self._best_w == -math.inf else self._best_w,
+            self._best_row - self._length + 1,
+            unseen_w if unseen_w > self._best_w else None,
+        )
 
     def _descend(self, level: int, start: int, stop: int) -> None:
         trace = self._trace
@@ -65,7 +66,7 @@ class _Search:
             for at in np.flatnonzero(~inside).tolist():
                 first, last = max(start, (low + at) * size), min(end, (low + at + 1) * size)
                 if not level:
-                    self._edges.append((float(watts[at]), int(rows[at]), first, last))
+                    self._edges.append((float(watts[at]), first, last))
                 elif self._may_win(watts[at], first):
                     self._descend(level - 1, first, last)
         if level and end < stop:  # a level lacks the newest rows until they fill one of its bins

@@ -1,5 +1,7 @@
 """Figures and views against brute force."""
 
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -197,6 +199,32 @@ def test_thinned_data_widens_to_whole_bins_and_keeps_the_peaks(tmp_path):
         view = trace_view(trace, 100, 3000, points)
         assert (view.exact, len(view.mean_w)) == (False, expected)
         assert_view(view, indices, samples)
+
+
+def test_a_thinned_windows_peaks_lie_inside_it_and_say_what_they_may_miss(tmp_path):
+    folder = tmp_path / "capture"
+    _, _, samples, _ = make(folder, 6, 4000, manifest=tiny_manifest(keep="1ms"))
+    thin(folder, [])
+    trace, random, doubted = Trace(folder), np.random.default_rng(0), 0
+    for start in (random.integers(0, 400, 60) * 7).tolist():
+        stop = start + 7 * int(random.integers(1, 150))
+        figures, watts = power_figures(trace, start, stop), true_watts(samples)
+        ceilings = dict(re.findall(r"the (\w+) peak up to ([\d.]+) W", "".join(figures.warnings)))
+        assert figures.exact == (not ceilings) == (not figures.warnings)
+        doubted += len(ceilings)
+        for name, length in PEAK_SAMPLES.items():
+            if not length or length > stop - start:
+                continue
+            true_w = sliding_window_view(watts[start:stop], length).mean(axis=1).max()
+            if name in ceilings:
+                assert true_w <= float(ceilings[name]) * 1.001
+            else:
+                assert figures.peak_w[name] == close(true_w)
+            if peak := figures.peaks[name]:
+                first = round(peak.start_s / PERIOD_S)
+                assert start <= first <= stop - length
+                assert peak.mean_w == close(watts[first : first + length].mean())
+    assert doubted
 
 
 @pytest.mark.parametrize(
