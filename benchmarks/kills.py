@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import subprocess
 import tempfile
 import traceback
 from concurrent.futures import ProcessPoolExecutor
@@ -17,7 +18,7 @@ def trial(seed: int) -> tuple[float, int] | str:
         os.environ["RIG_LOCK_DIR"] = name
         try:
             return kill_once(Path(name), seed)
-        except AssertionError:
+        except (AssertionError, subprocess.TimeoutExpired):
             return f"seed {seed}, {VICTIMS[seed % 3]}: {traceback.format_exc()}"
 
 

@@ -38,6 +38,8 @@ def kill_once(folder, seed):
         else:
             process = rig.start("run", rig.write("s.yaml", sequence), *place)
         (run_id,) = wait_for(store.catalog.ids)
+        if victim == "capture":  # before that, its process is simply started again
+            wait_for(lambda: store.catalog.get(run_id).capture)
         time.sleep(delay_s)
         before = store.catalog.get(run_id)
         family = wait_for(lambda: _family(process.pid))
