@@ -15,6 +15,7 @@ from rig.trace.manifest import Manifest, capture_checksum
 from rig.trace.reader import Trace
 from rig.trace.writer import TraceWriter, thin
 from rig.upkeep.capture_check import rebuild_bins
+from tests.support.command import wait_for
 from tests.support.traces import CHANNELS, reference_signal
 
 RATE_HZ = 250_000
@@ -35,6 +36,9 @@ def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
     for first in range(0, seconds * RATE_HZ, RATE_HZ):
         at = first % _CYCLE_SAMPLES + _CYCLE_SAMPLES * random.integers(3000)
         writer.append(first, pool[at : at + RATE_HZ])
+        # Far above a meter's rate, unsealed chunks would pile up and fill the disk.
+        if first % (60 * RATE_HZ) == 0:
+            wait_for(lambda: len(list(folder.glob("samples/*.journal"))) <= 2)
     writer.close()
     thin(folder, [])
     run.captures[0].checksum = capture_checksum(folder)
