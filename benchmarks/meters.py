@@ -22,7 +22,7 @@ from drivers.sim.process import Simulator
 from rig.models.bench import BenchConfig
 from rig.models.power import PowerChange
 from sequences.service import Service
-from tests.support.command import command_line, descendants
+from tests.support.command import command_line, descendants, wait_for
 from tests.support.isolated import is_isolated
 from tests.support.runs import ended, idle_step, io_step, start
 from tests.support.truth import Truth
@@ -75,6 +75,8 @@ def report_trip_delay(kind: str, trips: int) -> None:
     with bench(kind, limits={"power": "1W"}) as (service, log):
         for trip in range(trips):
             service.change_power(PowerChange(on=True))
+            # A drive that is starting up is over the limit too.
+            wait_for(lambda: 0 < Truth(log).events["power"][-1]["watts"] < 1)
             since_s = time.monotonic()
             settle_s = 1 + 0.5 * trip / trips  # so that the load starts at every phase of a poll
             steps = idle_step(settle=settle_s), io_step(duration="20s", engine="builtin")
