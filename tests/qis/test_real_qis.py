@@ -22,13 +22,13 @@ pytestmark = pytest.mark.qis
 
 MODULE_PORT = 9760  # QIS knows no other
 THROUGH_QIS = "quarch+qis://127.0.0.1/TCP::127.0.0.1"
+ROOM = {"buffer_bytes": 2**28}  # on a busy host, QIS falls behind for seconds at a time
 
 
 def module_options(kind, seconds):
     """A real XLC is on USB. On TCP, QIS passes it no command mid-stream, so it stops by itself."""
     alone = {"pause_every_s": 1e6, "fault": f"stop@{seconds}"} if kind == "xlc" else {}
-    room = {"buffer_bytes": 2**28}  # on a busy host, QIS falls behind for seconds at a time
-    return {"meter": kind, "stand_in": False} | room | alone
+    return {"meter": kind, "stand_in": False} | ROOM | alone
 
 
 def vendor_rows(qis, device):
@@ -121,7 +121,7 @@ def test_times_past_32_bits_of_microseconds(qis):
 
 def test_from_the_box_to_a_whole_sequence(rig, simulate, monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
-    simulator = simulate(port=MODULE_PORT, discoverable=True)
+    simulator = simulate(port=MODULE_PORT, discoverable=True, **ROOM)
     assert rig.json("doctor", "--discover")[0]["url"] == "quarch+tcp://127.0.0.1"
     try:
         # QIS finds the module by its own broadcast.
@@ -132,7 +132,9 @@ def test_from_the_box_to_a_whole_sequence(rig, simulate, monkeypatch, tmp_path):
         )
         url = load_bench(rig.folder / "bench.yaml").meter.url
         assert rig.json("qis")["modules"] == [url]
-        bench = rig.write("b.yaml", simulator.bench_file() | {"meter": {"url": url}})
+        bench = rig.write(
+            "b.yaml", simulator.bench_file() | {"meter": {"url": url, "averaging": 4}}
+        )
         checks = rig.json("doctor", "--bench", bench, "--transcript", "t.jsonl")["checks"]
         assert any("every interface" in check["detail"] for check in checks)
         run = rig.json("run", "demo", "--bench", bench, "--set", "duration=1s")

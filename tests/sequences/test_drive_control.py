@@ -10,7 +10,7 @@ from drivers.workload.ports import NbdPort
 from rig.errors import BadInput, Refused
 from rig.models.power import PowerChange
 from tests.support.command import wait_for
-from tests.support.runs import beyond_edges, ended, io_step, start
+from tests.support.runs import beyond_edges, changed_profile, ended, io_step, start
 
 pytestmark = pytest.mark.drives
 
@@ -27,13 +27,10 @@ def drive_commands(simulator):
     return list(simulator.truth().column("drive_command", "command"))
 
 
-def changed_profile(rig, name, **changes):
-    return str(rig.write("drive.yaml", load_profile(name).model_dump(mode="json") | changes))
-
-
-def test_a_cap_lowers_speed_and_power_and_is_lifted_afterwards(bench):
-    service, _ = bench(profile="enterprise-nvme")
-    load = {"read": "0%", "block_size": "1M", "queue_depth": 3}  # few I/Os, so the host is no limit
+def test_a_cap_lowers_speed_and_power_and_is_lifted_afterwards(bench, rig):
+    slow = load_profile("enterprise-nvme").write.model_dump(mode="json") | {"service": "40ms"}
+    service, _ = bench(profile=changed_profile(rig, "enterprise-nvme", write=slow))
+    load = {"read": "0%", "queue_depth": 3}  # few and small I/Os, so the host is no limit
     with pytest.raises(BadInput, match=r"It has 0 \(25 W\), 1 \(8 W\), 2 \(7 W\)"):
         start(service, io_step(power_cap="6.9W"))
     capped, free = ended(

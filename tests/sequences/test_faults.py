@@ -114,7 +114,7 @@ def test_a_step_of_the_wall_clock_moves_no_window(rig, simulate, request, monkey
     settings["RIG_FIO"] = request.getfixturevalue(engine)._program
     for name, value in settings.items():
         monkeypatch.setenv(name, str(value))
-    step = io_step(duration="3s", rate="300 IOPS")
+    step = io_step(duration="3s", rate="50 IOPS")
     process = rig.start(
         "run",
         rig.write("s.yaml", {"steps": [step]}),
@@ -129,7 +129,7 @@ def test_a_step_of_the_wall_clock_moves_no_window(rig, simulate, request, monkey
     (segment,) = run["segments"]
     assert (run["state"], run["ended_at"] < run["started_at"]) == ("finished", True)
     assert segment["end_s"] - segment["start_s"] == pytest.approx(3, abs=0.2)
-    assert segment["io"]["iops"] == pytest.approx(300, rel=0.1)
+    assert segment["io"]["iops"] == pytest.approx(50, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,15 @@ from rig.errors import Refused
 from rig.models.requests import ZeroRequest
 from rig.models.sequence import Sequence
 from tests.support.command import wait_for
-from tests.support.runs import at_step, beyond_edges, ended, idle_step, io_step, start
+from tests.support.runs import (
+    at_step,
+    beyond_edges,
+    changed_profile,
+    ended,
+    idle_step,
+    io_step,
+    start,
+)
 
 pytestmark = pytest.mark.drives
 
@@ -102,8 +110,9 @@ def test_what_the_platform_lacks_is_reported_and_the_run_goes_on(bench):
     assert simulator.truth().written("pm_qos_latency_tolerance_us") == ["0", "100000"]
 
 
-def test_a_flat_stretch_of_background_work_is_waited_out_or_flagged(bench):
-    service, simulator = bench()
+def test_a_flat_stretch_of_background_work_is_waited_out_or_flagged(bench, rig):
+    work = {"watts": 0.9, "share": 100, "longest": "6s"}  # however few writes the host manages
+    service, simulator = bench(profile=changed_profile(rig, "client-sata", background=work))
     writes = io_step(read="0%", block_size="1M", queue_depth=8, duration="3s")
     steps = writes, asleep("active", settle_limit="400ms"), asleep("active")
     _, hurried, patient = ended(service, start(service, *steps)).segments

@@ -1,3 +1,4 @@
+from drivers.sim.profile import load_profile
 from rig.models.sequence import Sequence
 from tests.support.command import wait_for
 
@@ -9,6 +10,10 @@ def io_step(**fields):
 
 def idle_step(**fields):
     return {"idle": {"duration": "300ms", "settle": "100ms"} | fields}
+
+
+def changed_profile(rig, name, **changes):
+    return str(rig.write("drive.yaml", load_profile(name).model_dump(mode="json") | changes))
 
 
 def start(service, *steps, **fields):
