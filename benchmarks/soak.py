@@ -14,7 +14,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=int, default=30)
     seconds = parser.parse_args().minutes * 60
-    job = {"pattern": "random", "block_size": "4k", "read": "70%", "rate": 500}
+    job = {"pattern": "random", "block_size": "4k", "read": "70%", "rate": "500 IOPS"}
     step = {"workload": job | {"engine": "fio", "duration": seconds + 2}}
     with scratch_rig() as rig:
         with reference_module(rig.folder / "truth") as module:
