@@ -59,6 +59,9 @@ def compose(store: Store, asked: ReportSpec) -> Content:
                 f"tests: none is like {pattern!r}. {nearest_hint(pattern, known)}", "tests"
             )
     charts = [chart for chart in charts if _is_wanted(chart.test, spec)]
+    for chart in charts:
+        if not any(series.is_highlighted for series in chart.series):
+            chart.notes.append(f"{spec.highlight} has no figure for this chart.")
     charts += _traces(store, spec, runs, warnings) if _is_wanted("power trace", spec) else []
     if not 0 < len(charts) <= _MAX_CHARTS:
         raise BadInput(f"That gives {len(charts)} charts. Choose other runs, tests or metrics.")

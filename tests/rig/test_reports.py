@@ -73,6 +73,15 @@ def test_bars_are_sorted_best_first_with_the_reviewed_drive_marked(store):
     assert charts[f"{READ}-power-against-speed"].rows[0][:3] == ["A", 2000, 8]
 
 
+def test_a_chart_says_when_it_lacks_the_reviewed_drive(store):
+    reviewed, other = measured(store, "A", reviews.load(1000, 5)), whole_review(store, "B", 400, 2)
+    charts = charts_of(store, reviewed, other).values()
+    lacking = [chart for chart in charts if "A" not in {row[0] for row in chart.rows}]
+    assert {chart.kind for chart in lacking} == {"bars", "lines", "dots"}
+    assert [it for it in charts if "A has no figure for this chart." in it.notes] == lacking
+    assert len(lacking) < len(charts)
+
+
 def test_curves_peaks_and_consistency(store):
     charts = charts_of(store, whole_review(store, "A", 1000, 5), whole_review(store, "B", 400, 2))
 
