@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from contextvars import ContextVar
+from datetime import UTC, datetime
 from pathlib import Path
 
 from rig.models.run import now
@@ -17,6 +18,8 @@ caller: ContextVar[str | None] = ContextVar("caller", default=None)
 """Whose request is being served."""
 
 _current: ContextVar[tuple["AuditLog", str | None] | None] = ContextVar("audit", default=None)
+
+_MOST_REMAINS = 500  # characters
 
 log = logging.getLogger(__name__)
 
@@ -58,10 +61,17 @@ class AuditLog:
             log.error("Not in the audit log (%s): %s", error.strerror, entry.model_dump_json())
 
     def latest(self, limit: int) -> list[AuditEntry]:
-        """Oldest first."""
-        entries = []
+        """Oldest first. A damaged line has the time of the one before it, or else the file's."""
+        entries: list[AuditEntry] = []
         with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
-            for line in deque(file, limit):
-                with contextlib.suppress(ValueError):  # torn by a power cut
-                    entries.append(AuditEntry.model_validate_json(line))
-        return entries
+            at = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
+            for line in filter(bytes.strip, deque(file, limit + 1)):
+                try:
+                    entry = AuditEntry.model_validate_json(line)
+                except ValueError:  # torn by a power cut or a full disk
+                    remains = printable(line.strip().decode(errors="replace")[:_MOST_REMAINS])
+                    text = f"A damaged entry, of unknown time: {remains}"
+                    entry = AuditEntry(at=at, who="unknown", text=text)
+                entries.append(entry)
+                at = entry.at
+        return entries[-limit:]

@@ -169,3 +169,18 @@ def test_a_backup_shares_unchanged_files_and_overwrites_nothing(store, tmp_path)
     assert links == [2, 1]
     with pytest.raises(BadInput, match="not empty"):
         back_up(store, tmp_path / "monday", None, lambda _: None)
+
+
+def test_a_torn_audit_entry_is_listed_with_what_is_left_of_it(store):
+    store.audit.add("Switching on.")
+    store.audit.add("Erasing the drive.")
+    whole = store.audit.path.read_bytes()
+    store.audit.path.write_bytes(whole[: whole.index(b" the drive")] + b"\xff\x1b[2J")
+    store.audit.add("Switching off.")
+    first, torn, last = store.audit.latest(9)
+    assert (first.text, last.text) == ("Switching on.", "Switching off.")
+    assert (torn.who, torn.at) == ("unknown", first.at)
+    assert torn.text.startswith("A damaged entry")
+    assert "Erasing" in torn.text
+    assert torn.text.isprintable()
+    assert store.audit.latest(2) == [torn, last]
