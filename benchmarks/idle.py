@@ -50,12 +50,16 @@ def report(segment: Segment, truth: Truth, exit_s: float) -> None:
     nearest = [min(idle.levels, key=lambda it: abs(it.watts - watts)) for watts in true]
     level_errors = np.abs([it.watts for it in nearest] / np.array(list(true)) - 1)
     share_errors = np.abs([it.share for it in nearest] - np.array(list(true.values())))
+    waking = "no wake figure, so raise --wakes"
+    if wake:
+        waking = (
+            f"wake {wake.latency_s * 1e3:.2f} ± {wake.latency_uncertainty_s * 1e3:.2f} ms, "
+            f"truly {exit_s * 1e3:g} ({wake.latency_s / exit_s - 1:+.1%})"
+        )
     print(
         f"  {idle.label}: {idle.text}, truly {truth.mean_w(*window_s) * 1e3:.5g} mW; "
         f"{len(idle.levels)} levels of {len(true)}, off by at most {level_errors.max():.2%} and "
-        f"{share_errors.max() * 100:.2f} points; wake {wake.latency_s * 1e3:.2f} ± "
-        f"{wake.latency_uncertainty_s * 1e3:.2f} ms, truly {exit_s * 1e3:g} "
-        f"({wake.latency_s / exit_s - 1:+.1%})"
+        f"{share_errors.max() * 100:.2f} points; {waking}"
     )
 
 
