@@ -100,10 +100,9 @@ def _identity(drive: DriveIdentity) -> list[str | None]:
 def _idle_cells(idle: IdleFigures) -> list[str]:
     wake, latency = idle.wake, "-"
     if wake:
-        is_seen = wake.latency_s > wake.latency_uncertainty_s
-        most_s = max(wake.latency_s, 0) + wake.latency_uncertainty_s
+        under_s = wake.latency_under_s
         seen = f"{_thousandths(wake.latency_s)} ± {wake.latency_uncertainty_s * 1e3:.2g}"
-        latency = seen if is_seen else f"< {most_s * 1e3:.2g}"
+        latency = seen if under_s is None else f"< {under_s * 1e3:.2g}"
     return [
         idle.text,
         "-" if idle.floor_w is None else _level(idle.floor_w, idle).removesuffix(" mW"),

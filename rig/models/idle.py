@@ -25,6 +25,13 @@ class WakeFigures(Model):
     exit_energy_j: float = Field(description="Above sleep, until the read completes.")
     energy_j: float | None = Field(description="Above sleep, until it sleeps again.")
 
+    @property
+    def latency_under_s(self) -> float | None:
+        """A bound, where the latency is lost in its uncertainty and may even be negative."""
+        if self.latency_s > self.latency_uncertainty_s:
+            return None
+        return max(self.latency_s, 0) + self.latency_uncertainty_s
+
 
 class IdleFigures(Model):
     condition: IdleCondition | None

@@ -113,7 +113,13 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
         reading.missing = "no samples"
     if idle := segment.idle:
         reading.values = {"idle_mw": None if idle.mean_w is None else idle.mean_w * 1e3}
-        reading.values |= {"wake_us": idle.wake.latency_s * 1e6} if idle.wake else {}
+        if wake := idle.wake:
+            under_s = wake.latency_under_s
+            reading.values["wake_us"] = wake.latency_s * 1e6 if under_s is None else None
+            if under_s is not None:
+                reading.warnings.append(
+                    f"Its wake latency is too short to measure: under {under_s * 1e3:.2g} ms."
+                )
         reading.charted = list(reading.values)
         reading.missing = "not reached" if idle.mean_w is None else ""
         bound = f"± {idle.bound_w * 1e3:.2g}" if idle.bound_w else ""

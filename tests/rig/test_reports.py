@@ -18,6 +18,7 @@ from rig.importers.entered import enter_figures
 from rig.importers.options import ImportOptions
 from rig.importers.reanalysis import analyse_again
 from rig.models.documents import read_document
+from rig.models.idle import WakeFigures
 from rig.models.labels import DriveChange
 from rig.models.reports import ReportSpec, Theme
 from rig.models.run import RailFigures
@@ -80,6 +81,25 @@ def test_a_chart_says_when_it_lacks_the_reviewed_drive(store):
     assert {chart.kind for chart in lacking} == {"bars", "lines", "dots"}
     assert [it for it in charts if "A has no figure for this chart." in it.notes] == lacking
     assert len(lacking) < len(charts)
+
+
+def test_a_wake_latency_lost_in_its_uncertainty_is_a_bound_and_no_bar(store):
+    runs = []
+    for name, latency_s in {"A": -0.0003, "B": 0.0001, "C": 0.008}.items():
+        asleep = idle("slumber", 0.05)
+        asleep.idle.wake = WakeFigures(
+            count=3,
+            latency_s=latency_s,
+            latency_uncertainty_s=0.0002,
+            awake_latency_s=0.001,
+            exit_energy_j=0,
+            energy_j=None,
+        )
+        runs.append(measured(store, name, asleep))
+    chart = charts_of(store, *runs)["slumber-wake-latency"]
+    assert bars(chart) == [("C", 8000), ("A", None), ("B", None)]
+    bounds = [re.findall(r"too short to measure: under (.+) ms", row[-1]) for row in chart.rows]
+    assert bounds == [[], ["0.2"], ["0.3"]]
 
 
 def test_curves_peaks_and_consistency(store):
