@@ -33,7 +33,7 @@ def missing(reason):
 
 @pytest.fixture(autouse=True)
 def own_environment(monkeypatch, tmp_path):
-    for name in ("RIG_URL", "RIG_TOKEN", "RIG_READ_TOKEN"):
+    for name in ("RIG_URL", "RIG_TOKEN", "RIG_READ_TOKEN", "RIG_PIN", "RIG_ALLOW_HTTP", "SUDO_UID"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # hundreds of processes start
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")
