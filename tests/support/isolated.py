@@ -1,5 +1,6 @@
 """Runs a command in a new network namespace that has nothing but loopback, if one can be made."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -18,6 +19,19 @@ def is_isolated():
         return False
     links = json.loads(subprocess.check_output([ip, "-json", "link", "show", "up"]))
     return [link["ifname"] for link in links if link] == ["lo"]
+
+
+@contextlib.contextmanager
+def extra_addresses(*networks):
+    """Like 192.0.2.1/24. They stand for network cards, but are on the namespace's loopback."""
+    assert is_isolated()
+    for network in networks:
+        subprocess.run(["ip", "address", "add", network, "dev", "lo"], check=True)
+    try:
+        yield
+    finally:
+        for network in networks:
+            subprocess.run(["ip", "address", "delete", network, "dev", "lo"], check=True)
 
 
 def main():
