@@ -31,6 +31,7 @@ from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceVi
 from rig.models.sequence import Sequence
 from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.text import Upload, check_readable, one_line
+from rig.tls import client_context, is_loopback
 
 HTTP_STATUS: dict[type[RigError], int] = {
     BadInput: 422,
@@ -47,21 +48,29 @@ _LONG_WAIT_S = 3600
 
 
 class Client:
-    def __init__(self, url: str, token: str | None = None) -> None:
+    def __init__(self, url: str, token: str | None = None, pin: str | None = None) -> None:
         self._url = url
         token = token or os.environ.get("RIG_TOKEN") or os.environ.get("RIG_READ_TOKEN")
         if token and not (token.isascii() and token.isprintable() and token == token.strip()):
             raise BadInput("The token has spaces or odd characters. Check RIG_TOKEN.")
         try:
-            self._http = httpx.Client(
-                base_url=f"{url.rstrip('/')}/api/v1",
-                headers={"Authorization": f"Bearer {token}"} if token else {},
-                timeout=httpx.Timeout(180, connect=5),
-                verify=url.startswith("https") and _trusted_certificates(),
-                trust_env=False,  # a proxy cannot reach a service on loopback
-            )
+            base = httpx.URL(f"{url.rstrip('/')}/api/v1")
         except httpx.InvalidURL:
             raise BadInput(f"{url!r} is not a URL. Write it like http://127.0.0.1:8250.") from None
+        if base.scheme == "http" and pin:
+            raise BadInput(f"{url} has no certificate to pin. Write https://, or give no pin.")
+        if base.scheme == "http" and token and not _may_go_in_clear(base.host):
+            raise Refused(
+                f"The token would cross the network to {url} unencrypted, so it was not sent. "
+                "Write https:// or, if the way there is private, set RIG_ALLOW_HTTP=1."
+            )
+        self._http = httpx.Client(
+            base_url=base,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(180, connect=5),
+            verify=base.scheme == "https" and client_context(pin or os.environ.get("RIG_PIN")),
+            trust_env=False,  # a proxy cannot reach a service on loopback
+        )
 
     def close(self) -> None:
         self._http.close()
@@ -291,17 +300,29 @@ class Client:
         except RigError:
             raise
         except (httpx.HTTPError, ValueError) as error:
-            raise InstrumentError(
-                f"No powerrig service answers at {self._url} ({error}). Start `rig serve`, "
-                f"or check --url and RIG_URL{' and RIG_CA_FILE' * self._url.startswith('https')}."
-            ) from None
+            raise self._unreachable(error) from None
+
+    def _unreachable(self, error: Exception) -> RigError:
+        if any(isinstance(it, ssl.SSLCertVerificationError) for it in _causes(error)):
+            return Refused(
+                f"The certificate of {self._url} is not trusted ({error}). Set RIG_PIN to the pin "
+                "that `rig serve` prints as it starts, or RIG_CA_FILE to its certificate."
+            )
+        fix = "Start `rig serve`, or check --url and RIG_URL."
+        hung_up = isinstance(error, httpx.RemoteProtocolError | httpx.ReadError)
+        if hung_up and self._http.base_url.scheme == "http":
+            fix += " A service that listens beyond loopback takes https://."
+        return InstrumentError(f"No powerrig service answers at {self._url} ({error}). {fix}")
 
 
-def _trusted_certificates() -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=os.environ.get("RIG_CA_FILE") or None)
-    except OSError as error:
-        raise BadInput(f"Cannot use RIG_CA_FILE ({error.strerror}). Name a PEM file.") from None
+def _may_go_in_clear(host: str) -> bool:
+    return is_loopback(host) or os.environ.get("RIG_ALLOW_HTTP") == "1"
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def _raise_problem(response: httpx.Response) -> None:

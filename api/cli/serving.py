@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from api.cli.context import BenchFile, Data, Place, deferred_interrupts, read_bench
+from api.cli.questions import tell
 from rig.errors import BadInput
 
 _LOG_LEVELS = "info", "warning", "error"
@@ -24,7 +25,13 @@ def serve(
         Path | None,
         typer.Option(metavar="FILE", help="Lines of `operator|reader NAME TOKEN`. Or $RIG_TOKEN."),
     ] = None,
-    tls_cert: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
+    tls: Annotated[
+        bool | None,
+        typer.Option("--tls/--no-tls", help="Default: TLS on any --host but loopback."),
+    ] = None,
+    tls_cert: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="In PEM. Default: one made on first start.")
+    ] = None,
     tls_key: Annotated[Path | None, typer.Option(metavar="FILE", help="In PEM.")] = None,
     max_upload: Annotated[str, typer.Option(metavar="SIZE", help="Of one request.")] = "200GB",
     log_level: Annotated[str, typer.Option(help="info, warning or error.")] = "info",
@@ -40,8 +47,9 @@ def serve(
 
     if log_level not in _LOG_LEVELS:
         raise BadInput(f"--log-level: choose from {', '.join(_LOG_LEVELS)}.")
-    options = Listening(host, port, Tokens(tokens), tls_cert, tls_key, parse_bytes(max_upload))
-    warnings, config = options.check(), read_bench(bench)
+    options = Listening(host, port, Tokens(tokens), tls, tls_cert, tls_key, parse_bytes(max_upload))
+    options.check()
+    config = read_bench(bench)
     for name in ("RIG_TOKEN", "RIG_READ_TOKEN"):  # fio, ssh and the like need not see them
         os.environ.pop(name, None)
     logging.basicConfig(
@@ -54,16 +62,17 @@ def serve(
         options.listen() as listener,
         Place.of(context, data).local_service(config) as service,
     ):
-        state = service.bench_state()
-        for warning in filter(None, [*warnings, state.error]):
-            print(f"rig: warning: {warning}", file=sys.stderr)
+        certificate, state = options.certificate(service.store.folder), service.bench_state()
+        if state.error:
+            tell(f"rig: warning: {state.error}")
+        if certificate:
+            tell(f"Certificate: {certificate.path}, SHA-256 {certificate.fingerprint}")
+            tell(f"Clients pin it with RIG_PIN={certificate.pin}")
         label = " (simulated)" if state.simulated else ""
-        print(
-            f"Serving {state.name}{label} at {options.url(listener)}", file=sys.stderr, flush=True
-        )
+        tell(f"Serving {state.name}{label} at {options.url(listener, certificate)}")
         if with_stdin:
             threading.Thread(target=_set_at_end_of_input, args=[interrupted], daemon=True).start()
-        Server(service, options, interrupted).run([listener])
+        Server(service, options, certificate, interrupted).run([listener])
 
 
 def _set_at_end_of_input(event: threading.Event) -> None:

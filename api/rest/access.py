@@ -1,6 +1,5 @@
-"""Letting in only those who may: this computer's users or, if there are tokens, their holders."""
+"""Letting in only those who may: the service's own user or, if it has tokens, their holders."""
 
-import ipaddress
 import logging
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -9,27 +8,23 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from api.rest.errors import problem
+from api.rest.local_users import socket_owner, trusted_uids, user_name
 from api.rest.tokens import Caller, Tokens
 from rig import audit
+from rig.tls import is_loopback
 
-_PUBLIC = "/", "/docs", "/openapi.json", "/health", "/api/v1/health"
-_PUBLIC_FOLDERS = "/page/", "/swagger/"
+_HEALTH = "/health", "/api/v1/health"
+# Open where there are tokens, as the page must load to ask for one.
+_PAGES, _PAGE_FOLDERS = ("/", "/docs", "/openapi.json"), ("/page/", "/swagger/")
 _READING_POSTS = tuple(f"/api/v1/{name}" for name in ("plans", "reports", "previews", "tickets"))
-_LOCAL = Caller("a caller on this computer", may_operate=True)
 
 log = logging.getLogger(__name__)
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 class Access:
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self._app, self._tokens = app, tokens
+        self._trusted_uids = trusted_uids()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] != "lifespan" else None
@@ -41,14 +36,17 @@ class Access:
     def _refusal(self, scope: Scope) -> Response | None:
         headers, path = Headers(scope=scope), scope["path"]
         only_reads = scope.get("method") in ("GET", "HEAD")
-        is_public = only_reads and (path in _PUBLIC or path.startswith(_PUBLIC_FOLDERS))
+        is_page = path in _PAGES or path.startswith(_PAGE_FOLDERS)
+        is_public = only_reads and (is_page or path in _HEALTH)
         if not self._tokens and not _is_named_locally(headers):  # a foreign name that points here
             return problem(403, "Only requests from this computer are served. Use 127.0.0.1.")
         if _is_from_another_site(headers) and not is_public:
             return problem(403, "Another site's page may not call this service. Use its own page.")
-        if is_public:
+        if is_public and (self._tokens or path in _HEALTH):
             return None
-        if (caller := self._caller(scope, headers) if self._tokens else _LOCAL) is None:
+        if not self._tokens:
+            return self._refusal_by_user(scope)
+        if (caller := self._caller(scope, headers)) is None:
             refusal = problem(
                 401,
                 "This service needs a valid token. Set RIG_TOKEN, or send `Authorization: Bearer`.",
@@ -59,6 +57,20 @@ class Access:
             return problem(403, f"The token of {caller.name} may only read. Use an operator's.")
         audit.caller.set(caller.name)
         return None
+
+    def _refusal_by_user(self, scope: Scope) -> Response | None:
+        client, server = scope.get("client"), scope.get("server")
+        uid = socket_owner(client, server) if client and server else None
+        if uid is not None and uid in self._trusted_uids:
+            audit.caller.set(user_name(uid))
+            return None
+        served = " and ".join(map(user_name, sorted(self._trusted_uids, reverse=True)))
+        stranger = "an unknown user" if uid is None else user_name(uid)
+        return problem(
+            403,
+            f"This service has no tokens, so it serves only {served}, not {stranger}. To share it, "
+            "start `rig serve` with --tokens and set RIG_TOKEN to yours. See docs/service.md.",
+        )
 
     def _caller(self, scope: Scope, headers: Headers) -> Caller | None:
         query = parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True)

@@ -27,7 +27,7 @@ class Problem(BaseModel):
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     401: {"model": Problem, "description": "It needs a token"},
-    403: {"model": Problem, "description": "The token may only read"},
+    403: {"model": Problem, "description": "The token may only read, or it is another user's"},
     404: {"model": Problem, "description": "No such run"},
     409: {"model": Problem, "description": "Unsafe or impossible as things stand"},
     422: {"model": Problem, "description": "Bad input"},

@@ -1,18 +1,20 @@
 """Listening, and serving the app until it is told to stop."""
 
+import contextlib
 import gc
 import socket
-import ssl
 import threading
 from dataclasses import dataclass
 from pathlib import Path
 
 import uvicorn
 
-from api.rest.access import is_loopback
 from api.rest.app import create_app
+from api.rest.certificate import Certificate, given_certificate, own_certificate
+from api.rest.local_users import socket_owner
 from api.rest.tokens import Tokens
-from rig.errors import BadInput
+from rig.errors import BadInput, Refused
+from rig.tls import is_loopback
 from sequences.service import Service
 
 _MAX_CONNECTIONS = 512
@@ -23,12 +25,13 @@ class Listening:
     host: str
     port: int
     tokens: Tokens
+    tls: bool | None
+    """None leaves it to the address, and to whether a certificate is given."""
     tls_cert: Path | None
     tls_key: Path | None
     max_upload_bytes: int
 
-    def check(self) -> list[str]:
-        """Returns warnings."""
+    def check(self) -> None:
         if not (is_loopback(self.host) or self.tokens):
             raise BadInput(
                 f"--host {self.host} is not a loopback address, and this service can cut power and "
@@ -36,17 +39,18 @@ class Listening:
             )
         if self.tls_key and not self.tls_cert:
             raise BadInput("--tls-key needs its certificate. Give --tls-cert.")
-        try:
-            if self.tls_cert:
-                context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                context.load_cert_chain(self.tls_cert, self.tls_key, password="")
-        except OSError as error:
-            raise BadInput(
-                f"Cannot use the certificate and key ({error.strerror}). Give --tls-cert and "
-                "--tls-key a pair in PEM, with no password."
-            ) from None
-        in_clear = "Tokens cross the network unencrypted. Give --tls-cert and --tls-key."
-        return [in_clear] * (not is_loopback(self.host) and not self.tls_cert)
+        if self.tls_cert and self.tls is False:
+            raise BadInput("--no-tls uses no certificate. Leave out --no-tls or --tls-cert.")
+        if self.tls_cert:
+            given_certificate(self.tls_cert, self.tls_key)
+
+    def certificate(self, data_folder: Path) -> Certificate | None:
+        """None for plain HTTP."""
+        if self.tls_cert:
+            return given_certificate(self.tls_cert, self.tls_key)
+        if self.tls or (self.tls is None and not is_loopback(self.host)):
+            return own_certificate(data_folder / "tls", self.host)
+        return None
 
     def listen(self) -> socket.socket:
         try:
@@ -58,17 +62,37 @@ class Listening:
                 f"Cannot listen on {self.host}:{self.port}: {cause}. Choose another --port."
             ) from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if not self.tokens:
+            _check_users_can_be_told_apart(listener)
         return listener
 
-    def url(self, listener: socket.socket) -> str:
+    def url(self, listener: socket.socket, certificate: Certificate | None) -> str:
         address = f"[{self.host}]" if ":" in self.host else self.host
-        return f"http{'s' * bool(self.tls_cert)}://{address}:{listener.getsockname()[1]}"
+        return f"{'https' if certificate else 'http'}://{address}:{listener.getsockname()[1]}"
+
+
+def _check_users_can_be_told_apart(listener: socket.socket) -> None:
+    no_peer = "::" if listener.family == socket.AF_INET6 else "0.0.0.0", 0
+    with contextlib.suppress(OSError):
+        if socket_owner(listener.getsockname()[:2], no_peer) is not None:
+            return
+    listener.close()
+    raise Refused(
+        "This kernel does not say which user a connection is from (it lacks tcp_diag). Give the "
+        "service a token, with RIG_TOKEN or --tokens."
+    )
 
 
 class Server(uvicorn.Server):
     """Runs until SIGINT, SIGTERM or `stop`."""
 
-    def __init__(self, service: Service, options: Listening, stop: threading.Event) -> None:
+    def __init__(
+        self,
+        service: Service,
+        options: Listening,
+        certificate: Certificate | None,
+        stop: threading.Event,
+    ) -> None:
         app = create_app(
             service, lambda: self.should_exit, options.tokens, options.max_upload_bytes
         )
@@ -80,8 +104,8 @@ class Server(uvicorn.Server):
             limit_concurrency=_MAX_CONNECTIONS,
             proxy_headers=False,
             server_header=False,
-            ssl_certfile=options.tls_cert,
-            ssl_keyfile=options.tls_key,
+            ssl_certfile=certificate.path if certificate else None,
+            ssl_keyfile=certificate.key_path if certificate else None,
         )
         super().__init__(config)
         self._stop = stop

@@ -37,6 +37,7 @@ def connect(
     simulator: str | None = None,
     data: PathLike | None = None,
     token: str | None = None,
+    pin: str | None = None,
 ) -> "Connection":
     """To the service at `url` or $RIG_URL. Else it starts its own, by default a simulated one."""
     if (url and (bench or simulator or data)) or (bench and simulator):
@@ -46,9 +47,10 @@ def connect(
     if not (bench or simulator or data):
         url = url or os.environ.get("RIG_URL")
     with contextlib.ExitStack() as stack:
-        client = Client(
-            url or stack.enter_context(own_service(bench, data, simulator)), url and token
-        )
+        if url:
+            client = Client(url, token, pin)
+        else:
+            client = Client(*stack.enter_context(own_service(bench, data, simulator)))
         stack.callback(client.close)
         client.clock_ns()  # so that a wrong address shows here
         return Connection(client, stack.pop_all())

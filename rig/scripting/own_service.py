@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from rig import audit
 from rig.errors import RigError
 
 PathLike = str | os.PathLike[str]
@@ -21,17 +23,22 @@ _CLOSING_S = 600  # a teardown may be under way
 @contextlib.contextmanager
 def own_service(
     bench: PathLike | None, data: PathLike | None, simulator: str | None
-) -> Iterator[str]:
-    """Yields its URL."""
+) -> Iterator[tuple[str, str]]:
+    """Yields its URL and its only token."""
     command = [sys.executable, "-P", "-m", "api.cli.main", "serve", "--port=0", "--with-stdin"]
     command.append("--log-level=warning")
     with tempfile.TemporaryDirectory(prefix="powerrig-bench-") as folder:
         if simulator:
             bench = Path(folder, "simulated.yaml")
             bench.write_text(json.dumps({"simulator": {"profile": simulator}}))
-        command += [f"--{key}={it}" for key, it in (("bench", bench), ("data", data)) if it]
+        token, tokens = secrets.token_urlsafe(), Path(folder, "tokens")
+        tokens.touch(0o600)
+        tokens.write_text(f"operator {audit.who().replace(' ', '-')} {token}", encoding="utf-8")
+        options = {"bench": bench, "data": data, "tokens": tokens}
+        command += [f"--{key}={it}" for key, it in options.items() if it]
         process = subprocess.Popen(
             command,
+            env=os.environ | {"RIG_TOKEN": "", "RIG_READ_TOKEN": ""},  # those are another service's
             stdin=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -49,7 +56,7 @@ def own_service(
                 )
             sys.stderr.writelines(said)
             threading.Thread(target=_drain, args=[process.stderr], daemon=True).start()
-            yield line.split()[-1]
+            yield line.split()[-1], token
         finally:
             process.stdin.close()
             process.wait(_CLOSING_S)

@@ -36,11 +36,12 @@ def command_line(pid):
 class Rig:
     def __init__(self, folder):
         self.folder = folder
+        self.prefix = []  # such as what makes it another user's
         self._processes = []
 
     def start(self, *arguments):
         process = subprocess.Popen(
-            [RIG, *map(str, arguments)],
+            [*self.prefix, RIG, *map(str, arguments)],
             cwd=self.folder,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -76,11 +77,13 @@ class Rig:
 
     def serve(self, *arguments):
         process = self.start("serve", "--port", 0, *arguments)
+        said = ""
         while not (line := process.stderr.readline()).startswith("Serving"):
-            assert line, "the service did not start"
+            assert line, f"the service did not start: {said}"
+            said += line
         url = line.split()[-1]
         http = httpx.Client(base_url=f"{url}/api/v1", timeout=60, trust_env=False)
-        http.process, http.url = process, url
+        http.process, http.url, http.said = process, url, said
         return http
 
     def close(self):
