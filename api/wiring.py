@@ -1,6 +1,7 @@
 """The one place where a bench file becomes live objects."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -24,7 +25,7 @@ from drivers.workload.fio import FioEngine
 from drivers.workload.probe import DirectProber
 from drivers.workload.replay import ThreadReplayer
 from rig.errors import BadInput
-from rig.locks import claim_device
+from rig.locks import claim_device, device_file
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
 from rig.models.documents import Document
 from rig.models.meters import MeterConfig, MeterSettings
@@ -35,6 +36,7 @@ from sequences.bench import Bench
 from sequences.service import Service
 
 SIMULATED_BENCH = BenchConfig(name="simulated bench", simulator=SimulatorConfig())
+"""Stands for no bench file. Only on this one does a sequence choose its simulated drive."""
 
 
 @contextlib.contextmanager
@@ -45,39 +47,62 @@ def open_service(
     with contextlib.ExitStack() as stack:
         store = Store(data_folder)
         stack.callback(store.catalog.close)
-        if config.simulator:
-            simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
-            config = _reaching(simulator, config)
-        assert config.meter
-        names = set() if config.simulator else {lock_name(config.meter)}  # that one is ours alone
-        if config.logic:
-            names.add(lock_name(MeterConfig(url=config.logic.url)))
-        names |= _target_lock_names(config)
-        for name in names:
-            stack.callback(claim_device(name).release)
 
-        def worker(role: str, transcript: Path | None = None) -> MeterProcess:
-            return stack.enter_context(contextlib.closing(MeterProcess(config, role, transcript)))
+        def open_simulated(profile: str) -> Bench:
+            simulator = SimulatorConfig(profile=profile)
+            other = SIMULATED_BENCH.model_copy(update={"simulator": simulator})
+            return _open_bench(stack, store, other, None)
 
-        computer = Computer()
-        if config.host:
-            remote = stack.enter_context(contextlib.closing(SshMachine(config.host)))
-            computer = Computer(cast(Machine, remote), remote.fresh_clock)
-        fio = FioEngine(computer=computer)
-        bench = Bench(
-            config=config,
-            instrument=worker(METER_SOURCE, transcript),
-            logic=worker(LOGIC_SOURCE) if config.logic else None,
-            drives={name: _drive(target, computer) for name, target in config.targets.items()},
-            engines={"fio": fio, "builtin": BuiltinEngine(computer)},
-            job_engine=fio,
-            act_engines={"act_storage": ActStorage(computer), "fio": ActLike(fio)},
-            replayer=ThreadReplayer(computer),
-            prober=DirectProber(computer),
-            host_system=partial(_host_system, computer, fio),
-            cautions=partial(cautions, config.meter),
-        )
-        yield stack.enter_context(contextlib.closing(Service(store, bench)))
+        bench = _open_bench(stack, store, config, transcript)
+        service = Service(store, bench, open_simulated if config is SIMULATED_BENCH else None)
+        with contextlib.closing(service):
+            yield service
+
+
+def _open_bench(
+    stack: contextlib.ExitStack, store: Store, config: BenchConfig, transcript: Path | None
+) -> Bench:
+    if config.simulator:
+        simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
+        config = _reaching(simulator, config)
+    assert config.meter
+    names = set() if config.simulator else {lock_name(config.meter)}  # that one is ours alone
+    if config.logic:
+        names.add(lock_name(MeterConfig(url=config.logic.url)))
+    names |= _target_lock_names(config)
+    for name in names:
+        stack.callback(claim_device(name).release)
+
+    def worker(role: str, transcript: Path | None = None) -> MeterProcess:
+        return stack.enter_context(contextlib.closing(MeterProcess(config, role, transcript)))
+
+    computer = Computer()
+    if config.host:
+        remote = stack.enter_context(contextlib.closing(SshMachine(config.host)))
+        computer = Computer(cast(Machine, remote), remote.fresh_clock)
+    fio = FioEngine(computer=computer)
+    return Bench(
+        config=config,
+        instrument=worker(METER_SOURCE, transcript),
+        logic=worker(LOGIC_SOURCE) if config.logic else None,
+        drives={name: _drive(target, computer) for name, target in config.targets.items()},
+        engines={"fio": fio, "builtin": BuiltinEngine(computer)},
+        job_engine=fio,
+        act_engines={"act_storage": ActStorage(computer), "fio": ActLike(fio)},
+        replayer=ThreadReplayer(computer),
+        prober=DirectProber(computer),
+        host_system=partial(_host_system, computer, fio),
+        cautions=partial(cautions, config.meter),
+        voltage_records=_voltage_records(config, store),
+    )
+
+
+def _voltage_records(config: BenchConfig, store: Store) -> list[Path]:
+    """One is found from any data directory, and the other outlasts a reboot."""
+    if config.simulator or not config.meter:  # that simulator ends when we do
+        return []
+    shared = device_file(lock_name(config.meter), f"-{os.geteuid()}.voltages")
+    return [shared, store.folder / shared.name]
 
 
 def _target_lock_names(config: BenchConfig) -> set[str]:

@@ -51,7 +51,7 @@ def report(segment: Segment, truth: Truth, exit_s: float) -> None:
     level_errors = np.abs([it.watts for it in nearest] / np.array(list(true)) - 1)
     share_errors = np.abs([it.share for it in nearest] - np.array(list(true.values())))
     waking = "no wake figure, so raise --wakes"
-    if wake:
+    if wake and wake.latency_s is not None:
         waking = (
             f"wake {wake.latency_s * 1e3:.2f} ± {wake.latency_uncertainty_s * 1e3:.2f} ms, "
             f"truly {exit_s * 1e3:g} ({wake.latency_s / exit_s - 1:+.1%})"

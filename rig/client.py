@@ -25,6 +25,7 @@ from rig.models.requests import (
     SegmentRequest,
     StoredReplay,
     Suite,
+    WriteBack,
     ZeroRequest,
 )
 from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView, new_id
@@ -122,6 +123,10 @@ class Client:
         return Segment.model_validate(
             self._call("POST", f"{_run_path(run_id)}/segments", json=body)
         )
+
+    def write_back(self, run_id: str) -> WriteBack:
+        answer = self._call("POST", f"{_run_path(run_id)}/write-back", timeout=_LONG_WAIT_S)
+        return WriteBack.model_validate(answer)
 
     def start_recording(self, request: RecordingRequest) -> Run:
         body = request.model_dump(mode="json")

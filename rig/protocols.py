@@ -206,6 +206,9 @@ class Drive(Protocol):
     def in_use(self) -> str | None:
         """Why a power cut would do harm now, if it would."""
 
+    def write_back(self) -> bool:
+        """Flush the kernel's cache for it. Returns False if there was nothing to write."""
+
     def detach(self) -> None:
         """Before a planned power cut: flush it, and take it from the kernel."""
 

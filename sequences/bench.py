@@ -1,6 +1,7 @@
 """A live bench: its instruments, drives and engines."""
 
 import contextlib
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -35,6 +36,18 @@ class Bench:
     prober: Prober
     host_system: Callable[[], HostSystem]  # of the drives' computer
     cautions: Callable[[], list[str]]  # about the way to the meter
+    voltage_records: list[Path]  # where a run notes the voltages that it has changed
+
+    @property
+    def simulated_profile(self) -> str | None:
+        return self.config.simulator.profile if self.config.simulator else None
+
+    def write_back(self) -> bool:
+        """Returns whether cached writes may have reached the drive."""
+        if not self.drives:  # so any filesystem may be on it
+            os.sync()
+            return True
+        return any([drive.write_back() for drive in self.drives.values()])  # noqa: C419
 
     @property
     def instruments(self) -> dict[str, Instrument]:

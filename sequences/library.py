@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from rig.language.expansion import build_sequence
+from rig.language.expansion import Simulates, build_sequence
 from rig.language.library import Library
 from rig.models.documents import Document, read_document
 from rig.models.requests import Suite
@@ -21,8 +21,10 @@ def _read(name: str) -> Document:
 LIBRARY = Library(_PATHS, _read)
 
 
-def load_suite(name: str, parameters: Mapping[str, object]) -> Sequence:
-    return build_sequence(LIBRARY.suite(name), parameters, LIBRARY.suite)
+def load_suite(
+    name: str, parameters: Mapping[str, object], simulates: Simulates | None = None
+) -> Sequence:
+    return build_sequence(LIBRARY.suite(name), parameters, LIBRARY.suite, simulates)
 
 
 def suite_text(name: str) -> str:

@@ -1,7 +1,6 @@
 """What may be asked of one bench. The CLI and REST both work through this."""
 
 import contextlib
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,7 +11,7 @@ from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
 from rig.locks import Lock
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.power import PowerChange, PowerState
-from rig.models.requests import Plan, RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.requests import Plan, RecordingRequest, SegmentRequest, WriteBack, ZeroRequest
 from rig.models.run import LogEntry, Mark, Run, RunSummary, Segment, Source
 from rig.models.sequence import Sequence
 from rig.models.views import LiveReading
@@ -24,32 +23,35 @@ from sequences.drive_setup import survey, target_report
 from sequences.execution import Execution
 from sequences.monitor import Monitor, read_live
 from sequences.planning import Planner, sequence_drive
-from sequences.power import PowerControl
 from sequences.recordings import add_window, run_recording, run_zero
 from sequences.results import Results
 from sequences.resuming import check_resumable, check_same_bench, steps_to_resume
 from sequences.run_queue import RunQueue
+from sequences.station import Station
 from sequences.steps import SequenceRun
 
 _STOP_DEADLINE_S = 90
 _LIVE_EVERY_S = 0.4
 _CLOCK_SLACK_NS = 1_000_000_000
 
-log = logging.getLogger(__name__)
-
 
 class Service(Results):
-    def __init__(self, store: Store, bench: Bench) -> None:
+    def __init__(
+        self, store: Store, bench: Bench, open_simulated: Callable[[str], Bench] | None = None
+    ) -> None:
+        """With `open_simulated`, each sequence runs on the simulated drive that it asks for."""
         super().__init__(store)
-        self._bench = bench
-        self._power = PowerControl(bench.config, bench.instrument, bench.drives.values())
+        self._home = Station(bench)
+        self._bench, self._power = bench, self._home.power
+        self._open_simulated = open_simulated
+        self._stations = {bench.simulated_profile: self._home}
+        self._stations_lock = threading.Lock()
         self._power_lock = threading.Lock()  # no run starts in the middle of a change
         self._monitor = Monitor(store, bench)
         self._live_lock = threading.Lock()
         self._live: tuple[float, LiveReading] | None = None
-        self._surveyed = False
         with store.audit.taking_notes():
-            self._restore_settings()
+            self._home.restore()
         self._runs = RunQueue(self._taking_the_meter)
 
     def close(self) -> None:
@@ -58,23 +60,31 @@ class Service(Results):
         with self._power_lock:
             self._monitor.stop()
 
+    def simulates(self, profile: str) -> bool:
+        """Whether a sequence that asks for this simulated drive gets it."""
+        return self._open_simulated is not None or profile == self._bench.simulated_profile
+
     def bench_state(self) -> BenchState:
-        bench, (current, waiting) = self._bench, self._runs.state()
+        current, waiting = self._runs.state()
+        station = self._station(current.bench.simulated_profile if current else None)
+        bench = station.bench
         state = BenchState(
             name=bench.config.name,
             simulated=bench.is_simulated,
+            profile=bench.simulated_profile,
+            any_profile=self._open_simulated is not None,
             running=current.run.id if current else None,
             queued=[execution.run.id for execution in waiting],
         )
         try:
             state.meter = bench.instrument.identity()
             state.simulated |= state.meter.simulated
-            state.power = self._power.state(state.simulated)
-            if not self._surveyed:  # once, or a page that polls would keep the drives awake
-                with self._if_free() as is_free:
+            state.power = station.power.state(state.simulated)
+            if not station.is_surveyed:  # once, or a page that polls would keep the drives awake
+                with self._if_free(station) as is_free:
                     for drive in bench.drives.values() if is_free else ():
                         survey(drive)
-                    self._surveyed = is_free
+                    station.is_surveyed = is_free
             state.targets = {name: drive.identity() for name, drive in bench.drives.items()}
         except RigError as error:
             state.error = str(error)
@@ -103,7 +113,7 @@ class Service(Results):
         if (current := self._runs.current) and (folder := current.captures.folder):
             reading.run_id, reading.simulated = current.run.id, current.run.simulated
             try:
-                read_live(reading, folder, self._bench.instrument.capture_status())
+                read_live(reading, folder, current.bench.instrument.capture_status())
             except RigError as error:
                 reading.error = str(error)
         return reading
@@ -118,10 +128,12 @@ class Service(Results):
                     self._monitor.stop()
                 self._monitor.forget_trip()
                 self._power.change(change)
+                if change.volts or change.mode:
+                    self._home.changed_voltages.forget()
         return self._power.state(self._bench.instrument.identity().simulated)
 
     def targets(self) -> list[TargetReport]:
-        with self._if_free() as is_free:
+        with self._if_free(self._home) as is_free:
             if not is_free:
                 raise Refused("A run is going on, and asking the drives would wake them. Wait.")
             drives = self._bench.drives.items()
@@ -134,28 +146,34 @@ class Service(Results):
             self._monitor.stop()
             return Doctor(self.store, self._bench, self._power).diagnose()
 
-    def plan(self, sequence: Sequence, numbers: list[int] | None = None) -> Plan:
-        with self._if_free() as is_free:
-            return self._plan(sequence, numbers, is_free)
+    def plan(self, sequence: Sequence) -> Plan:
+        return self._plan_now(self._station(_profile(sequence)), sequence, None)
 
     def start_sequence(self, sequence: Sequence) -> Run:
-        run = self._checked_run(sequence, None)
-        return self._enqueue(run, partial(self._run_sequence, sequence, None))
+        station = self._station(wanted := _profile(sequence))
+        run = self._checked_run(station, sequence, None)
+        if wanted and run.simulated and wanted != station.bench.simulated_profile:
+            text = f"The bench's own drive is used, not the sequence's simulated {wanted}."
+            run.log.append(LogEntry(text=text))
+        body = partial(self._run_sequence, station, sequence, None)
+        return self._enqueue(run, body, station.bench)
 
     def plan_resume(self, run_id: str) -> Plan:
-        _, sequence, numbers = self._resumable(run_id)
-        return self.plan(sequence, numbers)
+        _, station, sequence, numbers = self._resumable(run_id)
+        return self._plan_now(station, sequence, numbers)
 
     def resume(self, run_id: str) -> Run:
         run_id = self._resumable(run_id)[0].id
         if (ownership := self.store.own(run_id)) is None:
             raise Refused(f"Run {run_id} belongs to another process. Stop it there.")
         try:
-            run, sequence, numbers = self._resumable(run_id)  # as it is now that it is ours
+            # Read again, now that it is ours.
+            run, station, sequence, numbers = self._resumable(run_id)
             run.log.append(LogEntry(text=f"Resuming the run. It had been {run.state}: {run.error}"))
             run.state, run.attempt = "queued", run.attempt + 1
             run.error = run.ended_at = run.verdict = run.drive_fault = None
-            return self._enqueue(run, partial(self._run_sequence, sequence, numbers), ownership)
+            body = partial(self._run_sequence, station, sequence, numbers)
+            return self._enqueue(run, body, station.bench, ownership)
         except BaseException:
             ownership.release()
             raise
@@ -163,16 +181,16 @@ class Service(Results):
     def start_recording(self, request: RecordingRequest) -> Run:
         self._bench.check_space(request.duration_s or 0, request.keep, self.store.folder)
         self._power.check_ready(needs_power=False)
-        run = self._new_run(Run(name=request.name, kind="recording"))
-        return self._enqueue(run, lambda execution: run_recording(execution, request))
+        run = _on_bench(Run(name=request.name, kind="recording"), self._bench)
+        return self._enqueue(run, partial(run_recording, request=request), self._bench)
 
     def start_zero(self, request: ZeroRequest) -> Run:
         if in_use := self._power.in_use():
             raise Refused(f"A zero is taken with the drive unplugged, but {in_use}.")
         self._bench.check_space(request.duration_s, "full", self.store.folder)
         self._power.check_ready(needs_power=True)
-        run = self._new_run(Run(name=request.name, kind="recording"))
-        return self._enqueue(run, lambda execution: run_zero(execution, request))
+        run = _on_bench(Run(name=request.name, kind="recording"), self._bench)
+        return self._enqueue(run, partial(run_zero, request=request), self._bench)
 
     def cancel(self, run_id: str, teardown: bool = True) -> Run:
         """Returns at once. A run that has ended is left as it is."""
@@ -204,15 +222,20 @@ class Service(Results):
             raise BadInput("It must end after its start, and by now. See GET /clock.", "end_ns")
         return add_window(self._recording(self.run(run_id, first_segment=None)), request)
 
+    def write_back(self, run_id: str) -> WriteBack:
+        self._recording(self.run(run_id, first_segment=None))
+        return WriteBack(wrote=self._bench.write_back())
+
     def fail(self, run_id: str, reason: str) -> None:
         """Ends a recording of something that went wrong."""
         self._recording(self.run(run_id, first_segment=None)).abort("failed", reason)
 
     @contextlib.contextmanager
-    def _if_free(self) -> Iterator[bool]:
-        """Whether the drives may be sent commands. No run starts meanwhile."""
+    def _if_free(self, station: Station) -> Iterator[bool]:
+        """Whether its drives may be sent commands. No run starts meanwhile."""
         with self._power_lock:
-            if (current := self._runs.current) is None or current.run.ended:
+            current = self._runs.current
+            if current is None or current.run.ended or current.bench is not station.bench:
                 yield True
                 return
         yield False
@@ -229,48 +252,65 @@ class Service(Results):
             self._monitor.read(reading)
         return reading
 
-    def _plan(self, sequence: Sequence, numbers: list[int] | None, is_free: bool) -> Plan:
-        """Behind another run, it goes by what the drive said before that."""
-        if is_free and (drive := sequence_drive(self._bench, sequence)):
-            survey(drive)
-        power = self._power if is_free else None
-        return Planner(self._bench, self.store, sequence, power).plan(numbers)
+    def _station(self, profile: str | None) -> Station:
+        """The station for a run that asks for a simulated drive, or for none."""
+        if not (profile and self._open_simulated):
+            return self._home
+        with self._stations_lock:
+            if profile not in self._stations:
+                self._stations[profile] = Station(self._open_simulated(profile))
+            return self._stations[profile]
 
-    def _checked_run(self, sequence: Sequence, numbers: list[int] | None) -> Run:
+    def _plan_now(self, station: Station, sequence: Sequence, numbers: list[int] | None) -> Plan:
+        with self._if_free(station) as is_free:
+            return self._plan(station, sequence, numbers, is_free)
+
+    def _plan(
+        self, station: Station, sequence: Sequence, numbers: list[int] | None, is_free: bool
+    ) -> Plan:
+        """Behind another run, it goes by what the drive said before that."""
+        if is_free and (drive := sequence_drive(station.bench, sequence)):
+            survey(drive)
+        power = station.power if is_free else None
+        return Planner(station.bench, self.store, sequence, power).plan(numbers)
+
+    def _checked_run(self, station: Station, sequence: Sequence, numbers: list[int] | None) -> Run:
+        bench, power = station.bench, station.power
         try:
-            self.plan(sequence, numbers)
+            self._plan_now(station, sequence, numbers)
         except InstrumentError:
-            self._power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
+            power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
             raise
-        self._power.check_ready(needs_power=True)
-        run = self._new_run(Run(name=sequence.name, kind="sequence"))
-        run.sequence, run.system = sequence.document(), self._bench.host_system()
-        self._describe_drive(run, sequence)
+        power.check_ready(needs_power=True)
+        run = _on_bench(Run(name=sequence.name, kind="sequence"), bench)
+        run.sequence, run.system = sequence.document(), bench.host_system()
+        self._describe_drive(run, bench, sequence)
         return run
 
-    def _resumable(self, run_id: str) -> tuple[Run, Sequence, list[int]]:
+    def _resumable(self, run_id: str) -> tuple[Run, Station, Sequence, list[int]]:
         check_resumable(run := self.run(run_id))
         sequence = Sequence.model_validate(run.sequence)
         numbers = steps_to_resume(sequence, set(run.steps_done))
-        check_same_bench(run, self._checked_run(sequence, []))
-        self.plan(sequence, numbers)
-        return run, sequence, numbers
+        station = self._station((run.bench or {}).get("simulator", {}).get("profile"))
+        check_same_bench(run, self._checked_run(station, sequence, []))
+        self._plan_now(station, sequence, numbers)
+        return run, station, sequence, numbers
 
     def _run_sequence(
-        self, sequence: Sequence, numbers: list[int] | None, execution: Execution
+        self, station: Station, sequence: Sequence, numbers: list[int] | None, execution: Execution
     ) -> None:
-        self._power.check_ready(needs_power=True)  # again: it may have waited in the queue
+        station.power.check_ready(needs_power=True)  # again: it may have waited in the queue
 
         def plan_steps(numbers: list[int] | None) -> Plan:
-            self._restore_settings()  # a drive that vanished mid-step may be back
-            plan = self._plan(sequence, numbers, is_free=True)
-            self._describe_drive(execution.run, sequence)
+            station.restore()  # a drive or a meter that vanished mid-step may be back
+            plan = self._plan(station, sequence, numbers, is_free=True)
+            self._describe_drive(execution.run, station.bench, sequence)
             return plan
 
-        SequenceRun(execution, sequence, self._power, plan_steps).run(numbers)
+        SequenceRun(execution, sequence, station, plan_steps).run(numbers)
 
-    def _describe_drive(self, run: Run, sequence: Sequence) -> None:
-        if (drive := sequence_drive(self._bench, sequence)) is None:
+    def _describe_drive(self, run: Run, bench: Bench, sequence: Sequence) -> None:
+        if (drive := sequence_drive(bench, sequence)) is None:
             return
         run.drive, meter = drive.identity(), run.sources[0].meter
         warnings = drive.warnings(self.store.folder)
@@ -290,37 +330,22 @@ class Service(Results):
             raise Refused(f"The recording is {run.state}. This works only while it is running.")
         return execution
 
-    def _restore_settings(self) -> None:
-        """As we own the drives, whoever left a setting changed is gone."""
-        for name, drive in self._bench.drives.items():
-            try:
-                for restored in drive.control.restore_settings() if drive.control else ():
-                    log.warning(
-                        "Target %s was left changed by a crash. Restored %s.", name, restored
-                    )
-            except RigError as error:
-                log.warning("Target %s may still have a setting changed: %s", name, error)
-
     def _find(self, run: Run) -> Execution | None:
         execution = next((e for e in self._runs.unended() if e.run.id == run.id), None)
         if execution is None and not self.store.catalog.summary(run.id).ended:
             raise Refused(f"Run {run.id} belongs to another process. Stop it there.")
         return execution
 
-    def _new_run(self, run: Run) -> Run:
-        identities = {name: it.identity() for name, it in self._bench.instruments.items()}
-        run.simulated = any(identity.simulated for identity in identities.values())
-        run.sources = [Source(name=name, meter=identity) for name, identity in identities.items()]
-        run.bench = self._bench.config.model_dump(mode="json", exclude_none=True)
-        run.software, run.owner = software_versions(), audit.who()
-        return run
-
     def _enqueue(
-        self, run: Run, body: Callable[[Execution], None], ownership: Lock | None = None
+        self,
+        run: Run,
+        body: Callable[[Execution], None],
+        bench: Bench,
+        ownership: Lock | None = None,
     ) -> Run:
         def make() -> Execution:
             self.store.audit.add(f"Queueing the run {run.name!r}.", run.id)
-            return Execution(self.store, self._bench, run, body, ownership)
+            return Execution(self.store, bench, run, body, ownership)
 
         as_queued = run.model_copy(deep=True)  # the runner changes the original
         self._runs.add(make)
@@ -331,6 +356,19 @@ class Service(Results):
         with self._power_lock:
             self._monitor.stop()
             yield
+
+
+def _on_bench(run: Run, bench: Bench) -> Run:
+    identities = {name: it.identity() for name, it in bench.instruments.items()}
+    run.simulated = any(identity.simulated for identity in identities.values())
+    run.sources = [Source(name=name, meter=identity) for name, identity in identities.items()]
+    run.bench = bench.config.model_dump(mode="json", exclude_none=True)
+    run.software, run.owner = software_versions(), audit.who()
+    return run
+
+
+def _profile(sequence: Sequence) -> str | None:
+    return sequence.simulation.profile if sequence.simulation else None
 
 
 def _owned(execution: Execution) -> str:

@@ -21,10 +21,10 @@ from sequences.execution import Execution
 from sequences.idle_step import IdleSteps
 from sequences.io_steps import IoSteps
 from sequences.planning import STEP_OVERHEAD_S, sequence_drive
-from sequences.power import PowerControl
 from sequences.reconnecting import await_meter, meter_fault
 from sequences.resuming import steps_to_resume
 from sequences.smart_log import SmartLog
+from sequences.station import Station
 from sequences.supply_steps import SupplySteps
 from sequences.sync_calibration import calibrate_sync
 from sequences.wiring_check import check_wiring, wants_wiring_check
@@ -35,10 +35,11 @@ class SequenceRun:
         self,
         execution: Execution,
         sequence: Sequence,
-        power: PowerControl,
+        station: Station,
         plan_steps: Callable[[list[int] | None], Plan],
     ) -> None:
-        self._execution, self._sequence, self._power = execution, sequence, power
+        self._execution, self._sequence, self._power = execution, sequence, station.power
+        self._station = station
         self._plan_steps = plan_steps
         self._steps = sequence.all_steps
         self._drive = sequence_drive(execution.bench, sequence)
@@ -64,7 +65,7 @@ class SequenceRun:
         self._plan, self._begun = self._plan_steps(numbers), 0
         self._idle_steps = IdleSteps(execution)
         self._io_steps = IoSteps(execution, self._sequence, drive) if drive else None
-        self._supply_steps = SupplySteps(execution, self._power, drive)
+        self._supply_steps = SupplySteps(execution, self._station, drive)
         execution.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
         execution.start_capture(self._sequence.keep)
         self._supply_steps.begin(any(step.supply for step in self._steps))

@@ -13,6 +13,7 @@ from sequences.drive_steps import greet
 from sequences.execution import Execution
 from sequences.measuring import measure
 from sequences.power import PowerControl
+from sequences.station import Station
 
 _SETTLE_S = 0.1
 _OFF_NOMINAL = 0.01
@@ -30,15 +31,16 @@ def power_change(supply: SupplyChange, power: PowerControl) -> PowerChange:
 
 
 class SupplySteps:
-    def __init__(self, execution: Execution, power: PowerControl, drive: Drive | None) -> None:
-        self._execution, self._power, self._drive = execution, power, drive
+    def __init__(self, execution: Execution, station: Station, drive: Drive | None) -> None:
+        self._execution, self._power, self._drive = execution, station.power, drive
+        self._changed_voltages = station.changed_voltages
         # Asked now, as some meters take no command while they stream.
-        self._found_v, self._nominal_v = power.set_v(), power.nominal_v()
+        self._found_v, self._nominal_v = self._power.set_v(), self._power.nominal_v()
         self._set_v: dict[str, float] = {}
         self.is_off = False
 
     def begin(self, sets_volts: bool) -> None:
-        """Once the capture runs. A resumed run first undoes what a killed one left set."""
+        """Once the capture runs. A resumed run starts from the voltages that it first found."""
         run, set_v = self._execution.run, self._found_v
         if sets_volts:
             self._found_v = run.sources[0].captures[0].settings.setdefault("found_v", set_v)
@@ -59,7 +61,7 @@ class SupplySteps:
             execution.captures.check_not_tripped()
         execution.log(f"Changing the {step.action.title}.")
         self._set_v |= change.volts
-        self._power.change(change.model_copy(update={"pattern": None}))
+        self._change(change.model_copy(update={"pattern": None}))
         self.is_off = change.on is False or (self.is_off and not change.ends_on)
         if self._drive and change.ends_on:
             greet(execution, self._drive)
@@ -73,5 +75,19 @@ class SupplySteps:
     def restore(self) -> None:
         if self.is_off:
             self._execution.run.note("A step switched the outputs off, and they are still off.")
-        if volts := {rail: self._found_v[rail] for rail in self._set_v}:
-            self._power.change(PowerChange(volts=volts))
+        if self._set_v:
+            self._change(PowerChange(volts=self._to_put_back_v))
+            self._changed_voltages.forget()
+
+    @property
+    def _to_put_back_v(self) -> dict[str, float]:
+        return {rail: self._found_v[rail] for rail in self._set_v}
+
+    def _change(self, change: PowerChange) -> None:
+        if not change.volts:
+            self._power.change(change)
+            return
+        meter = self._execution.run.sources[0].meter
+        assert meter
+        with self._changed_voltages.changing(meter, self._to_put_back_v, change.volts):
+            self._power.change(change)

@@ -99,7 +99,7 @@ def _identity(drive: DriveIdentity) -> list[str | None]:
 
 def _idle_cells(idle: IdleFigures) -> list[str]:
     wake, latency = idle.wake, "-"
-    if wake:
+    if wake and wake.latency_s is not None:
         under_s = wake.latency_under_s
         seen = f"{_thousandths(wake.latency_s)} ± {wake.latency_uncertainty_s * 1e3:.2g}"
         latency = seen if under_s is None else f"< {under_s * 1e3:.2g}"

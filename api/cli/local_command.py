@@ -45,6 +45,7 @@ def _measure(
     service: Service, run_id: str, command: list[str], interrupted: threading.Event
 ) -> None:
     ended_ns: list[int] = []
+    service.write_back(run_id)  # older writes are not the command's work
     start_ns = time.monotonic_ns()
     with subprocess.Popen(command, stdout=sys.stderr) as process:
 
@@ -61,7 +62,9 @@ def _measure(
     if interrupted.is_set():
         service.cancel(run_id)
         return
-    window = {"start_ns": start_ns, "end_ns": ended_ns[0], "uncertainty": _START_AND_EXIT_S}
+    wrote = service.write_back(run_id).wrote
+    end_ns = time.monotonic_ns() if wrote else ended_ns[0]
+    window = {"start_ns": start_ns, "end_ns": end_ns, "uncertainty": _START_AND_EXIT_S}
     service.add_segment(run_id, SegmentRequest.model_validate(window | {"name": "command"}))
     if status := process.returncode:
         how = f"with status {status}" if status > 0 else f"on signal {-status}"

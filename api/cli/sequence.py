@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -99,12 +100,9 @@ def run(
     parameters = key_values("--set", "duration=5s", settings)
     targets = config.targets.values() if config else ()
     own_paths = None if redirect else [str(target.device or target.file) for target in targets]
-    sequence = LIBRARY.load(words[0], parameters, False, own_paths)
-    if simulation := sequence.simulation:
-        if not (config or place.url):
-            config = _simulated_bench({"profile": simulation.profile})
-        if config and config.simulator and config.simulator.profile == simulation.profile:
-            sequence = LIBRARY.load(words[0], parameters, True, own_paths)
+    sequence = LIBRARY.load(words[0], parameters, partial(_simulates, place, config), own_paths)
+    if sequence.simulation and not (config or place.url):  # this spares starting two simulators
+        config = _simulated_bench({"profile": sequence.simulation.profile})
     with deferred_interrupts() as interrupted, place.service(config) as service:
         sequence = with_stored_replays(sequence, service.add_replay)
         if dry_run:
@@ -186,6 +184,15 @@ def schema(as_json: Json = True) -> None:
     from rig.language.source import json_schema
 
     print(json.dumps(json_schema(), ensure_ascii=False))
+
+
+def _simulates(place: Place, config: BenchConfig | None, profile: str) -> bool:
+    if config:
+        return config.simulator is not None and config.simulator.profile == profile
+    if place.url:
+        with place.client() as client:
+            return client.bench_state().simulates(profile)
+    return True
 
 
 def _simulated_bench(simulator: dict[str, object]) -> BenchConfig:

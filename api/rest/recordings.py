@@ -4,7 +4,13 @@ from typing import Annotated
 
 from api.rest.common import Live, RunId, examples, new_router
 from api.rest.repeats import Once
-from rig.models.requests import MarkRequest, RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.requests import (
+    MarkRequest,
+    RecordingRequest,
+    SegmentRequest,
+    WriteBack,
+    ZeroRequest,
+)
 from rig.models.run import Mark, Run, Segment
 
 router = new_router("recordings")
@@ -38,6 +44,12 @@ def add_mark(
 ) -> Mark:
     """Name this moment. The stretch up to the next mark becomes a segment."""
     return service.mark(run_id, request.name)
+
+
+@router.post("/runs/{run_id}/write-back")
+def write_back(service: Live, run_id: RunId) -> WriteBack:
+    """Push cached writes onto the bench's targets, and wait. End a segment of writes after it."""
+    return service.write_back(run_id)
 
 
 @router.post("/runs/{run_id}/stop")

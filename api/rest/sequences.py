@@ -1,7 +1,9 @@
 """Routes that check and start sequences."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
+import anyio
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
@@ -9,7 +11,7 @@ from api.rest.common import FileName, Live, RunId, content, examples, new_router
 from api.rest.repeats import Once
 from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
-from rig.language.expansion import build_sequence
+from rig.language.expansion import Simulates, build_sequence
 from rig.language.source import json_schema
 from rig.models.documents import Document, parse_document
 from rig.models.requests import Plan, RunRequest, StoredReplay, Suite
@@ -18,7 +20,9 @@ from rig.models.sequence import Sequence
 from sequences.library import LIBRARY, describe_suites, load_suite, suite_text
 
 router = new_router("sequences")
+ResultT = TypeVar("ResultT")
 
+_PLANNERS = anyio.CapacityLimiter(2)
 _READ = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "5s"}
 RunBody = Annotated[
     RunRequest,
@@ -29,7 +33,12 @@ RunBody = Annotated[
 ]
 
 
-def _sequence(request: RunRequest) -> Sequence:
+async def _in_turn(work: Callable[[], ResultT]) -> ResultT:
+    """Planning has threads of its own, so that a rush of plans leaves the other routes theirs."""
+    return await anyio.to_thread.run_sync(work, limiter=_PLANNERS)
+
+
+def _sequence(request: RunRequest, simulates: Simulates) -> Sequence:
     written: object = request.sequence
     given = [it for it in (request.suite, written, request.yaml) if it is not None]
     if len(given) != 1 or not isinstance(written, dict | None):
@@ -37,12 +46,12 @@ def _sequence(request: RunRequest) -> Sequence:
             "Give one of `suite`, a name, `sequence`, an object, and `yaml`.", "sequence"
         )
     if request.suite is not None:
-        return load_suite(request.suite, request.parameters)
+        return load_suite(request.suite, request.parameters, simulates)
     if written is None:
         document = parse_document(request.yaml or "", "The YAML")
     else:
         document = Document("The sequence", written, root=("sequence",))
-    return build_sequence(document, request.parameters, LIBRARY.suite)
+    return build_sequence(document, request.parameters, LIBRARY.suite, simulates)
 
 
 @router.get("/suites")
@@ -82,24 +91,28 @@ async def add_replay(service: Live, request: Request, name: FileName = "upload")
 
 
 @router.post("/plans")
-def plan_run(service: Live, request: RunBody) -> Plan:
+async def plan_run(service: Live, request: RunBody) -> Plan:
     """A dry run: check a sequence against the bench, and list what it would do."""
-    return service.plan(_sequence(request))
+    return await _in_turn(lambda: service.plan(_sequence(request, service.simulates)))
 
 
 @router.post("/runs", status_code=202)
-def start_run(service: Live, request: RunBody, once: Once) -> Run:
+async def start_run(service: Live, request: RunBody, once: Once) -> Run:
     """Check a sequence in full, and queue it."""
-    return once(lambda: service.start_sequence(_sequence(request)))
+
+    def start() -> Run:
+        return service.start_sequence(_sequence(request, service.simulates))
+
+    return await _in_turn(lambda: once(start))
 
 
 @router.get("/runs/{run_id}/resume")
-def plan_resume(service: Live, run_id: RunId) -> Plan:
+async def plan_resume(service: Live, run_id: RunId) -> Plan:
     """A dry run of resuming it."""
-    return service.plan_resume(run_id)
+    return await _in_turn(lambda: service.plan_resume(run_id))
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
-def resume_run(service: Live, run_id: RunId, once: Once) -> Run:
+async def resume_run(service: Live, run_id: RunId, once: Once) -> Run:
     """Queue the rest of a run that was interrupted, was cancelled or failed."""
-    return once(lambda: service.resume(run_id))
+    return await _in_turn(lambda: once(lambda: service.resume(run_id)))

@@ -8,6 +8,7 @@ from pathlib import Path
 from drivers.drive import guard
 from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.linux import LinuxDrive
+from drivers.drive.write_back import write_back_disk
 from drivers.host.machine import Machine
 from rig.errors import Refused
 from rig.protocols import IoTarget
@@ -54,6 +55,10 @@ class BlockDrive(LinuxDrive):
             return self._reason_to_keep_power()
         finally:
             self._claiming.release()
+
+    def write_back(self) -> bool:
+        disks = disks_with_serial(self._machine, self._serial)
+        return any([write_back_disk(self._machine, disk) for disk in disks])  # noqa: C419
 
     def detach(self) -> None:
         disks = disks_with_serial(self._machine, self._serial)

@@ -4,6 +4,7 @@ import contextlib
 import stat
 from pathlib import Path
 
+from drivers.drive.write_back import write_back_folder
 from drivers.host.computer import Computer
 from rig.errors import Refused
 from rig.models.drive import DriveIdentity
@@ -71,6 +72,10 @@ class FileDrive:
         if is_apart or self._machine.status(self._path):
             return f"the filesystem that holds {self._path} is mounted. Unmount it first"
         return None
+
+    def write_back(self) -> bool:
+        folder = Path(self._machine.resolve(self._path)).parent
+        return write_back_folder(self._machine, str(folder))
 
     def detach(self) -> None:
         """Which drive held the filesystem is not known once it is unmounted."""

@@ -3,7 +3,7 @@
 import contextlib
 import errno
 import stat
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 
 from drivers.drive.disk import Disk, disks_with_serial
@@ -42,17 +42,23 @@ def find_disk(host: Machine, path: Path, serial: str, held: str | None = None) -
     return disk
 
 
+def mounts(host: Machine, numbers: Container[str | None]) -> Iterator[tuple[str, str]]:
+    """The device number and the mount point of each filesystem on one of those devices."""
+    for line in (host.read_text("/proc/self/mountinfo") or "").splitlines():
+        fields = line.split(" ")
+        number, source = fields[2], fields[fields.index("-") + 2]
+        if number not in numbers and source.startswith("/dev/"):  # btrfs gives a number of its own
+            number = host.block_number(source)
+        if number in numbers:
+            yield number, fields[4]
+
+
 def reason_in_use(host: Machine, disk: Disk) -> str | None:
     """What is known to hold the disk or a partition. An exclusive open finds the rest."""
     folders = {disk.name: "", **{name: f"{name}/" for name in disk.partitions}}
     names = {disk.attribute(f"{folder}dev"): name for name, folder in folders.items()}
-    for line in (host.read_text("/proc/self/mountinfo") or "").splitlines():
-        fields = line.split()
-        source = fields[fields.index("-") + 2]  # btrfs gives a number of its own
-        if name := names.get(fields[2]) or (
-            source.startswith("/dev/") and names.get(host.block_number(source))
-        ):
-            return f"/dev/{name} is mounted at {fields[4]}. Unmount it first"
+    for number, folder in mounts(host, names):
+        return f"/dev/{names[number]} is mounted at {folder}. Unmount it first"
     for line in (host.read_text("/proc/swaps") or "").splitlines()[1:]:
         if name := names.get(host.block_number(line.split()[0])):
             return f"/dev/{name} is in use as swap. Run swapoff first"

@@ -31,6 +31,9 @@ class NbdDrive(LinuxDrive):
     def in_use(self) -> str | None:
         return None
 
+    def write_back(self) -> bool:
+        return False  # no kernel caches its I/O
+
     def detach(self) -> None:
         if self._host.list_folder("/sys/block"):
             self._remove(self.disk())

@@ -64,9 +64,10 @@ class FioEngine:
         finished, shapes = self.finish_group(group, target, checkpoint), fio_job.group_shapes(group)
         result = group_stretch(finished, group.has_one_timing, any(shape.ramps for shape in shapes))
         if target.kind != "nbd" and not all(job.is_direct for job in group.jobs):
+            result.io.cached = True
             result.warnings.append(
-                "A job lacks `direct=1`, so the page cache served some of its I/O, and the drive "
-                "may work after its window. Add it."
+                "A job lacks `direct=1`, so its speed is partly the page cache's, and it has no "
+                "work per watt. Add that option."
             )
         return self.completed(result, finished, all(shape.is_paced for shape in shapes))
 

@@ -14,6 +14,8 @@ Version = tuple[int, int]
 TARGET_LINK = "target"
 """A link in the job's folder. It keeps the real path, with any `:` or `$`, out of the job."""
 LOG_PREFIX = "log"
+LEAD_IN = "lead-in"
+"""The name of a job that only ramps. Such jobs come last, and write no log."""
 
 _CLOCK_MONOTONIC = 1
 _MAX_LOG_ROWS = 200_000
@@ -96,11 +98,14 @@ def workload_text(workload: Workload, target: IoTarget, version: Version) -> str
         thread_bytes_per_s = workload.rate_iops * workload.block_bytes / workload.threads
         shares = workload.read_percent / 100, 1 - workload.read_percent / 100
         options["rate"] = ",".join(str(max(round(thread_bytes_per_s * s), 1)) for s in shares)
-    return _section(options, workload_shape(workload, target), target, version)
+    lead_in = ""
+    if workload.rate and not workload.is_one_pass:
+        lead_in = _split_ramp(options, target, 0, workload.ramp_s, workload.duration_s)
+    return _section(options, workload_shape(workload, target), target, version) + lead_in
 
 
 def group_text(group: FioGroup, target: IoTarget, version: Version) -> str:
-    sections, threads = [], sum(job.threads for job in group.jobs)
+    sections, lead_ins, threads = [], [], sum(job.threads for job in group.jobs)
     for job in group.jobs:
         options: Options = {"ioengine": None, **job.options, **extent(job, target)}
         options["ioengine"] = job_io_engine(job, target)  # first, as some options are its own
@@ -110,8 +115,11 @@ def group_text(group: FioGroup, target: IoTarget, version: Version) -> str:
                 options["fsync"] = every
         if job.options.get("ioengine") not in _QUEUEING:
             options["iodepth"] = 1
+        if job.options.keys() & {"rate", "rate_iops"}:
+            times_s = map(job.seconds, ("startdelay", "ramp_time", "runtime"))
+            lead_ins.append(_split_ramp(options, target, *times_s))
         sections.append(_section(options, _job_shape(job, threads), target, version))
-    return "".join(sections)
+    return "".join(sections + lead_ins)
 
 
 def extent(job: FioJob, target: IoTarget) -> dict[str, int]:
@@ -153,14 +161,32 @@ def _job_shape(job: FioJob, all_threads: int) -> ThreadShape:
     )
 
 
+def _split_ramp(
+    options: Options, target: IoTarget, delay_s: float, ramp_s: float, runtime_s: float
+) -> str:
+    """Moves the start of a paced job's long ramp out of `options`, into a section of its own.
+
+    fio's pacing holds a ramp against `runtime` too. Past that it sends the wrong I/O or none, and
+    before 3.36 it then records no latency.
+    """
+    lead_ms = round((ramp_s - runtime_s / 2) * 1000)
+    if not runtime_s or lead_ms <= 0:
+        return ""
+    lead_in = options | {
+        "time_based": 1,
+        "runtime": f"{lead_ms}ms",
+        "ramp_time": 0,
+        "exitall": None,
+    }
+    options["startdelay"] = f"{round(delay_s * 1000) + lead_ms}ms"
+    options["ramp_time"] = f"{round(ramp_s * 1000) - lead_ms}ms"
+    return _text(LEAD_IN, lead_in, target)
+
+
 def _section(options: Options, shape: ThreadShape, target: IoTarget, version: Version) -> str:
     options = options | {
-        "thread": 1,  # forked workers would survive a kill
-        "exitall_on_error": 1,
-        "disk_util": 0,
         "lat_percentiles": 1,
         "clat_percentiles": 0,
-        "clocksource": "clock_gettime",  # fio's CPU clock drifts against ours
         "write_lat_log": LOG_PREFIX,
         "write_bw_log": LOG_PREFIX,
         "log_avg_msec": shape.interval_ms,
@@ -169,8 +195,19 @@ def _section(options: Options, shape: ThreadShape, target: IoTarget, version: Ve
     }
     if version >= (3, 36):
         options["job_start_clock_id"] = _CLOCK_MONOTONIC
+    return _text("job", options, target)
+
+
+def _text(name: str, options: Options, target: IoTarget) -> str:
+    options = options | {
+        "thread": 1,  # forked workers would survive a kill
+        "exitall_on_error": 1,
+        "disk_util": 0,
+        "clocksource": "clock_gettime",  # fio's CPU clock drifts against ours
+    }
     if target.kind == "nbd":
         options["uri"] = f"nbd+unix:///?socket={TARGET_LINK}"
     else:
         options |= {"filename": TARGET_LINK, "allow_file_create": 0, "fallocate": "none"}
-    return "[job]\n" + "".join(f"{key}={value}\n" for key, value in options.items())
+    lines = (f"{key}={value}\n" for key, value in options.items() if value is not None)
+    return f"[{name}]\n{''.join(lines)}"

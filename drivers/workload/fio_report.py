@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from drivers.workload.figures import Latencies
+from drivers.workload.fio_job import LEAD_IN
 from rig.errors import DriveError, WorkloadError
 from rig.fio_output import split_output, was_signalled
 
@@ -19,6 +20,7 @@ def finished_jobs(
     report, messages = split_output(output)
     jobs = report.get("jobs", []) if report else []
     errors = [job["error"] for job in jobs if job["error"]]
+    jobs = [job for job in jobs if job["jobname"] != LEAD_IN]
     if status < 0 or status == 128 or was_signalled(messages):
         raise WorkloadError("fio was stopped by a signal, so it has no result. Run the step again.")
     if errors or status or len(jobs) != threads:

@@ -103,7 +103,9 @@ def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> I
     wake = figures.wake
     if seen.idle.wakes and wake is None:
         yield "Too few reads found the drive asleep, so it has no wake figures. Raise `wakes`."
-    if wake and wake.latency_under_s is None and wake.latency_uncertainty_s > wake.latency_s / 4:
+    if wake and wake.latency_s is None:
+        yield "Reads were slower awake than asleep, so it has no wake latency. Quieten the host."
+    elif wake and (wake.latency_s or 0) / 4 < wake.latency_uncertainty_s < (wake.latency_s or 0):
         yield "Its wake latency is uncertain by over a quarter. Raise `wakes`."
     volts = sum(abs(rail.mean_v or 0) for rail in segment.power.rails.values() if rail.used)
     offset_w = volts * _COMMON_OFFSET_A

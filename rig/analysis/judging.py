@@ -83,7 +83,9 @@ def against_baseline(
             doubts += _doubts(run, ours[key], accepted) if key in ours else []
             if key not in ours:
                 doubts = [f"The run has no segment with the baseline's test key, {key[0]}."]
-            checks.append(_decided(check, [*_differences(run, baseline, accepted), *doubts]))
+            doubts = _differences(run, baseline, accepted) + doubts
+            scatter = _scatter(ours.get(key), name) + _scatter(theirs, name)
+            checks.append(_decided(check, doubts, uncertainty=scatter))
     if not checks:
         raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
     checked = run.model_copy(update={"checks": [*run.checks, *checks]})
@@ -149,7 +151,14 @@ def _limit_check(
     if name == "peak_sample" and (run.period_s or 0) > _FULL_RATE_S:
         doubts.append("The meter's samples are longer than 4 µs. Limit a longer peak instead.")
     bound = segment.idle.bound_w if segment.idle and name == "mean_power" else None
-    return _decided(check, doubts, limit.marginal_percent, limit.tolerance_percent, bound or 0)
+    uncertainty = bound or _scatter(segment, name)
+    return _decided(check, doubts, limit.marginal_percent, limit.tolerance_percent, uncertainty)
+
+
+def _scatter(segment: Segment | None, name: str) -> float:
+    """How far the figure may be off by chance. Unlike a meter's offset, runs do not share it."""
+    wake = segment.idle.wake if segment and segment.idle and name == "wake_latency" else None
+    return wake.latency_uncertainty_s if wake else 0
 
 
 def _check(segment: Segment | None, title: str, name: str) -> LimitCheck:

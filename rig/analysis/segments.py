@@ -37,7 +37,7 @@ def build_segment(
     )
     if io:
         io.series.mean_w = interval_watts(trace, *indices, len(io.series.read_iops))
-    if io and power.mean_w and power.mean_w > 0:
+    if io and not io.cached and power.mean_w and power.mean_w > 0:
         segment.efficiency = Efficiency(
             kiops_per_w=io.iops / 1000 / power.mean_w, mb_per_s_per_w=io.mb_per_s / power.mean_w
         )

@@ -49,11 +49,11 @@ def headline(segment: Segment) -> Figures:
 
 
 def single(segment: Segment) -> Result:
-    io, per_w = segment.io, segment.efficiency.kiops_per_w if segment.efficiency else 0
+    io = segment.io
     assert io
-    text = (
-        f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s for {_watts(segment)}, {per_w:.3g} kIOPS/W"
-    )
+    text = f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s for {_watts(segment)}"
+    if segment.efficiency:
+        text += f", {segment.efficiency.kiops_per_w:.3g} kIOPS/W"
     for word, side in (("reads", io.read), ("writes", io.write)):
         if side and (latency_us := side.latency_us):
             text += f"; {word} take {latency_us['mean']:,.0f} µs, p99 {latency_us['p99']:,.0f}"
@@ -124,7 +124,7 @@ def consistency(name: str, segment: Segment) -> Result:
         "steady_min_iops": min(speeds[-count:]),
         "steady_deviation_iops": deviation,
         "steady_w": mean_w,
-        "steady_kiops_per_w": iops / 1000 / mean_w if mean_w else None,
+        "steady_kiops_per_w": iops / 1000 / mean_w if mean_w and segment.efficiency else None,
         "early_iops": drop.high if drop else None,
         "drop_s": drop.after * series.interval_s if drop else None,
     }

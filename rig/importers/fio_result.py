@@ -7,6 +7,7 @@ from typing import Any
 from rig.errors import BadInput
 from rig.fio_output import split_output, was_signalled
 from rig.models.actions import Workload
+from rig.models.fio_group import is_direct
 from rig.models.run import EngineInfo, IoFigures, IoSeries, Transfer
 from rig.text import Upload, one_line, open_text
 from rig.units import parse_seconds
@@ -16,6 +17,7 @@ Job = dict[str, Any]
 _MAX_CHARACTERS = 50_000_000
 _PERCENTILES = {50: "p50", 99: "p99", 99.9: "p99.9", 99.99: "p99.99"}
 _SMALL_SHARE = 0.02
+_NO_CACHE = re.compile("spdk|xnvme|io_uring_cmd|nbd|libiscsi|^sg$")  # engines that go past it
 _SIDES = "read", "write", "mixed"
 # As measured: threads start in turn, and fio stamps its report a little after the last I/O.
 _STAGGER_S_PER_THREAD = 0.002
@@ -43,6 +45,13 @@ class FioGroup:
     def threads(self) -> int:
         by_name = {job["jobname"]: job["options"].get("numjobs", "1") for job in self.jobs}
         return max(sum(int(it) for it in by_name.values() if it.isdecimal()), len(self.jobs))
+
+    @property
+    def is_cached(self) -> bool:
+        return any(
+            options and not is_direct(options) and not _NO_CACHE.search(options.get("ioengine", ""))
+            for options in (job["options"] for job in self.jobs)
+        )
 
     @property
     def workload(self) -> Workload | None:
@@ -201,8 +210,11 @@ def _add_cautions(group: FioGroup, signalled: bool) -> None:
         group.warnings.append("Some of its jobs ran for only a part of it, so this is a mixture.")
     if any(job.get("trim", {}).get("io_bytes") for job in group.jobs):
         group.warnings.append("It also trimmed, which the power includes and the speed does not.")
-    if any(job["options"] and job["options"].get("direct") != "1" for job in group.jobs):
-        group.warnings.append("It ran without direct=1, so its speed may be the page cache's.")
+    if group.is_cached:
+        group.warnings.append(
+            "It ran without direct=1, so its speed may be the page cache's, and it has no work per "
+            "watt."
+        )
 
 
 def _io_figures(group: FioGroup, version: str, numbers: tuple[int, ...]) -> IoFigures:
@@ -229,7 +241,9 @@ def _io_figures(group: FioGroup, version: str, numbers: tuple[int, ...]) -> IoFi
     )
     io_engine = one_line(group.jobs[0]["options"].get("ioengine", "unknown"))
     engine = EngineInfo(name="fio", version=one_line(version), io_engine=io_engine)
-    return IoFigures(**dict(both), read=read, write=write, series=series, engine=engine)
+    return IoFigures(
+        **dict(both), read=read, write=write, series=series, engine=engine, cached=group.is_cached
+    )
 
 
 def _latency_us(sides: list[dict[str, Any]], counts: list[float]) -> dict[str, float]:

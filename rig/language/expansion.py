@@ -1,21 +1,25 @@
 """Unrolling groups, matrices, repeats and included suites into flat lists of steps."""
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from rig.errors import BadInput
+from rig.language.allowance import Allowance, TooLarge
 from rig.language.naming import DEPTH_KEYS, point_label, step_name
 from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter_values
 from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
 from rig.models.criteria import StepLimits
 from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
-from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Place, Sequence, Step
+from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Place, Sequence, Simulation, Step
 
 FindSuite = Callable[[str, Document], Document]
 """By its name, and the document that names it."""
+Simulates = Callable[[str], bool]
+"""Whether a sequence that asks for this simulated drive will get it."""
 
 _PHASES = "setup", "steps", "teardown"
 _MAX_NESTING = 12
@@ -47,17 +51,20 @@ class _Scope:
     repetitions: tuple[int, ...] = ()
     groups: tuple[tuple[Membership, int], ...] = ()  # each with the trail's length at its start
     nesting: int = 0
+    copies: int = 1  # how often, at least, the groups around it run what they hold
 
 
 def build_sequence(
     document: Document,
     overrides: Mapping[str, object],
     find_suite: FindSuite | None = None,
-    simulated: bool = False,
+    simulates: Simulates | None = None,
 ) -> Sequence:
-    """`simulated` says that it will run on its own `simulation`."""
     try:
-        return _Expansion(overrides, find_suite).sequence(document, simulated)
+        Allowance().spend_on(document.content)  # YAML's aliases can repeat a long text
+        return _Expansion(overrides, find_suite).sequence(document, simulates)
+    except TooLarge as error:
+        raise document.error((), str(error)) from None
     except RecursionError:
         raise BadInput(f"{document.label} nests too deeply. Simplify it.") from None
 
@@ -76,10 +83,14 @@ class _Expansion:
         self._steps: dict[str, list[Step]] = {phase: [] for phase in _PHASES}
         self._numbers: dict[Hashable, int] = {}
         self._repeats: Counter[Hashable] = Counter()
+        self._allowance = Allowance()
+        self._included: dict[tuple[str, str], Document] = {}
 
-    def sequence(self, document: Document, simulated: bool) -> Sequence:
-        values = parameter_values(document, self._own, simulated)
-        self._document(_Scope(document, values), is_included=False)
+    def sequence(self, document: Document, simulates: Simulates | None) -> Sequence:
+        scope = _Scope(document, parameter_values(document, self._own, simulated=False))
+        if simulates and (profile := self._simulated_profile(scope)) and simulates(profile):
+            scope = _Scope(document, parameter_values(document, self._own, simulated=True))
+        self._document(scope, is_included=False)
         for part in self._only:
             if part not in self._parts:
                 hint = nearest_hint(part, self._parts)
@@ -88,9 +99,18 @@ class _Expansion:
             raise BadInput(f"{document.label} includes no suite. Leave out `{FORWARDED}`.")
         unrolled = {*_PHASES, "parameters", "scales", "defaults"}
         head = {key: it for key, it in document.content.items() if key not in unrolled}
-        values |= {ONLY: self._only} if self._only else {}
-        content = filled(document, head, (), values) | self._steps | {"parameters": values}
-        return document.validate(Sequence, content)
+        values = {**scope.values, ONLY: self._only} if self._only else scope.values
+        content = self._filled(head, (), replace(scope, values=values))
+        return document.validate(Sequence, content | self._steps | {"parameters": values})
+
+    def _simulated_profile(self, scope: _Scope) -> str | None:
+        at = ("simulation",)
+        if written := self._filled(scope.document.content.get("simulation"), at, scope):
+            return scope.document.validate(Simulation, written, at).profile
+        return None
+
+    def _filled(self, node: Any, location: Location, scope: _Scope) -> Any:
+        return filled(scope.document, node, location, scope.values, self._allowance)
 
     def _document(self, scope: _Scope, is_included: bool) -> None:
         document = scope.document
@@ -115,7 +135,8 @@ class _Expansion:
         if scope.nesting > _MAX_NESTING:
             raise document.error(location, "it nests too deeply. Does a suite include itself?")
         _check_keys(document, node, location, keys_of(WrittenStep))
-        controls = document.validate(Controls, _part(node, Controls, location, scope), location)
+        written = _part(node, Controls)
+        controls = document.validate(Controls, self._filled(written, location, scope), location)
         if controls.part:
             self._parts[controls.part] = None
             if self._only and controls.part not in self._only:
@@ -124,9 +145,13 @@ class _Expansion:
             raise document.error((*location, "summary"), f"it needs a `matrix`{needed}. Add one.")
         _check_keys(document, controls.headline or {}, (*location, "headline"), [*controls.matrix])
         body = {key: it for key, it in node.items() if key not in keys_of(Controls)}
+        is_alike_in_each_copy = names_in(written).isdisjoint(scope.point)
+        points = controls.repeat * math.prod(map(len, controls.matrix.values()))
+        scope = replace(scope, copies=points * (scope.copies if is_alike_in_each_copy else 1))
+        self._visits += points
         for inner, varied in self._points(controls, body, location, scope):
-            self._visits += 1
-            if self._visits > 2 * MAX_STEPS or len(self._steps[scope.phase]) >= MAX_STEPS:
+            steps = max(scope.copies, len(self._steps[scope.phase]) + 1)
+            if steps > MAX_STEPS or self._visits > 2 * MAX_STEPS:
                 raise document.error(location, f"it makes over {MAX_STEPS:,} steps. Thin it out.")
             count_before = sum(map(len, self._steps.values()))
             (self._group if body.keys() & {"steps", "suite"} else self._leaf)(body, location, inner)
@@ -137,12 +162,17 @@ class _Expansion:
     def _points(
         self, controls: Controls, body: dict[str, Any], location: Location, scope: _Scope
     ) -> Iterator[tuple[_Scope, dict[str, _Setting]]]:
-        variables = names_in(body)
+        variables: set[str] = set()
+        if controls.matrix:
+            self._allowance.spend_on(body)
+            variables = names_in(body)
         here = (*scope.trail, (scope.document.label, location))
         for repetition in range(controls.repeat):
             repetitions = (*scope.repetitions, *[repetition] * (controls.repeat > 1))
             for combination in itertools.product(*controls.matrix.values()):
                 point = dict(zip(controls.matrix, combination, strict=True))
+                self._allowance.spend_on([scope.point, point])
+                self._allowance.spend(len(scope.values))
                 varied = {
                     key: _Setting(value, scope.document, (*location, "matrix", key), True)
                     for key, value in point.items()
@@ -157,7 +187,7 @@ class _Expansion:
                     repetitions=repetitions,
                     nesting=scope.nesting + 1,
                 )
-                name = str(filled(scope.document, body.get("name", ""), location, inner.values))
+                name = str(self._filled(body.get("name", ""), location, inner))
                 groups = self._memberships(controls, name, point, here, inner)
                 yield replace(inner, groups=(*scope.groups, *groups)), varied
 
@@ -184,9 +214,10 @@ class _Expansion:
         document = scope.document
         if len(body.keys() & {"steps", "suite", *ACTIONS}) > 1:
             raise document.error(location, "a step has only one of an action, steps and suite.")
-        group = document.validate(Group, _part(body, Group, location, scope), location)
+        written = self._filled(_part(body, Group), location, scope)
+        group = document.validate(Group, written, location)
         own = {key: body[key] for key in ("tag", "limits") if key in body}
-        own = filled(document, own, location, scope.values)
+        own = self._filled(own, location, scope)
         document.validate(StepLimits, limits := own.get("limits") or {}, (*location, "limits"))
         scope = replace(
             self._with_defaults(scope, body, location),
@@ -200,11 +231,14 @@ class _Expansion:
         try:
             if not (group.suite and self._find_suite):
                 raise BadInput("name a suite.")
-            included = self._find_suite(group.suite, document)
+            if (key := (group.suite, document.label)) not in self._included:
+                self._included[key] = self._find_suite(group.suite, document)
+            included = self._included[key]
+            self._allowance.spend_on(included.content)
             values = parameter_values(included, group.arguments | self._forwarded, False)
         except BadInput as error:
             raise document.error((*location, "suite"), str(error)) from None
-        self._document(replace(scope, document=included, values=values), is_included=True)
+        self._document(replace(scope, document=included, values=values, copies=1), is_included=True)
 
     def _with_defaults(self, scope: _Scope, node: Mapping[str, Any], at: Location) -> _Scope:
         document, at = scope.document, (*at, "defaults")
@@ -213,14 +247,14 @@ class _Expansion:
         _check_keys(document, defaults, at, _ANY_ACTIONS_KEYS)
         settings = {
             key: _Setting(value, document, (*at, key), False)
-            for key, value in filled(document, defaults, at, scope.values).items()
+            for key, value in self._filled(defaults, at, scope).items()
         }
         varied = {key: it for key, it in scope.settings.items() if it.is_varied}
         return replace(scope, settings={**scope.settings, **settings, **varied})
 
     def _leaf(self, body: dict[str, Any], location: Location, scope: _Scope) -> None:
         document = scope.document
-        content = filled(document, body, location, scope.values)
+        content = self._filled(body, location, scope)
         kind = next((kind for kind in ACTIONS if isinstance(content.get(kind), dict)), "")
         for key in keys_of(WrittenStep) if kind else ():
             if key in content[kind] and key not in _ACTION_KEYS[kind]:
@@ -236,6 +270,7 @@ class _Expansion:
                 del handed[key]
             else:
                 content[kind][key] = setting.value
+        self._allowance.spend_on([scope.limits, scope.tags, [it.value for it in handed.values()]])
         moved = {(kind, key): (it.document, it.location) for key, it in handed.items()}
         step = document.validate(Step, content, location, moved)
         if limits := {name: it for name, it in scope.limits.items() if step.has_figure(name)}:
@@ -272,9 +307,8 @@ class _Expansion:
         return self._numbers.setdefault(key, len(self._numbers))
 
 
-def _part(node: dict[str, Any], model: type, location: Location, scope: _Scope) -> Any:
-    entries = {key: node[key] for key in keys_of(model) if key in node}
-    return filled(scope.document, entries, location, scope.values)
+def _part(node: dict[str, Any], model: type) -> dict[str, Any]:
+    return {key: node[key] for key in keys_of(model) if key in node}
 
 
 def _check_keys(

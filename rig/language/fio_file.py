@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from rig.errors import BadInput
+from rig.language.allowance import Allowance
+from rig.language.parameters import filled_text, names_in
 from rig.models.documents import Document, Location
 from rig.models.fio_group import checked_option
 from rig.text import open_text
 
 _MAX_CHARACTERS = 1_000_000
-_VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _PATHS = "filename", "directory", "filename_format"
 _WAITS = "stonewall", "wait_for_previous"
 _OURS = """description group_reporting new_group thread per_job_logs log_avg_msec percentile_list
@@ -36,17 +37,15 @@ def read_job_file(
     """`own_paths` are what its `filename` may be. With None, any is replaced by the target."""
     shared: dict[str, str] = {}
     jobs: list[tuple[int, dict[str, str]]] = []
-    section, unused = None, set(variables)
-
-    def value_of(match: re.Match[str]) -> str:
-        if match[1] not in variables:
-            raise BadInput(f"{match[0]} has no value. Give one with --set {match[1]}=VALUE.")
-        unused.discard(match[1])
-        return str(variables[match[1]])
-
+    section, unused, allowance = None, set(variables), Allowance()
     for number, written in _lines(path):
         try:
-            line = _VARIABLE.sub(value_of, written)
+            if unset := sorted(names_in(written) - variables.keys()):
+                raise BadInput(
+                    f"${{{unset[0]}}} has no value. Give one with --set {unset[0]}=VALUE."
+                )
+            unused -= names_in(written)
+            line = filled_text(written, variables, allowance)
             if heading := re.fullmatch(r"\[\s*(\S.*?)\s*\]", line):
                 section = shared if heading[1] == "global" else shared | {"name": heading[1]}
                 jobs += [(number, section)] * (section is not shared)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig.errors import BadInput
-from rig.language.expansion import build_sequence
+from rig.language.expansion import Simulates, build_sequence
 from rig.language.fio_file import is_job_file, read_job_file
 from rig.models.documents import Document, nearest_hint, read_document
 from rig.models.requests import StoredReplay
@@ -29,7 +29,7 @@ class Library:
         self,
         name: str,
         parameters: Mapping[str, object],
-        simulated: bool = False,
+        simulates: Simulates | None = None,
         own_paths: Collection[str] | None = (),
     ) -> Sequence:
         """A suite's name wins over a file of the same name, which `./name` reaches."""
@@ -37,7 +37,7 @@ class Library:
             document, parameters = read_job_file(Path(name), parameters, own_paths), {}
         else:
             document = self._find(name, None)
-        sequence = build_sequence(document, parameters, self._find, simulated)
+        sequence = build_sequence(document, parameters, self._find, simulates)
         steps = [_anchored(step, document) for step in sequence.all_steps]
         named = {} if "name" in sequence.model_fields_set else {"name": _label(Path(name).stem)}
         return sequence.with_steps(steps).model_copy(update=named)

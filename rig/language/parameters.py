@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from rig.errors import BadInput
+from rig.language.allowance import Allowance
 from rig.models.documents import Document, Location, nearest_hint
 
 SCALE, ONLY, FORWARDED = "scale", "only", "suite."
 
-_PARAMETER = re.compile(r"\$\{([^}]*)\}")
+_PARAMETER = re.compile(r"\$\{([^{}]*)\}")
 
 
 def names_in(node: object) -> set[str]:
@@ -51,21 +52,44 @@ def parameter_values(
     return values | {name: None if it == "" else it for name, it in overrides.items()}
 
 
-def filled(document: Document, node: Any, location: Location, values: Mapping[str, Any]) -> Any:
+def filled(
+    document: Document,
+    node: Any,
+    location: Location,
+    values: Mapping[str, Any],
+    allowance: Allowance,
+) -> Any:
     """A key whose whole value is an empty parameter is left out."""
-    if isinstance(node, dict):
-        entries = {key: filled(document, it, (*location, key), values) for key, it in node.items()}
-        return {key: it for key, it in entries.items() if it is not None or node[key] is None}
-    if isinstance(node, list):
-        return [filled(document, it, (*location, at), values) for at, it in enumerate(node)]
-    if not isinstance(node, str):
-        return node
-    for name in _PARAMETER.findall(node):
-        if name not in values:
-            raise document.error(location, f"no parameter {name!r}. {nearest_hint(name, values)}")
-    if whole := _PARAMETER.fullmatch(node):
-        return values[whole[1]]
-    return _PARAMETER.sub(lambda match: str(values[match[1]]), node)
+
+    def fill(node: Any, location: Location) -> Any:
+        if isinstance(node, dict):
+            entries = {key: fill(it, (*location, key)) for key, it in node.items()}
+            return {key: it for key, it in entries.items() if it is not None or node[key] is None}
+        if isinstance(node, list):
+            return [fill(it, (*location, at)) for at, it in enumerate(node)]
+        if not isinstance(node, str):
+            return node
+        if unknown := [name for name in names_in(node) if name not in values]:
+            name = min(unknown)
+            hint = nearest_hint(name, values)
+            raise document.error(location, f"no parameter {name[:40]!r}. {hint}")
+        if whole := _PARAMETER.fullmatch(node):
+            allowance.spend_on(values[whole[1]])
+            return values[whole[1]]
+        return filled_text(node, values, allowance)
+
+    allowance.spend_on(node)
+    return fill(node, location)
+
+
+def filled_text(text: str, values: Mapping[str, object], allowance: Allowance) -> str:
+    """Every name in `text` must have a value."""
+
+    def value_of(match: re.Match[str]) -> str:
+        allowance.spend_on(values[match[1]])
+        return str(values[match[1]])
+
+    return _PARAMETER.sub(value_of, text)
 
 
 def _mapping(document: Document, *location: str | int) -> dict[str, Any]:

@@ -209,12 +209,20 @@ class TargetReport(Model):
 class BenchState(Model):
     name: str
     simulated: bool
+    profile: str | None = Field(None, description="The drive of the bench's own simulator.")
+    any_profile: bool = Field(
+        False, description="With no bench file, a sequence's `simulation` chooses the drive."
+    )
     error: str | None = Field(None, description="Why the meter or a target cannot be reached.")
     meter: MeterIdentity | None = None
     power: PowerState | None = None
     targets: dict[str, DriveIdentity] = {}
     running: str | None = Field(None, description="The id of the run in progress.")
     queued: list[str] = []
+
+    def simulates(self, profile: str) -> bool:
+        """Whether a sequence that asks for this simulated drive gets it."""
+        return self.any_profile or profile == self.profile
 
 
 class Check(Model):

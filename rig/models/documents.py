@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import functools
 import itertools
 import re
 import typing
@@ -28,7 +29,7 @@ _OTHER_NAMES = {
 
 
 def nearest_hint(word: str, valid: Iterable[object]) -> str:
-    choices = [str(choice) for choice in valid]
+    word, choices = word[:100], [str(choice)[:100] for choice in itertools.islice(valid, 1000)]
     if (ours := _OTHER_NAMES.get(word.lower())) in choices:
         return f"Did you mean {ours!r}?"
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
@@ -114,6 +115,7 @@ class Document:
             raise document.error(location, explain(first, keys), is_value=True) from None
 
 
+@functools.cache
 def keys_of(model: type) -> list[str]:
     return _keys_at(model, ())
 

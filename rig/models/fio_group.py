@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -33,6 +34,7 @@ _VALUES = {
     rf"(?:{_DIRECTIONS})(?::{_SIZE})?": "rw",
     "sync|psync|vsync|pvsync|pvsync2|libaio|io_uring|posixaio": "ioengine",
     "0|1|none|sync|dsync": "sync",
+    "0": "verify",
     "linear|poisson": "rate_process",
     "sequential|identical": "rw_sequencer",
     "tausworthe|tausworthe64|lfsr": "random_generator",
@@ -61,7 +63,9 @@ _UNITS_S = {"us": 1e-6, "usec": 1e-6, "ms": 1e-3, "msec": 1e-3, "m": 60, "h": 36
 def checked_option(key: str, value: object) -> tuple[str, str]:
     """By its main name. Raises unless both name and value are known to be harmless."""
     name, text = _ALIASES.get(key, key), str(int(value) if isinstance(value, bool) else value)
-    if name not in _PATTERNS:
+    if name == "verify" and text.lower() in ("0", "none"):
+        return name, "0"
+    if name not in _PATTERNS or name == "verify":
         for reason, pattern in _REFUSED.items():
             if re.fullmatch(pattern, key, re.VERBOSE | re.IGNORECASE):
                 raise BadInput(f"the option `{key}` {reason}, so it is refused. Remove it.")
@@ -75,6 +79,12 @@ def checked_option(key: str, value: object) -> tuple[str, str]:
             fix = f"Choose from: {', '.join(choices)}."
         raise BadInput(f"`{key}={text[:40]}` is refused. {fix}")
     return name, text.lower()
+
+
+def is_direct(options: Mapping[str, str]) -> bool:
+    """`direct` and `buffered` set one switch, so the later counts."""
+    keys = [key for key in options if key in ("direct", "buffered")]
+    return bool(keys) and (options[keys[-1]] == "0") == (keys[-1] == "buffered")
 
 
 class FioJob(InputModel):
@@ -98,7 +108,7 @@ class FioJob(InputModel):
 
     @property
     def is_direct(self) -> bool:
-        return self.options.get("direct") == "1" or self.options.get("buffered") == "0"
+        return is_direct(self.options)
 
     def moved_bytes(self, capacity_bytes: int) -> int:
         """At most, by all its threads, if no time ends it sooner."""

@@ -1,8 +1,8 @@
 """The figures of an idle step. docs/idle.md defines each."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rig.models.base import Model
 from rig.models.drive import IdleCondition
@@ -19,18 +19,27 @@ class WakeFigures(Model):
     """Medians over single reads, each sent to the sleeping drive."""
 
     count: int
-    latency_s: float = Field(description="Beyond that of the same read with power saving off.")
+    latency_s: float | None = Field(
+        description="Beyond that of the same read with power saving off. Null if that was slower."
+    )
     latency_uncertainty_s: float
     awake_latency_s: float
     exit_energy_j: float = Field(description="Above sleep, until the read completes.")
     energy_j: float | None = Field(description="Above sleep, until it sleeps again.")
 
+    @model_validator(mode="after")
+    def _never_negative(self) -> Self:
+        """Just under zero is noise. Further under, the two sets of reads cannot be compared."""
+        if self.latency_s is not None and self.latency_s < 0:
+            self.latency_s = 0 if -self.latency_s <= self.latency_uncertainty_s else None
+        return self
+
     @property
     def latency_under_s(self) -> float | None:
-        """A bound, where the latency is lost in its uncertainty and may even be negative."""
-        if self.latency_s > self.latency_uncertainty_s:
+        """A bound, where the latency is lost in its uncertainty."""
+        if self.latency_s is None or self.latency_s > self.latency_uncertainty_s:
             return None
-        return max(self.latency_s, 0) + self.latency_uncertainty_s
+        return self.latency_s + self.latency_uncertainty_s
 
 
 class IdleFigures(Model):

@@ -41,6 +41,10 @@ class MarkRequest(InputModel):
     name: Name
 
 
+class WriteBack(Model):
+    wrote: bool = Field(description="False if nothing was waiting in the cache.")
+
+
 class SegmentRequest(InputModel):
     """A stretch of a recording, by the service's CLOCK_MONOTONIC as GET /clock gives it."""
 

@@ -144,6 +144,9 @@ class IoFigures(Transfer):
     series: IoSeries
     engine: EngineInfo
     cpu_limited: bool | None = Field(None, description="The host may have held the drive back.")
+    cached: bool = Field(
+        False, description="It went through the page cache, so it has no work per watt."
+    )
 
 
 class Efficiency(Model):

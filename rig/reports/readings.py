@@ -115,7 +115,8 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
         reading.values = {"idle_mw": None if idle.mean_w is None else idle.mean_w * 1e3}
         if wake := idle.wake:
             under_s = wake.latency_under_s
-            reading.values["wake_us"] = wake.latency_s * 1e6 if under_s is None else None
+            latency_s = wake.latency_s if under_s is None else None
+            reading.values["wake_us"] = latency_s and latency_s * 1e6
             if under_s is not None:
                 reading.warnings.append(
                     f"Its wake latency is too short to measure: under {under_s * 1e3:.2g} ms."
@@ -158,7 +159,7 @@ def _add_io(reading: Reading, segment: Segment) -> None:
         reading.charted = ["mb_per_s", "mean_w", "latency_mean", "energy_j"]
     elif "duration" in reading.method:  # in a fixed time, joules only repeat the watts
         del values["energy_j"]
-        values["j_per_gb"] = mean_w and mean_w / io.mb_per_s * 1e3
+        values["j_per_gb"] = None if io.cached else mean_w and mean_w / io.mb_per_s * 1e3
         reading.charted[-1] = "j_per_gb"
 
 

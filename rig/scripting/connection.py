@@ -168,10 +168,15 @@ class Connection:
         parameters = {
             k: str(it) if isinstance(it, os.PathLike) else it for k, it in parameters.items()
         }
+
+        def simulates(profile: str) -> bool:
+            return self._client.bench_state().simulates(profile)
+
         if isinstance(written, Mapping):
-            sequence = build_sequence(Document("The sequence", written), parameters, library.suite)
+            document = Document("The sequence", written)
+            sequence = build_sequence(document, parameters, library.suite, simulates)
         else:
-            sequence = library.load(os.fspath(written), parameters)
+            sequence = library.load(os.fspath(written), parameters, simulates)
         return with_stored_replays(sequence, self._client.add_replay)
 
 

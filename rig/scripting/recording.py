@@ -1,6 +1,7 @@
 """A recording under way, in which any code can be a segment."""
 
 import contextlib
+import resource
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -34,13 +35,16 @@ class Recording:
 
     @contextlib.contextmanager
     def segment(self, name: str) -> Iterator[Measured]:
-        """Measures the block. One that raises leaves no segment."""
+        """Measures the block until its writes are on the drive. If it raises, there is none."""
         Document("", {"name": name}).validate(MarkRequest)
         measured = Measured()
         start_offset_ns, start_doubt_ns = self._clock_offset()
-        start_ns = time.monotonic_ns()
+        blocks_before, start_ns = _blocks_written(), time.monotonic_ns()
         yield measured
         end_ns = time.monotonic_ns()
+        # Only after writes, as a flush wakes the drive and the next segment may be of its sleep.
+        if _blocks_written() > blocks_before and self._client.write_back(self.id).wrote:
+            end_ns = time.monotonic_ns()
         end_offset_ns, end_doubt_ns = self._clock_offset()
         request = SegmentRequest(
             name=name,
@@ -66,3 +70,9 @@ class Recording:
             half_ns = (time.monotonic_ns() - asked_ns) // 2 + 1
             readings.append((theirs_ns - asked_ns - half_ns, half_ns))
         return min(readings, key=lambda reading: reading[1])
+
+
+def _blocks_written() -> int:
+    """By this process and its children that have ended. Linux counts them into the cache."""
+    whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    return sum(resource.getrusage(who).ru_oublock for who in whose)

@@ -7,7 +7,7 @@ parameters:
   scale: full
   duration: 15min
   average_limit: declared
-  peak_limit: declared  # give the data sheet's, which may be higher
+  peak_limit:  # from the data sheet. What a drive declares is a sustained power
   idle_limit:
   idle_duration: 60s
   power_cap:

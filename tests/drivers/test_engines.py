@@ -194,3 +194,12 @@ def test_a_real_interrupted_report_is_no_result(samples):
     output = (samples / "storage" / "own-fio-3.33-sigint.txt").read_text()
     with pytest.raises(WorkloadError, match="signal"):
         fio_report.finished_jobs(0, output, threads=1, duration_s=0.2)
+
+
+def test_a_paced_ramp_may_be_longer_than_the_job(fio, simulate):
+    fields = {"rate": "100 IOPS", "ramp": "2s", "duration": "1s"}
+    result, truth, start_s, end_s = measure(fio, simulate(), **fields)
+    assert result.io.ios == pytest.approx(truth.ios(start_s, end_s), abs=3)
+    assert result.io.iops == pytest.approx(100, rel=0.1)
+    assert result.io.latency_us["mean"] > 0
+    assert truth.ios(0, start_s) == pytest.approx(200, rel=0.15)

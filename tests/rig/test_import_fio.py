@@ -121,3 +121,9 @@ def test_a_new_window_never_replaces_what_a_run_came_with(load, store):
     run = load("Time (s),Power (W),Annotation\n0,1,load\n1,2,\n")
     with pytest.raises(Refused, match="its own segment"):
         analyse_again(store, run.id, ImportOptions.parse(["load=0:1"]), None)
+
+
+def test_a_run_through_the_page_cache_has_no_work_per_watt(load):
+    cached = fio_result().replace('"direct": "1"', '"direct": "0"')
+    job = load(ramp(8), fio=cached, offset="3").segments[1]
+    assert (job.io.iops, job.io.cached, job.efficiency) == (pytest.approx(1000), True, None)

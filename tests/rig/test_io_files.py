@@ -174,3 +174,9 @@ def test_a_blktrace_gives_what_was_queued_in_order_of_time(saved, order):
 def test_a_bad_iolog_is_refused(saved, old, new, expected):
     with pytest.raises(BadInput, match=expected):
         read_replay(saved(IOLOG.replace(old, new)), "log")
+
+
+@pytest.mark.parametrize("line", ["verify=0", "verify=none", "verify = None"])
+def test_verify_may_be_turned_off(saved, line):
+    (step,) = LIBRARY.load(str(saved(f"[a]\nrw=read\n{line}")), {}).steps
+    assert step.fio.jobs[0].options == {"rw": "read", "verify": "0"}

@@ -1,6 +1,7 @@
 """Matrices, groups, repeats, scales, included suites, and the schema."""
 
 import json
+import tracemalloc
 from pathlib import Path
 
 import jsonschema
@@ -173,3 +174,38 @@ def test_a_full_suite_measures_for_a_minute_and_a_quick_one_keeps_its_methods(na
         return {(step.kind, *(group.kind for group in step.groups)) for step in sequence.steps}
 
     assert methods(quick) == methods(full)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        {"parameters": {"p": "x" * 90_000}, "steps": [{"idle": {}, "name": "${p}" * 25_000}]},
+        {"parameters": {"p": ["x" * 1000] * 90}, "steps": [{"idle": {}, "name": ["${p}"] * 9000}]},
+        {
+            "steps": [
+                {
+                    "idle": {},
+                    "name": "${a}${b}${c}",
+                    "matrix": {key: [*range(1000)] for key in "abc"},
+                }
+            ]
+        },
+    ],
+    ids=["text", "lists", "matrix"],
+)
+def test_a_sequence_that_unrolls_too_far_is_refused_before_it_takes_memory(written):
+    tracemalloc.start()
+    try:
+        with pytest.raises(BadInput, match=r"32 million|10,000"):
+            build_sequence(Document("s", written), {})
+        assert tracemalloc.get_traced_memory()[1] < 50e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_the_longest_sequence_may_be_sent_again_as_it_was_unrolled():
+    step = {"workload": {"pattern": "random", "block_size": "4k", "read": "70%", "duration": 1}}
+    step |= {"limits": {"mean_power": {"max": "5W"}}, "repeat": 100}
+    step |= {"matrix": {"threads": [*range(1, 101)]}}
+    unrolled = build_sequence(Document("s", {"steps": [step]}), {}).document()
+    assert len(build_sequence(Document("s", unrolled), {}).steps) == 10_000

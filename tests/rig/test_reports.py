@@ -85,7 +85,7 @@ def test_a_chart_says_when_it_lacks_the_reviewed_drive(store):
 
 def test_a_wake_latency_lost_in_its_uncertainty_is_a_bound_and_no_bar(store):
     runs = []
-    for name, latency_s in {"A": -0.0003, "B": 0.0001, "C": 0.008}.items():
+    for name, latency_s in {"A": -0.0001, "B": 0.0001, "C": 0.008}.items():
         asleep = idle("slumber", 0.05)
         asleep.idle.wake = WakeFigures(
             count=3,

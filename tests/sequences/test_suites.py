@@ -152,6 +152,20 @@ def test_suites_with_limits(bench, name, parameters, outcomes):
     assert [check.outcome for check in run.checks] == outcomes
 
 
+def test_the_declared_power_limits_only_the_sustained_power(run_suite):
+    run, _ = run_suite(
+        "ocp-power",
+        "enterprise-nvme",
+        power_cap="8W",
+        duration="1.2s",
+        idle_duration="1s",
+        span="1MiB",
+    )
+    assert [check.figure for check in run.checks] == ["peak_1s"] * 5
+    assert all(check.value <= check.max < 8.01 for check in run.checks)
+    assert max(it.power.peak_w["100us"] for it in run.segments) > 8
+
+
 def test_margining_measures_at_each_voltage(run_suite):
     run, _ = run_suite("margining", "enterprise-nvme", duration="300ms", span="1MiB")
     volts = [it.power.rails[rail].mean_v for it in run.segments[2:] for rail in ("12V", "3V3")]
