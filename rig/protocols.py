@@ -114,6 +114,9 @@ class Host(Protocol):
     def list_folder(self, path: str) -> list[str]:
         """Empty if there is no such folder."""
 
+    def python_command(self, module: str) -> list[str]:
+        """What starts one of our own programs there."""
+
     def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
         """Returns a name for the running program."""
 
@@ -157,6 +160,9 @@ class DriveControl(Protocol):
 
     def survey(self) -> None:
         """Ask it what it is and can do. That wakes it, so all else works from the last answer."""
+
+    def tool_versions(self) -> dict[str, tuple[int, int] | None]:
+        """Of the programs that this kind of drive needs. None for one that is missing."""
 
     def check_condition(self, condition: IdleCondition) -> IdlePolicy:
         """Raises Unsupported."""

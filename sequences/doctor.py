@@ -12,6 +12,7 @@ from rig.models.bench import Check, Diagnosis, Reading
 from rig.models.run import MeterIdentity, Run
 from rig.protocols import StreamInfo
 from rig.store import Store
+from rig.tool_versions import dotted, shortcoming, version_in
 from rig.trace.reader import Trace
 from sequences.bench import Bench
 from sequences.drive_setup import survey
@@ -72,7 +73,7 @@ class Doctor:
             doubt_ms = system.clock.uncertainty_s * 1e3
             yield "ok", f"{host.url} runs {system.os}. Its clock is known to {doubt_ms:.2f} ms."
         if system.fio:
-            yield "ok", f"fio {system.fio}."
+            yield from _tools({"fio": version_in(system.fio)})
         else:
             yield (
                 "warning",
@@ -197,6 +198,16 @@ class Doctor:
             )
             for warning in drive.warnings(self._store.folder):
                 yield "warning", warning
+            if drive.control:
+                yield from _tools(drive.control.tool_versions())
+
+
+def _tools(versions: dict[str, tuple[int, int] | None]) -> Findings:
+    for program, version in versions.items():
+        if problem := shortcoming(program, version):
+            yield "warning", problem
+        elif version:
+            yield "ok", f"{program} {dotted(version)}."
 
 
 def _order(scratch: Path) -> CaptureOrder:

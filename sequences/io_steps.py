@@ -141,7 +141,7 @@ class IoSteps:
         self, step: Step, action: UnderSettings, overwrites: bool, work: Work
     ) -> Segment | None:
         execution, drive = self._execution, self._drive
-        smart = SmartLog(execution, self._sequence, drive)
+        smart = SmartLog(execution, self._sequence, step, drive)
         drive.prepare(execution.checkpoint)
         smart.read()
         with (

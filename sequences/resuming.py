@@ -37,6 +37,8 @@ def check_resumable(run: Run) -> None:
 
 def check_same_bench(run: Run, now: Run) -> None:
     """`now` is how a new run on this bench would be described."""
+    if run.drive and now.drive:
+        now = now.model_copy(update={"drive": now.drive.named_like(run.drive)})
     for what, was, is_now in zip(_FACTS, _facts(run), _facts(now), strict=True):
         if was != is_now:
             raise Refused(

@@ -200,7 +200,7 @@ class SequenceRun:
         execution, action = self._execution, step.action
         drive = None if self._supply_steps.is_off else self._drive
         is_left_alone = isinstance(action, Idle) and action.is_as_found
-        smart = SmartLog(execution, self._sequence, None if is_left_alone else drive)
+        smart = SmartLog(execution, self._sequence, step, None if is_left_alone else drive)
         smart.read()
         if isinstance(action, Idle):
             execution.check_meter()

@@ -12,8 +12,17 @@ _LEAST_ERASE_DEADLINE_S = 2 * 3600
 _MEDIA_ERRORS = "Reported_Uncorrect", "Uncorrectable_Error_Cnt"
 
 
+def listing(host: Host, node: str) -> str:
+    return run_tool(host, ["hdparm", "-I", node])
+
+
 def identify(host: Host, node: str) -> SataFeatures:
-    return parse_features(run_tool(host, ["hdparm", "-I", node]))
+    return parse_features(listing(host, node))
+
+
+def is_devsleep_on(host: Host, node: str) -> bool:
+    enabled = r"^\s*\*\s+(Device Sleep \(DEVSLP\)|unknown 78\[8\])"
+    return bool(re.search(enabled, listing(host, node), re.MULTILINE))
 
 
 def smart(host: Host, node: str) -> Smart:
@@ -61,6 +70,15 @@ def remove_password(host: Host, node: str, password: str) -> bool:
             f"{unlocking_commands(node, password)}."
         )
     return True
+
+
+def parse_names(output: str) -> tuple[str, str] | None:
+    """The model and the firmware."""
+    model, firmware = (
+        re.search(rf"{label}:[ \t]*(\S.*)", output)
+        for label in ("Model Number", "Firmware Revision")
+    )
+    return (model[1].strip(), firmware[1].strip()) if model and firmware else None
 
 
 def parse_features(output: str) -> SataFeatures:

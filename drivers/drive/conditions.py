@@ -3,16 +3,17 @@
 import abc
 import contextlib
 
-from drivers.drive import nvme
+from drivers.drive import ata, nvme
+from drivers.drive.pcie_link import link_saves_power
 from drivers.drive.settings import (
     APST_LATENCY,
     ASPM,
     ASPM_POLICY,
-    L0S,
     L1,
     L1_1,
     L1_2,
     LINK_POLICY,
+    LINK_STATES,
     Settings,
 )
 from rig.errors import RigError, Unsupported
@@ -25,10 +26,10 @@ from rig.models.drive import (
 from rig.protocols import AppliedSettings, IdlePolicy
 
 _DEVSLEEP_TIMER_S = 1
-_AHCI_DEVSLEEP = 0x18  # CAP2: it has the signal, and can raise it by itself
+_AHCI_DEVSLEEP = 0x18  # CAP2: the controller can raise it, on those ports that have the signal
+_NO_SIGNAL = "The SATA {} has no DevSleep signal. In practice only laptops do."
 _KERNEL_LATENCY_US = "100000"
 _LONGEST_KERNEL_TIMER_S = 2.1
-_PCIE_CAPABILITY, _LINK_CONTROL = 0x10, 0x10
 
 
 def conditions_for(
@@ -79,9 +80,14 @@ class SataConditions(_Conditions):
         return IdlePolicy(lighter, policy == "min_power" and not self._lacks_devsleep())
 
     def apply(self, condition: IdleCondition) -> AppliedSettings:
-        self._settings.set(LINK_POLICY, wanted := self._link_policy(condition))
-        if (found := self._settings.read(LINK_POLICY)) != wanted:
-            raise Unsupported(f"The link policy went back to {found} when it was set to {wanted}.")
+        if condition in ("slumber", "devsleep") and self._features and not self._lacks_devsleep():
+            # sysfs hides PxDEVSLP.DSP, but Linux turns the drive's DevSleep on only if that is set.
+            self._set_policy("min_power")
+            if not ata.is_devsleep_on(self._settings.disk.host, self._settings.disk.node):
+                if condition == "devsleep":
+                    raise Unsupported(_NO_SIGNAL.format("port"))
+                return AppliedSettings({})
+        self._set_policy(self._link_policy(condition))
         return AppliedSettings({}, _DEVSLEEP_TIMER_S * self.policy(condition).allows_devsleep)
 
     def lack(self, condition: IdleCondition) -> str | None:
@@ -101,6 +107,11 @@ class SataConditions(_Conditions):
             return f"The drive lacks HIPM{'' if drive.dipm else ' and DIPM'}."
         return self._lacks_devsleep() if condition == "devsleep" else None
 
+    def _set_policy(self, wanted: str) -> None:
+        self._settings.set(LINK_POLICY, wanted)
+        if (found := self._settings.read(LINK_POLICY)) != wanted:
+            raise Unsupported(f"The link policy went back to {found} when it was set to {wanted}.")
+
     def _link_policy(self, condition: IdleCondition) -> str:
         # `min_power` would go on to DevSleep, so there the drive is left to start slumber.
         parts_them = self._features and self._features.dipm and not self._lacks_devsleep()
@@ -113,7 +124,7 @@ class SataConditions(_Conditions):
             return "The drive lacks DevSleep."
         capabilities = self._port("ahci_host_cap2")
         if capabilities and int(capabilities, 16) & _AHCI_DEVSLEEP != _AHCI_DEVSLEEP:
-            return "The SATA controller has no DevSleep signal. In practice only laptops do."
+            return _NO_SIGNAL.format("controller")
         return None
 
     def _port(self, name: str) -> str:
@@ -129,14 +140,18 @@ class NvmeConditions(_Conditions):
 
     def apply(self, condition: IdleCondition) -> AppliedSettings:
         settings = self._settings
-        if condition in ("active", "apst") and not settings.read(L1) and self._link_saves_power():
+        if (
+            condition in ("active", "apst")
+            and not settings.read(L1)
+            and link_saves_power(settings.disk)
+        ):
             raise Unsupported(
                 "The firmware keeps ASPM on, and Linux may not change it. Turn it off there, or "
                 "measure idle with no `condition`."
             )
         settings.set(APST_LATENCY, "0" if condition == "active" else _KERNEL_LATENCY_US)
         on = {"apst-l1": [L1], "apst-l1.2": [L1, *L1_1, *L1_2]}.get(condition, [])
-        wanted = {name: str(int(name in on)) for name in settings.values([L0S, L1, *L1_1, *L1_2])}
+        wanted = {name: str(int(name in on)) for name in settings.values(LINK_STATES)}
         # A link gets only what the computer's own policy allows, which is changed last.
         for policy in (None, "powersupersave"):
             if policy:
@@ -172,15 +187,3 @@ class NvmeConditions(_Conditions):
             timer_s += after_s
             steps.append(f"PS{state} after {after_s:g} s")
         return AppliedSettings({"apst_table": ", then ".join(steps)}, timer_s)
-
-    def _link_saves_power(self) -> bool:
-        """From its Link Control register, as sysfs hides what the firmware controls."""
-        disk = self._settings.disk
-        space = (disk.host.read_text(f"{disk.pci_device}/config", 256) or "").encode("latin-1")
-        at, seen = space[0x34] if len(space) == 256 else 0, set()
-        while 0 < at < 256 - _LINK_CONTROL and at not in seen:
-            if space[at] == _PCIE_CAPABILITY:
-                return bool(space[at + _LINK_CONTROL] & 3)
-            seen.add(at)
-            at = space[at + 1]
-        return False

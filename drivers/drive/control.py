@@ -4,18 +4,20 @@ import contextlib
 import secrets
 from collections.abc import Callable, Iterator
 
-from drivers.drive import ata, nvme
+from drivers.drive import ata, nvme, nvme_format
 from drivers.drive.conditions import conditions_for, usual_timer_s
 from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.notes import PASSWORD, Notes
 from drivers.drive.settings import POWER_SAVING, POWER_STATE, Settings, any_saved
-from drivers.drive.tools import run_tool
+from drivers.drive.tools import run_tool, tool_version
 from drivers.host.computer import released
 from rig.errors import InstrumentError, Refused, RigError
 from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
 from rig.protocols import AppliedSettings, Checkpoint, IdlePolicy, IoTarget
+from rig.tool_versions import shortcoming
 
 _TRIM_S = 3600
+_TOOLS_BY_KIND = {"nvme": ["nvme"], "sata": ["hdparm", "smartctl"], "block": []}
 
 
 class LinuxControl:
@@ -28,6 +30,8 @@ class LinuxControl:
         identity = self._disk().identity(self._simulated)
         if known := self._surveyed:
             identity.link, identity.nvme, identity.sata = known.link, known.nvme, known.sata
+            if known.sata and known.serial == identity.serial:
+                identity.model, identity.firmware = known.model, known.firmware
         return identity
 
     def survey(self) -> None:
@@ -38,10 +42,20 @@ class LinuxControl:
             if found.kind == "nvme":
                 found.nvme = nvme.identify(disk.host, disk.node)
             elif found.kind == "sata":
-                found.sata = ata.identify(disk.host, disk.node)
+                listing = ata.listing(disk.host, disk.node)
+                found.sata = ata.parse_features(listing)
+                found.model, found.firmware = ata.parse_names(listing) or (
+                    found.model,
+                    found.firmware,
+                )
         except RigError as error:
             self.survey_problem = str(error)
         self._surveyed = found
+
+    def tool_versions(self) -> dict[str, tuple[int, int] | None]:
+        disk = self._disk()
+        programs = [*_TOOLS_BY_KIND[disk.kind], "blkdiscard"]
+        return {program: tool_version(disk.host, program) for program in programs}
 
     def check_condition(self, condition: IdleCondition) -> IdlePolicy:
         settings = Settings(self._disk(), self._notes)
@@ -95,6 +109,8 @@ class LinuxControl:
     def check_trim(self) -> None:
         if not int(self._disk().attribute("queue/discard_max_bytes") or 0):
             raise Refused("The drive, or the adapter that it is on, has no TRIM. Remove the step.")
+        if problem := shortcoming("blkdiscard", tool_version(self._disk().host, "blkdiscard")):
+            raise Refused(problem)
 
     def trim(self, claimed: IoTarget, checkpoint: Checkpoint) -> None:
         disk = self._disk()
@@ -131,7 +147,7 @@ class LinuxControl:
         host, node = disk.host, _node(claimed, disk)
         if disk.kind == "nvme":
             log(f"Erasing {disk.serial} with an NVMe format ({method}).")
-            nvme.erase(host, node, method, tick)
+            nvme_format.erase(host, node, method, tick)
             return
         password = secrets.token_hex(4)
         log(

@@ -11,6 +11,7 @@ _SYSFS_SECTOR_BYTES = 512
 _FASTEST_SATA = "6.0 Gbps"
 _SERIAL_FILES = "device/serial", "serial", "loop/backing_file", "device/vpd_pg80"
 _REQUEST_FIELDS = 0, 4, 11, 15  # reads, writes, discards, flushes
+_ATA_FIRMWARE, _ATA_MODEL = slice(106, 114), slice(114, 154)  # in the ATA Information VPD page
 _PCI_ADDRESS = r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d"
 
 
@@ -101,11 +102,12 @@ class Disk:
             raise InstrumentError(f"{self.folder} is gone. Check the drive's power and cable.")
         pci = self.pci_device
         node = int((pci and self._read(f"{pci}/numa_node")) or -1)
+        firmware = self._ata_text(_ATA_FIRMWARE) or self.attribute("device/firmware_rev")
         return DriveIdentity(
             kind=self.kind,
-            model=self.attribute("device/model"),
+            model=self._ata_text(_ATA_MODEL) or self.attribute("device/model"),
             serial=self.serial,
-            firmware=self.attribute("device/firmware_rev") or self.attribute("device/rev"),
+            firmware=firmware or self.attribute("device/rev"),
             capacity_bytes=int(sectors) * _SYSFS_SECTOR_BYTES,
             sector_bytes=int(self.attribute("queue/logical_block_size") or _SYSFS_SECTOR_BYTES),
             numa_node=node if node >= 0 else None,
@@ -136,6 +138,11 @@ class Disk:
     def _ata(self) -> str | None:
         port = re.search(r"/ata(\d+)/", self.host.resolve(self.folder))
         return port[1] if port else None
+
+    def _ata_text(self, where: slice) -> str:
+        """From the kernel's copy of IDENTIFY. Its `model` and `rev` are cut to fit SCSI's fields."""
+        text = (self.host.read_text(f"{self.folder}/device/vpd_pg89") or "")[where]
+        return "".join(b + a for a, b in zip(text[::2], text[1::2], strict=False)).strip("\0 ")
 
     def _read(self, path: str) -> str | None:
         text = self.host.read_text(path)

@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import json
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 from drivers.drive.control import LinuxControl
 from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.notes import Notes
+from drivers.drive.pcie_link import power_saving, restore_power_saving
 from drivers.drive.settings import SCHEDULER, Settings
 from rig.errors import InstrumentError, Refused
 from rig.models.drive import DriveIdentity
@@ -17,6 +19,7 @@ from rig.protocols import RESCAN_EVERY_S, Checkpoint, Host
 RETURN_DEADLINE_S = 60.0
 
 _RESCAN, _NAMESPACE, _SERIAL = "rescan", "namespace", "serial"
+_POWER_SAVING = "link before"  # stays in the notes until the link is so again, or a reboot
 
 
 class LinuxDrive(abc.ABC):
@@ -45,6 +48,11 @@ class LinuxDrive(abc.ABC):
                 f"The drive's link runs at {now}, below {best}, which changes its speed and its "
                 "power. Check the slot, the cable and any fixture."
             )
+        if _POWER_SAVING in self._notes.read():
+            warnings.append(
+                "Linux could not turn the link's power saving back on after a power cut, so the "
+                "drive idles higher than it did. Restart its host."
+            )
         if problem := self.control.survey_problem:
             warnings.append(f"The drive's features are unknown. {problem}")
         return warnings
@@ -66,6 +74,9 @@ class LinuxDrive(abc.ABC):
                 next_rescan_s = time.monotonic() + RESCAN_EVERY_S
             else:
                 time.sleep(RESCAN_EVERY_S / 10)
+        saved = notes.get(_POWER_SAVING)
+        if saved and restore_power_saving(self.disk(), self._notes, json.loads(saved)):
+            self._notes.drop(_POWER_SAVING)
         self._notes.drop(_RESCAN, _NAMESPACE, _SERIAL)
 
     @abc.abstractmethod
@@ -75,6 +86,8 @@ class LinuxDrive(abc.ABC):
     def _remove(self, disk: Disk) -> None:
         if pci := disk.pci_device:
             remove, rescan = f"{pci}/remove", _pci_rescan_file(pci)
+            if _POWER_SAVING not in self._notes.read():
+                self._notes.put({_POWER_SAVING: json.dumps(power_saving(disk, self._notes))})
         elif scsi_host := disk.scsi_host:
             remove, rescan = f"{disk.folder}/device/delete", f"{scsi_host}/scan"
         else:

@@ -6,13 +6,12 @@ from typing import Any
 from drivers.drive.tools import json_in, last_line, run_tool
 from rig.errors import InstrumentError
 from rig.models.drive import EraseMethod, NvmeFeatures, NvmePowerState, Smart
-from rig.protocols import Checkpoint, Host
+from rig.protocols import Host
 
 _KELVIN = 273
 _DATA_UNIT_BYTES = 512_000
 _WATTS_BY_SCALE = {1: 0.0001, 2: 0.01}
 _POWER_FEATURE, _APST_FEATURE = 2, 12
-_FORMAT_S = 4 * 3600
 _HOT_BIT = 2
 _THROTTLE_KEYS = (
     "thm_temp1_trans_count", "thm_temp2_trans_count", "thm_temp1_total_time",
@@ -40,12 +39,6 @@ def power_state_command(node: str, state: int) -> list[str]:
 
 def apst_table(host: Host, node: str) -> dict[int, tuple[int, float]]:
     return parse_apst_table(_feature(host, node, _APST_FEATURE))
-
-
-def erase(host: Host, node: str, method: EraseMethod, tick: Checkpoint) -> None:
-    setting = 2 if method == "crypto" else 1
-    options = f"--ses={setting}", f"--timeout={_FORMAT_S * 1000}", "--force"
-    run_tool(host, ["nvme", "format", node, *options], _FORMAT_S + 60, tick)
 
 
 def parse_features(output: str) -> NvmeFeatures:

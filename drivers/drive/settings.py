@@ -18,7 +18,8 @@ SCHEDULER, LINK_POLICY, POWER_STATE = "scheduler", "link_policy", "power_state"
 APST_LATENCY, ASPM_POLICY = "apst_latency_us", "aspm_policy"
 L0S, L1 = "l0s_aspm", "l1_aspm"
 L1_1, L1_2 = ("l1_1_aspm", "l1_1_pcipm"), ("l1_2_aspm", "l1_2_pcipm")
-ASPM = ASPM_POLICY, L0S, L1, *L1_1, *L1_2
+LINK_STATES = L0S, L1, *L1_1, *L1_2
+ASPM = ASPM_POLICY, *LINK_STATES
 """In the order of writing: the policy resets every link, and L1 its substates."""
 POWER_SAVING = LINK_POLICY, APST_LATENCY, *ASPM
 
@@ -64,6 +65,11 @@ class Settings:
             problem = f"{self._files[name]} refused {value}: {error.strerror}."
             if error.errno in (errno.EACCES, errno.EROFS):
                 raise Refused(f"{problem} Run as root.") from None
+            if error.errno == errno.EOPNOTSUPP and name == LINK_POLICY:
+                raise Unsupported(
+                    f"{problem} Linux lists this drive or port as unfit for link power management, "
+                    "or was started with `libata.force=nolpm`. See `dmesg`."
+                ) from None
             if error.errno in (errno.EPERM, errno.EOPNOTSUPP):
                 raise Unsupported(f"{problem} The firmware keeps it from Linux.") from None
             raise InstrumentError(f"{problem} Check what the drive supports.") from None

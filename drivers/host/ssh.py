@@ -26,6 +26,7 @@ _SENT_MODULES = (
     "drivers.processes",
     "drivers.host.agent",
     "drivers.host.machine",
+    "drivers.host.nvme_job",
     "drivers.workload.builtin_job",
     "drivers.workload.counter_job",
     "drivers.workload.ports",

@@ -71,7 +71,7 @@ class HostServer:
         if _matches(self._options.refused_commands, line):
             outcome = 0.0, int(command[0] != "hdparm"), "SG_IO: bad/missing sense data\n"
         elif _matches(self._options.ignored_commands, line):
-            outcome = 0.0, 0, ""
+            outcome = 0.0, 0, '{"status": 0, "data": ""}' * ("nvme_job" in command[0])
         else:
             outcome = self._kernel.run(command)
         name = str(next(self._numbers))

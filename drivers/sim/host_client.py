@@ -31,6 +31,9 @@ class SimulatedHost:
     def list_folder(self, path: str) -> list[str]:
         return list(self._call("list", path))
 
+    def python_command(self, module: str) -> list[str]:
+        return [module]
+
     def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
         return str(self._call("start", command))
 

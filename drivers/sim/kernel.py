@@ -12,6 +12,12 @@ Outcome = tuple[float, int, str]
 """A tool's seconds, exit status and output."""
 
 _SCHEDULERS = "mq-deadline", "none"
+_VERSIONS = {
+    "nvme": "nvme version 2.3 (git 2.3)",
+    "hdparm": "hdparm v9.65",
+    "smartctl": "smartctl 7.3 2022-02-28 r5338",
+    "blkdiscard": "blkdiscard from util-linux 2.38.1",
+}
 _TRIM_S, _ERASE_S = 0.1, 0.5
 
 
@@ -39,7 +45,6 @@ class Kernel(abc.ABC):
             return {}
         return self.own_files() | {
             f"{self.block}/size": self.drive.profile.capacity_bytes // 512,
-            f"{self.block}/device/model": self.drive.profile.model,
             f"{self.block}/queue/discard_max_bytes": 2**31,
             f"{self.block}/queue/scheduler": bracketed(_SCHEDULERS, self._scheduler),
         }
@@ -58,6 +63,8 @@ class Kernel(abc.ABC):
             self.set(path.rsplit("/", 1)[1], text)
 
     def run(self, command: list[str]) -> Outcome:
+        if command[1] in ("--version", "-V"):
+            return 0, 0, _VERSIONS[command[0]]
         is_named = {f"/dev/{self.name}", f"/dev/{self.name.removesuffix('n1')}"} & {*command}
         if not (is_named and self._attached and self.drive.powered):
             return 0, 1, "No such device\n"

@@ -18,6 +18,7 @@ _ASPM_POLICIES = {
     "powersupersave": _SUBSTATES | {"l1_aspm"},
 }
 _KELVIN = 273
+_FORMAT = 0x80
 
 
 class NvmeKernel(Kernel):
@@ -32,14 +33,20 @@ class NvmeKernel(Kernel):
         by_timer = {s.after_s: s for s in drive.profile.sleep if "apst" in s.needs}
         self._resting = [by_timer[after_s] for after_s in sorted(by_timer)]
         self._aspm_policy = "default"
+        self._flbas, self._dps = 0, 0
         self.started()
+        self._policies = _ASPM_POLICIES
+        self._allow()
 
     def started(self) -> None:
+        # Linux turned ASPM off as the drive left, and now takes that for the firmware's wish.
+        self._policies = _ASPM_POLICIES | {"default": frozenset()}
         self._latency_us, self._disabled = "100000", frozenset[str]()
         self._allow()
 
     def own_files(self) -> dict[str, object]:
         files: dict[str, object] = {
+            f"{self.block}/device/model": self.drive.profile.model,
             f"{self.block}/device/firmware_rev": "SIM1",
             f"{self.block}/device/serial": "SIMNVME0001",
             f"{self.block}/stat": " ".join(["0"] * 17),
@@ -68,12 +75,12 @@ class NvmeKernel(Kernel):
         self._allow()
 
     def run_own(self, command: list[str]) -> Outcome:
+        if command[0] == "drivers.host.nvme_job":
+            return self._admin_command(*(int(word, 0) for word in command[2:]))
         options = dict(word[2:].partition("=")[::2] for word in command if word.startswith("--"))
         drive, verb = self.drive, (command[1], options.get("feature-id"))
         if command[1] in ("id-ctrl", "smart-log"):
             return 0, 0, json.dumps(self._identity() if command[1] == "id-ctrl" else self._smart())
-        if command[1] == "format":
-            return self.clear()
         if verb == ("get-feature", "2"):
             return (
                 0,
@@ -87,8 +94,18 @@ class NvmeKernel(Kernel):
             return 0, 0, self._apst_table()
         return 0, 1, "NVMe status: Invalid Field in Command(0x4002)\n"
 
+    def _admin_command(self, opcode: int, cdw10: int, data_bytes: int, timeout_ms: int) -> Outcome:
+        data, duration_s = bytearray(data_bytes), 0.0
+        if opcode == _FORMAT:
+            self._flbas, self._dps = cdw10 & 0x1F | (cdw10 >> 12 & 3) << 5, cdw10 >> 5 & 0xF
+            duration_s = self.clear()[0] if cdw10 >> 9 & 7 else 0
+        else:
+            data[26], data[29] = self._flbas, self._dps
+            data[128:384] = bytes([0, 0, 9, 0, *[8, 0, 12, 0] * 63])  # 512 + 0 bytes, or 4096 + 8
+        return duration_s, 0, json.dumps({"status": 0, "data": data.hex()})
+
     def _is_on(self, link: str) -> bool:
-        return link in _ASPM_POLICIES[self._aspm_policy] - self._disabled
+        return link in self._policies[self._aspm_policy] - self._disabled
 
     def _allow(self) -> None:
         is_allowed = {

@@ -29,12 +29,14 @@ class SataKernel(Kernel):
 
     def own_files(self) -> dict[str, object]:
         return {
+            f"{self.block}/device/model": self.drive.profile.model[:16],
             f"{self.block}/device/rev": "SIM1",
+            f"{self.block}/device/vpd_pg89": self._ata_information(),
             f"{self.block}/device/vpd_pg80": "\0\x80\0\x14SIMSATA0001".ljust(23),
             f"{self.block}/device/iorequest_cnt": hex(self.drive.requests),
             "/sys/class/ata_link/link1/sata_spd": "6.0 Gbps",
             f"{_PORT}/link_power_management_policy": self._policy,
-            f"{_PORT}/ahci_host_cap2": "3c" if self.is_laptop else "4",
+            f"{_PORT}/ahci_host_cap2": "3c",  # but only a laptop's port has the DevSleep signal
         }
 
     def set(self, name: str, text: str) -> None:
@@ -58,8 +60,14 @@ class SataKernel(Kernel):
         self._password = password if action in ("set-pass", "unlock") else None
         return self.clear() if action.startswith("erase") else (0, 0, "")
 
+    def _ata_information(self) -> str:
+        """IDENTIFY starts at byte 60, and each of its words holds two letters, the second first."""
+        text = f"{'':46}{'SIM1':8}{self.drive.profile.model:40.40}".ljust(512)
+        return "\0" * 60 + "".join(text[at ^ 1] for at in range(len(text)))
+
     def _identity(self) -> str:
         savings = self.drive.profile.savings
+        sleeps = self.is_laptop and "devsleep" in _SAVINGS[self._policy]
         states = {
             "enabled": self._password is not None,
             "locked": self._locked,
@@ -68,10 +76,16 @@ class SataKernel(Kernel):
         lines = [
             *(
                 "ATA device, with non-removable media",
+                f"\tModel Number:       {self.drive.profile.model:40}",
+                "\tFirmware Revision:  SIM1    ",
                 "Commands/features:",
                 "\tEnabled\tSupported:",
             ),
-            *(f"\t   *\t{line}" for saving, line in _FEATURES.items() if saving in savings),
+            *(
+                f"\t   {'*' if saving != 'devsleep' or sleeps else ' '}\t{line}"
+                for saving, line in _FEATURES.items()
+                if saving in savings
+            ),
             *("Security: ", "\t\tsupported"),
             *(f"\t{'' if is_so else 'not'}\t{word}" for word, is_so in states.items()),
             "\t\tsupported: enhanced erase",

@@ -17,8 +17,7 @@ from rig.models.actions import Workload
 from rig.models.fio_group import FioGroup
 from rig.models.run import EngineInfo
 from rig.protocols import Checkpoint, IoResult, IoTarget
-
-_OLDEST = (3, 30)  # the first that logs on CLOCK_MONOTONIC
+from rig.tool_versions import shortcoming, version_in
 
 
 class FioEngine:
@@ -90,8 +89,8 @@ class FioEngine:
     def _check_has(self, io_engine: str, other_fix: str) -> None:
         if self.version is None:
             problem = "fio was not found. Install it, or set RIG_FIO to its path"
-        elif self._version_numbers < _OLDEST:
-            problem = f"fio {self.version} cannot time its I/O for us. Install 3.33+"
+        elif too_old := shortcoming("fio", self._version_numbers):
+            problem = too_old.rstrip(".")
         elif io_engine not in self._io_engines:
             problem = f"This fio was built without `{io_engine}`. Install one that has it"
         else:
@@ -128,8 +127,7 @@ class FioEngine:
 
     @property
     def _version_numbers(self) -> tuple[int, int]:
-        major, minor, *_ = re.findall(r"\d+", self.version or "0.0")
-        return int(major), int(minor)
+        return version_in(self.version or "") or (0, 0)
 
     @functools.cached_property
     def _io_engines(self) -> list[str]:

@@ -96,7 +96,8 @@ def against_baseline(
 def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
     if baseline.simulated != run.simulated:
         return ["Only one of the run and its baseline is simulated."]
-    ours, theirs = (it.drive and (it.drive.model or it.drive.kind) for it in (run, baseline))
+    drive = run.drive.named_like(baseline.drive) if run.drive and baseline.drive else run.drive
+    ours, theirs = (it and (it.model or it.kind) for it in (drive, baseline.drive))
     found = [f"The baseline is of another model of drive: {theirs}, not {ours}."]
     return _unaccepted(found, accepted) if ours != theirs else []
 

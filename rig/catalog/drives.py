@@ -125,12 +125,26 @@ def _join(
     known = database.execute(
         "SELECT id FROM drives WHERE identity = ? OR id = ?", [identity, like and like.id]
     ).fetchone()
+    known = known or (drive and _by_short_model(database, drive))
     label = like or DriveLabel(
         name=one_line((drive and drive.model) or run_name),
         capacity_bytes=drive.capacity_bytes or None if drive and drive.kind != "file" else None,
     )
     drive_id = known[0] if known else _insert(database, label, identity).id
     database.execute("INSERT INTO drive_runs VALUES (?, ?)", [run_id, drive_id])
+
+
+def _by_short_model(database: sqlite3.Connection, drive: DriveIdentity) -> tuple[str] | None:
+    """Of one SATA drive's runs, some may have its whole model and others only the start."""
+    for drive_id, model in database.execute(
+        "SELECT id, json_extract(identity, '$[0]') FROM drives "
+        "WHERE json_extract(identity, '$[1]') = ?",
+        [drive.serial],
+    ):
+        stored = drive.model_copy(update={"model": model})
+        if model == drive.cut_short().model or drive.model == stored.cut_short().model:
+            return (drive_id,)
+    return None
 
 
 def _insert(database: sqlite3.Connection, label: DriveLabel, identity: str | None) -> DriveLabel:

@@ -1,6 +1,6 @@
 """What a run records about the drive: what it is, what it can do, and how it fared."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -76,6 +76,18 @@ class DriveIdentity(Model):
     sata: SataFeatures | None = Field(None, description="Null unless hdparm could tell.")
     simulated: bool = False
 
+    def cut_short(self) -> Self:
+        """As SCSI names a SATA drive, which is all that some runs have stored of it."""
+        model, firmware = self.model or "", self.firmware or ""
+        names = {"model": model[:16].strip(), "firmware": firmware[4:8].strip() or firmware[:4]}
+        return self.model_copy(update={key: text or None for key, text in names.items()})
+
+    def named_like(self, other: "DriveIdentity") -> Self:
+        """Cut short if `other` is this very drive, and has only the short form of its model."""
+        short = self.cut_short()
+        is_same = self.kind != "nvme" and (short.serial, short.model) == (other.serial, other.model)
+        return short if is_same and other == other.cut_short() else self
+
 
 class Smart(Model):
     """One reading. Null where the drive does not say."""
@@ -99,6 +111,7 @@ class Health(Model):
     before: Smart
     after: Smart
     temperatures: list[Temperature] = Field([], description="Read while I/O ran.")
+    polled_every_s: float | None = Field(None, description="Null if SMART was not read meanwhile.")
     throttled: bool | None = Field(description="Null if the drive has no way to say.")
 
     @property

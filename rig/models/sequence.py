@@ -125,12 +125,12 @@ class SequenceFields(InputModel):
     )
     calibrate_sync: Flag = Field(False, description="First bound the meter's delay with reads.")
     smart: Flag = Field(True, description="Read it before and after each step.")
-    temperature_every_s: Seconds = Field(
-        10,
+    temperature_every_s: Seconds | None = Field(
+        None,
         alias="temperature_every",
         ge=0,
         le=MAX_DURATION_S,
-        description="Under load; 0 is never.",
+        description="Under load; 0 is never. Default: 10 s, but on SATA only for a `temperature` limit.",
     )
     reconnects: Count = Field(0, ge=0, le=100, description="How often to go on after a lost meter.")
     reconnect_limit_s: Seconds = Field(

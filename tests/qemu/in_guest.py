@@ -1,6 +1,7 @@
 """Checks that destroy drives. test_real_kernel.py runs them, only in its virtual machine."""
 
 import hashlib
+import json
 import os
 import struct
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from drivers.drive import nvme_format
 from drivers.drive.block import BlockDrive
 from drivers.host.computer import Computer
 from drivers.host.machine import Machine
@@ -16,6 +18,7 @@ from drivers.workload.fio import FioEngine
 from drivers.workload.probe import DirectProber
 from rig.errors import InstrumentError, Refused, Unsupported
 from rig.models.actions import Workload
+from rig.tool_versions import shortcoming
 
 _NVME_SERIAL = Path("/sys/class/nvme/nvme0/serial")
 if not (os.environ.get("RIG_TEST_GUEST") and _NVME_SERIAL.read_text().strip() == "TESTNVME"):
@@ -67,6 +70,11 @@ def test_identities_come_from_the_kernel():
     assert (nvme.link.speed, nvme.link.width) == ("2.5 GT/s", 1)
     disk = surveyed(sata(), "TESTSATA1")
     assert (disk.identity().kind, disk.identity().model) == ("sata", "QEMU HARDDISK")
+    for named in (drive(sata(2), "TESTSATA2"), surveyed(sata(2), "TESTSATA2")):
+        found, folder = named.identity(), Path(f"/sys/block/{sata(2)[5:]}/device")
+        assert (found.model, found.firmware) == ("Samsung SSD 860 EVO 1TB", "RVT04B6Q")
+        short = [(folder / name).read_text().strip() for name in ("model", "rev")]
+        assert [found.cut_short().model, found.cut_short().firmware] == short
     assert "runs at 1.5 Gbps, below 6.0 Gbps" in disk.warnings(Path("/run"))[0]
 
 
@@ -177,6 +185,8 @@ def test_the_real_tools_give_features_and_smart():
     assert (smart.healthy, smart.temperature_c, smart.hot) == (True, 50, False)
     assert not any(disk.identity().sata.model_dump().values())
     assert disk.control.smart().healthy
+    versions = nvme.control.tool_versions() | disk.control.tool_versions()
+    assert [shortcoming(*tool) for tool in versions.items()] == [None] * 4
     assert "12 Power_Cycle_Count" in disk.control.smart().counters
 
 
@@ -235,6 +245,22 @@ def test_an_erase_or_a_trim_clears_only_the_claimed_namespace(action):
     assert disk.identity().sector_bytes == 4096
 
 
+def test_an_erase_keeps_the_sector_size_and_the_protection_information():
+    def stated():
+        found = json.loads(sh("nvme id-ns /dev/nvme0n3 --output-format=json"))
+        return found["flbas"], found["dps"]
+
+    prober, disk, before = DirectProber(Computer()), surveyed("/dev/nvme0n3", "TESTNVME"), stated()
+    assert before[0] != 0 and before[1] == 9
+    with disk.claimed(writes=True) as target:
+        assert prober.marks(target, 1, True, go_on) == 16
+        with pytest.raises(InstrumentError, match="refused with NVMe status"):
+            nvme_format._send(Machine(), str(target.path), "It", [0x80, 0x20F, 0], 9, go_on)
+        disk.control.erase(target, "data", print, go_on)
+        assert prober.marks(target, 1, False, go_on) == 0
+    assert stated() == before
+
+
 def test_an_erase_that_hdparm_calls_done_is_seen_to_have_failed():
     disk, log = surveyed(sata(), "TESTSATA1"), []
     with disk.claimed(writes=True) as target, pytest.raises(InstrumentError, match="not erased"):
@@ -267,3 +293,21 @@ def test_a_pcie_drive_needs_consent_and_is_found_again_by_a_later_process():
     later = drive("/dev/nvme0n2", "TESTNVME", power_cycle=True)
     later.attach()
     assert later.io_target(writes=True).sector_bytes == 4096
+
+
+def test_aspm_comes_back_after_a_rescan_and_other_links_stay_as_they_are():
+    def ours():
+        return next(Path("/sys/class/nvme").glob("*/device/link/l0s_aspm"))
+
+    policy = Path("/sys/module/pcie_aspm/parameters/policy")
+    links = Path("/sys/bus/pci/devices").glob("*/link/l0s_aspm")
+    (other,) = (link for link in links if link.resolve() != ours().resolve())
+    policy.write_text("powersave")
+    ours().write_text("1")
+    disk = drive(next(Path("/dev").glob("nvme*n1")), "TESTNVME", power_cycle=True)
+    disk.detach()
+    policy.write_text("default")  # this firmware's is off, as Linux takes any to be after a rescan
+    assert other.read_text() == "0\n"
+    disk.attach()
+    assert (ours().read_text(), other.read_text()) == ("1\n", "0\n")
+    assert not any("idles higher" in warning for warning in disk.warnings(Path("/run")))

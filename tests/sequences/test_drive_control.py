@@ -10,7 +10,7 @@ from drivers.workload.ports import NbdPort
 from rig.errors import BadInput, Refused
 from rig.models.power import PowerChange
 from tests.support.command import wait_for
-from tests.support.runs import beyond_edges, changed_profile, ended, io_step, start
+from tests.support.runs import beyond_edges, changed_profile, ended, idle_step, io_step, start
 
 pytestmark = pytest.mark.drives
 
@@ -97,7 +97,7 @@ def test_a_frozen_drive_is_found_before_the_run_and_cycled_only_with_consent(ben
         ({"refused_commands": "hdparm .*--security-erase.*"}, "did not erase itself"),
         ({"refused_commands": "hdparm .*--security-set-pass.*"}, "refused the erase password"),
         (
-            {"profile": "client-nvme", "ignored_commands": "nvme format.*"},
+            {"profile": "client-nvme", "ignored_commands": ".*nvme_job [^ ]+ 0x80 .*"},
             "16 test blocks survived",
         ),
     ],
@@ -161,3 +161,34 @@ def test_calibration_that_sees_no_read_says_so(bench, loop):
     run = ended(service, start(service, io_step(), calibrate_sync=True))
     assert run.capture.calibration is None
     assert any("not calibrated" in warning for warning in run.warnings)
+
+
+def test_a_sata_drive_is_polled_under_load_only_on_request(bench, monkeypatch):
+    monkeypatch.setattr("sequences.smart_log._USUAL_EVERY_S", 0.2)
+    service, simulator = bench()
+    (plain,) = ended(service, start(service, io_step())).segments
+    assert plain.health.polled_every_s is None
+    assert sum("smartctl" in command for command in drive_commands(simulator)) == 2
+    limited = io_step() | {"limits": {"temperature": {"max": "70C"}}}
+    (polled,) = ended(service, start(service, limited)).segments
+    assert polled.health.temperatures and polled.health.polled_every_s == 0.2
+    assert any("tail latency" in warning for warning in polled.harmless)
+
+
+def test_a_pcie_link_saves_power_again_after_a_power_cycle(bench):
+    service, _ = bench(profile="client-nvme")
+    idle = idle_step(settle="2.5s")
+    run = ended(service, start(service, idle, {"power_up": {"off": "500ms"}}, idle))
+    before, _, after = run.segments
+    assert (before.settings["l1_aspm"], before.settings["l1_2_aspm"]) == ("1", "0")
+    assert after.settings | {"aspm_policy": "default"} == before.settings
+    assert after.power.mean_w == pytest.approx(before.power.mean_w, rel=0.1)
+
+
+def test_a_controller_with_devsleep_may_have_a_port_without(bench):
+    service, _ = bench(profile="client-m2-sata", host="desktop")
+    run = ended(service, start(service, idle_step(condition="devsleep")))
+    assert (run.segments, [it.reason[:29] for it in run.unsupported]) == (
+        [],
+        ["The SATA port has no DevSleep"],
+    )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.command import command_line, descendants, wait_for
 from tests.support.meters import connect_to
 from tests.support.runs import idle_step
 
@@ -17,8 +18,10 @@ def killed(rig, simulate):
     process = rig.start("run", rig.write("s.yaml", {"steps": steps}), "--bench", bench)
     while "held" not in (line := process.stderr.readline()):
         assert line
+    children = descendants(process.pid)
     process.kill()
     process.wait()
+    wait_for(lambda: not any(map(command_line, children)))
     return bench, lambda: connect_to(simulator)
 
 

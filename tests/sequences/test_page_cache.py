@@ -29,8 +29,7 @@ def test_a_command_is_measured_until_its_writes_are_on_the_drive(rig, simulate, 
     target, folder, image = mounted
     bench = rig.write("b.yaml", simulate().bench_file() | {"targets": {"t": target}})
     (source := rig.folder / "source").write_bytes(WRITTEN)
-    run = rig.json("run", "--bench", bench, "--", "cp", source, folder)
-    assert run["state"] == "finished"
+    rig("run", "--bench", bench, "--", "cp", source, folder)
     assert image.read_bytes().count(WRITTEN[:4096]) >= len(WRITTEN) // 4096
 
 

@@ -16,7 +16,7 @@ mkdir /proc /sys /host
 mount -t proc proc /proc; mount -t sysfs sysfs /sys; mount -t devtmpfs dev /dev
 depmod
 for module in {modules}; do modprobe $module; done
-until [ -b /dev/nvme0n2 ] && [ -b /dev/sdb ]; do sleep 0.2; done
+until [ -b /dev/nvme0n2 ] && [ -b /dev/nvme0n3 ] && [ -b /dev/sdb ]; do sleep 0.2; done
 mount -t 9p -o trans=virtio,version=9p2000.L,ro,cache=loose,msize=512000 host /host
 for folder in proc sys dev; do mount --bind /$folder /host/$folder; done
 mount -t tmpfs run /host/run
@@ -69,8 +69,10 @@ def run_in_vm(kernel: Path, folder: Path, command: list[str], deadline_s: float)
     drives = {
         "n1": "nvme-ns,bus=controller,nsid=1",
         "n2": "nvme-ns,bus=controller,nsid=2,logical_block_size=4096,physical_block_size=4096",
+        "n3": "nvme-ns,bus=controller,nsid=3,logical_block_size=4096,physical_block_size=4096,"
+        "ms=8,pi=1,pil=1",
         "s1": "ide-hd,bus=ide.0,serial=TESTSATA1,rotation_rate=1",
-        "s2": "ide-hd,bus=ide.1,serial=TESTSATA2,rotation_rate=1",
+        "s2": "ide-hd,bus=ide.1,serial=TESTSATA2,model=Samsung SSD 860 EVO 1TB,ver=RVT04B6Q,rotation_rate=1",
     }
     arguments = [
         *("qemu-system-x86_64", "-M", "q35", "-accel", "tcg", "-cpu", "max", "-m", "2048"),
@@ -81,6 +83,7 @@ def run_in_vm(kernel: Path, folder: Path, command: list[str], deadline_s: float)
         *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
         *("-device", "pcie-root-port,id=slot1,chassis=1"),
         *("-device", "nvme,id=controller,bus=slot1,serial=TESTNVME"),
+        *("-device", "pcie-root-port,id=slot2,chassis=2", "-device", "virtio-rng-pci,bus=slot2"),
     ]
     for name, device in drives.items():
         with (folder / name).open("wb") as image:
