@@ -11,7 +11,6 @@ from rig.models.meters import LogicConfig, MeterConfig
 from rig.protocols import MeteredSupply
 
 _WATCHED_BLOCK_S = 0.02  # shorter, so that a limit trips sooner
-_SIGROK_RATE_HZ = 1000
 
 
 def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> MeteredSupply:
@@ -23,13 +22,14 @@ def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> Me
         from drivers.sigrok.meter import SigrokMeter
         from drivers.sigrok.program import Device
 
-        device = Device(meter.url, meter.rate_hz or _SIGROK_RATE_HZ, meter.options)
+        device = Device(meter.url, meter.rate_hz, meter.options)
         return SigrokMeter(device, bench.rails)
     if meter.scheme == "visa":
+        from drivers.visa.protection import wanted_trips
         from drivers.visa.supply import ScpiSupply
 
         channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
-        return ScpiSupply(meter, channels, block_s or BLOCK_S, transcript)
+        return ScpiSupply(meter, channels, wanted_trips(bench), block_s or BLOCK_S, transcript)
     if meter.scheme == "quarch+serial":
         from drivers.quarch.serial_port import PolledModule, SerialLink
 

@@ -16,6 +16,7 @@ SILENCE_DEADLINE_S = 3.0
 
 Arrivals = list[tuple[int, int]]
 
+_PAST_ROUNDING = 1.000001
 _OVERLOAD, _NO_VALUE = 9.9e37, 9.91e37  # SCPI's stand-ins for infinity and NaN
 
 
@@ -37,10 +38,17 @@ def unbroken_blocks(
 def reading_blocks(
     channels: list[Channel], first_index: int, readings: NDArray[np.floating], arrivals: Arrivals
 ) -> Iterator[Block]:
-    """One column of readings for each channel. A row with a value missing becomes a gap."""
+    """One column of readings for each channel. A row with a value missing becomes a gap.
+
+    So does an overload, unless the channel has a known range: it is then stored as the top of that.
+    """
     sizes = np.abs(readings)
-    valid = (sizes < _OVERLOAD / 2).all(axis=1)
     overloaded = np.isinf(sizes) | ((sizes > _OVERLOAD / 2) & (sizes < (_OVERLOAD + _NO_VALUE) / 2))
+    if overloaded.any():
+        tops = np.array([channel.full_scale or np.nan for channel in channels])
+        readings = np.where(overloaded, np.copysign(tops * _PAST_ROUNDING, readings), readings)
+        overloaded &= np.isnan(tops)
+    valid = (np.abs(readings) < _OVERLOAD / 2).all(axis=1)
     samples = np.empty(valid.sum(), sample_dtype(channels))
     for channel, column in zip(channels, readings.T, strict=True):
         samples[channel.column] = column[valid]

@@ -6,6 +6,6 @@ meter:
 rails:
   12V: {channel: 1}
   5V: {channel: 2}
-limits: {power: 30W}  # set the supply's own current limits too: they are far faster
+limits: {power: 30W}  # this also arms the supply's own protection, where its profile has one
 targets:
   drive: {file: /mnt/dut/powerrig.bin, size: 8GiB}

@@ -2,11 +2,11 @@
 version: 1
 name: shunt bench
 meter:
-  url: sigrok://hantek-6xxx  # `sigrok-cli --scan` names yours
+  url: sigrok://fx2lafw  # one with an analog input. `sigrok-cli --scan` names yours
   rate: 100kHz
 rails:
   5V:
-    current: {channel: CH1, shunt: 20mohm, scale: 0.02}  # behind an amplifier with a gain of 50
-    voltage: {channel: CH2}
+    current: {channel: A0, shunt: 20mohm, scale: 0.01, range: 9.9}  # behind a gain of 100
+    # voltage: {channel: A1}  # if it has a second input
 targets:
   drive: {file: /mnt/dut/powerrig.bin, size: 8GiB}

@@ -6,6 +6,7 @@ import numpy as np
 
 from rig.errors import InstrumentError
 from rig.models.rails import Limits
+from rig.models.run import Channel
 from rig.protocols import Block, Floats
 from rig.trace.manifest import Manifest
 from rig.trace.watts import calibrated, total_watts
@@ -27,7 +28,7 @@ class LimitWatch:
     def breach(self, block: Block) -> str | None:
         """What went over its limit in this block, if anything did."""
         period_s, length = self._manifest.period_s, self._length
-        if block.overloads:
+        if block.overloads or any(_is_at_top(it, block) for it in self._manifest.channels):
             at_s = block.first_index * period_s
             return f"The meter was out of its range near {at_s:.3f} s, which may hide a breach"
         for name, values, limit, unit in self._watched(block):
@@ -51,3 +52,8 @@ class LimitWatch:
             yield f"The {rail} current", amps, limit_a, "A"
         if self._limits.power_w:
             yield "The power", total_watts(self._manifest, block.samples), self._limits.power_w, "W"
+
+
+def _is_at_top(channel: Channel, block: Block) -> bool:
+    raw = block.samples[channel.column]
+    return len(raw) > 0 and channel.is_overloaded(raw.min(), raw.max())

@@ -95,6 +95,8 @@ def run_power_up(
         )
     sync = Sync(method="from the voltage's rise, through the clock map", uncertainty_s=doubt_s)
     segment = step_segment(execution, step, trace, (found[0], stop), sync)
+    if segment.power.overloaded:
+        return segment  # with its warning, as an inrush that was cut off is no figure
     rails = {name: rail for name, rail in segment.power.rails.items() if rail.used}
     segment.power_up = PowerUpFigures(
         inrush_w=segment.power.peak_w["sample"],

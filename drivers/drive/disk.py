@@ -140,7 +140,7 @@ class Disk:
         return port[1] if port else None
 
     def _ata_text(self, where: slice) -> str:
-        """From the kernel's copy of IDENTIFY. Its `model` and `rev` are cut to fit SCSI's fields."""
+        """From the kernel's copy of IDENTIFY. `model` and `rev` are cut to SCSI's lengths."""
         text = (self.host.read_text(f"{self.folder}/device/vpd_pg89") or "")[where]
         return "".join(b + a for a, b in zip(text[::2], text[1::2], strict=False)).strip("\0 ")
 

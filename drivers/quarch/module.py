@@ -1,5 +1,6 @@
 """A streaming module as a `Meter`, whether reached over TCP or through QIS."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -7,6 +8,8 @@ from drivers.quarch.link import Layout, Stream, StreamingLink
 from drivers.quarch.supply import QuarchSupply
 from rig.models.rails import LOW_RAILS
 from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
+
+_RANGE_A, _OLD_XLC_RANGE_A = 13, 7.5  # from the vendor's device files
 
 
 class QuarchModule(QuarchSupply):
@@ -31,6 +34,12 @@ class QuarchModule(QuarchSupply):
         self._try("conf stream enable on")
         layout, command_ns = stream.open(outputs.mode if outputs.mode in LOW_RAILS else None)
         self._stream = stream
+        if "voltage" in outputs.abilities:  # a PAM's range is its fixture's, as its header says
+            top_a = _RANGE_A if "mode" in outputs.abilities else _OLD_XLC_RANGE_A
+            for channel in (it for it in layout.channels if it.type == "current"):
+                channel.full_scale = min(
+                    channel.full_scale or math.inf, round(top_a / channel.scale)
+                )
         return StreamInfo(
             period_s=layout.period_s,
             channels=layout.channels,

@@ -43,6 +43,7 @@ def parse_header(frame: bytes, low_rail: str | None) -> tuple[Layout, list[int],
             raise ProtocolError(f"a channel {rail!r} of {width} bits in the unit {unit!r}")
         dtype = "<i2" if width <= 16 else "<i4"
         channels.append(rail_channel(rail, kind[0], dtype, kind[1]) if kind else line_channel(rail))
+        channels[-1].full_scale = 2 ** (width - 1) - 1 if kind and width > 1 else None
         widths.append(width)
     distinct = len({channel.name for channel in channels}) == len(channels)
     timed = rate and exponent < 10 and code < 16

@@ -148,7 +148,9 @@ def _channel(entry: ElementTree.Element, low_rail: str | None, is_unsigned: bool
         return None
     # An XLC's low rail is labelled 5V even when its mode is unknown.
     rail = true_rail(name, low_rail or ("low" if is_unsigned else None))
-    return rail_channel(rail, unit[0], "<i4", unit[1], clips_at_zero=is_unsigned)
+    channel = rail_channel(rail, unit[0], "<i4", unit[1], clips_at_zero=is_unsigned)
+    channel.full_scale = float(entry.findtext("maxTValue") or 0) or None
+    return channel
 
 
 def _has_current(group: _Group) -> bool:

@@ -56,9 +56,11 @@ class AnalogDecoder:
 
     def take(self) -> Records:
         end = self._text.rfind(b"\n") + 1
-        if end:
-            self._parse(bytes(self._text[:end]))
-            del self._text[:end]
+        text = bytes(self._text[:end])
+        del self._text[:end]
+        # Any time that passes between frames shows as a slip of the clock.
+        if text := text.replace(b"FRAME-BEGIN\n", b"").replace(b"FRAME-END\n", b""):
+            self._parse(text)
         count = min(map(len, self._waiting.values()))
         samples = np.empty(count, sample_dtype(self.channels))
         for column, volts in self._assumed_v.items():
@@ -82,7 +84,7 @@ class AnalogDecoder:
         return None
 
     def _add(self, channel: Channel, probe: VoltageProbe) -> None:
-        self.channels.append(channel)
+        self.channels.append(channel.model_copy(update={"full_scale": probe.range}))
         self._probes[channel.column] = probe
 
     def _assume_voltage(self, rail: str, volts: float) -> None:

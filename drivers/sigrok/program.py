@@ -13,6 +13,7 @@ from rig.errors import BadInput, InstrumentError
 from rig.models.meters import URL_FORMS
 
 _ASK_DEADLINE_S = 15  # it may have to load firmware first
+_USUAL_RATES_HZ = [1000, 20_000, 500]  # an fx2lafw starts at the second, an ACME ends at the third
 _EXIT_S = 3
 _POLL_S = 0.002
 _CHATTER = re.compile(r"cli: Received|sr: session: |Press any key|g_atomic_ref_count")
@@ -26,13 +27,13 @@ def driver_spec(url: str) -> str:
 
 
 class Device:
-    def __init__(self, url: str, rate_hz: float, options: dict[str, str]) -> None:
+    def __init__(self, url: str, rate_hz: float | None, options: dict[str, str]) -> None:
         self.url = url
-        self._spec = driver_spec(url)
-        if rate_hz % 1:
+        self._spec, self._options = driver_spec(url), options
+        if rate_hz and rate_hz % 1:
             raise BadInput(f"sigrok takes a whole number of hertz, not {rate_hz:g}. Change `rate`.")
-        settings = options | {"samplerate": str(int(rate_hz))}
-        self._settings = ["-c", ":".join(f"{key}={value}" for key, value in settings.items())]
+        self._rates_hz = [int(rate_hz)] if rate_hz else _USUAL_RATES_HZ
+        self._settings: list[str] = []
 
     @property
     def is_demo(self) -> bool:
@@ -43,20 +44,23 @@ class Device:
         output = self._ask("--show")
         found = re.findall(r"^\S+ - (.*) with \d+ channels?: (.*)$", output, re.MULTILINE)
         if len(found) != 1:
-            raise self.error("--show", output, "If there are several, add :conn=BUS.ADDRESS")
+            raise self.error(
+                "--show", output, "Check its cable and, if there are several, add :conn=BUS.ADDRESS"
+            )
         return found[0][0], found[0][1].split()
 
     def version(self) -> str:
         return self._ask("--version").partition("\n")[0]
 
     def rate_hz(self) -> int:
-        """As the device really takes it."""
-        output = self._ask(*self._settings, "--get", "samplerate")
-        if not re.fullmatch(r"[1-9]\d*", output.strip()):
-            raise self.error(
-                "--get samplerate", output, "Choose a `rate` and `options` that it has"
-            )
-        return int(output)
+        """Settles the rate for `acquire`, and returns it as the device really takes it."""
+        for rate_hz in self._rates_hz:
+            settings = self._options | {"samplerate": str(rate_hz)}
+            self._settings = ["-c", ":".join(f"{key}={value}" for key, value in settings.items())]
+            output = self._ask(*self._settings, "--get", "samplerate")
+            if re.fullmatch(r"[1-9]\d*", output.strip()):
+                return int(output)
+        raise self.error("--get samplerate", output, "Choose a `rate` and `options` that it has")
 
     def acquire(self, channels: list[str], output_format: str) -> "Acquisition":
         arguments = [*self._settings, "-C", ",".join(channels), "--continuous", "-O", output_format]
@@ -67,7 +71,7 @@ class Device:
         return InstrumentError(
             f"The instrument at {self.url} failed `sigrok-cli {option}`: "
             f"{' '.join(lines[:3]).rstrip('.')[:200] or 'it gave no reason'}. "
-            f"{fix + '. ' if fix else ''}Check its cable, and that no other program holds it."
+            f"{fix or 'Check its cable, and that no other program holds it'}."
         )
 
     def _ask(self, *arguments: str) -> str:

@@ -15,6 +15,8 @@ from rig.protocols import Block
 
 _START_DEADLINE_S = 15
 _WAIT_S = 0.02
+_MUST_STREAM = "Check its cable, and that its driver can sample continuously, as few scopes can"
+_KNOWN_OUTPUT = "Use sigrok-cli 0.7.2, and channels that read volts or amps"
 
 
 class SigrokStream:
@@ -36,7 +38,7 @@ class SigrokStream:
         try:
             while not self._taken:
                 if self.acquisition.ended or time.monotonic() > deadline:
-                    raise self._error("it gave no samples")
+                    raise self._error("it gave no samples", _MUST_STREAM)
                 if self._read():
                     self._first += self._decoded()
         except BaseException:
@@ -81,7 +83,9 @@ class SigrokStream:
         except BadInput:
             raise
         except ValueError as error:  # Arrow's errors too
-            raise self._error(f"its output cannot be read ({str(error)[:100]})") from None
+            raise self._error(
+                f"its output cannot be read ({str(error)[:100]})", _KNOWN_OUTPUT
+            ) from None
         if not len(samples):
             return
         indices = np.arange(self._taken, self._taken + len(samples))
@@ -101,5 +105,5 @@ class SigrokStream:
         self.acquisition.close()
         self.over = True
 
-    def _error(self, what: str) -> InstrumentError:
-        return self._device.error("--continuous", f"{what}.\n{self.acquisition.said}")
+    def _error(self, what: str, fix: str = "") -> InstrumentError:
+        return self._device.error("--continuous", f"{what}.\n{self.acquisition.said}", fix)

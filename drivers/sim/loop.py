@@ -78,6 +78,7 @@ class Connection:
         self, loop: Loop, client: socket.socket, serve: Callable[["Connection"], Parser]
     ) -> None:
         self.open = True
+        self.acknowledges_at_once = client.family == socket.AF_INET
         self.unsent = bytearray()
         self._selector = loop.selector
         self._socket = client
@@ -124,7 +125,7 @@ class Connection:
             data = self._socket.recv(1 << 16)
             if not data:
                 raise ConnectionResetError
-            if self._socket.family == socket.AF_INET:  # or a client without NODELAY waits 40 ms
+            if self.acknowledges_at_once:  # or a client without NODELAY waits 40 ms
                 self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             self._received += data
             while self.open and (size := self._message_size()) is not None:

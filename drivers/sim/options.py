@@ -54,6 +54,7 @@ class Options(Model):
     split_replies: bool = False
     firmware: str | None = None
     current_limited: bool = False
+    queues_chunks: bool = False  # else an NGM holds one, and overwrites it with no flag
     ends_blocks: bool = True
     unsized_blocks: bool = False
     endless_errors: bool = False

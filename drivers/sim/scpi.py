@@ -11,6 +11,7 @@ from drivers.sim.loop import Connection, Loop, Parser
 from drivers.sim.options import Options
 from drivers.sim.outputs import NOMINAL_MV, Outputs
 from drivers.sim.sampler import Fault
+from drivers.sim.scpi_protection import protection_commands
 from drivers.sim.truth import TruthLog
 from rig.models.run import SIMULATOR_LABEL
 
@@ -50,9 +51,10 @@ class ScpiSupply:
         self.url = f"visa://TCPIP::127.0.0.1::{port}::SOCKET"
         self.commands: Commands = {
             r"\*IDN\?": lambda: f"{_MODELS[options.meter]} ({SIMULATOR_LABEL}),SIM0001,1.0",
-            r"\*CLS": self._errors.clear,
+            r"\*CLS": self.clear_status,
             r"SYST:ERR\?": lambda: self._errors.popleft() if self._errors else '+0,"No error"',
             **self.output_commands(),
+            **protection_commands(options.meter, lambda n: self.rail(n) if n else self.selected),
         }
 
     def output_commands(self) -> Commands:
@@ -68,9 +70,12 @@ class ScpiSupply:
             commands |= {
                 r"OUTP\?": lambda: "ON" if self.outputs.on[self.selected] else "OFF",
                 r"OUTP:MODE\?": lambda: "CC" if self.options.current_limited else "CV",
-                r"TIMER OFF": lambda: None,
+                r"(?:TIMER|DELAY) OFF": lambda: None,
             }
         return commands
+
+    def clear_status(self) -> None:
+        self._errors.clear()
 
     def tick(self, now_s: float) -> float:
         return now_s
@@ -103,6 +108,7 @@ class ScpiSupply:
         return head.encode() + data + b"\n" * self.options.ends_blocks
 
     def _serve(self, connection: Connection) -> Parser:
+        connection.acknowledges_at_once = False  # an instrument delays its ACKs
         while True:
             reply = self._reply((yield b"\n").decode("latin-1").strip().lstrip(":").upper())
             if reply is None:

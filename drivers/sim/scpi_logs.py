@@ -13,12 +13,32 @@ Records = NDArray[np.float32]
 
 _LIST = r"\(@([\d,]+)\)"
 _ELOG_STEP_S, _ELOG_BUFFER_S = 20.48e-6, 20
-_FASTLOG_BLOCK_S, _FASTLOG_BLOCKS, _FASTLOG_SETTLE_S = 0.1, 10, 0.15
+_FASTLOG_CHUNK_S, _FASTLOG_CHUNKS, _FASTLOG_SETTLE_S = 0.25, 8, 0.15
+_CLIPS_AT = 1.13  # times the range
 _DATA_READY, _DATA_SKIPPED = 1 << 12, 1 << 11
 
 
 class LoggingSupply(ScpiSupply):
     sampler: Sampler | None = None
+
+    def range_commands(self, header: str, offered: dict[str, tuple[float, ...]]) -> Commands:
+        """Autorange starts on, and at its worst: it stays in the narrowest range."""
+        self._offered, self._ranges = offered, {kind: min(it) for kind, it in offered.items()}
+        self._is_auto = dict.fromkeys(offered, True)
+        header, outputs = f"{header}:(VOLT|CURR):RANG", r"(?:[ ,]\(@\d\))?"
+        return {
+            rf"{header}:AUTO OFF{outputs}": lambda kind: self._is_auto.update({kind: False}),
+            rf"{header}:AUTO\?{outputs}": lambda kind: str(int(self._is_auto[kind])),
+            rf"{header} ([\w.]+){outputs}": self._set_range,
+            rf"{header}\?{outputs}": lambda kind: f"{self._ranges[kind]:+.3E}",
+        }
+
+    def _set_range(self, kind: str, wanted: str) -> None:
+        least = max(self._offered[kind]) if wanted == "MAX" else float(wanted)
+        if not (fitting := [top for top in self._offered[kind] if top >= least]):
+            raise Rejected('-222,"Data out of range"')
+        if not self._is_auto[kind]:
+            self._ranges[kind] = min(fitting)
 
     def start_log(self, rails: list[str], period_s: float) -> None:
         self.sampler = Sampler(self.outputs, rails, period_s, False, self.options, self.truth)
@@ -35,6 +55,8 @@ class LoggingSupply(ScpiSupply):
         self.spell = kind or self.spell
         for _, rows in self.sampler.due():
             records = (rows[:, :-1] / np.resize([1e3, 1e6], rows.shape[1] - 1)).astype(np.float32)
+            tops = np.resize([self._ranges["VOLT"], self._ranges["CURR"]], records.shape[1])
+            np.minimum(records, (_CLIPS_AT * tops).astype(np.float32), out=records)
             if self.spell == "overload":
                 records[:5, 1], self.spell = 9.9e37, None
             self.store(records)
@@ -58,7 +80,7 @@ class N6705(LoggingSupply):
             rf"OUTP\? {_LIST}": lambda n: str(int(self.outputs.on[rail(n)])),
             rf"OUTP (ON|OFF),{_LIST}": lambda state, n: self.outputs.switch(state == "ON", rail(n)),
             r"(?:ABOR:TRAN |VOLT:MODE FIX,|TRIG:ELOG:SOUR IMM,)\(@.*": lambda: None,
-            r"SENS:ELOG:CURR:RANG .*": lambda: None,
+            **self.range_commands("SENS:ELOG", {"VOLT": (5.5, 51), "CURR": (0.1, 3.06)}),
             r"(FORM|FORM:BORD) (\w+)": self._settings.__setitem__,
             r"SENS:ELOG:FUNC:([\w:]+) (ON|OFF),\(@.*": self._settings.__setitem__,
             rf"SENS:ELOG:PER {NUMBER},\(@.*": self._set_period,
@@ -99,10 +121,11 @@ class N6705(LoggingSupply):
 
 class Ngm(LoggingSupply):
     def output_commands(self) -> Commands:
-        self._rate, self._target, self._range_a = "S100", "USB", 0.01
+        self._rate, self._target = "S100", "USB"
         self._enabled = {"OPER": 0, "QUES": 0}
         self._events = {"OPER": 0, "QUES": 0}
-        self._records: list[Records] = []
+        self._filling: list[Records] = []
+        self._chunks: list[Records] = []
         self._stopped_s = -math.inf
         register = r"STAT:(OPER|QUES):INST:ISUM\d"
         return super().output_commands() | {
@@ -110,23 +133,31 @@ class Ngm(LoggingSupply):
             r"ARB:STAT 0|STAT:\w+:INST:ISUM\d:ENAB \d+": lambda: None,
             rf"{register}:PTR (\d+)": lambda name, bits: self._enabled.update({name: int(bits)}),
             rf"{register}:EVEN\?": self._read_events,
-            rf"SENS:CURR:RANG {NUMBER}": self._set_range,
-            r"SENS:CURR:RANG\?": lambda: f"{self._range_a:.3E}",
+            **self.range_commands("SENS", {"VOLT": (6, 20), "CURR": (0.01, 0.1, 1, 10)}),
             r"FLOG:(TARG|SRAT) (\w+)": self._configure,
             r"FLOG:SRAT\?": lambda: self._rate,
             r"FLOG:STAT ([01])": self._switch_log,
             r"FLOG:DATA\?": self._data,
         }
 
+    def clear_status(self) -> None:
+        super().clear_status()
+        self._events = dict.fromkeys(self._events, 0)
+
     def store(self, records: Records) -> None:
-        records[:, 1] = np.where(np.abs(records[:, 1]) > self._range_a, 9.9e37, records[:, 1])
-        self._records.append(records)
-        blocks = sum(map(len, self._records)) / self._rate_hz / _FASTLOG_BLOCK_S
-        if blocks > _FASTLOG_BLOCKS or self.spell == "overrun":
-            self._records, self.spell = self._records[-1:], None
-            self._events["QUES"] |= _DATA_SKIPPED & self._enabled["QUES"]
-        if blocks >= 1 and self._target == "SCPI":
-            self._events["OPER"] |= _DATA_READY & self._enabled["OPER"]
+        self._filling.append(records)
+        rows = round(self._rate_hz * _FASTLOG_CHUNK_S)
+        while sum(map(len, self._filling)) >= rows:
+            chunk, *self._filling = np.split(np.concatenate(self._filling), [rows])
+            self._chunks = [*self._chunks, chunk] if self.options.queues_chunks else [chunk]
+            if len(self._chunks) > _FASTLOG_CHUNKS or self.spell == "overrun":
+                self._chunks, self.spell = [chunk], None
+                self._events["QUES"] |= _DATA_SKIPPED & self._enabled["QUES"]
+            self._announce()
+
+    def _announce(self) -> None:
+        is_ready = bool(self._chunks) and self._target == "SCPI"
+        self._events["OPER"] = _DATA_READY & self._enabled["OPER"] * is_ready
 
     @property
     def _rate_hz(self) -> int:
@@ -135,11 +166,6 @@ class Ngm(LoggingSupply):
     def _read_events(self, name: str) -> str:
         bits, self._events[name] = self._events[name], 0
         return str(bits)
-
-    def _set_range(self, amps: str) -> None:
-        if float(amps) not in (10, 1, 0.1, 0.01):
-            raise Rejected('-222,"Data out of range"')
-        self._range_a = float(amps)
 
     def _configure(self, setting: str, value: str) -> None:
         if self.sampler or time.monotonic() < self._stopped_s + _FASTLOG_SETTLE_S:
@@ -150,10 +176,11 @@ class Ngm(LoggingSupply):
 
     def _switch_log(self, state: str) -> None:
         self.stop_log()
-        self._records, self._stopped_s = [], time.monotonic()
+        self._filling, self._chunks, self._stopped_s = [], [], time.monotonic()
         if state == "1":
             self.start_log([self.selected], 1 / self._rate_hz)
 
     def _data(self) -> bytes:
-        records, self._records, self._events["OPER"] = self._records, [], 0
-        return self.block(b"".join(part.astype("<f4").tobytes() for part in records))
+        data = self._chunks.pop(0).astype("<f4").tobytes() if self._chunks else b""
+        self._announce()
+        return self.block(data)

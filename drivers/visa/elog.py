@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from drivers.visa.log_stream import Readings, fetch_pairs
+from drivers.visa.log_stream import Readings, fetch_pairs, fixed_range
 from drivers.visa.session import Session
 from rig.errors import BadInput, InstrumentError
 from rig.models.meters import MeterConfig
@@ -15,6 +15,7 @@ OVERWRITE_DEADLINE_S = 4.0
 
 _PERIOD_PER_VALUE_S = 102.4e-6
 _MAX_RECORDS = 10_000
+_RANGE_FIX = "Change `current_range`"
 _MODULE_FIX = (
     "ELOG needs a module that measures voltage and current at once, and no option 055. "
     "Otherwise poll it, with a copy of its profile that has `stream: polled`"
@@ -31,6 +32,7 @@ class Elog:
         self._all = f"(@{','.join(map(str, self._channels))})"
         self._unmatched = [np.empty((0, 2), np.float32) for _ in channels]
         self._emptied_s = 0.0
+        self.ranges: list[float] = []
 
     def configure(self) -> tuple[float, dict[str, Any]]:
         session, range_a = self._session, self._config.current_range_a
@@ -43,8 +45,11 @@ class Elog:
         session.order("FORM:BORD SWAP")
         for setting in ("CURR ON", "VOLT ON", "CURR:MINM OFF", "VOLT:MINM OFF"):
             session.order(f"SENS:ELOG:FUNC:{setting},{self._all}", _MODULE_FIX)
-        if range_a:
-            session.order(f"SENS:ELOG:CURR:RANG {range_a:g},{self._all}", "Change `current_range`")
+        self.ranges = [
+            fixed_range(session, f"SENS:ELOG:{kind}:RANG", wanted, _RANGE_FIX, f"(@{number})")
+            for number in self._channels
+            for kind, wanted in (("VOLT", "MAX"), ("CURR", f"{range_a:g}" if range_a else "MAX"))
+        ]
         session.order(f"SENS:ELOG:PER {period_s:.9g},{self._all}", "Lower `rate`")
         session.order(f"TRIG:ELOG:SOUR IMM,{self._all}")
         # It rounds the period, and each kind of module rounds differently.
@@ -54,7 +59,7 @@ class Elog:
                 f"The supply at {session.url} answered `SENS:ELOG:PER?` with {sorted(periods_s)}. "
                 "Choose a `rate` whose period is a multiple of 40.96 µs."
             )
-        return min(periods_s), {"stream": "elog", "current_range_a": range_a}
+        return min(periods_s), {"stream": "elog", "current_range_a": min(self.ranges[1::2])}
 
     def begin(self) -> int:
         command_ns = time.monotonic_ns()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from drivers.blocks import SILENCE_DEADLINE_S, Arrivals, reading_blocks
 from drivers.channels import rail_channel
 from drivers.polling import POLLED
-from drivers.visa.session import Session
+from drivers.visa.session import ScpiError, Session
 from rig.errors import InstrumentError
 from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
 
@@ -20,12 +20,15 @@ Readings = NDArray[np.float32]
 
 _FETCH_INTERVAL_S = 0.01
 _FINEST_UNAVERAGED_S = 4e-6
+_NEAR_THE_TOP = 0.999
 _PLAUSIBLE = 1e-12, 1e4  # volts or amps
 
 
 class Log(Protocol):
     rails: list[str]
     fetch_command: str
+    ranges: list[float]
+    """Of volts and amps for each rail in turn, as `configure` read them back."""
 
     def configure(self) -> tuple[float, dict[str, Any]]:
         """Returns the period and the settings, as read back."""
@@ -37,6 +40,23 @@ class Log(Protocol):
         """A row for each new record: volts and amps for each rail in turn."""
 
     def end(self) -> None: ...
+
+
+def fixed_range(session: Session, header: str, wanted: str, fix: str, outputs: str = "") -> float:
+    """Turns autorange off, as it overrides the range, and returns the range that is in force."""
+    after_value, after_query = (f",{outputs}", f" {outputs}") if outputs else ("", "")
+    with contextlib.suppress(ScpiError):  # not every model has it
+        session.order(f"{header}:AUTO OFF{after_value}")
+    session.order(f"{header} {wanted}{after_value}", fix)
+    if (session.query_if_known(query := f"{header}:AUTO?{after_query}") or "0") in (
+        "1",
+        "+1",
+        "ON",
+    ):
+        raise session.garbled(query, "that autorange is still on")
+    if not 0 < (found := session.number(query := f"{header}?{after_query}")) < _PLAUSIBLE[1]:
+        raise session.garbled(query, f"{found:g}, which is no range")
+    return found
 
 
 def fetch_pairs(session: Session, command: str) -> Readings:
@@ -67,6 +87,9 @@ class LogStream:
 
     def open(self, settings: dict[str, Any]) -> StreamInfo:
         self._period_s, read_back = self._log.configure()
+        # Some send 9.9e37 beyond a range, and others just clip, at its top or a little above.
+        for channel, top in zip(self._channels, self._log.ranges, strict=True):
+            channel.full_scale = top * _NEAR_THE_TOP
         blunt = f"The supply logs every {self._period_s * 1e6:g} µs, {BLUNTS_PEAKS}"
         return StreamInfo(
             period_s=self._period_s,

@@ -7,17 +7,17 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, field_validator
 
 from rig.models.documents import read_shipped_or_file
-from rig.models.fields import Count, Hertz, InputModel
+from rig.models.fields import Count, Flag, Hertz, InputModel
 
 _FOLDER = Path(__file__).with_name("profiles")
 _FALLBACK = "generic"
 
 
 def _one_command(text: str) -> str:
-    rest = text.replace("{channel}", "").replace("{volts}", "")
+    rest = re.sub("{(channel|volts|value)}", "", text)
     if not (text.strip() and rest.isascii() and rest.isprintable()) or re.search("[{}]", rest):
         raise ValueError(
-            "a command is one line of ASCII, with only {channel} and {volts} in braces."
+            "a command is one line of ASCII, with only {channel}, {volts} and {value} in braces."
         )
     return text
 
@@ -30,6 +30,21 @@ def _one_query(text: str) -> str:
 
 Command = Annotated[str, AfterValidator(_one_command)]
 Query = Annotated[str, AfterValidator(_one_query)]
+
+
+class Setting(InputModel):
+    get: Query
+    set: Command
+
+
+class Protection(InputModel):
+    """An output's own over-current protection."""
+
+    level: list[Setting] = Field(min_length=1, description="In amps. The first that it knows.")
+    level_limits_current: Flag = False
+    delays: list[Setting] = Field([], description="In seconds.")
+    is_on: Query
+    switch_on: list[Command]
 
 
 class ScpiProfile(InputModel):
@@ -47,6 +62,7 @@ class ScpiProfile(InputModel):
     output_off: Command = "OUTP OFF"
     get_regulation: Query | None = Field(None, description="Answers CC in the current limit.")
     clear_patterns: list[Command] = Field([])
+    protection: Protection | None = None
 
     @field_validator("set_volts")
     @classmethod

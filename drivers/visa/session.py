@@ -3,12 +3,16 @@
 import contextlib
 import os
 import re
+import socket
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import pyvisa
 from pyvisa import constants, rname
+from pyvisa.resources import TCPIPSocket
+from pyvisa_py import PyVisaLibrary
 
 from drivers.transcript import Transcript
 from rig.errors import BadInput, InstrumentError
@@ -16,12 +20,17 @@ from rig.errors import BadInput, InstrumentError
 REPLY_DEADLINE_S = 3.0
 
 _BLOCK_END_MS = 100
-_MAX_ERRORS = 20
+_MAX_ERRORS = 100
+_FIRST_REPLY_S = 1.0  # to a query that it may not know
 _MAX_BLOCK_BYTES = 1 << 26
 
 
 class ScpiError(InstrumentError):
     """The instrument took a command and reported an error."""
+
+
+class NoReply(InstrumentError):
+    """Nothing came in time, which is also how an instrument treats a query that it lacks."""
 
 
 def resource_name(url: str) -> str:
@@ -44,6 +53,8 @@ class Session:
         self._transcript = transcript
         self._resource: Any = None
         self._ends_blocks = True
+        self._is_known: dict[str, bool] = {}  # by query
+        self.block_began_s = 0.0  # when the latest block's first bytes came
 
     def close(self) -> None:
         resource, self._resource = self._resource, None
@@ -58,23 +69,40 @@ class Session:
     def order(self, command: str, fix: str = "Check the profile against its manual") -> None:
         """Raises if the instrument reports an error, which it does only when asked."""
         with self.lock:
-            self.write("*CLS")
+            self._take_errors()  # not by *CLS, which also clears the events that a log waits for
             self.write(command)
-            errors: list[str] = []
-            while len(errors) < _MAX_ERRORS and not re.match(r"[-+]?0+\b", entry := self._error()):
-                errors.append(entry)
+            errors = self._take_errors()
         if errors:
             raise ScpiError(f"The supply at {self.url} refused `{command}`: {errors[0]}. {fix}.")
 
-    def query(self, command: str) -> str:
+    def query(self, command: str, deadline_s: float | None = None) -> str:
         with self._sent(command):
+            self._resource.timeout = (deadline_s or REPLY_DEADLINE_S) * 1000
             # An empty line is the late end of a block.
             line = self._received(self._resource.read_raw()).strip()
             line = line or self._received(self._resource.read_raw()).strip()
+            self._resource.timeout = REPLY_DEADLINE_S * 1000
         return line.decode("ascii", "replace")
 
+    def query_if_known(self, command: str) -> str | None:
+        """For a query that not every model has. Once it has been answered, it must be again."""
+        with self.lock:
+            if command in self._is_known:
+                return self.query(command) if self._is_known[command] else None
+            for deadline_s in (_FIRST_REPLY_S, None):
+                with contextlib.suppress(NoReply):
+                    reply = self.query(command, deadline_s)
+                    self._is_known[command] = True
+                    return reply
+                if self._take_errors():  # with none, it may only have been slow
+                    break
+            self._is_known[command] = False
+        return None
+
     def number(self, command: str) -> float:
-        reply = self.query(command)
+        return self.to_number(command, self.query(command))
+
+    def to_number(self, command: str, reply: str) -> float:
         try:
             return float(reply)
         except ValueError:
@@ -88,6 +116,7 @@ class Session:
             head = self._read(2)
             if head.startswith(b"\n"):
                 head = head[1:] + self._read(1)
+            self.block_began_s = time.monotonic()
             size = self._read(head[1] - ord("0")) if re.fullmatch(b"#[1-9]", head) else b""
             if not size.isdigit() or int(size) > _MAX_BLOCK_BYTES:
                 raise self.garbled(command, f"{head + size!r}, not a block of a stated size")
@@ -103,10 +132,15 @@ class Session:
             "profile, and that no other program talks to it."
         )
 
-    def _error(self) -> str:
-        if not re.match(r"[-+]?\d+\b", entry := self.query("SYST:ERR?")):
-            raise self.garbled("SYST:ERR?", f"{entry[:40]!r}, not an error code")
-        return entry[:120]
+    def _take_errors(self) -> list[str]:
+        errors: list[str] = []
+        while len(errors) < _MAX_ERRORS:
+            if not (code := re.match(r"[-+]?\d+\b", entry := self.query("SYST:ERR?"))):
+                raise self.garbled("SYST:ERR?", f"{entry[:40]!r}, not an error code")
+            if not int(code[0]):
+                break
+            errors.append(entry[:120])
+        return errors
 
     def _read(self, count: int) -> bytes:
         return self._received(self._resource.read_bytes(count, chunk_size=count)) if count else b""
@@ -144,7 +178,7 @@ class Session:
                 self.close()  # or a late reply would answer the next query
                 silent = getattr(error, "error_code", None) == constants.StatusCode.error_timeout
                 cause = f"no reply in {REPLY_DEADLINE_S:g} s" if silent else str(error)
-                raise InstrumentError(
+                raise (NoReply if silent else InstrumentError)(
                     f"The supply at {self.url} did not answer `{command}`: "
                     f"{' '.join(cause.split()).rstrip('.')[:200]}. Check its address, power and "
                     "cable, and that no other program holds it."
@@ -160,5 +194,14 @@ class Session:
             write_termination="\n",
         )
         self._ends_blocks = True
-        with contextlib.suppress(Exception):  # only sockets have it
-            self._resource.set_visa_attribute(constants.VI_ATTR_TCPIP_NODELAY, constants.VI_TRUE)
+        if isinstance(self._resource, TCPIPSocket):
+            _send_at_once(self._resource)
+
+
+def _send_at_once(resource: TCPIPSocket) -> None:
+    """Otherwise a command that follows one with no reply waits 40 ms for a delayed ACK."""
+    if isinstance(resource.visalib, PyVisaLibrary):  # which refuses the attribute
+        connection = resource.visalib.sessions[resource.session].interface
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    else:
+        resource.set_visa_attribute(constants.ResourceAttribute.tcpip_nodelay, constants.VI_TRUE)

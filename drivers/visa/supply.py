@@ -2,6 +2,8 @@
 
 import contextlib
 from collections.abc import Iterator
+from functools import partial
+from typing import Any
 
 from drivers.blocks import BLOCK_S
 from drivers.polling import Poller
@@ -10,7 +12,8 @@ from drivers.visa.elog import Elog
 from drivers.visa.fastlog import FastLog
 from drivers.visa.log_stream import LogStream
 from drivers.visa.profile import ScpiProfile, load_profile, profile_name_for
-from drivers.visa.session import Session
+from drivers.visa.protection import OutputProtection, Trip
+from drivers.visa.session import ScpiError, Session
 from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.meters import MeterConfig
 from rig.models.power import Pattern
@@ -30,11 +33,13 @@ class ScpiSupply:
         self,
         config: MeterConfig,
         channels: dict[str, int],
+        trips: dict[str, Trip],
         block_s: float = BLOCK_S,
         transcript: Transcript = NO_TRANSCRIPT,
     ) -> None:
         self._config = config
         self._channels = channels
+        self._trips = trips
         self._block_s = block_s
         self._session = Session(config.url, transcript)
         self._profile_name = config.profile
@@ -74,6 +79,11 @@ class ScpiSupply:
     def set_output(self, on: bool) -> None:
         """In the order of the rails. One output that will not go off must not keep the rest on."""
         errors = []
+        if on:
+            self._arm_protection()
+        else:
+            with contextlib.suppress(ScpiError):  # a sequencer would switch them on again
+                self.clear_patterns()
         for rail in self._channels:
             try:
                 self._order(self._profile.output_on if on else self._profile.output_off, rail)
@@ -105,7 +115,9 @@ class ScpiSupply:
 
     def start(self) -> StreamInfo:
         config, profile = self._config, self._profile
-        settings = {"profile": self._profile_name, "outputs": self.outputs().model_dump()}
+        settings: dict[str, Any] = {"profile": self._profile_name}
+        settings |= {"outputs": self.outputs().model_dump(), "protection": self._arm_protection()}
+        limits_a = {rail: self._current_limit_a(rail) for rail in self._channels}
         if profile.stream == "polled":
             if config.current_range_a:
                 raise BadInput("A polled supply has no `current_range`. Remove it.")
@@ -116,7 +128,11 @@ class ScpiSupply:
                 self._session, self._channels, config
             )
             self._stream = LogStream(self._session.url, log, self._block_s)
-        return self._stream.open(settings)
+        info = self._stream.open(settings)
+        for channel in info.channels:
+            if channel.type == "current":
+                channel.supply_limit = limits_a.get(channel.rail or "")
+        return info
 
     def blocks(self) -> Iterator[Block]:
         assert self._stream
@@ -137,6 +153,23 @@ class ScpiSupply:
                     "`select` or else every command needs {channel} in it."
                 )
         return self._loaded
+
+    def _arm_protection(self) -> dict[str, object]:
+        armed: dict[str, object] = {}
+        for rail, trip in self._trips.items():
+            with self._protection(rail) as protection:
+                armed[rail] = protection and protection.arm(trip)
+        return armed
+
+    def _current_limit_a(self, rail: str) -> float | None:
+        with self._protection(rail) as protection:
+            return protection.current_limit_a() if protection else None
+
+    @contextlib.contextmanager
+    def _protection(self, rail: str) -> Iterator[OutputProtection | None]:
+        commands, filled = self._profile.protection, partial(self._filled, rail=rail)
+        with self._selected(rail):
+            yield OutputProtection(self._session, commands, filled) if commands else None
 
     def _measure(self) -> tuple[list[float], str | None]:
         profile, values, warning = self._profile, [], None

@@ -39,7 +39,8 @@ def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[str]:
         rail = segment.power.rails.get(channel.rail or "")
         if not (channel.clips_at_zero and channel.type == "current" and rail and rail.used):
             continue
-        assert rail.min_a is not None and rail.mean_a is not None
+        if rail.min_a is None or rail.mean_a is None:
+            continue
         raw_mean_a = rail.mean_a - channel.offset
         at_floor = rail.min_a <= channel.offset + channel.scale / 2 and raw_mean_a < _NEAR_FLOOR_A
         doubt_w = raw_mean_a * (rail.mean_v or 0)

@@ -56,6 +56,7 @@ def add_idle_figures(
     bounds = ((zero_bound_w(power, channels, rails), origin) for origin, rails in zeros)
     bound_w, bound_from = next((pair for pair in bounds if pair[0] is not None), (None, None))
     mean_w = None if found.verdict == "not reached" else power.mean_w
+    lack = "out of range" if power.overloaded else "not reached"
     slept, levels = found.verdict in ("reached", "ambiguous"), find_levels(watts)
     wakeups_per_min = 60 * count_wakeups(watts) / (len(watts) * bin_s)
     segment.idle = figures = IdleFigures(
@@ -65,7 +66,7 @@ def add_idle_figures(
         mean_w=mean_w,
         bound_w=bound_w,
         bound_from=bound_from,
-        text="not reached" if mean_w is None else bounded_text(mean_w, bound_w),
+        text=lack if mean_w is None else bounded_text(mean_w, bound_w),
         floor_w=levels[0].watts if levels and mean_w is not None else None,
         levels=levels,
         resolution_s=bin_s,
@@ -84,7 +85,7 @@ def add_idle_figures(
         ):
             figures.wake, figures.fall_asleep_s = woken[0], woken[1] or figures.fall_asleep_s
     if found.verdict in ("not reached", "ambiguous"):
-        doubt = "not reached" if mean_w is None else found.label
+        doubt = found.label if found.verdict == "ambiguous" else "not reached"
         segment.name = f"{segment.name} ({doubt})"
         segment.test_key += f"/{found.verdict.replace(' ', '-')}"
     segment.warnings += filter(None, [found.warning, *_doubts(segment, figures, seen)])

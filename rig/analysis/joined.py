@@ -18,6 +18,9 @@ def shift_segment(segment: Segment, by_s: float) -> None:
 
 def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
     """The time between two captures is a gap."""
+    if clipped := next((part for part in parts if part.overloaded), None):
+        whole = {"start_s": parts[0].start_s, "end_s": parts[-1].end_s, "rails": {}}
+        return clipped.model_copy(update=whole | {"samples": sum(it.samples for it in parts)})
     filled = [part for part in parts if part.mean_w is not None]
     if len(parts) == 1 or not filled:
         return parts[0]

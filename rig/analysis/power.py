@@ -3,6 +3,7 @@
 import math
 
 from rig.analysis.lines import line_figures
+from rig.analysis.overload import withhold_overloaded
 from rig.errors import BadInput
 from rig.models.run import Peak, PowerFigures, RailFigures
 from rig.protocols import Records
@@ -79,6 +80,8 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         rails={} if total is None else rail_figures(trace, total),
         lines={} if total is None else line_figures(manifest, total),
     )
+    if total is not None:
+        withhold_overloaded(figures, manifest, total)
     if figures.mean_w is not None and figures.mean_w < _IMPOSSIBLE_W:
         figures.warnings.append(
             f"The mean is {figures.mean_w:.4g} W, and a drive gives no power back. Look for a "

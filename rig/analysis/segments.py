@@ -35,7 +35,7 @@ def build_segment(
         warnings=list(power.warnings),
         **identity,
     )
-    if io:
+    if io and not power.overloaded:
         io.series.mean_w = interval_watts(trace, *indices, len(io.series.read_iops))
     if io and not io.cached and power.mean_w and power.mean_w > 0:
         segment.efficiency = Efficiency(

@@ -43,6 +43,7 @@ class Calibration(InputModel):
 class VoltageProbe(InputModel):
     channel: SigrokChannel
     scale: Number = Field(1, gt=0, description="Multiplies the reading: 10 for a 10:1 probe.")
+    range: Number | None = Field(None, gt=0, description="The reading at which the input clips.")
 
 
 class CurrentProbe(VoltageProbe):

@@ -44,6 +44,17 @@ class Channel(Model):
     gain: float = Field(1, gt=0)
     offset: float = 0
     clips_at_zero: bool = Field(False, description="The instrument cannot report less.")
+    full_scale: float | None = Field(
+        None, gt=0, description="A raw value this large, of either sign, is an overload."
+    )
+    supply_limit: float | None = Field(
+        None, gt=0, description="At this raw value the supply holds the current down."
+    )
+
+    def is_overloaded(self, lowest_raw: float, highest_raw: float) -> bool:
+        return (
+            self.full_scale is not None and max(-float(lowest_raw), highest_raw) >= self.full_scale
+        )
 
 
 class Peak(Model):
@@ -85,7 +96,7 @@ class PowerFigures(Model):
     samples: int
     coverage: float = Field(description="The share of the window that has samples.")
     exact: bool = Field(description="False when thinned data widened the window to whole bins.")
-    mean_w: float | None = Field(description="Null when the window has no samples.")
+    mean_w: float | None = Field(description="Null if the window has no samples, or an overload.")
     min_w: float | None
     energy_j: float | None
     peak_w: dict[str, float | None] = Field(
@@ -95,6 +106,9 @@ class PowerFigures(Model):
     peaks: dict[str, Peak | None] = Field(description="The same peaks, with their times.")
     rails: dict[str, RailFigures]
     lines: dict[str, LineFigures] = {}
+    overloaded: list[str] = Field(
+        [], description="Channels that reached the top of their range. What rests on them is null."
+    )
     simulated: bool = False
     warnings: list[str] = []
 

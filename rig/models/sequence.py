@@ -130,7 +130,8 @@ class SequenceFields(InputModel):
         alias="temperature_every",
         ge=0,
         le=MAX_DURATION_S,
-        description="Under load; 0 is never. Default: 10 s, but on SATA only for a `temperature` limit.",
+        description="Under load; 0 is never. "
+        "Default: 10 s; on SATA, only for a `temperature` limit.",
     )
     reconnects: Count = Field(0, ge=0, le=100, description="How often to go on after a lost meter.")
     reconnect_limit_s: Seconds = Field(

@@ -110,7 +110,7 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
     reading.method = _method(run, segment)
     reading.sweep = tag if (tag := segment.test_key.partition("#")[2]) in _SWEEP_TAGS else ""
     if power.mean_w is None:
-        reading.missing = "no samples"
+        reading.missing = "out of range" if power.overloaded else "no samples"
     if idle := segment.idle:
         reading.values = {"idle_mw": None if idle.mean_w is None else idle.mean_w * 1e3}
         if wake := idle.wake:
@@ -122,7 +122,7 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
                     f"Its wake latency is too short to measure: under {under_s * 1e3:.2g} ms."
                 )
         reading.charted = list(reading.values)
-        reading.missing = "not reached" if idle.mean_w is None else ""
+        reading.missing = idle.text if idle.mean_w is None else ""
         bound = f"± {idle.bound_w * 1e3:.2g}" if idle.bound_w else ""
         state = idle.label if idle.label != reading.test else ""
         state = f"{state} ({idle.verdict})".strip() if idle.verdict == "ambiguous" else state

@@ -120,3 +120,22 @@ def test_an_acquisition_that_dies_or_stalls_is_an_error(sigrok, monkeypatch, num
     assert "sigrok://demo" in error
     assert expected in error
     assert not command_line(child)
+
+
+def test_frame_marks_are_no_samples():
+    decoder = AnalogDecoder({"5V": RailConfig(current=SHUNT | {"range": 10})})
+    decoder.add(b"FRAME-BEGIN\n", None)
+    assert not len(decoder.take())
+    assert decoder.add(b"A1: 1.0 V DC\nFRAME-END\nFRAME-BEGIN\nA1: 2.0 V DC\n", None) == 2
+    assert decoder.take()[decoder.channels[1].column].tolist() == [1, 2]
+    assert decoder.channels[1].is_overloaded(-10, 0)
+
+
+def test_the_default_rate_is_one_that_the_device_has(sigrok, tmp_path, monkeypatch):
+    (program := tmp_path / "from-20khz").write_text(
+        '#!/bin/sh\ncase "$*" in *"=1000 "*) echo Failed;; *) exec sigrok-cli "$@";; esac\n'
+    )
+    program.chmod(0o755)
+    monkeypatch.setenv("RIG_SIGROK_CLI", str(program))
+    with connect("sigrok://demo", {"5V": {"current": SHUNT}}) as meter:
+        assert meter.start().period_s == 1 / 20_000

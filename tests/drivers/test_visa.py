@@ -1,13 +1,17 @@
 """SCPI supplies through the real pyvisa-py. The simulated ones start out badly configured."""
 
+import contextlib
+import socket
 import time
 
 import numpy as np
 import pytest
 
+from api.instruments import open_meter
 from drivers.visa import elog, session
 from drivers.visa.profile import load_profile
 from rig.errors import BadInput, InstrumentError
+from rig.models.bench import BenchConfig
 from tests.support.meters import capture, capture_blocks, connect, connect_to
 
 
@@ -81,6 +85,7 @@ def test_fastlog_streams_250000_pairs_a_second_with_line_ends_in_its_blocks(simu
         ({"meter": "n6705", "refused_commands": "ELOG"}, "option 055"),
         ({"meter": "ngm", "fault": "overrun@0.2"}, "skipped data"),
         ({"meter": "ngm", "ignored_commands": "FLOG:SRAT S"}, "not S250K"),
+        ({"meter": "ngm", "ignored_commands": "CURR:RANG:AUTO OFF"}, "autorange is still on"),
         ({"meter": "scpi", "endless_errors": True}, "Queue overflow"),
     ],
 )
@@ -108,18 +113,85 @@ def test_a_late_reply_never_answers_the_next_query(simulate, monkeypatch):
         assert supply.identity().model.startswith("Generic Supply")
 
 
-@pytest.mark.parametrize(("kind", "lost"), [("scpi", 1), ("n6705", 5), ("ngm", 5)])
-def test_an_overload_is_a_gap(simulate, kind, lost):
-    with connect_to(
-        simulate(meter=kind, fault="overload@0.2"), **({"rate": 20} if lost == 1 else {})
-    ) as supply:
+def test_an_overload_in_an_unknown_range_is_a_gap(simulate):
+    with connect_to(simulate(meter="scpi", fault="overload@0.2"), rate=20) as supply:
         supply.start()
         blocks, error = capture_blocks(supply, 0.7)
     samples = np.concatenate([block.samples for block in blocks])
-    assert (error, sum(block.overloads for block in blocks)) == ("", lost)
-    assert blocks[-1].first_index + len(blocks[-1].samples) >= len(samples) + lost
+    assert (error, sum(block.overloads for block in blocks)) == ("", 1)
+    assert blocks[-1].first_index + len(blocks[-1].samples) >= len(samples) + 1
     assert samples["5V_V"].max() < 6
-    assert samples["5V_A"].max() < 1
+
+
+@pytest.mark.parametrize(("kind", "range_a"), [("n6705", 3.06), ("ngm", 1)])
+def test_autorange_is_turned_off_and_the_range_is_read_back(simulate, kind, range_a):
+    with connect_to(simulate(meter=kind), current_range="0.5A") as supply:
+        info = supply.start()
+    assert info.settings["current_range_a"] == range_a
+    assert info.channels[1].full_scale == pytest.approx(range_a, rel=0.002)
+
+
+@pytest.mark.parametrize("queues_chunks", [False, True])
+def test_after_a_stall_each_sample_keeps_its_true_place(simulate, queues_chunks):
+    simulator = simulate(meter="ngm", queues_chunks=queues_chunks)
+    with connect_to(simulator, rate="1kHz") as supply:
+        supply.start()
+        blocks = []
+        for block in supply.blocks():
+            blocks.append(block)
+            supply.set_voltage("5V", 5)  # an order must not hide a chunk that is ready
+            time.sleep(0.9 * (len(blocks) == 1))
+            if block.first_index > 1500:
+                supply.stop()
+    end = blocks[-1].first_index + len(blocks[-1].samples)
+    count, came_ns = blocks[-1].arrivals[-1]
+    assert count == end
+    assert came_ns / 1e9 - simulator.truth().host_s(end / 1000) == pytest.approx(0.1, abs=0.12)
+    assert (sum(len(block.samples) for block in blocks) == end) == queues_chunks
+
+
+def test_a_socket_sends_each_command_at_once(simulate):
+    with connect_to(simulate(meter="scpi")) as supply:
+        supply.identity()
+        resource = supply._session._resource
+        connection = resource.visalib.sessions[resource.session].interface
+        assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+
+
+def test_a_dp800s_sequencers_are_stopped_before_it_is_switched_off(simulate):
+    simulator = simulate(meter="dp800")
+    with connect_to(simulator) as supply:
+        supply.set_output(False)
+    sent = [it for it in simulator.truth().commands if it.endswith(" OFF")]
+    assert sent == ["TIMER OFF", "DELAY OFF", "OUTP OFF"]
+
+
+def limited(simulator, **limits):
+    file = simulator.bench_file() | {"limits": limits}
+    return contextlib.closing(open_meter(BenchConfig.model_validate(file)))
+
+
+@pytest.mark.parametrize(("kind", "delay_s"), [("dp800", None), ("n6705", 0.1), ("ngm", 0.1)])
+def test_the_supplys_protection_follows_the_limits_but_is_never_loosened(simulate, kind, delay_s):
+    simulator = simulate(meter=kind)
+    for limits, amps in [
+        ({"power": "10W"}, 3),
+        ({"power": "10W", "current": {"5V": "1A"}}, 1.5),
+        ({"power": "10W", "over": "200ms"}, 1.5),
+    ]:
+        with limited(simulator, **limits) as supply:
+            assert supply.start().settings["protection"] == {
+                "5V": {"amps": amps, "delay_s": delay_s}
+            }
+
+
+@pytest.mark.parametrize("ignored", ["FUSE 1", "CURR 3"])
+def test_outputs_stay_off_if_the_protection_did_not_take(simulate, ignored):
+    with limited(simulate(meter="ngm", ignored_commands=ignored), power="10W") as supply:
+        supply.set_output(False)
+        with pytest.raises(InstrumentError, match="did not take its over-current"):
+            supply.set_output(True)
+        assert supply.outputs().on is False
 
 
 def test_a_supply_in_its_current_limit_says_so(simulate):

@@ -1,4 +1,4 @@
-"""Runs that hold only SCSI's short form of a SATA drive's names, beside runs that hold them whole."""
+"""Runs that hold only SCSI's short form of a SATA drive's names, beside runs with all of them."""
 
 import pytest
 

@@ -187,3 +187,21 @@ def test_the_doctor_waits_for_a_run(bench):
     wait_for(lambda: service.run(run.id).samples)
     with pytest.raises(Refused, match=run.id):
         service.diagnose()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "settings"),
+    [
+        ("ngm", {"profile": "client-m2-sata"}, {"current_range": "100mA"}),
+        ("n6705", {"fault": "overload@1"}, {}),
+        ("hd", {"zero_offset_a": 13}, {}),
+    ],
+)
+def test_a_reading_at_the_top_of_the_range_gives_no_figure(bench, kind, options, settings):
+    service, _ = bench(meter=kind, settings=settings, **options)
+    run = ended(service, start(service, io_step(duration="2s"), idle_step()))
+    load, power = run.segments[0], run.segments[0].power
+    assert (run.state, len(power.overloaded), power.coverage) == ("finished", 1, 1)
+    assert {power.mean_w, power.energy_j, load.efficiency, *power.peak_w.values()} == {None}
+    assert any("top of the meter's range" in doubt for doubt in load.doubts)
+    assert (run.segments[1].idle.text == "out of range") == (kind != "n6705")

@@ -159,7 +159,7 @@ def test_the_declared_power_limits_only_the_sustained_power(run_suite):
         power_cap="8W",
         duration="1.2s",
         idle_duration="1s",
-        span="1MiB",
+        span="4MiB",
     )
     assert [check.figure for check in run.checks] == ["peak_1s"] * 5
     assert all(check.value <= check.max < 8.01 for check in run.checks)

@@ -72,7 +72,8 @@ def run_in_vm(kernel: Path, folder: Path, command: list[str], deadline_s: float)
         "n3": "nvme-ns,bus=controller,nsid=3,logical_block_size=4096,physical_block_size=4096,"
         "ms=8,pi=1,pil=1",
         "s1": "ide-hd,bus=ide.0,serial=TESTSATA1,rotation_rate=1",
-        "s2": "ide-hd,bus=ide.1,serial=TESTSATA2,model=Samsung SSD 860 EVO 1TB,ver=RVT04B6Q,rotation_rate=1",
+        "s2": "ide-hd,bus=ide.1,serial=TESTSATA2,"
+        "model=Samsung SSD 860 EVO 1TB,ver=RVT04B6Q,rotation_rate=1",
     }
     arguments = [
         *("qemu-system-x86_64", "-M", "q35", "-accel", "tcg", "-cpu", "max", "-m", "2048"),

@@ -10,4 +10,8 @@ get_output: ":OUTP?"
 output_on: ":OUTP ON"
 output_off: ":OUTP OFF"
 get_regulation: ":OUTP:MODE?"
-clear_patterns: [":TIMER OFF"]
+clear_patterns: [":TIMER OFF", ":DELAY OFF"]
+protection:  # it has no delay to set
+  level: [{get: ":CURR:PROT?", set: ":CURR:PROT {value}"}]
+  is_on: ":CURR:PROT:STAT?"
+  switch_on: [":CURR:PROT:STAT ON"]
