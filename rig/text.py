@@ -1,14 +1,16 @@
 """Users' text: opening their files however they were saved, and showing it safely."""
 
-import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
+import charset_normalizer
+
 from rig.errors import BadInput
 
 _PROBE_BYTES = 1 << 20
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,13 @@ def check_readable(path: Path, label: str) -> bytes:
 
 
 def _encoding(head: bytes, label: str) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\0" in head[:4096]:
-        for encoding, high_bytes in (("utf-16-le", head[1:64:2]), ("utf-16-be", head[:64:2])):
-            if high_bytes.count(0) >= 0.9 * len(high_bytes) and head[:64].strip(b"\0"):
-                return encoding
+    if len(head) == _PROBE_BYTES:  # so that it does not end inside a character
+        head = head[: (head.rfind(b"\n") + 1) // 2 * 2] or head
+    # With every encoding to choose from, it reads `µs` as Big5.
+    found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
+    if found is None or "\0" in str(found)[:4096]:
         raise BadInput(f"{label} is not a text file. Save or export it as text.")
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8-sig"
+    return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
 
 
 def printable(text: str) -> str:

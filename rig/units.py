@@ -15,8 +15,14 @@ SECONDS_PER_UNIT = {
     "ms": 1e-3,
     **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1.0),
     **dict.fromkeys(["min", "mins", "minute", "minutes"], 60.0),
-    **dict.fromkeys(["h", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["h", "hr", "hrs", "hour", "hours"], 3600.0),
+    **dict.fromkeys(["day", "days"], 86_400.0),
 }
+_SPELT_PREFIXES = {"kilo": "k", "milli": "m", "micro": "u", "nano": "n"}
+_SPELT_OUT = re.compile(
+    r"(?<![a-z])(kilo|milli|micro|nano|[kmun]?)(watt|volt|ampere|amp|second|sec)s?$"
+)
+_BITS_PER_S = re.compile(r"[KMGT]b/s")
 _BINARY_BYTES = {"": 1, "b": 1} | {
     prefix + suffix: 1024**power for power, prefix in enumerate("kmgt", 1) for suffix in ("", "ib")
 }
@@ -25,12 +31,15 @@ _BYTES = _BINARY_BYTES | _DECIMAL_BYTES
 
 
 def fold_unit(text: str) -> str:
-    """Lower case ASCII: `u` for every spelling of micro, and `ohm` for its sign."""
-    return text.lower().replace("µ", "u").replace("μ", "u").replace("ω", "ohm")
+    """Lower case ASCII: `u` for any micro, `ohm` for its sign, and `mw` for milliwatts."""
+    text = text.lower().replace("µ", "u").replace("μ", "u").replace("ω", "ohm")
+    return _SPELT_OUT.sub(lambda unit: _SPELT_PREFIXES.get(unit[1], unit[1]) + unit[2][0], text)
 
 
 def _parse(value: object, factors: Mapping[str, float], kind: str, examples: str) -> float:
     match = _QUANTITY.fullmatch(fold_unit(str(value).strip()))
+    if _BITS_PER_S.search(str(value)):
+        raise BadInput(f"{str(value)[:40]!r} counts bits. Give bytes, like {examples}.")
     if match and match[2] in factors:
         # Decimal keeps 100 us at exactly 0.0001 s.
         result = float(Decimal(match[1]) * Decimal(str(factors[match[2]])))
@@ -90,7 +99,8 @@ def parse_watts(value: object) -> float:
 
 
 def parse_joules(value: object) -> float:
-    return _parse(value, {"j": 1, "mj": 1e-3, "kj": 1e3, "wh": 3600}, "an energy", "20J or 0.5Wh")
+    factors = {"j": 1, "mj": 1e6 if "MJ" in str(value) else 1e-3, "kj": 1e3, "wh": 3600}
+    return _parse(value, factors, "an energy", "20J or 0.5Wh")
 
 
 def parse_count_per_s(value: object) -> float:
@@ -119,8 +129,10 @@ def parse_ohms(value: object) -> float:
 
 
 def parse_hertz(value: object) -> float:
-    prefixes = {"": 1, "k": 1e3, "m": 1e6}
-    factors = {p + unit: factor for p, factor in prefixes.items() for unit in ("", "hz", "s/s")}
+    """Only the case tells `mHz` from `MHz`. All in lower case, it is the commoner `MHz`."""
+    prefixes = {"": 1, "k": 1e3, "m": 1e-3 if re.search("m(H|S|$)", str(value).strip()) else 1e6}
+    units = "", "hz", "s/s", "sa/s", "sps"
+    factors = {p + unit: factor for p, factor in prefixes.items() for unit in units}
     return _parse(value, factors, "a sample rate", "4Hz, 250kHz or 1MHz")
 
 

@@ -38,6 +38,10 @@ def import_capture(
     ],
     window: Windows = None,
     volts: Annotated[str | None, typer.Option(metavar="V", help="For current alone.")] = None,
+    hold: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="The longest that a row holds. A longer pause is a gap."),
+    ] = None,
     period: Annotated[
         str | None, typer.Option(metavar="TIME", help="Like 4us, if the file's times will not do.")
     ] = None,
@@ -59,6 +63,7 @@ def import_capture(
     from rig.text import Upload
 
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
+    typed["hold"] = hold
     typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
     uploads = [Upload(path, str(path)) for path in files]
     with Place.of(context, data, url).results() as results, share_bar(files[0].name) as advance:

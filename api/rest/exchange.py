@@ -50,6 +50,7 @@ async def import_capture(
     window: Windows = None,
     volts: Annotated[str | None, Query(examples=["3.3"])] = None,
     period: Annotated[str | None, Query(examples=["4us"])] = None,
+    hold: Annotated[str | None, Query(examples=["5min"])] = None,
     column: Annotated[list[str] | None, Query(examples=[["gpu=W", "2=12V mA"]])] = None,
     start: Start = None,
     offset: Offset = None,
@@ -57,6 +58,7 @@ async def import_capture(
 ) -> Run:
     """Store a capture made elsewhere, or an archive. Send the file, or a form with several."""
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
+    typed["hold"] = hold
     typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
     async with uploaded(service, request, name or "upload.csv", "file", "fio") as files:
         if not files["file"]:

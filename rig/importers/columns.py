@@ -6,9 +6,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from rig.errors import BadInput
-from rig.importers.headings import RAIL_NAME, channel_of, meant_channel, split_statistic
+from rig.importers.headings import (
+    RAIL_NAME,
+    channel_of,
+    meant_channel,
+    name_and_unit,
+    plain_text,
+    split_statistic,
+    with_prefix_of,
+)
 from rig.models.documents import nearest_hint
 from rig.models.run import Channel
+from rig.units import SECONDS_PER_UNIT
 
 Meanings = Mapping[str, str]
 """From `--column`: by a heading, or a column's number from 1."""
@@ -19,6 +28,7 @@ _JOULESCOPE |= {"charge": "", "energy": ""}
 _QUARCH_V1 = re.compile(r"(5V|3V3|3\.3V|12V)_([VIP])", re.IGNORECASE)
 _QUARCH_V1_UNITS = {"V": "voltage mV", "I": "current uA", "P": "power uW"}
 _QUARCH = re.compile(r"status.*|stripenum|\S+ (voltage mv|current ua)|tot(al)? (power )?uw")
+_N6705 = re.compile(r"^(volt|curr) (avg|min|max) ([1-4])$", re.IGNORECASE)
 _RAIL_VOLTS = re.compile(r"\d+(?:\.\d+)?V\d*")
 _RAIL_SUFFIX = re.compile(r"|V?AUX|STBY|STANDBY|V?SB|MAIN|SLOT|PEX|PCIE|ATX|EXT|[A-D]|(CH|P)?\d")
 _NOT_A_DRAW = re.compile(
@@ -35,6 +45,7 @@ class Columns:
     channels: dict[int, Channel]  # by position; other columns are not read
     passed_over: set[int] = field(default_factory=set)  # on purpose
     warnings: list[str] = field(default_factory=list)
+    given: set[int] = field(default_factory=set)  # by --column
 
     @classmethod
     def of(cls, cells: list[str], meanings: Meanings) -> "Columns":
@@ -65,6 +76,10 @@ class Columns:
     @property
     def is_an023(self) -> bool:
         return self.cells[0] == "Time us" and self.cells[-1] == "Total power uW"
+
+    @property
+    def is_monsoon(self) -> bool:
+        return "Time(ms)" in self.cells and self.position(r"(main|usb|aux)\(ma\)") is not None
 
     def position(self, pattern: str) -> int | None:
         matches = (at for at, it in enumerate(self.cells) if re.fullmatch(pattern, it, re.I))
@@ -102,18 +117,24 @@ class Columns:
                 )
 
     def check(self, where: str, meanings: Meanings) -> None:
-        for key in meanings:
-            if self._named(key) is None:
+        for key, meaning in meanings.items():
+            if (at := self._named(key)) is None:
                 raise BadInput(
                     f"{where} has no column {key[:60]!r}. {nearest_hint(key, self.cells[:30])}",
+                    "column",
+                )
+            if better := with_prefix_of(self.cells[at], meaning):
+                raise BadInput(
+                    f"{where}: `{self.cells[at]}` has its own unit, and `{meaning}` drops that "
+                    f"unit's prefix. To keep it, write --column '{key}={better}'.",
                     "column",
                 )
         if not any(channel.type in ("power", "current") for channel in self.channels.values()):
             raise BadInput(self._why_no_power(where), "column")
         seen: dict[object, int] = {}
         for at, channel in self.channels.items():
-            meaning = (channel.type, channel.name if channel.type == "digital" else channel.rail)
-            for known_as in (meaning, channel.column.lower()):
+            quantity = (channel.type, channel.name if channel.type == "digital" else channel.rail)
+            for known_as in (quantity, channel.column.lower()):
                 if seen.setdefault(known_as, at) != at:
                     raise BadInput(
                         f"{where}: `{self.cells[seen[known_as]]}` and `{self.cells[at]}` are the "
@@ -125,11 +146,11 @@ class Columns:
         names = [cell[:30] for cell in self.cells[:12] if cell]
         if {"test", "value", "unit"} <= {name.lower() for name in names}:
             return f"{where} holds figures, and is not a power trace. Read it with `rig enter`."
-        if any(channel.type == "voltage" for channel in self.channels.values()):
+        if volts := [self.cells[at] for at, it in self.channels.items() if it.type == "voltage"]:
             return (
                 f"{where} holds no power or current, only voltage ({', '.join(names)}). If a "
                 "column is the drop over a shunt, give its amps per volt, like "
-                f"--column '{names[-1]}=A*10'."
+                f"--column '{volts[-1]}={with_prefix_of(volts[-1], 'A*10') or 'A*10'}'."
             )
         listed = f" It has: {', '.join(names)}." if len(names) > 1 else ""
         return (
@@ -139,14 +160,22 @@ class Columns:
 
     def _named(self, key: str) -> int | None:
         names = [cell.lstrip("# ").casefold() for cell in self.cells]
-        if (name := " ".join(key.lstrip("# ").split()).casefold()) in names:
+        if (name := plain_text(key).lstrip("# ").casefold()) in names:
             return names.index(name)
-        return int(key) - 1 if key.isdecimal() and 0 < int(key) <= len(names) else None
+        if key.isdecimal():
+            return int(key) - 1 if 0 < int(key) <= len(names) else None
+        unitless = [name_and_unit(it)[0] for it in names]
+        return unitless.index(name) if unitless.count(name) == 1 else None
 
     def _overrule(self, meanings: Meanings) -> None:
         meant = {self._named(key): meant_channel(meaning) for key, meaning in meanings.items()}
         given = {at: channel for at, channel in meant.items() if channel and at is not None}
         for at, channel in given.items():
+            own_unit = name_and_unit(self.cells[at])[1]
+            if channel.type == "time" and not channel.unit and own_unit in SECONDS_PER_UNIT:
+                channel = meant_channel(own_unit) or channel
+            else:
+                self.given.add(at)
             stem = f"c{at + 1}_" if channel.type == "digital" else ""
             update = {"name": self.cells[at] or f"column {at + 1}", "column": stem + channel.column}
             given[at] = channel.model_copy(update=update)
@@ -173,7 +202,16 @@ def _with_known_units(cells: list[str]) -> list[str]:
         found = map(_QUARCH_V1.fullmatch, cells[1:])
         rails = (f"{it[1]} {_QUARCH_V1_UNITS[it[2].upper()]}" if it else "" for it in found)
         return ["time us", *rails]
-    return cells
+    if "date" in names and not any(
+        it.type == "time" for it in filter(None, map(channel_of, cells))
+    ):
+        cells = ["time" if name == "date" else it for name, it in zip(names, cells, strict=True)]
+    return [_N6705.sub(_n6705_heading, cell) for cell in cells]
+
+
+def _n6705_heading(found: re.Match[str]) -> str:
+    quantity, unit = ("voltage", "V") if found[1].lower() == "volt" else ("current", "A")
+    return f"CH{found[3]} {quantity} {unit}" if found[2].lower() == "avg" else ""
 
 
 def _without_extremes(headings: list[str]) -> tuple[list[str], set[int]]:

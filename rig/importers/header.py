@@ -1,17 +1,19 @@
 """Finding a text table's header and separator."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rig.importers.columns import Columns, Meanings
-from rig.importers.headings import is_unit
+from rig.importers.headings import is_unit, name_and_unit, plain_text
+from rig.importers.times import NAMED_DAY
 
-NUMBER_START = re.compile(r"\s*'?[-+\u2212]?[.,]?\d")
+NUMBER_START = re.compile(rf"\s*'?([-+\u2212]?[.,]?\d|{NAMED_DAY})", re.IGNORECASE)
 
 _DELIMITERS = ",;\t| "
-_NUMBER_OR_CLOCK = re.compile(r"[-+\d.,:/ eETZ]*\d[-+\d.,:/ eETZ]*")
+_NUMBER_OR_CLOCK = re.compile(r"[-+\d.,:/ eETZ]*\d[-+\d.,:/ eETZ]*|.*\d:\d\d?:\d.*")
 # Between spaces, a bare heading like `5V voltage mV` ends at its unit.
 _SPACED_HEADING = re.compile(
     r"(Status(?: status NA)?|Annotation \w+|\S+ digital(?: \S*digital\S*| NA)?"
@@ -33,7 +35,7 @@ def split_cells(line: str, delimiter: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
     except csv.Error:
         return []
-    return [" ".join(cell.split()) for cell in cells]
+    return [*map(plain_text, cells)]
 
 
 def find_header(lines: list[str], meanings: Meanings) -> Header:
@@ -44,11 +46,16 @@ def find_header(lines: list[str], meanings: Meanings) -> Header:
 
 
 def _best(lines: list[str], meanings: Meanings) -> Header:
-    def merit(header: Header) -> tuple[int, int, int]:
+    def merit(header: Header) -> tuple[int, ...]:
         columns = header.columns
         known = sum(2 if it.unit else 1 for it in columns.channels.values())
         fits = len(_first_row(lines, header)) == len(columns.cells)
-        return known + len(columns.passed_over), fits, len(columns.cells) * fits
+        return (
+            known + len(columns.passed_over),
+            _units_among(columns.cells),
+            fits,
+            len(columns.cells) * fits,
+        )
 
     candidates = (
         Header(line_number, delimiter, Columns.of(cells, meanings))
@@ -65,14 +72,32 @@ def _readings(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             cells = split_cells(line, delimiter)
             yield line_number, delimiter, cells
             below = split_cells("".join(lines[line_number : line_number + 1]), delimiter)
-            if len(below) == len(cells) and any(below) and all(map(is_unit, filter(None, below))):
-                joined = [f"{name} {unit}".strip() for name, unit in zip(cells, below, strict=True)]
+            if joined := _with_units(cells, below):
                 yield line_number + 1, delimiter, joined
         spaced = " ".join(line.split())
         if len(line) < 4000 and not re.search(r'[",;|\t]', line):
             cells = _SPACED_HEADING.findall(spaced)
             if " ".join(cells) == spaced:
                 yield line_number, " ", cells
+
+
+def _with_units(names: list[str], below: list[str]) -> list[str] | None:
+    """If the line below holds their units. A Rigol scope puts two of its settings there too."""
+    pairs = list(itertools.zip_longest(names, below, fillvalue=""))
+    pairs = [(name, unit) for name, unit in pairs if name not in ("Start", "Increment")]
+    units = [unit for _, unit in pairs if unit]
+    if (
+        any(below[len(names) :])
+        or not any(map(is_unit, units))
+        or any(map(NUMBER_START.match, units))
+    ):
+        return None
+    return [f"{name} {unit}".strip() if is_unit(unit) else name for name, unit in pairs]
+
+
+def _units_among(headings: list[str]) -> int:
+    """Those with both a name and a unit."""
+    return sum(all(name_and_unit(it)) and not is_unit(it) for it in headings)
 
 
 def _first_row(lines: list[str], header: Header) -> list[str]:
@@ -86,11 +111,17 @@ def _above_numbers(lines: list[str], width: int, meanings: Meanings) -> Header |
         for delimiter in ";\t|, ":  # a comma beside the others is a decimal one
             cells = split_cells(line, delimiter)
             numbers = [it for it in cells if _NUMBER_OR_CLOCK.fullmatch(it)]
-            if len(cells) < max(width, 1 + (delimiter != " ")) or len(numbers) <= len(cells) / 2:
+            filled = len(list(filter(None, cells)))
+            if len(cells) < max(width, 1 + (delimiter != " ")) or len(numbers) <= filled / 2:
                 continue
-            names = [f"column {number + 1}" for number in range(len(cells))]
-            for _, its_delimiter, headings in _readings(lines[:at]):
-                if its_delimiter == delimiter and len(headings) == len(cells):
-                    names = headings
+            if not cells[width - 1] and len(numbers) <= len(cells) / 2:
+                continue
+            fitting = [
+                headings
+                for _, its_delimiter, headings in _readings(lines[:at])
+                if its_delimiter == delimiter and len(headings) == len(cells)
+            ]
+            unnamed = [f"column {number + 1}" for number in range(len(cells))]
+            names = max(reversed(fitting), key=_units_among, default=unnamed)
             return Header(at, delimiter, Columns.of(names, meanings))
     return None

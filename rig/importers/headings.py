@@ -1,6 +1,7 @@
 """What a column holds, going by its heading."""
 
 import re
+import unicodedata
 from typing import Any
 
 from rig.errors import BadInput
@@ -11,9 +12,13 @@ RAIL_NAME = re.compile(r"\d(\.\d+)?V", re.IGNORECASE)
 IGNORE = "ignore"
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9}
+_BRACKETS = str.maketrans("\u3010\u3011\u3014\u3015", "[]()")
 _KINDS = {"v": "voltage", "a": "current", "w": "power"}
 _NAME_AND_UNIT = re.compile(r"(.*?)(?:\s+in)?[\s_(\[/]+([^\W\d_]+)\s*[)\]]?", re.IGNORECASE)
-_SPLIT_PREFIX = re.compile(r"(?<![^\W_])([kmuµμn])[\s_-](?=[vaws]\W*$)", re.IGNORECASE)  # m W
+_SPLIT_PREFIX = re.compile(  # m W, milli-watts
+    r"(?<![^\W_])([kmuµμn]|kilo|milli|micro|nano)[\s_-](?=([vaws]|(volt|amp|watt|sec)[a-z]*)\W*$)",
+    re.IGNORECASE,
+)
 _QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
     "volts": "voltage",
     "amps": "current",
@@ -41,8 +46,8 @@ def channel_of(heading: str) -> Channel | None:
         return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
     if _TIME_NAME.fullmatch(name if unit in ("utc", "local") else cell):
         return _named(cell, "s", type="time", unit="")
-    if cell.lower() in ("watts", "volts", "amps"):
-        name, unit = cell, cell[0].lower()
+    if cell.isalpha() and len(cell) > 3 and fold_unit(cell)[-1] in _KINDS and is_unit(cell):
+        name, unit = "", fold_unit(cell)
     kind, scale = _KINDS.get(unit[-1:]), _PREFIXES.get(unit[:-1])
     quantity = _QUANTITY_WORD.search(name)
     if not kind or not scale or name.lower().startswith("status"):  # in "NA", not nanoamps
@@ -66,6 +71,29 @@ def channel_of(heading: str) -> Channel | None:
         unit=unit[-1].upper(),
         scale=scale,
     ).model_copy(update={"name": cell})
+
+
+def name_and_unit(heading: str) -> tuple[str, str]:
+    """`Channel A (mV)` gives `Channel A` and `mv`. With no unit, that is empty."""
+    found = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", heading.lstrip("# ")[:200]))
+    if found and is_unit(found[2]):
+        return found[1].strip(" ,_"), fold_unit(found[2])
+    return heading, fold_unit(heading.strip("()[] ")) if is_unit(heading) else ""
+
+
+def with_prefix_of(heading: str, meaning: str) -> str | None:
+    """`mA*10`, if `A*10` is given for a column in mV. None unless it drops a prefix like that."""
+    prefix, quantity = (unit := name_and_unit(heading)[1])[:-1], unit[-1:]
+    text, star, factor = meaning.partition("*")
+    rail, given = name_and_unit(text.strip())
+    if quantity not in _KINDS or prefix not in _PREFIXES or not prefix or given not in _KINDS:
+        return None
+    return f"{'' if is_unit(rail) else rail} {prefix}{given.upper()}{star}{factor}".strip()
+
+
+def plain_text(text: str) -> str:
+    """With single spaces, and with full-width brackets and letters as ordinary ones."""
+    return " ".join(unicodedata.normalize("NFKC", text).translate(_BRACKETS).split())
 
 
 def digital_channel(name: str) -> Channel:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal, InvalidOperation
 
-NO_VALUE = {"", "-", "na", "n/a", "#n/a", "null", "none"}
+SHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+NO_VALUE = {"", "-", "na", "n/a", "null", "none", "unknown", "unavailable", *SHEET_ERRORS}
 
 _SPELLINGS = str.maketrans({"\u2212": "-"} | dict.fromkeys(" \xa0\u202f'\u2019"))
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?") for mark in ".,"}

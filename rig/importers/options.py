@@ -58,6 +58,7 @@ class ImportOptions:
     meanings: dict[str, str] = field(default_factory=dict)
     alignment: Alignment = field(default_factory=Alignment)
     name: str | None = None
+    hold_s: float | None = None
 
     @classmethod
     def parse(
@@ -70,6 +71,7 @@ class ImportOptions:
         offset: str | None = None,
         uncertainty: str | None = None,
         name: str | None = None,
+        hold: str | None = None,
     ) -> "ImportOptions":
         options = cls(
             _windows(window or []),
@@ -78,11 +80,14 @@ class ImportOptions:
             _meanings(column or []),
             Alignment.parse(start, offset, uncertainty),
             name,
+            _option("hold", units.parse_seconds, hold),
         )
         if options.volts is not None and options.volts <= 0:
             raise BadInput(f"--volts {volts} is not above zero. Write it like 3.3.", "volts")
         if options.period_s is not None and options.period_s <= 0:
             raise BadInput(f"--period {period} is not above zero. Write it like 4us.", "period")
+        if options.hold_s is not None and options.hold_s <= 0:
+            raise BadInput(f"--hold {hold} is not above zero. Write it like 5min.", "hold")
         if period is not None and period.strip()[-1].isdigit() and (options.period_s or 0) >= 1:
             raise BadInput(f"--period {period} needs a unit. Write it like 4us or 1s.", "period")
         return options

@@ -75,7 +75,9 @@ def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) 
     for group, io in zip(fio.groups, fio.figures, strict=True):
         by_offset = alignment.offset_s is not None
         doubt_s = group.doubt_from_first_s if by_offset else group.doubt_from_clock_s
-        doubt_s += alignment.uncertainty_s + run.capture.period_s
+        doubt_s += alignment.uncertainty_s + (
+            run.capture.settings.get("row_s") or run.capture.period_s
+        )
         start_s, end_s = first_s + group.start_s, first_s + group.start_s + group.length_s
         over_s = max(-start_s, end_s - run.capture.end_s)
         is_inside = over_s <= min(doubt_s, group.length_s / 2)

@@ -14,7 +14,8 @@ import pyarrow.csv as arrow_csv
 
 from rig.errors import BadInput
 from rig.importers.header import NUMBER_START, Header, split_cells
-from rig.importers.numbers import NO_VALUE, decimal_mark, exact_number
+from rig.importers.headings import plain_text
+from rig.importers.numbers import NO_VALUE, SHEET_ERRORS, decimal_mark, exact_number
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.times import ClockReader
 from rig.models.run import Channel
@@ -125,7 +126,8 @@ class RowReader:
         return min(self._columns.channels) if time_at is None else time_at
 
     def _is_data(self, cells: list[str]) -> bool:
-        return len(cells) > self._key_at and bool(NUMBER_START.match(cells[self._key_at]))
+        key = cells[self._key_at] if len(cells) > self._key_at else ""
+        return bool(NUMBER_START.match(key)) or key.strip().lower() in SHEET_ERRORS
 
     def _careful(self, block: str, first_place: int) -> Batch | None:
         rows = [row for row in self._data_rows(block, first_place) if self._is_sample(*row)]
@@ -137,7 +139,8 @@ class RowReader:
             for at, channel in self._columns.channels.items()
         }
         time_at = self._columns.time_position
-        if self._clock and time_at is not None and self._date_at is not None:
+        if self._clock and time_at is not None and self._date_at not in (None, time_at):
+            assert self._date_at is not None
             columns[time_at] = [f"{cells[self._date_at]} {cells[time_at]}" for _, cells in rows]
         numeric = [cells for at, cells in columns.items() if not (self._clock and at == time_at)]
         self._decimal_mark = self._decimal_mark or self._find_decimal_mark(numeric, places)
@@ -161,7 +164,7 @@ class RowReader:
             ) from None
 
     def _pass_over(self, place: int, cells: list[str]) -> None:
-        joined = " ".join(" ".join(cells).split())
+        joined = plain_text(" ".join(cells))
         is_header = joined.lstrip("\ufeff") == " ".join(filter(None, self._columns.cells))
         if marker := _PMT_MARKER.fullmatch(joined):
             self._source.annotations.append(Annotation(place, marker[1]))
@@ -245,8 +248,11 @@ class RowReader:
 def _without_unit(cells: list[str], channel: Channel) -> list[str]:
     """nvidia-smi repeats the heading's unit in each cell. Any other unit stays, and is refused."""
     unit = channel.column.rpartition("_")[2]
-    if channel.type in ("time", "digital") or not cells[0].rstrip().endswith(unit):
+    if channel.type in ("time", "digital") or not any(
+        it.rstrip().endswith(unit) for it in cells[:20]
+    ):
         return cells
+    cells = ["" if cell.strip().lower() in NO_VALUE else cell for cell in cells]
     return [cell.rstrip().removesuffix(unit) for cell in cells]
 
 

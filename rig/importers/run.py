@@ -55,8 +55,8 @@ def import_files(
             software=software_versions(),
         )
         folder = store.staging(scratch).run_folder(run.id) / _CAPTURE_FOLDER
-        table.write(folder, options.volts, options.period_s)
-        run.warnings = table.warnings + _check_total(folder)
+        table.write(folder, options)
+        run.warnings, run.harmless = table.said.warnings + _check_total(folder), table.said.harmless
         trace = Trace(folder)
         capture = _capture(trace, files, options)
         capture.checksum = capture_checksum(folder)
@@ -87,6 +87,8 @@ def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Captu
             "files": [one_line(Path(file.label).name) for file in files],
             "volts": trace.manifest.fixed_volts,
             "period_s": options.period_s,
+            "hold_s": options.hold_s,
+            "row_s": trace.manifest.row_s,
             "columns": options.meanings,
         },
     )
@@ -97,7 +99,7 @@ def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]
     if len(annotations) > _MAX_ANNOTATIONS:
         run.warnings.append(f"Its {len(annotations):,} annotations are too many, and are left out.")
         return []
-    period_s = trace.manifest.period_s
+    period_s = trace.manifest.resolution_s
     for index, annotation in annotations:
         time_s = trace.times_s([index])[0]
         run.marks.append(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +22,14 @@ class Batch:
     @classmethod
     def of(cls, places: NDArray[np.int64], values: list[Floats]) -> "Batch":
         return cls(places, [np.where(np.abs(it) < _OVERLOAD, it, np.nan) for it in values])
+
+    @classmethod
+    def joined(cls, batches: list["Batch"]) -> "Batch":
+        columns = zip(*(batch.values for batch in batches), strict=True)
+        return cls(np.concatenate([it.places for it in batches]), [*map(np.concatenate, columns)])
+
+    def at(self, rows: slice | NDArray[Any]) -> "Batch":
+        return Batch(self.places[rows], [column[rows] for column in self.values])
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,9 @@ from rig.importers.headings import digital_channel
 from rig.importers.numbers import decimal_mark, exact_number
 from rig.importers.rows import RowReader
 from rig.importers.source import Batch, Source
-from rig.importers.times import ClockReader, is_clock_text, unix_start, with_unix_unit
+from rig.importers.stated_period import stated_period_s
+from rig.importers.times import ClockReader, is_clock_text, sheet_start, unix_start, with_unix_unit
+from rig.models.run import Channel
 from rig.text import Upload, open_text
 
 _HEADER_LINES = 200
@@ -23,13 +25,19 @@ _FIRST_BLOCK, _BLOCK = 1 << 17, 1 << 22
 _LINES_PER_FILE = 1 << 40
 _MANY_DIGITS = 1e9
 _PPK2_LINES = 8
+_DAY_S = 86_400
 
 
 @dataclass(frozen=True)
 class _Part:
     file: Upload
     header: Header
-    first_time: str
+    first_times: list[str]
+    period_s: float | None  # if it states one
+
+    @property
+    def first_time(self) -> str:
+        return "".join(self.first_times[:1])
 
 
 class TextSource(Source):
@@ -46,7 +54,8 @@ class TextSource(Source):
         super().__init__(first.file.label, columns)
         self._clock = ClockReader(month_first) if is_clock_text(first.first_time) else None
         self._origin = Decimal(0)
-        self._settle_time(first.first_time)
+        self._settle_time([*map(_first_number, first.first_times or [""])])
+        self.period_s = first.period_s
         # A PPK2 writes its eight lines as one string of bits, which is read as a last channel.
         self._bits_at = columns.position("D0-D7")
         if self._bits_at is None or columns.position("D0") is not None:
@@ -96,22 +105,43 @@ class TextSource(Source):
                 yield batch
             place, before = place + block.count("\n"), block
 
-    def _settle_time(self, first_time: str) -> None:
+    def _settle_time(self, first_times: list[Decimal]) -> None:
         channels, at = self.columns.channels, self.columns.time_position
         if at is None:
             return
         if self._clock:
             channels[at] = channels[at].model_copy(update={"unit": "s", "scale": 1})
             return
-        first = _first_number(first_time)
-        if not channels[at].unit:
-            if (unix := with_unix_unit(channels[at], float(first))) is None:
-                del channels[at]
-                return
+        first, heading = first_times[0], self.columns.cells[at]
+        unix = with_unix_unit(channels[at], float(first))
+        if channels[at].unit:
+            self._check_unix_unit(at, first_times, unix)
+        elif unix:
             channels[at] = unix
+        elif started_at := sheet_start(heading, [*map(float, first_times)]):
+            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": _DAY_S})
+            self._origin, self.started_at = Decimal(int(first)), started_at
+            return
+        else:
+            del channels[at]
+            return
         if abs(first) >= _MANY_DIGITS:
             self._origin = Decimal(int(first))
         self.started_at = unix_start(float(first) * channels[at].scale)
+
+    def _check_unix_unit(self, at: int, first_times: list[Decimal], unix: Channel | None) -> None:
+        scales = self.columns.channels[at].scale, unix and unix.scale
+        # Whole milliseconds since a boot can be as large as Unix seconds.
+        has_decimals = any(it % 1 for it in first_times)
+        if at not in self.columns.given and (
+            scales == (1, 1e-3) or (scales == (1e-3, 1) and has_decimals)
+        ):
+            unit = "s" if scales[1] == 1 else "ms"
+            raise BadInput(
+                f"`{self.columns.cells[at]}` holds what look like Unix times in {unit}. If they "
+                f"are, add --column {at + 1}={unit}. If not, give the heading's unit there.",
+                "column",
+            )
 
 
 def _whole_lines(file: TextIO, size: int) -> str:
@@ -161,16 +191,17 @@ def _ordered_parts(files: list[Upload], meanings: Meanings, known: Header | None
                 )
             header = replace(header, line_number=0)
         header = replace(lead, line_number=header.line_number)
-        parts.append(_Part(file, header, _first_time(head, header)))
+        period_s = stated_period_s(head, header.delimiter)
+        parts.append(_Part(file, header, _first_times(head, header), period_s))
     if any(is_clock_text(part.first_time) for part in parts):
         return parts
     return sorted(parts, key=lambda part: _first_number(part.first_time))
 
 
-def _first_time(head: list[str], header: Header) -> str:
+def _first_times(head: list[str], header: Header) -> list[str]:
     if (at := header.columns.time_position) is None:
-        return ""
+        return []
     cells = (
         split_cells(line, header.delimiter)[at : at + 1] for line in head[header.line_number :]
     )
-    return next((cell[0] for cell in cells if cell and NUMBER_START.match(cell[0])), "")
+    return [cell[0] for cell in cells if cell and NUMBER_START.match(cell[0])]

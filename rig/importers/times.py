@@ -1,24 +1,59 @@
 """A time column's cells as numbers, be they counts, Unix times or a clock's text."""
 
+import contextlib
+import itertools
+import math
 import re
+import statistics
 import time
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
+from rig.errors import BadInput
+from rig.importers.numbers import SHEET_ERRORS
 from rig.models.run import Channel
+from rig.units import parse_seconds
 
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
+NAMED_DAY = rf"{_WEEKDAY}(?:{_MONTH} +)?\d.*\d:\d"
+"""How a time begins that names its month or its weekday."""
+_NAMED_DATES = [
+    re.compile(_WEEKDAY + pattern, re.IGNORECASE)
+    for pattern in (
+        rf"(?P<day>\d\d?)\.?[- /]{_MONTH}[- /,]+(?P<year>\d{{4}}|\d\d),? (?P<clock>.+)",
+        rf"{_MONTH} (?P<day>\d\d?),? (?P<year>\d{{4}}),? (?P<clock>.+)",
+        rf"{_MONTH} (?P<day>\d\d?) (?P<clock>.+) (?P<year>\d{{4}})",
+    )
+]
+_WITH_A_UNIT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)? ?[^\W\d_]+", re.IGNORECASE)
+_SHEET_EPOCH, _SHEET_DAYS = datetime(1899, 12, 30), (36_526, 73_051)  # the years 2000 to 2099
+_LOGGERS_STEPS_S = 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 3600
 _DAY_S = 86_400
 _EARLIEST_UNIX_S = 1.1e9  # 2004
 _CLOCK = re.compile(
     r"(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[T_, ]+)?"
-    r"(?P<hours>\d{1,4}):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:[.,]\d+)?))?"
+    r"(?P<hours>\d{1,4}):(?P<minutes>[0-5]?\d)(?::(?P<seconds>[0-5]?\d(?:[.,]\d+)?))?"
     r" ?(?P<half>[AP]M)? ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?",
     re.IGNORECASE,
 )
 
 
 def is_clock_text(cell: str) -> bool:
-    return ":" in cell
+    return ":" in cell or bool(_WITH_A_UNIT.fullmatch(cell.strip()))
+
+
+def sheet_start(heading: str, first_times: list[float]) -> datetime | None:
+    """If they are a spreadsheet's days. Seconds can be as large, but would step by odd amounts."""
+    if len(first_times) < 2 or not _SHEET_DAYS[0] < first_times[0] < _SHEET_DAYS[1]:
+        return None
+    steps_s = [abs(b - a) * _DAY_S for a, b in itertools.pairwise(first_times)]
+    paces_s = statistics.median(steps_s), statistics.mean(steps_s)
+    is_usual = any(abs(pace / it - 1) < 0.02 for it in _LOGGERS_STEPS_S for pace in paces_s)
+    if not (is_usual or "date" in heading.lower()):
+        return None
+    return _SHEET_EPOCH + timedelta(milliseconds=round(first_times[0] * _DAY_S * 1000))
 
 
 def unix_start(seconds: float) -> datetime | None:
@@ -44,7 +79,14 @@ class ClockReader:
         self._last_s = Decimal(0)
 
     def seconds(self, cell: str) -> float:
-        if not (found := _CLOCK.fullmatch(" ".join(cell.lstrip("'").split()))):
+        text = " ".join(cell.lstrip("'").split())
+        if text.rpartition(" ")[2].lower() in SHEET_ERRORS:
+            return math.nan
+        if ":" not in text:
+            with contextlib.suppress(BadInput):
+                if _WITH_A_UNIT.fullmatch(text):
+                    return parse_seconds(text.replace(",", "."))
+        if not (found := _CLOCK.fullmatch(text) or _CLOCK.fullmatch(_with_month_number(text))):
             raise ValueError("is not a time. Write times like 2025-03-31 14:05:09.250")
         if not found["seconds"]:
             raise ValueError("has no seconds, or no hours. Save the times in full")
@@ -57,6 +99,12 @@ class ClockReader:
             self._turn_to(found["date"])
         elif not found["date"] and of_day_s < self._last_s - _DAY_S // 2:
             self._day += 1  # past midnight
+        elif (
+            not found["date"]
+            and self._first_s is not None
+            and of_day_s > self._last_s + _DAY_S - 3600
+        ):
+            self._day -= 1  # and back, where the newest row is first
         self._last_s = of_day_s
         total_s = self._day * _DAY_S + of_day_s - _zone_s(found["zone"])
         if self._first_s is None:
@@ -76,8 +124,8 @@ class ClockReader:
         if self._date:
             old = self._dates(self._date)
             steps = {order: (day - old[order]).days for order, day in new.items()}
-            if 1 in steps.values():
-                self._orders = [order for order, days in steps.items() if days == 1]
+            if adjoining := [order for order, days in steps.items() if abs(days) == 1]:
+                self._orders = adjoining
             elif len(set(steps.values())) > 1:
                 raise ValueError("may have its day or its month first. Write dates like 2025-03-31")
             self._day += steps[self._orders[0]]
@@ -97,6 +145,13 @@ class ClockReader:
             except ValueError:
                 continue
         return found
+
+
+def _with_month_number(text: str) -> str:
+    if found := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED_DATES)), None):
+        year, month = int(found["year"]), _MONTHS.index(found["month"].lower()) + 1
+        return f"{year + 2000 * (year < 100)}-{month}-{found['day']} {found['clock']}"
+    return text
 
 
 def _zone_s(zone: str | None) -> int:

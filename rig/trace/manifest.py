@@ -37,6 +37,7 @@ class Manifest(Model):
     fixed_volts: float | None = None  # stands in where a rail has current alone
     start_command_ns: int | None = None
     polled: bool = False
+    row_s: float | None = None  # between the rows of an uneven log, which each fill many samples
     keep: Keep = "full"
     pruned: bool = False  # its samples were deleted later on
     peak_samples: dict[str, int | None]  # None where the meter is too slow to see it
@@ -51,7 +52,11 @@ class Manifest(Model):
     @classmethod
     def plan(cls, period_s: float, keep: Keep = "full", **fields: Any) -> "Manifest":
         """Choose bin, chunk and peak lengths for a sample period."""
-        shortest_s = period_s * (_POLLS_PER_PEAK if fields.get("polled") else 1) * (1 - 1e-6)
+        shortest_s = (
+            (fields.get("row_s") or period_s)
+            * (_POLLS_PER_PEAK if fields.get("polled") else 1)
+            * (1 - 1e-6)
+        )
         if all(channel.type == "digital" for channel in fields["channels"]):
             shortest_s = math.inf
         peaks = {
@@ -93,6 +98,10 @@ class Manifest(Model):
         checksums.record(folder, partial, MANIFEST_FILE)
         partial.replace(folder / MANIFEST_FILE)
         sync_folder(folder)
+
+    @property
+    def resolution_s(self) -> float:
+        return self.row_s or self.period_s
 
     @property
     def is_thinned(self) -> bool:

@@ -162,6 +162,7 @@ def test_a_dp800s_sequencers_are_stopped_before_it_is_switched_off(simulate):
     simulator = simulate(meter="dp800")
     with connect_to(simulator) as supply:
         supply.set_output(False)
+    simulator.close()
     sent = [it for it in simulator.truth().commands if it.endswith(" OFF")]
     assert sent == ["TIMER OFF", "DELAY OFF", "OUTP OFF"]
 

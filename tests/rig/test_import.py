@@ -32,11 +32,15 @@ def test_every_real_capture_gives_its_known_figures_or_says_that_it_has_no_power
             continue
         run = load(path, column=["gpu_instant=W"] * path.name.startswith("pmt"))
         power = run.segments[0].power
-        assert run.samples == int(expected["samples"])
-        assert run.period_s == pytest.approx(float(expected["period_s"]), rel=3e-3)
-        assert power.mean_w == pytest.approx(float(expected["mean_w"]), rel=1e-7)
+        is_uneven = path.name.startswith("pmt")  # and its known mean weighs all rows alike
+        rows, period_s = int(expected["samples"]), float(expected["period_s"])
+        assert run.samples == rows or is_uneven
+        assert power.end_s == pytest.approx(rows * period_s, rel=3e-3)
+        assert power.mean_w == pytest.approx(
+            float(expected["mean_w"]), rel=0.005 if is_uneven else 1e-7
+        )
         assert power.peak_w["sample"] == pytest.approx(float(expected["max_w"]), rel=1e-7)
-        doubt = {"joulescope_time": "time jumps back", "pmt_nvml_epoch_": "Time steps vary"}
+        doubt = {"joulescope_time": "time jumps back", "pmt_nvml_epoch_": "unevenly spaced"}
         doubt = doubt.get(path.name[:15])
         assert [doubt in warning for warning in run.warnings] == [True] * bool(doubt)
 
@@ -118,13 +122,16 @@ def test_a_hole_in_time_is_a_gap(load, hole):
     assert "gaps" in segment.warnings[0]
 
 
-def test_uneven_times_are_kept_and_place_the_windows(load, store):
+def test_a_window_holds_the_parts_of_rows_that_lie_in_it(load, store):
     times = [100, 101.3, 102.6, 103.9, 104.9, 105.9, 106.7, 107.5, 108.3, 109.3]
     rows = "".join(f"{time},{watts}\n" for watts, time in enumerate(times))
     run = load("Time (s),Power (W)\n" + rows, "w=3.5:6.8")
     window = run.segments[1]
-    assert (window.start_s, window.end_s, window.power.mean_w) == pytest.approx((3.9, 7.5, 4.5))
-    assert "vary by up to 30%" in run.warnings[0]
+    joules = 2 * 0.4 + 3 + 4 + 5 * 0.8 + 6 * 0.1
+    assert (window.start_s, window.end_s, window.power.energy_j) == pytest.approx(
+        (3.5, 6.8, joules)
+    )
+    assert (window.power.peak_w["sample"], window.power.peak_w["100ms"]) == (6, None)
 
 
 def test_options_supply_what_the_file_lacks(load):
@@ -136,7 +143,19 @@ def test_options_supply_what_the_file_lacks(load):
     assert load(xlc, period="16us").segments[0].end_s == 48e-6
 
 
-@pytest.mark.parametrize("heading", ["Power (m W)", "power_m_w", "Power in mW", "P/mW"])
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "Power (m W)",
+        "power_m_w",
+        "Power in mW",
+        "P/mW",
+        "Power (milliwatts)",
+        "power milli-watt",
+        "milliwatts",
+        "Power\uff08mW\uff09",
+    ],
+)
 def test_a_unit_keeps_its_prefix_however_it_is_spelt(load, heading):
     run = load(SIMPLE.replace("Power (mW)", heading))
     assert run.segments[0].power.mean_w == pytest.approx(3.00025)
@@ -162,7 +181,7 @@ def test_a_total_that_disagrees_with_the_rails_is_flagged(load):
 @pytest.mark.parametrize(
     ("header", "expected"),
     [
-        ("5V power (W),12V power (Watt)", "`12V power (Watt)` is not read"),
+        ("5V power (W),12V power (dBm)", "`12V power (dBm)` is not read"),
         ("5V power (W),12V current", "`12V current` is not read"),
         ("5V power (W),12V voltage (V)", "12V has a voltage but no current"),
     ],
@@ -198,7 +217,6 @@ def test_a_negative_mean_is_flagged(load):
         ("Time (us);Power (uW)\n0;119.301\n1.000;119.162\n", None, "line 3: '1.000' may have"),
         (SIMPLE.replace(".", ","), None, "line 2: it has 3 cells"),
         (SIMPLE.replace("\n2,", "\n0,"), None, "line 4: time jumps back"),
-        (SIMPLE.replace("\n2,", "\n1,"), None, "line 4: the time repeats"),
         (SIMPLE.replace("2500.25", "oops"), None, "line 3: 'oops' is not a plain number"),
         (SIMPLE.replace("\n2,", "\noops\n2,"), None, "line 4: 'oops' is not a row"),
         (SIMPLE, "w=9:10", "the trace ends at 0.004 s"),

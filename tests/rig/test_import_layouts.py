@@ -254,7 +254,7 @@ def test_a_likely_misreading_is_named(load, content, expected):
 def test_rounded_times_are_no_gaps_but_lost_rows_are(load, period_ms):
     run = load(table("Time (ms),Power (W)", (COUNT * period_ms).round(), WATTS))
     assert run.segments[0].power.energy_j == pytest.approx(WATTS.sum() * period_ms / 1e3, rel=1e-4)
-    assert "look rounded" in run.warnings[0]
+    assert "look rounded" in run.harmless[0]
     kept = np.delete(COUNT, [10, 50, 400, 440, 7000])
     assert len(load(table("Time (ms),Power (W)", kept * period_ms, WATTS[kept])).capture.gaps) == 5
 

@@ -9,6 +9,7 @@ import { field, h, input } from "../common/dom.js";
 const OPTIONS = {
   volts: "like 3.3",
   period: "like 4us",
+  hold: "like 5min",
   column: "like 1=ms, gpu=W",
   offset: "like 12.40",
   start: "with its zone",
