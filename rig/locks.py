@@ -4,8 +4,10 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import struct
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from rig.errors import Refused
@@ -21,11 +23,17 @@ class Lock:
             self._descriptor = None
 
 
-def _acquire(descriptor: int, wait_s: float) -> Lock | None:
+def _whole_file(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def _acquire(
+    descriptor: int, wait_s: float, take: Callable[[int], object] = _whole_file
+) -> Lock | None:
     deadline = time.monotonic() + wait_s
     while True:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            take(descriptor)
             return Lock(descriptor)
         except BlockingIOError:
             if time.monotonic() >= deadline:
@@ -37,6 +45,16 @@ def _acquire(descriptor: int, wait_s: float) -> Lock | None:
 def lock_folder(folder: Path, wait_s: float = 0) -> Lock | None:
     """None if somebody else holds it."""
     return _acquire(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait_s)
+
+
+def lock_key(path: Path, key: str | None, shared: bool, wait_s: float) -> Lock | None:
+    """One byte of an empty file stands for each key. None is all of them."""
+    start, length = (int(hashlib.sha256(key.encode()).hexdigest()[:15], 16), 1) if key else (0, 0)
+    request = struct.pack(
+        "hhqqi4x", fcntl.F_RDLCK if shared else fcntl.F_WRLCK, 0, start, length, 0
+    )
+    descriptor = os.open(path, os.O_CREAT | (os.O_RDONLY if shared else os.O_RDWR), 0o666)
+    return _acquire(descriptor, wait_s, lambda it: fcntl.fcntl(it, fcntl.F_OFD_SETLK, request))
 
 
 def device_file(device: str, suffix: str) -> Path:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import math
 import shutil
 import tempfile
 import time
@@ -13,14 +14,16 @@ import platformdirs
 from rig.audit import AuditLog
 from rig.catalog.catalog import Catalog
 from rig.catalog.drives import Drives
+from rig.data_disk import SpareRoom, check_is_local
 from rig.errors import BadInput, Refused, RigError, StorageError
-from rig.locks import Lock, lock_folder
+from rig.locks import Lock, lock_folder, lock_key
 from rig.models.run import Capture, Run, RunSummary
 from rig.trace.checksums import FIX
 from rig.trace.reader import Trace
 
 _STALE_SCRATCH_S = 60
 _BUSY_WAIT_S = 5
+_READERS_FILE = "readers.lock"
 _RESERVE_BYTES = 1 << 30  # a capture that is running must not be the one to find the disk full
 
 
@@ -35,6 +38,7 @@ class Store:
     def __init__(self, folder: Path | None) -> None:
         self.folder = (folder or platformdirs.user_data_path("powerrig")).expanduser().absolute()
         try:
+            check_is_local(self.folder)
             (self.folder / "runs").mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(
@@ -44,7 +48,8 @@ class Store:
         path = self.folder / "catalog.sqlite"
         if not (path.exists() and path.stat().st_size) and any(self.folder.glob("runs/*/*")):
             raise StorageError(f"{path} is missing or empty, beside stored runs. Restore it.")
-        self.catalog = Catalog(path)
+        self.spare_room = SpareRoom(self.folder / "spare-room")
+        self.catalog = Catalog(path, self.spare_room.settle)
         self.drives = Drives(self.catalog)
         self.audit = AuditLog(self.folder / "audit.jsonl")
 
@@ -66,9 +71,35 @@ class Store:
         with self._holding(run_id) as summary:
             yield self.catalog.get(summary.id)
 
+    @contextlib.contextmanager
+    def reading(self, run_id: str | None) -> Iterator[None]:
+        """Nobody can delete, prune or repair that run meanwhile. None stands for every run."""
+        key, lock = run_id and self.catalog.summary(run_id).id, None
+        with contextlib.suppress(OSError):  # a folder that can only be read has no writers
+            lock = lock_key(self.folder / _READERS_FILE, key, True, math.inf)
+        try:
+            yield
+        finally:
+            if lock:
+                lock.release()
+
+    @contextlib.contextmanager
+    def without_readers(self, run_id: str) -> Iterator[None]:
+        """For whoever holds the run, and is about to change its files."""
+        self.spare_room.settle()
+        if (lock := lock_key(self.folder / _READERS_FILE, run_id, False, _BUSY_WAIT_S)) is None:
+            raise Refused(
+                f"Run {run_id} is being read by a backup, an export or a report. Try again when "
+                "that ends."
+            )
+        try:
+            yield
+        finally:
+            lock.release()
+
     def delete(self, run_id: str) -> None:
         """The catalog first, so that no listed run ever lacks its samples."""
-        with self._holding(run_id) as run:
+        with self._holding(run_id) as run, self.without_readers(run.id):
             self.audit.add(f"Deleting the run {run.name}.", run.id)
             self.catalog.delete(run.id)
             shutil.rmtree(self.run_folder(run.id))

@@ -1,5 +1,6 @@
 """Ending a run, whether its owner is still here or died."""
 
+import contextlib
 import logging
 import math
 
@@ -14,6 +15,7 @@ from rig.trace.manifest import capture_checksum
 from rig.trace.reader import Trace
 from rig.trace.recovery import seal_abandoned
 
+_UNSAVED_FILE = "end-not-saved"
 _WRITER_GRACE_S = 15
 _DRIFT_SHOWS_AFTER_S = 10
 _TOLERATED_SLIP_S = 0.03
@@ -73,6 +75,12 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
         )
 
 
+def mark_unsaved(store: Store, run_id: str) -> None:
+    """Tells `recover` why the run never ended. An empty file fits on a full disk."""
+    with contextlib.suppress(OSError):
+        (store.run_folder(run_id) / _UNSAVED_FILE).touch()
+
+
 def recover(store: Store) -> None:
     """End every run whose owner is gone, and keep all that it captured."""
     for run_id in store.catalog.unended_ids():
@@ -82,11 +90,8 @@ def recover(store: Store) -> None:
             run = store.catalog.get(run_id)
             if run.ended:  # just now, in the ordinary way
                 continue
-            run.error = (
-                "The process that queued it was killed before it started."
-                if run.state == "queued"
-                else "The process that ran it was killed. Finished segments and samples are kept."
-            )
+            unsaved = store.run_folder(run_id) / _UNSAVED_FILE
+            run.error = f"{_cause(run, unsaved.exists())} Finished segments and samples are kept."
             run.ended_at = now()
             try:
                 describe_captures(store, run)
@@ -94,7 +99,16 @@ def recover(store: Store) -> None:
                 run.warnings.append(describe(error))
             finish(run, "interrupted")
             store.catalog.save(run)
+            unsaved.unlink(missing_ok=True)
         except StorageError as error:  # the other runs must still open
             log.error("Run %s could not be closed: %s", run_id, error)
         finally:
             lock.release()
+
+
+def _cause(run: Run, is_unsaved: bool) -> str:
+    if is_unsaved:
+        return "Its end could not be stored, as the data directory's disk was full or failing."
+    if run.state == "queued":
+        return "The process that queued it was killed before it started."
+    return "The process that ran it was killed."

@@ -19,6 +19,7 @@ from rig.errors import (
     LimitTripped,
     Refused,
     RigError,
+    StorageError,
     describe,
 )
 from rig.locks import Lock
@@ -29,7 +30,7 @@ from rig.trace.manifest import PEAK_WINDOWS_S
 from rig.trace.reader import Trace
 from sequences.bench import Bench
 from sequences.captures import Captures
-from sequences.closing import describe_captures, finish
+from sequences.closing import describe_captures, finish, mark_unsaved
 
 _POLL_S = 0.05
 _PROGRESS_EVERY_S = 0.25
@@ -277,7 +278,8 @@ class Execution:
                 "remaining_s": round(remaining_s, 2) if math.isfinite(remaining_s) else None,
             }
         )
-        self.store.catalog.save_progress(self.run)
+        with contextlib.suppress(StorageError):  # on a full disk, the capture gives the cause
+            self.store.catalog.save_progress(self.run)
 
     def _end(self, state: RunState) -> None:
         run = self.run
@@ -295,6 +297,9 @@ class Execution:
         try:
             finish(run, state)
             self.save()
+        except StorageError:
+            mark_unsaved(self.store, run.id)
+            raise
         finally:
             if self._ownership:
                 self._ownership.release()

@@ -1,8 +1,10 @@
 """Work on stored runs. It needs no bench. `rig.client.Client` does the same over HTTP."""
 
+import contextlib
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pyarrow as pa
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from rig.importers.options import ImportOptions
 
 Progress = Callable[[float], None]
+ItemT = TypeVar("ItemT")
 
 
 class Results:
@@ -59,28 +62,32 @@ class Results:
         return save_replay(self.store.replays_folder, read_replay(path, label))
 
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
-        return window_figures(self.store, self.run(run_id, None), start_s, end_s)
+        with self._reading(run_id, None) as run:
+            return window_figures(self.store, run, start_s, end_s)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
     ) -> TraceView:
-        return window_view(self.store, self.run(run_id, None), start_s, end_s, points)
+        with self._reading(run_id, None) as run:
+            return window_view(self.store, run, start_s, end_s, points)
 
     def lines(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
     ) -> list[LinesView]:
-        return window_lines(self.store, self.run(run_id, None), start_s, end_s, points)
+        with self._reading(run_id, None) as run:
+            return window_lines(self.store, run, start_s, end_s, points)
 
     def samples(
         self, run_id: str, start_s: float | None, end_s: float | None
     ) -> Iterator[pa.RecordBatch]:
         """Raises before the first batch if the window's samples were not kept."""
-        run = self.run(run_id, first_segment=None)
-        parts = [
-            sample_batches(it.trace, it.start, it.stop, it.capture.start_s, run.simulated)
-            for it in window_parts(self.store, run, start_s, end_s)
-        ]
-        return (batch for part in parts for batch in part)
+        with contextlib.ExitStack() as stack:
+            run = stack.enter_context(self._reading(run_id, None))
+            parts = [
+                sample_batches(it.trace, it.start, it.stop, it.capture.start_s, run.simulated)
+                for it in window_parts(self.store, run, start_s, end_s)
+            ]
+            return _held(stack.pop_all(), itertools.chain(*parts))
 
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
@@ -103,19 +110,24 @@ class Results:
     def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
         from rig.exports.export import export_run
 
-        return export_run(self.store, self.run(run_id), request)
+        with contextlib.ExitStack() as stack:
+            run = stack.enter_context(self._reading(run_id, 0))
+            note, chunks = export_run(self.store, run, request)
+            return note, _held(stack.pop_all(), chunks)
 
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.build import build_report
 
         recover(self.store)
-        return build_report(self.store, spec, folder, on_progress)
+        with self.store.reading(None):
+            return build_report(self.store, spec, folder, on_progress)
 
     def preview(self, spec: ReportSpec, test: str | None) -> ReportPreview:
         from rig.reports.build import preview_report
 
         recover(self.store)
-        return preview_report(self.store, spec, test)
+        with self.store.reading(None):
+            return preview_report(self.store, spec, test)
 
     def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
         from rig.upkeep.verify import verify
@@ -141,6 +153,23 @@ class Results:
     def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
         """With no key, a new drive."""
         return self.store.drives.change(key and self.drive(key).id, change)
+
+    @contextlib.contextmanager
+    def _reading(self, run_id: str, first_segment: int | None) -> Iterator[Run]:
+        with self.store.reading(run_id):
+            yield self.run(run_id, first_segment)
+
+
+def _held(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]:
+    """The hold ends with the items, or when their reader drops them."""
+
+    def holding() -> Iterator[Any]:
+        with hold:
+            yield None
+            yield from items
+
+    next(started := holding())  # a generator that never started would not clean up
+    return started
 
 
 def _parsed(

@@ -5,7 +5,7 @@ import json
 import sqlite3
 import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,8 +31,10 @@ _SEARCHED = """lower(
 
 
 class Catalog:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, make_room: Callable[[], None] = lambda: None) -> None:
+        """`make_room` is called before whatever must be written even on a full disk."""
+        self._path, self._make_room = path, make_room
+        make_room()
         self._lock = threading.Lock()
         self._file_id: int | None = None
         with self._guarded():
@@ -207,6 +209,8 @@ class Catalog:
 
     @contextlib.contextmanager
     def transaction(self, durable: bool) -> Iterator[sqlite3.Connection]:
+        if durable:
+            self._make_room()
         with self._guarded(), self._database:
             self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             self._database.execute("BEGIN IMMEDIATE")

@@ -26,6 +26,7 @@ Row = tuple[int, list[str]]
 _COMMENT = re.compile(r"#(?![A-Z/0]+[!?A])")  # but not a spreadsheet's #DIV/0! or #N/A
 _PMT_MARKER = re.compile(r"M \d+\.\d+ (.+)")
 _QPS_TITLE = re.compile(r"<text>(.*?)</text>", re.DOTALL)
+_FULL_WIDTH = {ord(it) + 0xFEE0: it for it in "0123456789.:/+-"}
 _EXACT_TIME = pa.decimal128(36, 12)
 _ROWS_TO_JUDGE_A_CUT = 20
 
@@ -148,7 +149,7 @@ class RowReader:
         return Batch.of(np.array(places, np.int64), values)
 
     def _data_rows(self, block: str, first_place: int) -> Iterator[Row]:
-        lines = io.StringIO(block, newline="\n")
+        lines = io.StringIO(block.translate(_FULL_WIDTH), newline="\n")
         reader = csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True)
         try:
             for cells in reader:

@@ -59,6 +59,18 @@ def sync_folder(folder: Path) -> None:
 
 def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
     """Turn a journal into Parquet. The journal goes only once its replacement is on disk."""
+    partial = table.parquet(first_row).with_suffix(".partial")
+    try:
+        _write_parquet(table, first_row, index_of, partial)
+        checksums.record(table.folder.parent, partial, table.name_of(first_row))
+        partial.replace(table.parquet(first_row))
+    finally:
+        partial.unlink(missing_ok=True)  # or it would keep a full disk full
+    sync_folder(table.folder)
+    table.journal(first_row).unlink()
+
+
+def _write_parquet(table: Table, first_row: int, index_of: IndexOfRows, partial: Path) -> None:
     columns = list(table.dtype.names or ())
     fields = [(name, pa.from_numpy_dtype(table.dtype[name])) for name in columns]
     encodings = dict.fromkeys(columns, "BYTE_STREAM_SPLIT")
@@ -66,7 +78,6 @@ def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
         fields.insert(0, ("index", pa.int64()))
         encodings["index"] = "DELTA_BINARY_PACKED"
     schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in fields])
-    partial = table.parquet(first_row).with_suffix(".partial")
     with table.journal(first_row).open("rb") as journal, partial.open("wb") as file:
         with pq.ParquetWriter(
             file,
@@ -87,10 +98,6 @@ def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
                 row += len(group)
         file.flush()
         os.fsync(file.fileno())
-    checksums.record(table.folder.parent, partial, table.name_of(first_row))
-    partial.replace(table.parquet(first_row))
-    sync_folder(table.folder)
-    table.journal(first_row).unlink()
 
 
 def read_records(file: BinaryIO, dtype: np.dtype[Any], count: int) -> Records:

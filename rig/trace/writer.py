@@ -12,6 +12,7 @@ from rig.trace.gaps import Gaps
 from rig.trace.manifest import GAP, Manifest, Tables
 from rig.trace.reader import Trace
 from rig.trace.sealer import Sealer
+from rig.trace.syncer import Syncer
 from rig.trace.table import Table, TableWriter
 
 
@@ -31,6 +32,7 @@ class TraceWriter:
         self._known_gaps = Gaps(np.empty(0, GAP))
         self._next_index = 0
         self._sealer = Sealer()
+        self._syncer = Syncer(folder, tables.all)
 
     @property
     def rows(self) -> int:
@@ -51,6 +53,7 @@ class TraceWriter:
         self._next_index = first_index + len(samples)
         self._bins.add_samples(samples, self._known_gaps)
         self._sealer.raise_if_failed()
+        self._syncer.raise_if_failed()
 
     def add_arrivals(self, arrivals: Records) -> None:
         self._arrivals.append(arrivals)
@@ -58,7 +61,7 @@ class TraceWriter:
     def close(self, complete: bool = True) -> None:
         """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
         try:
-            with contextlib.closing(self._sealer):
+            with contextlib.closing(self._syncer), contextlib.closing(self._sealer):
                 if complete:
                     self._bins.add_last_bin(self._known_gaps)
                 for writer in (self._gaps, self._arrivals, self._samples, self._bins):

@@ -25,11 +25,12 @@ def back_up(
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     partial.mkdir(parents=True)
     try:
-        run_ids = store.catalog.copy_to(partial / "catalog.sqlite")
-        for number, run_id in enumerate(run_ids, 1):
-            for capture in sorted(store.run_folder(run_id).glob("*")):
-                _copy_capture(capture.relative_to(store.folder), store.folder, partial, earlier)
-            on_progress(number / len(run_ids))
+        with store.reading(None):
+            run_ids = store.catalog.copy_to(partial / "catalog.sqlite")
+            for number, run_id in enumerate(run_ids, 1):
+                for capture in sorted(store.run_folder(run_id).glob("*/")):
+                    _copy_capture(capture.relative_to(store.folder), store.folder, partial, earlier)
+                on_progress(number / len(run_ids))
         for path in [*store.replays_folder.glob("*.npy"), store.audit.path]:
             _copy(path.relative_to(store.folder), store.folder, partial, earlier)
         os.sync()

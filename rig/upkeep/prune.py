@@ -23,16 +23,21 @@ def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
         result.freed_bytes = sum(_sample_bytes(store, run, it) for it in captures)
         if dry_run:
             return result
-        store.audit.add(f"Pruning the samples of {run.name}.", run.id)
-        for capture in captures:
-            folder = store.run_folder(run.id) / capture.folder
-            manifest = store.trace(run, capture).manifest
-            with changing_files(store, run, capture):
-                manifest.model_copy(update={"pruned": True}).save(folder)
-                capture.pruned = True
-            thin(folder, [])
-            result.freed_bytes -= _sample_bytes(store, run, capture)
+        with store.without_readers(run.id):
+            store.audit.add(f"Pruning the samples of {run.name}.", run.id)
+            for capture in captures:
+                _drop_samples(store, run, capture)
+                result.freed_bytes -= _sample_bytes(store, run, capture)
     return result
+
+
+def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
+    folder = store.run_folder(run.id) / capture.folder
+    manifest = store.trace(run, capture).manifest
+    with changing_files(store, run, capture):
+        manifest.model_copy(update={"pruned": True}).save(folder)
+        capture.pruned = True
+    thin(folder, [])
 
 
 def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:

@@ -69,7 +69,11 @@ def _capture_damage(store: Store, run: Run, capture: Capture, repair: bool) -> I
     damaged = damaged_files(folder)
     bins = {name for name in damaged if name.startswith("bins")}
     if repair and (bins or not capture.checksum):
-        with store.scratch() as scratch, changing_files(store, run, capture):
+        with (
+            store.without_readers(run.id),
+            store.scratch() as scratch,
+            changing_files(store, run, capture),
+        ):
             if bins:
                 rebuild_bins(folder, capture, set(damaged), scratch)
     left = damaged_files(folder) if bins and repair else damaged
