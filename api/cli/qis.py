@@ -27,6 +27,9 @@ def qis(
     action: Annotated[Action, typer.Argument(metavar="[start|stop|status]")] = Action.STATUS,
     port: Annotated[int, typer.Option(min=1, max=65_000)] = 9722,
     force: Annotated[bool, typer.Option("--force", help="Stop it even mid-stream.")] = False,
+    open_to_network: Annotated[
+        bool, typer.Option("--open-to-network", help="Start it so that any computer can use it.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Start or stop QIS, or list its modules. QIS broadcasts on your networks as it starts."""
@@ -34,7 +37,7 @@ def qis(
     from drivers.quarch.qis_client import QisClient
 
     if action == Action.START and not qis_server.running_version(_LOCAL, port):
-        start_qis(port)
+        start_qis(port, open_to_network)
     if action == Action.STOP and qis_server.running_version(_LOCAL, port):
         qis_server.stop(port, force)
         tell("Stopped QIS.")
@@ -56,12 +59,14 @@ def qis(
         print(f"No QIS runs on port {port}.")
 
 
-def start_qis(port: int) -> None:
+def start_qis(port: int, open_to_network: bool = False) -> None:
     import platformdirs
 
     from drivers.quarch import qis_server
 
-    process = qis_server.start(platformdirs.user_state_path("powerrig") / "qis", port)
+    process = qis_server.start(
+        platformdirs.user_state_path("powerrig") / "qis", port, open_to_network
+    )
     tell(f"Started QIS as process {process.pid}. `rig qis stop` ends it.")
 
 

@@ -10,12 +10,13 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
+from drivers.listeners import bind_listeners_to_loopback, tcp_sockets
 from drivers.quarch.qis_client import QisClient
 from rig.errors import InstrumentError, Refused
 
 _START_DEADLINE_S, _STOP_DEADLINE_S = 40, 15
 _REST_PORT_OFFSET = 58  # 9780 beside 9722
-_LISTENING = "0A"
+_LOOK_EVERY_S = 0.005
 _JAVA_OPTIONS = [
     "-Djava.awt.headless=true",
     "-Djava.net.preferIPv4Stack=true",
@@ -48,7 +49,7 @@ def installed() -> tuple[Path, Path]:
     return folder, java
 
 
-def start(home: Path, port: int) -> "subprocess.Popen[bytes]":
+def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.Popen[bytes]":
     """It broadcasts on every network from the moment it starts, and it outlives this process."""
     folder, java = installed()
     # From a copy, as it writes beside itself.
@@ -65,12 +66,54 @@ def start(home: Path, port: int) -> "subprocess.Popen[bytes]":
             start_new_session=True,
         )
     deadline = time.monotonic() + _START_DEADLINE_S
-    while not running_version("127.0.0.1", port):
+    ours = {port, port + _REST_PORT_OFFSET}
+
+    def check_alive() -> None:
         if process.poll() is not None or time.monotonic() > deadline:
-            process.kill()
-            raise InstrumentError(f"QIS did not start. Check that port {port} is free; see {log}.")
-        time.sleep(0.2)
+            raise InstrumentError(
+                f"QIS did not start. Check that ports {min(ours)} and {max(ours)} are free; see {log}."
+            )
+
+    try:
+        while not ours <= _listening():
+            check_alive()
+            if not open_to_network:
+                _shut_in(process)
+            time.sleep(_LOOK_EVERY_S)
+        if not open_to_network:
+            _shut_in(process)
+            # This also finds whoever connected in the moment before that.
+            if any(it.port in ours and not it.is_local for it in tcp_sockets()):
+                raise _cannot_shut_in("its ports stayed open")
+        while not running_version("127.0.0.1", port):
+            check_alive()
+            time.sleep(0.2)
+    except BaseException:
+        process.kill()
+        process.wait()
+        raise
     return process
+
+
+def _shut_in(process: "subprocess.Popen[bytes]") -> None:
+    """QIS has no such setting, and in a namespace of its own it could not reach its modules."""
+    try:
+        bind_listeners_to_loopback(process.pid)
+    except OSError as error:
+        if process.poll() is None:
+            raise _cannot_shut_in(str(error.strerror)) from None
+
+
+def _cannot_shut_in(cause: str) -> Refused:
+    return Refused(
+        f"QIS cannot be kept from the network here ({cause}), and anyone who reaches it can set "
+        "the drive's voltage. It was stopped. Follow hw/qis.md, and then run `rig qis start "
+        "--open-to-network`."
+    )
+
+
+def _listening() -> set[int]:
+    return {it.port for it in tcp_sockets() if it.is_listening}
 
 
 def stop(port: int, force: bool) -> None:
@@ -94,7 +137,10 @@ def exposure(host: str, port: int) -> str | None:
         is_local = ipaddress.ip_address(socket.gethostbyname(host)).is_loopback
     except OSError:
         return None
-    if is_local and not _listens_beyond_loopback(port):
+    ports = port, port + _REST_PORT_OFFSET
+    if is_local and all(
+        it.is_local for it in tcp_sockets() if it.is_listening and it.port in ports
+    ):
         return None
     where = "listens on every interface" if is_local else f"is open to the network at {host}"
     return (
@@ -102,13 +148,3 @@ def exposure(host: str, port: int) -> str | None:
         f"{port + _REST_PORT_OFFSET} can set the drive's voltage. Unless a firewall already shuts "
         "it in, follow hw/qis.md."
     )
-
-
-def _listens_beyond_loopback(port: int) -> bool:
-    tables = (path for path in map(Path, ["/proc/net/tcp", "/proc/net/tcp6"]) if path.exists())
-    for line in (line for table in tables for line in table.read_text().splitlines()[1:]):
-        _, local, _, state, *_ = line.split()
-        address, _, local_port = local.partition(":")
-        if state == _LISTENING and int(local_port, 16) == port and not int(address, 16):
-            return True
-    return False

@@ -2,14 +2,17 @@
 
 import contextlib
 import json
+import subprocess
 import time
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from drivers.quarch import qis_server
 from drivers.quarch.decoder import StreamDecoder
 from drivers.quarch.frames import FrameSplitter
+from rig.errors import Refused
 from rig.models.bench import load_bench
 from tests.support.command import wait_for
 from tests.support.meters import assert_nothing_lost, capture, connect
@@ -136,7 +139,7 @@ def test_from_the_box_to_a_whole_sequence(rig, simulate, monkeypatch, tmp_path):
             "b.yaml", simulator.bench_file() | {"meter": {"url": url, "averaging": 4}}
         )
         checks = rig.json("doctor", "--bench", bench, "--transcript", "t.jsonl")["checks"]
-        assert any("every interface" in check["detail"] for check in checks)
+        assert not any("every interface" in check["detail"] for check in checks)
         run = rig.json("run", "demo", "--bench", bench, "--set", "duration=1s")
     finally:
         assert rig.json("qis", "stop", "--force")["version"] is None
@@ -149,3 +152,22 @@ def test_from_the_box_to_a_whole_sequence(rig, simulate, monkeypatch, tmp_path):
             error_s = abs(edges_s[0] - truth.job_edges_s(*edges_s)[0])
             assert error_s < segment["sync"]["uncertainty_s"] + 0.05
     assert_replays(rig.folder / "t.jsonl")
+
+
+def test_what_we_start_listens_on_loopback_alone(qis):
+    listed = subprocess.check_output(["ss", "-Hltn"], text=True).splitlines()
+    assert sorted(line.split()[3] for line in listed) == ["0.0.0.0%lo:9722", "0.0.0.0%lo:9780"]
+
+
+def test_where_it_cannot_be_shut_in_it_needs_a_yes(tmp_path, monkeypatch):
+    def refuse(pid):
+        raise PermissionError(1, "Operation not permitted")
+
+    monkeypatch.setattr(qis_server, "bind_listeners_to_loopback", refuse)
+    with pytest.raises(Refused, match="--open-to-network"):
+        qis_server.start(tmp_path, 9722)
+    assert qis_server.running_version("127.0.0.1", 9722) is None
+    with qis_server.start(tmp_path, 9722, open_to_network=True) as process:
+        warning = qis_server.exposure("127.0.0.1", 9722)
+        process.kill()
+    assert "every interface" in warning
