@@ -71,7 +71,7 @@ def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.P
     def check_alive() -> None:
         if process.poll() is not None or time.monotonic() > deadline:
             raise InstrumentError(
-                f"QIS did not start. Check that ports {min(ours)} and {max(ours)} are free; see {log}."
+                f"QIS did not start. Check that ports {port} and {max(ours)} are free; see {log}."
             )
 
     try:

@@ -122,7 +122,8 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
                     f"Its wake latency is too short to measure: under {under_s * 1e3:.2g} ms."
                 )
         reading.charted = list(reading.values)
-        reading.missing = idle.text if idle.mean_w is None else ""
+        if not power.overloaded:
+            reading.missing = "not reached" if idle.mean_w is None else ""
         bound = f"± {idle.bound_w * 1e3:.2g}" if idle.bound_w else ""
         state = idle.label if idle.label != reading.test else ""
         state = f"{state} ({idle.verdict})".strip() if idle.verdict == "ambiguous" else state

@@ -129,7 +129,7 @@ def test_from_the_box_to_a_whole_sequence(rig, simulate, monkeypatch, tmp_path):
     try:
         # QIS finds the module by its own broadcast.
         setup = rig("setup", "--json", answers="y\n1\n")
-        assert "asks for no login" in setup.stderr
+        assert "asks for no login" not in setup.stderr
         assert json.loads(setup.stdout)["segments"][0]["power"]["mean_w"] == pytest.approx(
             0.62, rel=0.01
         )
