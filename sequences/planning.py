@@ -1,5 +1,8 @@
 """Whether a sequence can run on a bench. It changes nothing, and sends the drive nothing."""
 
+import functools
+from typing import cast
+
 from rig.errors import BadInput, Refused, RigError, Unsupported
 from rig.models.actions import (
     Erase,
@@ -44,6 +47,18 @@ def sequence_drive(bench: Bench, sequence: Sequence) -> Drive | None:
     return next((bench.drives[name] for name in names if name), None)
 
 
+class _AskedOnce:
+    """A drive that remembers two answers, as a plan may want them for 10,000 steps."""
+
+    def __init__(self, drive: Drive) -> None:
+        self._drive = drive
+        self.identity = functools.cache(drive.identity)
+        self.io_target = functools.cache(drive.io_target)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._drive, name)
+
+
 class Planner:
     """`power` is None behind another run, when the outputs cannot be judged yet."""
 
@@ -51,7 +66,8 @@ class Planner:
         self, bench: Bench, store: Store, sequence: Sequence, power: PowerControl | None
     ) -> None:
         self._bench, self._store, self._sequence, self._power = bench, store, sequence, power
-        self._drive = drive = sequence_drive(bench, sequence)
+        drive = sequence_drive(bench, sequence)
+        self._drive = drive and cast(Drive, _AskedOnce(drive))
         self._condition = DriveCondition(drive.identity().capacity_bytes if drive else 0)
         self._was_cycled = self._is_off = False
         self._overwritten_bytes = 0

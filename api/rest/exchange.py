@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 
 from api.rest.common import Live, RunId, content, examples, located, new_router
+from api.rest.downloads import Download
 from api.rest.uploads import file_body, only, uploaded
 from rig.client import NOTE_HEADER
 from rig.errors import BadInput
@@ -124,7 +125,7 @@ def export_run(
         return JSONResponse(note.model_dump())
     note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
     headers = _attachment(note.file_name) | {NOTE_HEADER: json.dumps(note.model_dump())}
-    return StreamingResponse(chunks, media_type=FILE_TYPES[format].media_type, headers=headers)
+    return Download(chunks, media_type=FILE_TYPES[format].media_type, headers=headers)
 
 
 @router.post(
@@ -150,7 +151,7 @@ def make_report(
     made = chunks()
     next(made)  # so that a refusal comes before the status line
     headers = _attachment(f"report.{format}")
-    return StreamingResponse(made, media_type=_REPORT_TYPES[format], headers=headers)
+    return Download(made, media_type=_REPORT_TYPES[format], headers=headers)
 
 
 @router.post("/previews")

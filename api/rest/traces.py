@@ -9,6 +9,7 @@ from fastapi import Query
 from fastapi.responses import StreamingResponse
 
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
+from api.rest.downloads import Download
 from rig.models.run import PowerFigures, TraceView
 from rig.models.views import LinesView
 
@@ -58,7 +59,7 @@ def get_samples(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
 ) -> StreamingResponse:
     """Every sample of a window, as an Arrow stream."""
-    return StreamingResponse(_stream(service.samples(run_id, start_s, end_s)), media_type=_ARROW)
+    return Download(_stream(service.samples(run_id, start_s, end_s)), media_type=_ARROW)
 
 
 def _stream(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:

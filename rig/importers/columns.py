@@ -55,7 +55,7 @@ class Columns:
         if passed_over:
             columns.warnings.append(
                 "The file has means beside their minima or maxima, and only the means are read. "
-                "Any peak that is shorter than a row is lost, and all rows weigh the same."
+                "Any peak that is shorter than a row is lost."
             )
         columns._overrule(meanings)
         times = [at for at, channel in columns.channels.items() if channel.type == "time"]

@@ -121,3 +121,12 @@ def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
     assert b"".join(chunks).count(b"\n") == 1000
     results.export(read, ExportRequest(format="csv"))  # and dropped unread
     results.delete_run(read)
+
+
+@pytest.mark.faults
+@pytest.mark.parametrize("route", ["export?raw=true", "samples"])
+def test_a_download_that_is_broken_off_lets_go_of_its_run(rig, route):
+    run_id, api = rig.json("record", "--seconds", 3)["id"], rig.serve()
+    with api.stream("GET", f"/runs/{run_id}/{route}") as download:
+        next(download.iter_bytes())
+    assert api.delete(f"/runs/{run_id}").is_success
