@@ -48,7 +48,7 @@ def _encoding(head: bytes, label: str) -> str:
     # With every encoding to choose from, it reads `µs` as Big5.
     found = charset_normalizer.from_bytes(head, cp_isolation=_ENCODINGS, threshold=1).best()
     if found is None or "\0" in str(found)[:4096]:
-        raise BadInput(f"{label} is not a text file. Save or export it as text.")
+        raise BadInput(f"{label} is not a text file in a known encoding. Save it as UTF-8.")
     return "utf_8_sig" if found.encoding == "utf_8" else found.encoding
 
 

@@ -28,7 +28,9 @@ _JOULESCOPE |= {"charge": "", "energy": ""}
 _QUARCH_V1 = re.compile(r"(5V|3V3|3\.3V|12V)_([VIP])", re.IGNORECASE)
 _QUARCH_V1_UNITS = {"V": "voltage mV", "I": "current uA", "P": "power uW"}
 _QUARCH = re.compile(r"status.*|stripenum|\S+ (voltage mv|current ua)|tot(al)? (power )?uw")
-_N6705 = re.compile(r"^(volt|curr) (avg|min|max) ([1-4])$", re.IGNORECASE)
+_N6705 = re.compile(r"^(volt|curr) (?:(avg|min|max) )?([1-4])$", re.IGNORECASE)
+_SHUNT = re.compile("shunt|drop", re.IGNORECASE)  # such a voltage is not the supply's
+_NUMBERED_OUTPUT = re.compile(r"(ch|channel|out|output)[ _]?\d", re.IGNORECASE)
 _RAIL_VOLTS = re.compile(r"\d+(?:\.\d+)?V\d*")
 _RAIL_SUFFIX = re.compile(r"|V?AUX|STBY|STANDBY|V?SB|MAIN|SLOT|PEX|PCIE|ATX|EXT|[A-D]|(CH|P)?\d")
 _NOT_A_DRAW = re.compile(
@@ -57,6 +59,12 @@ class Columns:
                 "The file has means beside their minima or maxima, and only the means are read. "
                 "Any peak that is shorter than a row is lost."
             )
+        if any(channel.type == "current" for channel in found.values()):
+            columns.passed_over |= {
+                at
+                for at, it in found.items()
+                if it.type == "voltage" and _SHUNT.search(it.rail or "")
+            }
         columns._overrule(meanings)
         times = [at for at, channel in columns.channels.items() if channel.type == "time"]
         if any(columns.channels[at].unit for at in times):  # these win over a clock beside them
@@ -125,7 +133,7 @@ class Columns:
                 )
             if better := with_prefix_of(self.cells[at], meaning):
                 raise BadInput(
-                    f"{where}: `{self.cells[at]}` has its own unit, and `{meaning}` drops that "
+                    f"{where}: `{self.cells[at]}` has its own unit, and `{meaning}` lacks that "
                     f"unit's prefix. To keep it, write --column '{key}={better}'.",
                     "column",
                 )
@@ -164,6 +172,8 @@ class Columns:
             return names.index(name)
         if key.isdecimal():
             return int(key) - 1 if 0 < int(key) <= len(names) else None
+        if known := [at for at, it in self.channels.items() if it.name.casefold() == name]:
+            return known[0]
         unitless = [name_and_unit(it)[0] for it in names]
         return unitless.index(name) if unitless.count(name) == 1 else None
 
@@ -211,7 +221,7 @@ def _with_known_units(cells: list[str]) -> list[str]:
 
 def _n6705_heading(found: re.Match[str]) -> str:
     quantity, unit = ("voltage", "V") if found[1].lower() == "volt" else ("current", "A")
-    return f"CH{found[3]} {quantity} {unit}" if found[2].lower() == "avg" else ""
+    return f"CH{found[3]} {quantity} {unit}" if (found[2] or "avg").lower() == "avg" else ""
 
 
 def _without_extremes(headings: list[str]) -> tuple[list[str], set[int]]:
@@ -267,6 +277,8 @@ def used_rails(channels: list[Channel], volts: float | None, label: str) -> list
 
 def _are_separate(rails: list[str]) -> bool:
     """`12V` and `12V PEAK` are one rail, and `5V+12V` is two. `3V3` and `3V3 AUX` are apart."""
+    if all(map(_NUMBERED_OUTPUT.fullmatch, rails)):
+        return True
     by_volts: dict[str, list[str]] = {}
     for rail in rails:
         if len(found := _RAIL_VOLTS.findall(rail)) != 1:

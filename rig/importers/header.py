@@ -10,7 +10,7 @@ from rig.importers.columns import Columns, Meanings
 from rig.importers.headings import is_unit, name_and_unit, plain_text
 from rig.importers.times import NAMED_DAY
 
-NUMBER_START = re.compile(rf"\s*'?([-+\u2212]?[.,]?\d|{NAMED_DAY})", re.IGNORECASE)
+NUMBER_START = re.compile(rf"\s*['\[]?([-+\u2212]?[.,]?\d|{NAMED_DAY})", re.IGNORECASE)
 
 _DELIMITERS = ",;\t| "
 _NUMBER_OR_CLOCK = re.compile(r"[-+\d.,:/ eETZ]*\d[-+\d.,:/ eETZ]*|.*\d:\d\d?:\d.*")
@@ -100,6 +100,10 @@ def _units_among(headings: list[str]) -> int:
     return sum(all(name_and_unit(it)) and not is_unit(it) for it in headings)
 
 
+def _as_headings(cells: list[str]) -> tuple[bool, int]:
+    return Columns.of(cells, {}).time_position is not None, _units_among(cells)
+
+
 def _first_row(lines: list[str], header: Header) -> list[str]:
     below = (line for line in lines[header.line_number :] if line.strip())
     return split_cells(next(below, ""), header.delimiter)
@@ -114,6 +118,8 @@ def _above_numbers(lines: list[str], width: int, meanings: Meanings) -> Header |
             filled = len(list(filter(None, cells)))
             if len(cells) < max(width, 1 + (delimiter != " ")) or len(numbers) <= filled / 2:
                 continue
+            if _with_units(cells, split_cells("".join(lines[at + 1 : at + 2]), delimiter)):
+                continue  # channels that are named by numbers
             if not cells[width - 1] and len(numbers) <= len(cells) / 2:
                 continue
             fitting = [
@@ -122,6 +128,6 @@ def _above_numbers(lines: list[str], width: int, meanings: Meanings) -> Header |
                 if its_delimiter == delimiter and len(headings) == len(cells)
             ]
             unnamed = [f"column {number + 1}" for number in range(len(cells))]
-            names = max(reversed(fitting), key=_units_among, default=unnamed)
+            names = max(reversed(fitting), key=_as_headings, default=unnamed)
             return Header(at, delimiter, Columns.of(names, meanings))
     return None

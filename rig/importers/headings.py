@@ -19,6 +19,11 @@ _SPLIT_PREFIX = re.compile(  # m W, milli-watts
     r"(?<![^\W_])([kmuµμn]|kilo|milli|micro|nano)[\s_-](?=([vaws]|(volt|amp|watt|sec)[a-z]*)\W*$)",
     re.IGNORECASE,
 )
+_PREFIXED = re.compile(r"([kmun])[vaw](dc|ac|rms|pp|pk)?")
+_CAMEL_CASE = re.compile(
+    r"(?<=[a-z]{3})(?=(Voltage|Current|Power)(?![a-z])|([muµμ][VAW]|[MU][svaw])(?![A-Za-z]))"
+)
+_BARE_TIME_UNITS = {"millis": "ms", "micros": "us"}
 _QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
     "volts": "voltage",
     "amps": "current",
@@ -38,11 +43,17 @@ def is_unit(text: str) -> bool:
 def channel_of(heading: str) -> Channel | None:
     """A time column with no unit has the unit ``, until its values settle it."""
     cell = heading.lstrip("# ")[:200]
+    if len(cell) > 3 and (bare := _BARE_TIME_UNITS.get(cell.lower(), fold_unit(cell))) in (
+        "s",
+        "ms",
+        "us",
+    ):
+        cell = f"time {bare}"
     if digital := _DIGITAL.fullmatch(cell):
         return digital_channel(digital[1] or digital[2])
-    match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", cell))
+    match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", _in_words(cell)))
     name, unit = (match[1].strip(" ,_"), fold_unit(match[2])) if match else ("", "")
-    if unit in SECONDS_PER_UNIT and _TIME_NAME.fullmatch(name):
+    if unit in SECONDS_PER_UNIT and (_TIME_NAME.fullmatch(name) or name.lower() in ("x", "x-axis")):
         return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
     if _TIME_NAME.fullmatch(name if unit in ("utc", "local") else cell):
         return _named(cell, "s", type="time", unit="")
@@ -58,7 +69,7 @@ def channel_of(heading: str) -> Channel | None:
         return None
     if not quantity and re.search(r"(^|\s)[\d.,]+$", name):  # a title, like "Test at 12 V"
         return None
-    rail = _QUANTITY_WORD.sub("", name).strip(" _-")
+    rail = re.sub(r"(?<=\d) V\b", "V", _QUANTITY_WORD.sub("", name).strip(" _-"))
     rail = "" if rail.upper() in ("V", "U", "I", "P") else rail
     rail = rail.upper().replace("3.3V", "3V3") if RAIL_NAME.search(rail) else rail
     rail = "main" if rail.lower() == "main" else rail
@@ -82,13 +93,20 @@ def name_and_unit(heading: str) -> tuple[str, str]:
 
 
 def with_prefix_of(heading: str, meaning: str) -> str | None:
-    """`mA*10`, if `A*10` is given for a column in mV. None unless it drops a prefix like that."""
-    prefix, quantity = (unit := name_and_unit(heading)[1])[:-1], unit[-1:]
+    """`mA*10`, if `A*10` is given for a column in mV. None if the heading's prefix is kept."""
+    words = re.findall(r"[^\W\d_]+", _SPLIT_PREFIX.sub(r"\1", _in_words(heading)))
+    units = (_PREFIXED.fullmatch(fold_unit(word)) for word in reversed(words))
+    prefix = next((unit[1] for unit in units if unit), None)
     text, star, factor = meaning.partition("*")
     rail, given = name_and_unit(text.strip())
-    if quantity not in _KINDS or prefix not in _PREFIXES or not prefix or given not in _KINDS:
+    if not prefix or given[-1:] not in _KINDS or given[:-1] == prefix:
         return None
-    return f"{'' if is_unit(rail) else rail} {prefix}{given.upper()}{star}{factor}".strip()
+    return f"{'' if is_unit(rail) else rail} {prefix}{given[-1].upper()}{star}{factor}".strip()
+
+
+def _in_words(heading: str) -> str:
+    """`busVoltage`, `currentmA` and `timeMs` are two words each."""
+    return _CAMEL_CASE.sub(" ", heading)
 
 
 def plain_text(text: str) -> str:

@@ -117,8 +117,8 @@ class RowLayout:
         if columns.is_monsoon or (jitters and usual < 5 and digit < 1e-3):
             raise BadInput(
                 f"`{columns.cells[position]}` says milliseconds, but its values look like a "
-                f"computer's seconds. If they are, add --column {position + 1}=s. If not, give ms "
-                "there.",
+                f"computer's seconds. If they are, add --column {position + 1}=s. If not, write "
+                f"{position + 1}=ms instead.",
                 "column",
             )
 
@@ -166,7 +166,7 @@ class RowLayout:
         if period_s is None:
             raise BadInput(
                 f"{self._source.label} has no time column with a unit. Name one, like --column "
-                "1=ms, or give --period.",
+                "1=ms or, for dates, --column 1=time. Or give --period.",
                 "period",
             )
         if not _PERIOD_RANGE_S[0] <= period_s <= _PERIOD_RANGE_S[1]:

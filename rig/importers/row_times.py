@@ -18,11 +18,12 @@ from rig.units import format_seconds
 Counts = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
-_PAUSE_STEPS, _SLIP_STEPS = 5, 10
-_FASTEST_ON_CHANGE_S = 0.01
-_COMMON, _FEWEST_BEATS, _JUMP = 0.1, 4, 5
+_PAUSE_STEPS, _SLIP_STEPS, _STALL_STEPS = 5, 10, 20
+_FASTEST_ON_CHANGE_S = 0.001
+_COMMON, _FEWEST_BEATS, _JUMP, _ROWS_BEFORE = 0.1, 4, 5, 30
 _SAMPLES_PER_STEP, _MOST_SAMPLES = 20, 20_000_000
 _MOST_STRETCHES = 1000
+_SLOWEST_UNPACKING_S = 0.0005
 _EVEN_FIX = "If the rows are evenly spaced, give --period"
 
 
@@ -46,6 +47,7 @@ class RowTimes:
             raise BadInput(
                 f"The file {problem}, so its period is unknown. Give --period.", "period"
             )
+        self._times = _by_packet(self._times, scale_s)
         self._spread = self._with_repeats_spread()
         self._steps = np.diff(self._spread)
         self._usual = usual_step(self._steps)
@@ -58,7 +60,7 @@ class RowTimes:
         is_short = multiples <= _PAUSE_STEPS
         whole = slots(self._steps, self._usual)
         is_grid = bool((np.abs(multiples / whole - 1)[is_short] <= MOST_JITTER).all())
-        is_pause = whole > 1 if is_grid else ~is_short
+        is_pause = whole > 1 if is_grid else multiples > _STALL_STEPS
         if hold_s is not None:
             is_gap = self._steps * self._scale_s > hold_s * (1 + MOST_JITTER)
             is_gap &= whole > 1
@@ -66,12 +68,8 @@ class RowTimes:
             is_gap = is_pause & (not self._is_written_on_change(is_pause, levels))
         if (is_gap | is_short).all() and (even := self._rounded(~is_short)):
             return even
-        doubt = None
-        if (
-            hold_s is None
-            and is_pause.any()
-            and self._usual * self._scale_s >= _FASTEST_ON_CHANGE_S
-        ):
+        doubt, is_instrument = None, is_grid and is_gap.any() and not self._is_slow
+        if hold_s is None and is_pause.any() and not is_instrument:
             doubt = self._about_pauses(is_pause, are_gaps=bool(is_gap.any()))
         if is_grid and not (is_pause & ~is_gap).any():
             period_s = float(f"{self._steps[whole == 1].mean() * self._scale_s:.9g}")
@@ -79,25 +77,45 @@ class RowTimes:
             return Placement(period_s, starts, np.ones_like(starts), doubt=doubt)
         return self._held(is_gap, doubt)
 
+    @property
+    def _is_slow(self) -> bool:
+        """Slow enough that a program may be choosing which rows to write."""
+        return self._usual * self._scale_s >= _FASTEST_ON_CHANGE_S * (1 - MOST_JITTER)
+
     def _with_repeats_spread(self) -> Floats:
-        """Rows that share a time share its last digit or, if most do so, the usual step."""
+        """Rows that share a time share its last digit or, if their neighbours do too, its step."""
         distinct, firsts, counts = np.unique(self._times, return_index=True, return_counts=True)
-        steps = np.diff(distinct)
-        width = usual_step(steps) if 2 * len(distinct) <= len(self._times) + 1 else self._digit
-        shares = np.minimum(np.append(steps, width), width) / counts
+        steps = np.pad(np.diff(distinct), (1, 2), "edge")
+        repeats = np.pad(counts > 1, 1)
+        widths = np.where(
+            repeats[:-2] | repeats[2:], np.maximum(steps[:-2], steps[2:]), self._digit
+        )
+        shares = np.minimum(steps[1:-1], widths) / counts
         turns = np.arange(len(self._times)) - np.repeat(firsts, counts)
         return np.asarray(self._times + turns * np.repeat(shares, counts))
 
     def _is_written_on_change(self, is_pause: Flags, levels: Floats) -> bool:
-        """A logger that stalls does so seldom, and at no special reading."""
+        """A logger that stalls does so seldom and at no special reading, and it repeats values."""
         pauses = np.flatnonzero(is_pause)
-        if not len(pauses) or self._usual * self._scale_s < _FASTEST_ON_CHANGE_S:
-            return False
-        changes = np.nan_to_num(np.abs(np.diff(levels, prepend=np.inf)), posinf=np.inf)
-        after_a_jump = changes[pauses] > _JUMP * np.median(changes[1:])
         in_a_row = np.count_nonzero(np.diff(pauses) == 1)
-        are_usual = len(pauses) > 2 and (is_pause.mean() >= _COMMON or 2 * in_a_row >= len(pauses))
-        return bool(are_usual or after_a_jump.mean() >= 0.5)
+        if len(pauses) > 2 and (is_pause.mean() >= _COMMON or 2 * in_a_row >= len(pauses)):
+            return True
+        if not (len(pauses) and self._is_slow):
+            return False
+        levels = np.nan_to_num(levels)
+        changes = np.abs(np.diff(levels))[~is_pause]
+        repeats, counts = np.count_nonzero(changes == 0), np.unique(levels, return_counts=True)[1]
+        if repeats > 0.05 * len(changes):
+            return False
+        by_chance = (counts * (counts - 1.0)).sum() / len(levels)
+        long_pauses = np.count_nonzero(self._steps[pauses] > _PAUSE_STEPS * self._usual)
+        if long_pauses > 2 and not repeats and by_chance > _JUMP:
+            return True
+        noise, settled = _JUMP * np.median(changes), 0
+        for at in pauses[:_MOST_STRETCHES]:
+            earlier = np.median(levels[max(at - _ROWS_BEFORE, 0) : at] if at else levels)
+            settled += abs(levels[at] - earlier) > max(noise, _COMMON * abs(earlier))
+        return bool(2 * settled >= min(len(pauses), _MOST_STRETCHES))
 
     def _rounded(self, is_hole: Flags) -> Placement | None:
         """If, between the holes, no time is further from an even pace than rounding explains."""
@@ -175,6 +193,24 @@ def _never_falling(times: Floats, scale_s: float, where: Callable[[int], str]) -
             "period",
         )
     return highest
+
+
+def _by_packet(times: Floats, scale_s: float) -> Floats:
+    """Rows that come in packets may be stamped as they are unpacked. They get the packet's time."""
+    steps = np.diff(times)
+    is_wait = steps > _PAUSE_STEPS * usual_step(steps)
+    sizes, within = np.diff(np.flatnonzero(is_wait)), steps[~is_wait]
+    if len(sizes) < _FEWEST_BEATS or steps[is_wait].sum() < 0.8 * times[-1]:
+        return times
+    is_regular = np.mean(sizes == np.median(sizes)) > 0.9 and np.median(sizes) > 1
+    # An instrument that records in bursts keeps an exact pace within each.
+    is_unpacking = (
+        np.median(within) * scale_s < _SLOWEST_UNPACKING_S
+        and np.ptp(within) > MOST_JITTER * within.max()
+    )
+    if not (is_regular and is_unpacking):
+        return times
+    return np.maximum.accumulate(np.where(np.append(True, is_wait), times, 0))
 
 
 def _one_each(starts: Counts) -> Counts:

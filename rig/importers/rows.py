@@ -254,7 +254,8 @@ def _without_unit(cells: list[str], channel: Channel) -> list[str]:
     ):
         return cells
     cells = ["" if cell.strip().lower() in NO_VALUE else cell for cell in cells]
-    return [cell.rstrip().removesuffix(unit) for cell in cells]
+    own_unit = re.compile(rf"(?<![^\W\d]){re.escape(unit)}\s*$")
+    return [own_unit.sub("", cell) for cell in cells]
 
 
 def _all_floats(cells: list[str]) -> bool:

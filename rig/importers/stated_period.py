@@ -8,9 +8,10 @@ from rig.importers.header import split_cells
 from rig.units import parse_hertz, parse_seconds
 
 _STATEMENT = re.compile(
-    r"(?:sampl(?:e|ing)|time|x)[ _]?(?:(?P<period>interval|period|increment|step)|rate|frequency)"
+    r"(?<![a-z])(?:sampl(?:e|ing)|time|x|t)[ _]?"
+    r"(?:(?P<period>interval|period|inc(?:rement)?|step)|rate|frequency)"
     r" *(?:[(\[](?P<unit_first>[^\W\d]+(?:/s)?)[)\]])?[\"\s:=,;]+"
-    r"(?P<number>\+?\d*[.,]?\d+(?:e[-+]?\d+)?) *(?P<unit>[^\W\d]+(?:/s)?)?(?![\w.])",
+    r"(?P<number>\+?\d*[.,]?\d+(?:e[-+]?\d+)?)(?:[\"\s,;]*(?P<unit>[^\W\d]+(?:/s)?))?(?![\w.])",
     re.IGNORECASE,
 )
 
@@ -18,7 +19,7 @@ _STATEMENT = re.compile(
 def stated_period_s(lines: list[str], delimiter: str) -> float | None:
     for line, below in zip(lines, [*lines[1:], ""], strict=True):
         with contextlib.suppress(BadInput, ZeroDivisionError):
-            if found := _STATEMENT.match(line.lstrip('\ufeff#" ')):
+            if found := _STATEMENT.search(line):
                 number = found["number"]
                 number = number.partition(",")[0] if delimiter == "," else number.replace(",", ".")
                 text = number + (found["unit"] or found["unit_first"] or "")

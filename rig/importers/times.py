@@ -27,6 +27,11 @@ _NAMED_DATES = [
         rf"{_MONTH} (?P<day>\d\d?) (?P<clock>.+) (?P<year>\d{{4}})",
     )
 ]
+_COMPACT = re.compile(
+    r"(20\d\d)-?([01]\d)-?([0-3]\d)[T_ -]?([0-2]\d)-?([0-5]\d)-?([0-5]\d(?:\.\d+)?Z?)"
+)
+_MILLISECONDS_AFTER_A_COLON = re.compile(r"(:\d\d:\d\d):(?=\d{3}$)")
+_OR_IGNORE = "or leave their column out, like --column 1=ignore, and give --period"
 _WITH_A_UNIT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)? ?[^\W\d_]+", re.IGNORECASE)
 _SHEET_EPOCH, _SHEET_DAYS = datetime(1899, 12, 30), (36_526, 73_051)  # the years 2000 to 2099
 _LOGGERS_STEPS_S = 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 3600
@@ -41,7 +46,7 @@ _CLOCK = re.compile(
 
 
 def is_clock_text(cell: str) -> bool:
-    return ":" in cell or bool(_WITH_A_UNIT.fullmatch(cell.strip()))
+    return ":" in _with_colons(cell.strip()) or bool(_WITH_A_UNIT.fullmatch(cell.strip()))
 
 
 def sheet_start(heading: str, first_times: list[float]) -> datetime | None:
@@ -79,7 +84,7 @@ class ClockReader:
         self._last_s = Decimal(0)
 
     def seconds(self, cell: str) -> float:
-        text = " ".join(cell.lstrip("'").split())
+        text = _with_colons(" ".join(cell.strip("'[] ").split()))
         if text.rpartition(" ")[2].lower() in SHEET_ERRORS:
             return math.nan
         if ":" not in text:
@@ -87,13 +92,17 @@ class ClockReader:
                 if _WITH_A_UNIT.fullmatch(text):
                     return parse_seconds(text.replace(",", "."))
         if not (found := _CLOCK.fullmatch(text) or _CLOCK.fullmatch(_with_month_number(text))):
-            raise ValueError("is not a time. Write times like 2025-03-31 14:05:09.250")
-        if not found["seconds"]:
-            raise ValueError("has no seconds, or no hours. Save the times in full")
+            raise ValueError(
+                f"is not a time. Write times like 2025-03-31 14:05:09.250, {_OR_IGNORE}"
+            )
+        if not (found["seconds"] or found["date"]):
+            raise ValueError(f"has no seconds, or no hours. Save the times in full, {_OR_IGNORE}")
         hours = int(found["hours"])
         hours = hours % 12 + 12 * (found["half"].upper() == "PM") if found["half"] else hours
         of_day_s = (
-            hours * 3600 + int(found["minutes"]) * 60 + Decimal(found["seconds"].replace(",", "."))
+            hours * 3600
+            + int(found["minutes"]) * 60
+            + Decimal((found["seconds"] or "0").replace(",", "."))
         )
         if found["date"] and found["date"] != self._date:
             self._turn_to(found["date"])
@@ -145,6 +154,12 @@ class ClockReader:
             except ValueError:
                 continue
         return found
+
+
+def _with_colons(text: str) -> str:
+    if found := _COMPACT.fullmatch(text):
+        return "{}-{}-{} {}:{}:{}".format(*found.groups())
+    return _MILLISECONDS_AFTER_A_COLON.sub(r"\1.", text)
 
 
 def _with_month_number(text: str) -> str:

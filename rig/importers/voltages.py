@@ -17,14 +17,18 @@ def rails_without_voltage(channels: list[Channel]) -> list[str]:
 
 def pair_bus_voltage(channels: dict[int, Channel]) -> None:
     """A current monitor such as an INA219 logs a `Current`, beside a bus and a shunt voltage."""
-    currents = [it.rail for it in channels.values() if it.type == "current"]
-    if len(currents) != 1 or currents != rails_without_voltage(list(channels.values())):
-        return
-    for pattern in _AT_THE_LOAD:
-        for at, channel in channels.items():
-            if channel.type == "voltage" and re.fullmatch(pattern, channel.rail or "", re.I):
-                channels[at] = channel.model_copy(update={"rail": currents[0]})
-                return
+    is_only = sum(it.type == "current" for it in channels.values()) == 1
+    for rail in rails_without_voltage(list(channels.values())):
+        own = "" if is_only else re.escape(rail)
+        fitting = (
+            at
+            for word in _AT_THE_LOAD
+            for at, it in channels.items()
+            if it.type == "voltage"
+            and re.fullmatch(f"{own}[ _]*{word}|{word}[ _]*{own}", it.rail or "", re.IGNORECASE)
+        )
+        if (at := next(fitting, None)) is not None:
+            channels[at] = channels[at].model_copy(update={"rail": rail})
 
 
 def assumed_voltages(channels: list[Channel]) -> list[tuple[Channel, float]]:

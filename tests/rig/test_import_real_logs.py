@@ -99,10 +99,11 @@ def test_rounded_times_lose_no_energy_even_beside_a_true_hole(load, period_s, di
         lambda at: f'"{at:%B} {at.day}, {at:%Y %I:%M:%S %p}"',
         lambda at: f"{at:%d-%b-%y %H:%M:%S}",
         lambda at: at.ctime(),
+        lambda at: f"{at:%Y%m%d_%H%M%S}",
         lambda at: f"{(at - datetime(1899, 12, 30)) / timedelta(days=1):.8f}",
         lambda at: f"{(at - START).total_seconds():.2f} s",
     ],
-    ids=["unpadded", "4 Mar", "March 4", "04-Mar-25", "ctime", "serial", "0.00 s"],
+    ids=["unpadded", "4 Mar", "March 4", "04-Mar-25", "ctime", "compact", "serial", "0.00 s"],
 )
 def test_a_time_in_any_ordinary_spelling(load, spell):
     times = [spell(START + timedelta(seconds=2 * row)) for row in range(50)]
@@ -117,7 +118,13 @@ def test_a_spreadsheets_error_is_an_empty_cell(load):
 
 @pytest.mark.parametrize(
     ("heading", "meaning", "advice"),
-    [("I (uA)", "I (uA)=5V A", "I (uA)=5V uA"), ("Shunt [millivolts]", "2=A*50", "2=mA*50")],
+    [
+        ("I (uA)", "I (uA)=5V A", "I (uA)=5V uA"),
+        ("power_mw_avg", "2=W", "2=mW"),
+        ("currentmA", "2=A", "2=mA"),
+        ("CH1 (uVDC)", "2=mA*10", "2=uA*10"),
+        ("Shunt [millivolts]", "2=A*50", "2=mA*50"),
+    ],
 )
 def test_a_column_never_loses_its_headings_prefix(load, heading, meaning, advice):
     with pytest.raises(BadInput, match=re.escape(f"--column '{advice}'")):
@@ -129,7 +136,13 @@ def test_naming_a_time_column_keeps_its_unit(load):
 
 
 @pytest.mark.parametrize(
-    "line", ["Sample interval: 0.002", "Sample Rate,500 Hz", "# Sampling period (ms) = 2"]
+    "line",
+    [
+        "Sample interval: 0.002",
+        "Sample Rate,500 Hz",
+        "Sample Interval,2,ms",
+        "# Sampling period (ms) = 2",
+    ],
 )
 def test_a_stated_period_stands_in_for_a_time_column(load, line):
     assert load(f"{line}\n" + log(range(3), [1, 2, 3], "Sample,Power (W)")).period_s == 0.002
@@ -140,3 +153,26 @@ def test_the_case_of_a_prefix_counts_where_both_are_possible():
     assert rates == [0.5, 1e6, 1e6, 2e6]
     with pytest.raises(BadInput, match="counts bits"):
         units.parse_mb_per_s("500 Mb/s")
+
+
+def test_a_plug_that_settles_and_then_says_nothing_holds_its_last_value(load):
+    random = np.random.default_rng(0)
+    burst = [*np.round(7 + random.normal(0, 0.2, 60), 3), 3, 1.2, 0.6, 0.51, 0.5]
+    steps = np.tile([1] * (len(burst) - 1) + [600], 3)
+    times, watts = np.cumsum(steps) - steps, np.tile(burst, 3)
+    power = load(log(times, watts)).segments[0].power
+    assert (power.mean_w, power.coverage) == (pytest.approx(held_mean(times, watts)), 1)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "watts"),
+    [
+        ("shunt_voltage_mV,shunt_current_mA,busVoltage_V", "50,500,5", 2.5),
+        ("Volt avg 1,Curr avg 1,Volt avg 2,Curr avg 2", "5,0.5,12,0.25", 5.5),
+        ("CH1 bus voltage V,CH1 current A,CH2 bus voltage V,CH2 current A", "5,0.5,12,0.25", 5.5),
+        ("Current 3.3 V (mA),1V8 current (A)", "1000,1", 5.1),
+    ],
+)
+def test_each_current_finds_its_supplys_voltage(load, header, row, watts):
+    run = load(log(range(3), [row] * 3, f"Seconds,{header}"))
+    assert run.segments[0].power.mean_w == pytest.approx(watts)
