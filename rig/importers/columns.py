@@ -31,6 +31,7 @@ _QUARCH = re.compile(r"status.*|stripenum|\S+ (voltage mv|current ua)|tot(al)? (
 _N6705 = re.compile(r"^(volt|curr) (?:(avg|min|max) )?([1-4])$", re.IGNORECASE)
 _SHUNT = re.compile("shunt|drop", re.IGNORECASE)  # such a voltage is not the supply's
 _NUMBERED_OUTPUT = re.compile(r"(ch|channel|out|output)[ _]?\d", re.IGNORECASE)
+_A_LENGTH = re.compile("duration|interval|latency|period|delta|step|^dt$", re.IGNORECASE)
 _RAIL_VOLTS = re.compile(r"\d+(?:\.\d+)?V\d*")
 _RAIL_SUFFIX = re.compile(r"|V?AUX|STBY|STANDBY|V?SB|MAIN|SLOT|PEX|PCIE|ATX|EXT|[A-D]|(CH|P)?\d")
 _NOT_A_DRAW = re.compile(
@@ -212,10 +213,14 @@ def _with_known_units(cells: list[str]) -> list[str]:
         found = map(_QUARCH_V1.fullmatch, cells[1:])
         rails = (f"{it[1]} {_QUARCH_V1_UNITS[it[2].upper()]}" if it else "" for it in found)
         return ["time us", *rails]
-    if "date" in names and not any(
-        it.type == "time" for it in filter(None, map(channel_of, cells))
-    ):
-        cells = ["time" if name == "date" else it for name, it in zip(names, cells, strict=True)]
+    if cells and not any(it.type == "time" for it in filter(None, map(channel_of, cells))):
+        name, unit = name_and_unit(cells[0])
+        if "date" in names:
+            cells = [
+                "time" if it == "date" else cell for it, cell in zip(names, cells, strict=True)
+            ]
+        elif unit in SECONDS_PER_UNIT and cells[0][-1] in ")]" and not _A_LENGTH.search(name):
+            cells = [f"time {unit}", *cells[1:]]  # in whatever language
     return [_N6705.sub(_n6705_heading, cell) for cell in cells]
 
 

@@ -72,7 +72,9 @@ def _readings(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             cells = split_cells(line, delimiter)
             yield line_number, delimiter, cells
             below = split_cells("".join(lines[line_number : line_number + 1]), delimiter)
-            if joined := _with_units(cells, below):
+            if (joined := _with_units(cells, below)) and (
+                delimiter != " " or len(below) == len(cells)
+            ):
                 yield line_number + 1, delimiter, joined
         spaced = " ".join(line.split())
         if len(line) < 4000 and not re.search(r'[",;|\t]', line):

@@ -186,7 +186,9 @@ def _never_falling(times: Floats, scale_s: float, where: Callable[[int], str]) -
     highest = np.maximum.accumulate(times)
     slip = max(_SLIP_STEPS * usual_step(np.diff(times)), min(2 / scale_s, np.ptp(times) / 100))
     starts_again = (times == times[0]) & (highest > times[0])
-    if (is_wrong := (highest - times > slip) | starts_again).any():
+    is_behind = times < highest
+    is_no_clock = is_behind & (is_behind.mean() > 0.5)
+    if (is_wrong := (highest - times > slip) | starts_again | is_no_clock).any():
         raise BadInput(
             f"{where(int(is_wrong.argmax()))}: time jumps back. Split the file there, or sort it. "
             f"{_EVEN_FIX}.",

@@ -141,6 +141,7 @@ def test_naming_a_time_column_keeps_its_unit(load):
         "Sample interval: 0.002",
         "Sample Rate,500 Hz",
         "Sample Interval,2,ms",
+        "Sample interval: 2 milliseconds",
         "# Sampling period (ms) = 2",
     ],
 )
@@ -176,3 +177,10 @@ def test_a_plug_that_settles_and_then_says_nothing_holds_its_last_value(load):
 def test_each_current_finds_its_supplys_voltage(load, header, row, watts):
     run = load(log(range(3), [row] * 3, f"Seconds,{header}"))
     assert run.segments[0].power.mean_w == pytest.approx(watts)
+
+
+def test_a_first_column_in_seconds_is_the_time_in_any_language_if_it_moves_on(load):
+    header = "时间\uff08ms\uff09,功率\uff08W\uff09"
+    assert load(log(range(3), [1, 2, 3], header)).period_s == 0.001
+    with pytest.raises(BadInput, match="time jumps back"):
+        load(log([100, 104, 101, 103, 102, 101, 103], range(7), header))
