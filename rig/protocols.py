@@ -43,6 +43,7 @@ class StreamInfo(Model):
     polled: bool = False
     settings: dict[str, Any]
     warnings: list[str] = []
+    notes: list[str] = []  # warnings that leave the figures true
 
 
 @dataclass(frozen=True)

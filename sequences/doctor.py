@@ -224,4 +224,4 @@ def _capture(instrument: Instrument, order: CaptureOrder) -> tuple[StreamInfo, l
         raise InstrumentError(
             status.error or f"Only {status.samples:,} samples came. Check its link and its range."
         )
-    return info, [*info.warnings, *status.warnings], Trace(order.folder)
+    return info, [*info.warnings, *info.notes, *status.warnings], Trace(order.folder)

@@ -11,7 +11,7 @@ from drivers.sim.loop import Connection, Loop, Parser
 from drivers.sim.options import Options
 from drivers.sim.outputs import NOMINAL_MV, Outputs
 from drivers.sim.sampler import Fault
-from drivers.sim.scpi_protection import protection_commands
+from drivers.sim.scpi_protection import Protection
 from drivers.sim.truth import TruthLog
 from rig.models.run import SIMULATOR_LABEL
 
@@ -41,7 +41,7 @@ class ScpiSupply:
         levels_mv = {rail: NOMINAL_MV.get(rail, 24_000) for rail in self.rails}
         self.outputs = Outputs(drive, options, levels_mv)
         self.selected = "spare"  # as somebody may have left it
-        self.fault = Fault(options)
+        self.fault, self.protection = Fault(options), Protection(options.meter)
         self.spell: str | None = None  # a fault that spoils the next reply
         self.options, self.truth = options, truth
         self._loop = loop
@@ -54,7 +54,7 @@ class ScpiSupply:
             r"\*CLS": self.clear_status,
             r"SYST:ERR\?": lambda: self._errors.popleft() if self._errors else '+0,"No error"',
             **self.output_commands(),
-            **protection_commands(options.meter, lambda n: self.rail(n) if n else self.selected),
+            **self.protection.commands(lambda n: self.rail(n) if n else self.selected),
         }
 
     def output_commands(self) -> Commands:
@@ -78,6 +78,9 @@ class ScpiSupply:
         self._errors.clear()
 
     def tick(self, now_s: float) -> float:
+        for rail in filter(self.protection.is_on, self.rails):
+            if self.protection.trips(rail, self.outputs.read_now(rail)[1] / 1e6, now_s):
+                self.outputs.switch(False, rail)
         return now_s
 
     def rail(self, number: str) -> str:

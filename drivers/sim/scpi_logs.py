@@ -41,6 +41,7 @@ class LoggingSupply(ScpiSupply):
             self._ranges[kind] = min(fitting)
 
     def start_log(self, rails: list[str], period_s: float) -> None:
+        self._logged_rails = rails
         self.sampler = Sampler(self.outputs, rails, period_s, False, self.options, self.truth)
 
     def stop_log(self) -> None:
@@ -49,6 +50,7 @@ class LoggingSupply(ScpiSupply):
         self.sampler = None
 
     def tick(self, now_s: float) -> float:
+        super().tick(now_s)
         if not self.sampler:
             return now_s
         kind = self.sampler.tick(now_s, self.fault)
@@ -56,7 +58,10 @@ class LoggingSupply(ScpiSupply):
         for _, rows in self.sampler.due():
             records = (rows[:, :-1] / np.resize([1e3, 1e6], rows.shape[1] - 1)).astype(np.float32)
             tops = np.resize([self._ranges["VOLT"], self._ranges["CURR"]], records.shape[1])
-            np.minimum(records, (_CLIPS_AT * tops).astype(np.float32), out=records)
+            tops = _CLIPS_AT * tops
+            limits_a = list(map(self.protection.level_a, self._logged_rails))
+            tops[1::2] = np.minimum(tops[1::2], limits_a)
+            np.minimum(records, tops.astype(np.float32), out=records)
             if self.spell == "overload":
                 records[:5, 1], self.spell = 9.9e37, None
             self.store(records)

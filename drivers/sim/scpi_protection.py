@@ -1,8 +1,9 @@
-"""The over-current settings of the simulated supplies. Each starts wide open."""
+"""The over-current protection of the simulated supplies. Each starts wide open."""
 
 from collections.abc import Callable
 
-_AT_FIRST = {
+_LEVEL, _STATE, _DELAY = range(3)
+_AT_FIRST = {  # in that order
     "dp800": {"CURR:PROT": "3.3", "CURR:PROT:STAT": "OFF"},
     "n6705": {
         "CURR": "5",
@@ -14,19 +15,41 @@ _AT_FIRST = {
 }
 
 
-def protection_commands(
-    meter: str, output: Callable[[str | None], str]
-) -> dict[str, Callable[..., str | bytes | None]]:
-    """`output` names the one that a command's channel list, or the lack of one, means."""
-    if not (at_first := _AT_FIRST.get(meter)):
-        return {}
-    changed: dict[tuple[str, str], str] = {}
+class Protection:
+    def __init__(self, meter: str) -> None:
+        self._meter, self._at_first = meter, _AT_FIRST.get(meter, {})
+        self._changed: dict[tuple[str, str], str] = {}
+        self._over_since_s: dict[str, float] = {}
 
-    def read(name: str, number: str | None) -> str:
-        return changed.get((name, output(number)), at_first[name])
+    def commands(
+        self, output: Callable[[str | None], str]
+    ) -> dict[str, Callable[..., str | bytes | None]]:
+        """`output` names the one that a command's channel list, or the lack of one, means."""
 
-    def write(name: str, value: str, number: str | None) -> None:
-        changed[name, output(number)] = "1" if (meter, value) == ("n6705", "ON") else value
+        def read(name: str, number: str | None) -> str:
+            return self._changed.get((name, output(number)), self._at_first[name])
 
-    names = "|".join(at_first)
-    return {rf"({names})\?(?: \(@(\d)\))?": read, rf"({names}) ([\w.]+)(?:,\(@(\d)\))?": write}
+        def write(name: str, value: str, number: str | None) -> None:
+            is_flag = (self._meter, value) == ("n6705", "ON")
+            self._changed[name, output(number)] = "1" if is_flag else value
+
+        if not (names := "|".join(self._at_first)):
+            return {}
+        return {rf"({names})\?(?: \(@(\d)\))?": read, rf"({names}) ([\w.]+)(?:,\(@(\d)\))?": write}
+
+    def level_a(self, rail: str) -> float:
+        return float(self._setting(_LEVEL, rail))
+
+    def is_on(self, rail: str) -> bool:
+        return self._setting(_STATE, rail) in ("1", "ON")
+
+    def trips(self, rail: str, amps: float, now_s: float) -> bool:
+        if amps <= self.level_a(rail):
+            self._over_since_s.pop(rail, None)
+            return False
+        over_s = now_s - self._over_since_s.setdefault(rail, now_s)
+        return over_s >= float(self._setting(_DELAY, rail))
+
+    def _setting(self, which: int, rail: str) -> str:
+        names = list(self._at_first)[which : which + 1]
+        return self._changed.get((names[0], rail), self._at_first[names[0]]) if names else "0"

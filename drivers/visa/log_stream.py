@@ -18,7 +18,7 @@ from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
 
 Readings = NDArray[np.float32]
 
-_FETCH_INTERVAL_S = 0.01
+_FETCH_INTERVAL_S, _LAST_CHUNK_S = 0.01, 1.0
 _FINEST_UNAVERAGED_S = 4e-6
 _NEAR_THE_TOP = 0.999
 _PLAUSIBLE = 1e-12, 1e4  # volts or amps
@@ -114,7 +114,11 @@ class LogStream:
                 if time.monotonic() - block_start_s >= self._block_s:
                     block_start_s = time.monotonic()
                     yield from self._gathered()
-            self._fetch()  # ending the log empties it
+            # Ending the log empties it, and its last chunk may be unfinished or not yet placed.
+            deadline_s = time.monotonic() + _LAST_CHUNK_S
+            self._fetch()
+            while not self._fetch() and time.monotonic() < deadline_s:
+                time.sleep(_FETCH_INTERVAL_S)
             self._log.end()
         except InstrumentError:
             yield from self._gathered()

@@ -12,7 +12,7 @@ from drivers.visa.elog import Elog
 from drivers.visa.fastlog import FastLog
 from drivers.visa.log_stream import LogStream
 from drivers.visa.profile import ScpiProfile, load_profile, profile_name_for
-from drivers.visa.protection import OutputProtection, Trip
+from drivers.visa.protection import MARGIN, OutputProtection, Trip
 from drivers.visa.session import ScpiError, Session
 from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.meters import MeterConfig
@@ -129,6 +129,13 @@ class ScpiSupply:
             )
             self._stream = LogStream(self._session.url, log, self._block_s)
         info = self._stream.open(settings)
+        for rail, armed in settings["protection"].items():
+            if armed and armed["amps"] < self._trips[rail].amps / MARGIN:
+                info.notes.append(
+                    f"The supply's protection on {rail} is at {armed['amps']:g} A, under the "
+                    "bench's own limit, and may cut the drive's power first. If you did not mean "
+                    "that, raise it on the supply."
+                )
         for channel in info.channels:
             if channel.type == "current":
                 channel.supply_limit = limits_a.get(channel.rail or "")
