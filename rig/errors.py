@@ -2,6 +2,8 @@
 
 from __future__ import annotations  # it also runs at the far end of ssh, on Python 3.8
 
+import errno
+
 
 class RigError(Exception):
     """Base of every expected error. `field` is the path of the input at fault, if there is one."""
@@ -61,5 +63,7 @@ def describe(error: BaseException) -> str:
         return str(error)
     if isinstance(error, OSError) and error.strerror:
         where = f"{error.filename}: " if error.filename else ""
+        if error.errno == errno.ENOSPC:
+            return f"{where}The disk is full. Make room: `rig prune` and `rig delete` remove runs."
         return f"{where}{error.strerror}. Check the path, its permissions and the free space."
     return f"Unexpected {type(error).__name__}: {error}. Please report this."

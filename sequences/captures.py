@@ -122,6 +122,7 @@ class Captures:
     def _start(self, member: _Member, order: CaptureOrder) -> Capture:
         info = member.instrument.start_capture(order)
         self._started_ns[member.source.name] = info.start_command_ns
+        self._run.note(*info.notes)
         self._run.note(*(warning for warning in info.warnings if warning.endswith(BLUNTS_PEAKS)))
         self._run.warnings += [it for it in info.warnings if it not in self._run.warnings]
         capture = Capture(

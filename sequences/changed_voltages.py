@@ -53,7 +53,7 @@ class ChangedVoltages:
             return
         found = ", ".join(f"{rail} to {volts:g} V" for rail, volts in record.found_v.items())
         if reason := _difference(record, self._meter.identity(), self._meter.outputs()):
-            log.warning("A run that crashed did not set %s. It is left so, as %s.", found, reason)
+            log.warning("A crashed run left a voltage changed. As %s, it is not put back.", reason)
         else:
             self._power.change(PowerChange(volts=record.found_v))
             log.warning("The supply was left changed by a crash. Restored %s.", found)

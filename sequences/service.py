@@ -153,8 +153,7 @@ class Service(Results):
         station = self._station(wanted := _profile(sequence))
         run = self._checked_run(station, sequence, None)
         if wanted and run.simulated and wanted != station.bench.simulated_profile:
-            text = f"The bench's own drive is used, not the sequence's simulated {wanted}."
-            run.log.append(LogEntry(text=text))
+            run.note(f"The bench file's drive is used, not the sequence's simulated {wanted}.")
         body = partial(self._run_sequence, station, sequence, None)
         return self._enqueue(run, body, station.bench)
 

@@ -1,12 +1,14 @@
 """Copying a data directory while it is in use."""
 
 import filecmp
+import glob
 import os
 import shutil
 from collections.abc import Callable
 from pathlib import Path
 
 from rig.errors import BadInput
+from rig.locks import lock_folder
 from rig.store import Store
 from rig.trace.checksums import FILE_NAME
 
@@ -23,7 +25,12 @@ def back_up(
     if earlier and not (earlier / "catalog.sqlite").exists():
         raise BadInput(f"{earlier} is not a backup. Give --link-to the folder of the last one.")
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    for abandoned in target.parent.glob(f"{glob.escape(target.name)}.[0-9]*.partial/"):
+        if free := lock_folder(abandoned):
+            shutil.rmtree(abandoned, ignore_errors=True)
+            free.release()
     partial.mkdir(parents=True)
+    lock = lock_folder(partial)
     try:
         with store.reading(None):
             run_ids = store.catalog.copy_to(partial / "catalog.sqlite")
@@ -37,6 +44,8 @@ def back_up(
         partial.replace(target)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
+        if lock:
+            lock.release()
     return len(run_ids)
 
 

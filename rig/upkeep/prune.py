@@ -1,14 +1,16 @@
 """Deleting a run's samples, and keeping its figures and summaries."""
 
 import contextlib
+import shutil
 
 from rig.errors import StorageError
 from rig.models.run import Capture, Run
 from rig.models.upkeep import Pruning
 from rig.store import Store
 from rig.trace.manifest import Manifest
+from rig.trace.recovery import seal_abandoned
 from rig.trace.writer import thin
-from rig.upkeep.capture_check import changing_files, damaged_files
+from rig.upkeep.capture_check import changing_files, damaged_files, rebuild_bins
 
 _LONGEST_BIN_S = 1
 
@@ -33,15 +35,20 @@ def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
 
 def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
     folder = store.run_folder(run.id) / capture.folder
-    manifest = store.trace(run, capture).manifest
+    trace = store.trace(run, capture)
+    manifest = trace.manifest
     with changing_files(store, run, capture):
+        seal_abandoned(folder, 0)  # what a full disk left open
+        if trace.binned_rows < trace.rows:
+            with store.scratch() as scratch:
+                rebuild_bins(folder, capture, {"bins0/"}, scratch)
         manifest.model_copy(update={"pruned": True}).save(folder)
         capture.pruned = True
     thin(folder, [])
 
 
 def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
-    files = (store.run_folder(run.id) / capture.folder).glob("samples/*.parquet")
+    files = (store.run_folder(run.id) / capture.folder).glob("samples/*.*")
     return sum(path.stat().st_size for path in files)
 
 
@@ -51,6 +58,9 @@ def _why_not(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | 
         return "its uneven times are stored with its samples"
     if manifest.bin_samples * manifest.period_s > _LONGEST_BIN_S:
         return f"its bins are over {_LONGEST_BIN_S} s long, and its samples few"
+    journals = (store.run_folder(run.id) / capture.folder).glob("*/*.journal")
+    if sum(path.stat().st_size for path in journals) > shutil.disk_usage(store.folder).free:
+        return "the disk is too full to seal its last samples. Prune or delete another run first"
     if is_quick:
         return None
     with contextlib.suppress(StorageError):

@@ -12,7 +12,10 @@ from drivers.visa import elog, session
 from drivers.visa.profile import load_profile
 from rig.errors import BadInput, InstrumentError
 from rig.models.bench import BenchConfig
+from tests.support.command import wait_for
 from tests.support.meters import capture, capture_blocks, connect, connect_to
+
+pytestmark = pytest.mark.instruments
 
 
 @pytest.mark.parametrize(
@@ -238,3 +241,24 @@ def test_a_bad_profile_names_its_line(tmp_path, text, expected):
     (tmp_path / "mine.yaml").write_text(f"channels: 1\n{text}\n")
     with pytest.raises(BadInput, match=f"line 2.*{expected}"):
         load_profile(str(tmp_path / "mine.yaml"))
+
+
+def test_a_stall_just_before_the_stop_is_a_gap_and_no_early_end(simulate):
+    with connect_to(simulate(meter="ngm"), rate="1kHz") as supply:
+        started_s = supply.start().start_command_ns / 1e9
+        blocks = supply.blocks()
+        next(blocks)
+        time.sleep(1)
+        supply.stop()
+        length_s = time.monotonic() - started_s
+        *_, last = blocks
+    assert (last.first_index + len(last.samples)) / 1000 > length_s - 0.3
+
+
+def test_the_supply_itself_cuts_a_lasting_overload_and_a_low_level_is_named(simulate):
+    simulator = simulate(meter="ngm")  # its drive idles at 124 mA
+    with limited(simulator, current={"5V": "50mA"}) as supply:
+        supply.set_output(True)
+        wait_for(lambda: supply.outputs().on is False)
+    with limited(simulator, power="30W") as supply:
+        assert "at 0.075 A, under the bench's own limit" in supply.start().notes[0]

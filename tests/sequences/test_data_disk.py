@@ -62,12 +62,13 @@ def test_on_a_disk_that_is_suddenly_full_runs_end_and_can_be_removed(rig, disk):
     fill(disk)
     run = rig.json("runs", *data)[0]
     assert (run["state"], run["samples"] > 0) == ("failed", True)
-    assert "full" in run["error"] or "No space" in run["error"]
+    assert "full" in run["error"]
     fill(disk)
     assert rig.json("prune", pruned, "--yes", *data)[0]["freed_bytes"] > 0
     fill(disk)
     rig("delete", deleted, "--yes", *data)
     (disk / "filler").unlink()
+    assert rig.json("prune", run["id"], "--yes", *data)[0]["freed_bytes"] > 0
     assert (
         rig.json("verify", *data)["runs"],
         rig.json("stats", run["id"], *data)["mean_w"] > 0,
@@ -113,7 +114,9 @@ def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
             with pytest.raises(Refused, match="being read"):
                 remove(read)
 
+    (abandoned := tmp_path / "backup.7.partial").mkdir()
     back_up(store, tmp_path / "backup", None, try_to_remove)
+    assert not abandoned.exists()
     assert rig.json("verify", "--data", tmp_path / "backup")["runs"] == 2
     _, chunks = results.export(read, ExportRequest(format="csv"))
     try_to_remove()

@@ -159,7 +159,7 @@ def test_a_disk_that_fills_stops_the_capture_and_keeps_it(tmp_path):
     """On a small filesystem of its own, in a private mount namespace."""
     if subprocess.run(["unshare", "-rm", "true"], capture_output=True).returncode:
         missing("needs user namespaces")
-    script = 'mount -t tmpfs -o size=516m none "$1"; "$2" record --json; "$2" verify >&2'
+    script = 'mount -t tmpfs -o size=532m none "$1"; "$2" record --json; "$2" verify >&2'
     (data := tmp_path / "data").mkdir()
     command = ["unshare", "-rm", "sh", "-c", script, "sh", data, RIG]
     done = subprocess.run(command, capture_output=True, text=True, timeout=100)
