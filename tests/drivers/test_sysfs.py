@@ -1,5 +1,7 @@
 """Folders laid out like sysfs, for what the emulated drives lack."""
 
+import errno
+
 import pytest
 
 from drivers.drive.control import LinuxControl
@@ -113,3 +115,15 @@ def test_a_multipath_nvme_drive_on_a_narrow_link(tmp_path):
         1,
     )
     assert list(disk.link().model_dump().values()) == ["8.0 GT/s", "16.0 GT/s", 2, 4]
+
+
+def test_a_link_policy_that_linux_does_not_support_is_not_blamed_on_the_firmware(
+    tmp_path, monkeypatch
+):
+    def refuse(self, path, text):
+        raise OSError(errno.EOPNOTSUPP, "Operation not supported")
+
+    control = lay_out(tmp_path, "sdb", {POLICY: "max_performance"})
+    monkeypatch.setattr(NoTools, "write_text", refuse)
+    with pytest.raises(Unsupported, match="Linux lists this drive"), control.applied("partial"):
+        pass
