@@ -13,7 +13,7 @@ from drivers.visa.fastlog import FastLog
 from drivers.visa.log_stream import LogStream
 from drivers.visa.profile import ScpiProfile, load_profile, profile_name_for
 from drivers.visa.protection import MARGIN, OutputProtection, Trip
-from drivers.visa.session import ScpiError, Session
+from drivers.visa.session import Session
 from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.meters import MeterConfig
 from rig.models.power import Pattern
@@ -82,7 +82,7 @@ class ScpiSupply:
         if on:
             self._arm_protection()
         else:
-            with contextlib.suppress(ScpiError):  # a sequencer would switch them on again
+            with contextlib.suppress(InstrumentError):  # a sequencer would switch them on again
                 self.clear_patterns()
         for rail in self._channels:
             try:

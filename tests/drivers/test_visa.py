@@ -6,6 +6,7 @@ import time
 
 import numpy as np
 import pytest
+import yaml
 
 from api.instruments import open_meter
 from drivers.visa import elog, session
@@ -262,3 +263,15 @@ def test_the_supply_itself_cuts_a_lasting_overload_and_a_low_level_is_named(simu
         wait_for(lambda: supply.outputs().on is False)
     with limited(simulator, power="30W") as supply:
         assert "at 0.075 A, under the bench's own limit" in supply.start().notes[0]
+
+
+def test_outputs_go_off_even_if_stopping_the_sequencers_upsets_the_link(simulate, tmp_path):
+    profile = load_profile("rigol-dp800").model_dump(mode="json", by_alias=True, exclude_none=True)
+    profile["clear_patterns"] = ["*IDN?"]  # its reply comes where an error code is due
+    (path := tmp_path / "mine.yaml").write_text(yaml.safe_dump(profile))
+    with connect_to(simulate(meter="dp800"), profile=str(path)) as supply:
+        assert supply.outputs().on is True
+        with pytest.raises(InstrumentError, match="not an error code"):
+            supply.clear_patterns()
+        supply.set_output(False)
+        assert supply.outputs().on is False
