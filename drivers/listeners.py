@@ -10,13 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from drivers.sock_diag import all_sockets
+
 _PIDFD_GETFD = 438  # on every architecture
-# From linux/sock_diag.h and linux/inet_diag.h.
-_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP = 4, 20, 0x301
-_REQUEST = struct.Struct("=IHH8xBB2xI48x")  # length, type, flags, family, protocol, states
-_HEADER = struct.Struct("=IH10x")  # length, type
 _SOCKET = struct.Struct("=xB2x2s2x16s16xI")  # state, port, address, interface
-_LISTENING, _EVERY_STATE = 10, 0xFFF
+_LISTENING = 10
 
 
 class TcpSocket(NamedTuple):
@@ -29,7 +27,7 @@ def tcp_sockets() -> Iterator[TcpSocket]:
     """/proc/net/tcp would not show which interface a socket is bound to."""
     loopback = socket.if_nametoindex("lo")
     for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16)):
-        for message in _dump(family):
+        for message in all_sockets(family):
             state, port, raw, interface = _SOCKET.unpack_from(message)
             address = ipaddress.ip_address(raw[:size])
             address = getattr(address, "ipv4_mapped", None) or address
@@ -66,16 +64,3 @@ def _borrow(process: int, number: int) -> int:
     if descriptor < 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
     return descriptor
-
-
-def _dump(family: int) -> Iterator[bytes]:
-    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_SOCK_DIAG) as kernel:
-        fields = _SOCK_DIAG_BY_FAMILY, _DUMP, family, socket.IPPROTO_TCP, _EVERY_STATE
-        kernel.send(_REQUEST.pack(_REQUEST.size, *fields))
-        while data := kernel.recv(1 << 16):
-            while data:
-                length, kind = _HEADER.unpack_from(data)
-                if kind != _SOCK_DIAG_BY_FAMILY:  # the end, or an error
-                    return
-                yield data[_HEADER.size : length]
-                data = data[length:]

@@ -4,10 +4,11 @@ import contextlib
 import fcntl
 import hashlib
 import os
+import shutil
 import struct
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rig.errors import Refused
@@ -45,6 +46,23 @@ def _acquire(
 def lock_folder(folder: Path, wait_s: float = 0) -> Lock | None:
     """None if somebody else holds it."""
     return _acquire(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait_s)
+
+
+@contextlib.contextmanager
+def using_folder(folder: Path, wait_s: float = 0) -> Iterator[None]:
+    """Holds its lock meanwhile. After `wait_s` it goes ahead without."""
+    lock = lock_folder(folder, wait_s)
+    try:
+        yield
+    finally:
+        if lock:
+            lock.release()
+
+
+def remove_unless_used(folder: Path) -> None:
+    if free := lock_folder(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        free.release()
 
 
 def lock_key(path: Path, key: str | None, shared: bool, wait_s: float) -> Lock | None:

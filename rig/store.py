@@ -16,7 +16,7 @@ from rig.catalog.catalog import Catalog
 from rig.catalog.drives import Drives
 from rig.data_disk import SpareRoom, check_is_local
 from rig.errors import BadInput, Refused, RigError, StorageError
-from rig.locks import Lock, lock_folder, lock_key
+from rig.locks import Lock, lock_folder, lock_key, remove_unless_used, using_folder
 from rig.models.run import Capture, Run, RunSummary
 from rig.trace.checksums import FIX
 from rig.trace.reader import Trace
@@ -157,15 +157,7 @@ class Store:
         parent.mkdir(exist_ok=True)
         for old in parent.iterdir():
             with contextlib.suppress(OSError):
-                if time.time() - old.stat().st_mtime > _STALE_SCRATCH_S and (
-                    free := lock_folder(old)
-                ):
-                    shutil.rmtree(old, ignore_errors=True)
-                    free.release()
-        with tempfile.TemporaryDirectory(dir=parent) as name:
-            lock = lock_folder(Path(name))
-            try:
-                yield Path(name)
-            finally:
-                if lock:
-                    lock.release()
+                if time.time() - old.stat().st_mtime > _STALE_SCRATCH_S:
+                    remove_unless_used(old)
+        with tempfile.TemporaryDirectory(dir=parent) as name, using_folder(Path(name)):
+            yield Path(name)

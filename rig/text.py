@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-import charset_normalizer
-
 from rig.errors import BadInput
 
 _PROBE_BYTES = 1 << 20
@@ -43,6 +41,8 @@ def check_readable(path: Path, label: str) -> bytes:
 
 
 def _encoding(head: bytes, label: str) -> str:
+    import charset_normalizer  # slow to load, and most commands open no user's file
+
     if len(head) == _PROBE_BYTES:  # so that it does not end inside a character
         head = head[: (head.rfind(b"\n") + 1) // 2 * 2] or head
     # With every encoding to choose from, it reads `µs` as Big5.

@@ -13,6 +13,7 @@ from rig.models.base import Model
 from rig.models.power import PowerChange
 from rig.models.run import MeterIdentity
 from rig.protocols import Outputs
+from rig.whole_files import write_whole
 from sequences.power import PowerControl
 
 _SAME_WITHIN_V = 0.005
@@ -73,13 +74,7 @@ class ChangedVoltages:
             left_v=left_v,
         )
         for path in self._paths:
-            partial = path.with_suffix(".partial")
-            partial.unlink(missing_ok=True)
-            with partial.open("x") as file:
-                file.write(record.model_dump_json())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
+            write_whole(path, record.model_dump_json().encode())
 
     def _read(self) -> _Record | None:
         for path in filter(_is_ours, self._paths):

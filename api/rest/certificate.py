@@ -1,9 +1,7 @@
 """The service's TLS certificate: the user's own, or one that is made once and kept."""
 
-import contextlib
-import fcntl
 import ipaddress
-import os
+import math
 import socket
 import ssl
 from collections.abc import Iterator
@@ -18,7 +16,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from rig.errors import BadInput
+from rig.locks import using_folder
 from rig.tls import pin_of
+from rig.whole_files import write_whole
 
 # A bench's clock may be wrong, and an expiry would one day lock out every client.
 _VALID_FROM, _NO_EXPIRY = datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)
@@ -43,10 +43,10 @@ def own_certificate(folder: Path, host: str) -> Certificate:
     path, key_path = folder / "cert.pem", folder / "key.pem"
     fix = f"Start as the user who owns {folder}, or delete that folder to get a new pin."
     folder.mkdir(exist_ok=True)
-    with _locked(folder):  # two services may share a data directory
+    with using_folder(folder, math.inf):  # two services may share a data directory
         if not key_path.exists():
             path.unlink(missing_ok=True)
-            _write(key_path, _new_key(), 0o600)
+            write_whole(key_path, _new_key(), 0o600)
         if key_path.stat().st_mode & 0o077:
             raise BadInput(f"Other users can open {key_path}. Run: chmod 600 {key_path}")
         if not path.exists():
@@ -56,7 +56,7 @@ def own_certificate(folder: Path, host: str) -> Certificate:
                 key = None
             if not isinstance(key, ec.EllipticCurvePrivateKey):
                 raise BadInput(f"Cannot use the key {key_path}. {fix}")
-            _write(path, _self_signed(key, host), 0o644)
+            write_whole(path, _self_signed(key, host), 0o644)
     return _load(path, key_path, fix)
 
 
@@ -108,24 +108,3 @@ def _names_of_this_computer(host: str) -> Iterator[x509.GeneralName]:
         except ValueError:
             if name.isascii():
                 yield x509.DNSName(name)
-
-
-def _write(path: Path, content: bytes, mode: int) -> None:
-    """Whole or not at all, and never with a looser mode."""
-    partial = path.with_suffix(".partial")
-    partial.unlink(missing_ok=True)
-    with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.rename(path)
-
-
-@contextlib.contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)

@@ -100,9 +100,7 @@ class Session:
         return None
 
     def number(self, command: str) -> float:
-        return self.to_number(command, self.query(command))
-
-    def to_number(self, command: str, reply: str) -> float:
+        reply = self.query(command)
         try:
             return float(reply)
         except ValueError:

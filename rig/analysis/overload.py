@@ -10,9 +10,10 @@ _AT_THE_LIMIT = 0.98
 
 def withhold_overloaded(figures: PowerFigures, manifest: Manifest, total: Records) -> None:
     """`total` is the window's merged bin. What rests on a clipped reading is no figure."""
+    counted = power_columns(manifest)
     for channel in manifest.channels:
         lowest, highest = (float(total[f"{channel.column}_{end}"]) for end in ("min", "max"))
-        counts = channel.column in power_columns(manifest)
+        counts = channel.column in counted
         if counts and channel.supply_limit and highest >= _AT_THE_LIMIT * channel.supply_limit:
             figures.warnings.append(
                 f"The {channel.name} reached the supply's limit of {channel.supply_limit:g} A, "
@@ -27,10 +28,8 @@ def withhold_overloaded(figures: PowerFigures, manifest: Manifest, total: Record
         if counts:
             figures.overloaded.append(channel.name)
             figures.mean_w = figures.energy_j = None
-            figures.peaks, figures.peak_w = (
-                dict.fromkeys(figures.peaks),
-                dict.fromkeys(figures.peaks),
-            )
+            figures.peaks = dict.fromkeys(figures.peaks)
+            figures.peak_w = dict.fromkeys(figures.peaks)
             figures.warnings.append(
                 f"The {channel.name} reached the top of the meter's range, "
                 f"{calibrated(channel, channel.full_scale):.3g} {channel.unit}, so the window has "

@@ -15,7 +15,14 @@ from rig.importers.numbers import decimal_mark, exact_number
 from rig.importers.rows import RowReader
 from rig.importers.source import Batch, Source
 from rig.importers.stated_period import stated_period_s
-from rig.importers.times import ClockReader, is_clock_text, sheet_start, unix_start, with_unix_unit
+from rig.importers.times import (
+    DAY_S,
+    ClockReader,
+    is_clock_text,
+    sheet_start,
+    unix_start,
+    with_unix_unit,
+)
 from rig.models.run import Channel
 from rig.text import Upload, open_text
 
@@ -25,7 +32,6 @@ _FIRST_BLOCK, _BLOCK = 1 << 17, 1 << 22
 _LINES_PER_FILE = 1 << 40
 _MANY_DIGITS = 1e9
 _PPK2_LINES = 8
-_DAY_S = 86_400
 
 
 @dataclass(frozen=True)
@@ -119,7 +125,7 @@ class TextSource(Source):
         elif unix:
             channels[at] = unix
         elif started_at := sheet_start(heading, [*map(float, first_times)]):
-            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": _DAY_S})
+            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": DAY_S})
             self._origin, self.started_at = Decimal(int(first)), started_at
             return
         else:

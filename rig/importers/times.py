@@ -35,7 +35,7 @@ _OR_IGNORE = "or leave their column out, like --column 1=ignore, and give --peri
 _WITH_A_UNIT = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)? ?[^\W\d_]+", re.IGNORECASE)
 _SHEET_EPOCH, _SHEET_DAYS = datetime(1899, 12, 30), (36_526, 73_051)  # the years 2000 to 2099
 _LOGGERS_STEPS_S = 0.1, 0.2, 0.25, 0.5, 1, 2, 3, 4, 5, 10, 15, 20, 30, 60, 120, 300, 600, 900, 3600
-_DAY_S = 86_400
+DAY_S = 86_400
 _EARLIEST_UNIX_S = 1.1e9  # 2004
 _CLOCK = re.compile(
     r"(?:(?P<date>\d{1,4}[-/.]\d\d?[-/.]\d{1,4})[T_, ]+)?"
@@ -53,16 +53,16 @@ def sheet_start(heading: str, first_times: list[float]) -> datetime | None:
     """If they are a spreadsheet's days. Seconds can be as large, but would step by odd amounts."""
     if len(first_times) < 2 or not _SHEET_DAYS[0] < first_times[0] < _SHEET_DAYS[1]:
         return None
-    steps_s = [abs(b - a) * _DAY_S for a, b in itertools.pairwise(first_times)]
+    steps_s = [abs(b - a) * DAY_S for a, b in itertools.pairwise(first_times)]
     paces_s = statistics.median(steps_s), statistics.mean(steps_s)
     is_usual = any(abs(pace / it - 1) < 0.02 for it in _LOGGERS_STEPS_S for pace in paces_s)
     if not (is_usual or "date" in heading.lower()):
         return None
-    return _SHEET_EPOCH + timedelta(milliseconds=round(first_times[0] * _DAY_S * 1000))
+    return _SHEET_EPOCH + timedelta(milliseconds=round(first_times[0] * DAY_S * 1000))
 
 
 def unix_start(seconds: float) -> datetime | None:
-    is_unix = _EARLIEST_UNIX_S < seconds < time.time() + _DAY_S
+    is_unix = _EARLIEST_UNIX_S < seconds < time.time() + DAY_S
     return datetime.fromtimestamp(seconds, UTC) if is_unix else None
 
 
@@ -106,16 +106,16 @@ class ClockReader:
         )
         if found["date"] and found["date"] != self._date:
             self._turn_to(found["date"])
-        elif not found["date"] and of_day_s < self._last_s - _DAY_S // 2:
+        elif not found["date"] and of_day_s < self._last_s - DAY_S // 2:
             self._day += 1  # past midnight
         elif (
             not found["date"]
             and self._first_s is not None
-            and of_day_s > self._last_s + _DAY_S - 3600
+            and of_day_s > self._last_s + DAY_S - 3600
         ):
             self._day -= 1  # and back, where the newest row is first
         self._last_s = of_day_s
-        total_s = self._day * _DAY_S + of_day_s - _zone_s(found["zone"])
+        total_s = self._day * DAY_S + of_day_s - _zone_s(found["zone"])
         if self._first_s is None:
             self._first_s = total_s
             days = set(self._dates(found["date"]).values()) if found["date"] else set()

@@ -89,8 +89,8 @@ def usual_step(steps: Floats) -> float:
 def last_digit(times: Floats) -> float:
     """The power of ten to which they seem to have been rounded."""
     noise = 8 * float(np.spacing(float(np.abs(times).max())))
+    steps = np.diff(times[:10_000])
     for digit in 10.0 ** np.arange(9, -13, -1):
-        steps = np.diff(times[:10_000])
         is_whole = np.abs(steps - np.round(steps / digit) * digit) <= max(noise, digit * 1e-6)
         if digit < 100 * noise or (is_whole.all() and np.abs(steps).max(initial=0) > digit / 2):
             break

@@ -39,12 +39,13 @@ def read_job_file(
     jobs: list[tuple[int, dict[str, str]]] = []
     section, unused, allowance = None, set(variables), Allowance()
     for number, written in _lines(path):
+        names = names_in(written)
         try:
-            if unset := sorted(names_in(written) - variables.keys()):
+            if unset := sorted(names - variables.keys()):
                 raise BadInput(
                     f"${{{unset[0]}}} has no value. Give one with --set {unset[0]}=VALUE."
                 )
-            unused -= names_in(written)
+            unused -= names
             line = filled_text(written, variables, allowance)
             if heading := re.fullmatch(r"\[\s*(\S.*?)\s*\]", line):
                 section = shared if heading[1] == "global" else shared | {"name": heading[1]}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rig.errors import BadInput
-from rig.locks import lock_folder
+from rig.locks import lock_folder, remove_unless_used
 from rig.store import Store
 from rig.trace.checksums import FILE_NAME
 
@@ -26,9 +26,7 @@ def back_up(
         raise BadInput(f"{earlier} is not a backup. Give --link-to the folder of the last one.")
     partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
     for abandoned in target.parent.glob(f"{glob.escape(target.name)}.[0-9]*.partial/"):
-        if free := lock_folder(abandoned):
-            shutil.rmtree(abandoned, ignore_errors=True)
-            free.release()
+        remove_unless_used(abandoned)
     partial.mkdir(parents=True)
     lock = lock_folder(partial)
     try:

@@ -5,9 +5,8 @@ from xml.etree import ElementTree
 import pytest
 
 import rig
-from rig.models.idle import WakeFigures
 from tests.support.figures import concluded, segment
-from tests.support.reviews import idle
+from tests.support.reviews import woken
 from tests.support.runs import io_step
 
 
@@ -101,19 +100,6 @@ def test_junit_parts_failures_from_errors_and_keeps_names_as_text():
     assert suite.find("testcase[error]").get("name").endswith("peak_1s")
 
 
-def woken(latency_s):
-    asleep = idle("slumber", 0.05)
-    asleep.idle.wake = WakeFigures(
-        count=9,
-        latency_s=latency_s,
-        latency_uncertainty_s=0.001,
-        awake_latency_s=0.001,
-        exit_energy_j=0,
-        energy_j=None,
-    )
-    return asleep
-
-
 @pytest.mark.parametrize(
     ("measured_s", "most", "given_s", "outcome"),
     [
@@ -129,7 +115,8 @@ def test_a_wake_latency_is_never_negative_and_is_judged_with_its_uncertainty(
 ):
     step = {"idle": {"duration": "1s", "wakes": 9, "condition": "slumber"}}
     run = concluded(
-        {"steps": [step | {"limits": {"wake_latency": {"max": most}}}]}, woken(measured_s)
+        {"steps": [step | {"limits": {"wake_latency": {"max": most}}}]},
+        woken(measured_s, uncertainty_s=0.001, count=9),
     )
     assert run.model_dump()["segments"][0]["idle"]["wake"]["latency_s"] == given_s
     assert run.verdict == outcome

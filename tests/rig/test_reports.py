@@ -18,7 +18,6 @@ from rig.importers.entered import enter_figures
 from rig.importers.options import ImportOptions
 from rig.importers.reanalysis import analyse_again
 from rig.models.documents import read_document
-from rig.models.idle import WakeFigures
 from rig.models.labels import DriveChange
 from rig.models.reports import ReportSpec, Theme
 from rig.models.run import RailFigures
@@ -28,7 +27,7 @@ from rig.reports.content import compose
 from rig.reports.drawing import draw
 from rig.reports.folder import deliver
 from tests.support import reviews
-from tests.support.reviews import idle, measured, whole_review
+from tests.support.reviews import idle, measured, whole_review, woken
 
 READ = "4k-random-read-qd1"
 HOSTILE = '=A1|<script>x</script> $a$ "&" ../*b*'
@@ -86,15 +85,7 @@ def test_a_chart_says_when_it_lacks_the_reviewed_drive(store):
 def test_a_wake_latency_lost_in_its_uncertainty_is_a_bound_and_no_bar(store):
     runs = []
     for name, latency_s in {"A": -0.0001, "B": 0.0001, "C": 0.008}.items():
-        asleep = idle("slumber", 0.05)
-        asleep.idle.wake = WakeFigures(
-            count=3,
-            latency_s=latency_s,
-            latency_uncertainty_s=0.0002,
-            awake_latency_s=0.001,
-            exit_energy_j=0,
-            energy_j=None,
-        )
+        asleep = woken(latency_s, uncertainty_s=0.0002, count=3)
         runs.append(measured(store, name, asleep))
     chart = charts_of(store, *runs)["slumber-wake-latency"]
     assert bars(chart) == [("C", 8000), ("A", None), ("B", None)]

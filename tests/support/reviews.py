@@ -5,7 +5,7 @@ import math
 from rig.analysis.step_results import consistency, knee
 from rig.models.actions import Workload
 from rig.models.drive import DriveIdentity
-from rig.models.idle import IdleFigures
+from rig.models.idle import IdleFigures, WakeFigures
 from rig.models.run import Capture, MeterIdentity, Run, Source
 from tests.support.figures import segment
 
@@ -40,6 +40,19 @@ def idle(condition, mean_w):
     figures = IdleFigures(**figures, verdict="reached" if mean_w else "not reached")
     fields = {"io": None, "efficiency": None, "test_key": f"idle/{condition}"}
     return segment(mean_w or 0.9, name=condition, kind="idle", idle=figures, **fields)
+
+
+def woken(latency_s, uncertainty_s, count):
+    asleep = idle("slumber", 0.05)
+    asleep.idle.wake = WakeFigures(
+        count=count,
+        latency_s=latency_s,
+        latency_uncertainty_s=uncertainty_s,
+        awake_latency_s=0.001,
+        exit_energy_j=0,
+        energy_j=None,
+    )
+    return asleep
 
 
 def measured(store, model, *segments, serial=None, meter="HD", period_s=4e-6, **fields):
