@@ -4,8 +4,8 @@ import contextlib
 import socket
 from pathlib import Path
 
-from drivers.blocks import BLOCK_S
-from drivers.transcript import NO_TRANSCRIPT, Transcript
+from drivers.meters.blocks import BLOCK_S
+from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.models.bench import BenchConfig
 from rig.models.meters import LogicConfig, MeterConfig
 from rig.protocols import MeteredSupply
@@ -19,24 +19,24 @@ def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> Me
     assert meter
     block_s = _WATCHED_BLOCK_S if bench.limits else None
     if meter.scheme == "sigrok":
-        from drivers.sigrok.meter import SigrokMeter
-        from drivers.sigrok.program import Device
+        from drivers.meters.sigrok.meter import SigrokMeter
+        from drivers.meters.sigrok.program import Device
 
         device = Device(meter.url, meter.rate_hz, meter.options)
         return SigrokMeter(device, bench.rails)
     if meter.scheme == "visa":
-        from drivers.visa.protection import wanted_trips
-        from drivers.visa.supply import ScpiSupply
+        from drivers.meters.visa.protection import wanted_trips
+        from drivers.meters.visa.supply import ScpiSupply
 
         channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
         return ScpiSupply(meter, channels, wanted_trips(bench), block_s or BLOCK_S, transcript)
     if meter.scheme == "quarch+serial":
-        from drivers.quarch.serial_port import PolledModule, SerialLink
+        from drivers.meters.quarch.serial_port import PolledModule, SerialLink
 
         return PolledModule(SerialLink(meter.url, transcript), meter.rate_hz)
-    from drivers.quarch.module import QuarchModule
-    from drivers.quarch.qis import QisLink
-    from drivers.quarch.tcp import TcpLink
+    from drivers.meters.quarch.module import QuarchModule
+    from drivers.meters.quarch.qis import QisLink
+    from drivers.meters.quarch.tcp import TcpLink
 
     link = QisLink if meter.scheme == "quarch+qis" else TcpLink
     return QuarchModule(
@@ -45,8 +45,8 @@ def open_meter(bench: BenchConfig, transcript: Transcript = NO_TRANSCRIPT) -> Me
 
 
 def open_logic(logic: LogicConfig) -> MeteredSupply:
-    from drivers.sigrok.meter import SigrokMeter
-    from drivers.sigrok.program import Device
+    from drivers.meters.sigrok.meter import SigrokMeter
+    from drivers.meters.sigrok.program import Device
 
     return SigrokMeter(Device(logic.url, logic.rate_hz, logic.options), {}, logic.lines)
 
@@ -54,23 +54,23 @@ def open_logic(logic: LogicConfig) -> MeteredSupply:
 def lock_name(meter: MeterConfig) -> str:
     """The same for two URLs of one instrument, as far as can be told without asking it."""
     if meter.scheme == "quarch+tcp":
-        from drivers.quarch import transport
+        from drivers.meters.quarch import transport
 
         return _at(*transport.parse_url(meter.url))
     if meter.scheme == "quarch+qis":
-        from drivers.quarch import qis
+        from drivers.meters.quarch import qis
 
         host, port, device = qis.parse_url(meter.url)
         return f"{_at(host, port)}/{device.upper().rpartition('::')[2]}"
     if meter.scheme == "quarch+serial":
-        from drivers.quarch.serial_port import port_path
+        from drivers.meters.quarch.serial_port import port_path
 
         return f"The meter at {Path(port_path(meter.url)).resolve()}"
     if meter.scheme == "visa":
-        from drivers.visa.session import resource_name
+        from drivers.meters.visa.session import resource_name
 
         return f"The supply at {resource_name(meter.url)}"
-    from drivers.sigrok.program import driver_spec
+    from drivers.meters.sigrok.program import driver_spec
 
     return f"The instrument {driver_spec(meter.url)}"
 
@@ -79,7 +79,7 @@ def cautions(meter: MeterConfig) -> list[str]:
     """What `rig doctor` should say about the way to this meter."""
     if meter.scheme != "quarch+qis":
         return []
-    from drivers.quarch import qis, qis_server
+    from drivers.meters.quarch import qis, qis_server
 
     return list(filter(None, [qis_server.exposure(*qis.parse_url(meter.url)[:2])]))
 

@@ -8,32 +8,32 @@ from pathlib import Path
 from typing import cast
 
 from api.instruments import cautions, lock_name
-from api.meter_process import MeterProcess
+from api.worker.process import MeterProcess
 from drivers.drive.block import BlockDrive
 from drivers.drive.file import FileDrive
 from drivers.drive.nbd import NbdDrive
+from drivers.engines.act_like import ActLike
+from drivers.engines.act_storage import ActStorage
+from drivers.engines.builtin import BuiltinEngine
+from drivers.engines.fio import FioEngine
+from drivers.engines.probe import DirectProber
+from drivers.engines.replay import ThreadReplayer
 from drivers.host.computer import Computer
 from drivers.host.machine import Machine
 from drivers.host.ssh import SshMachine
 from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from drivers.workload.act_like import ActLike
-from drivers.workload.act_storage import ActStorage
-from drivers.workload.builtin import BuiltinEngine
-from drivers.workload.fio import FioEngine
-from drivers.workload.probe import DirectProber
-from drivers.workload.replay import ThreadReplayer
 from rig.errors import BadInput
-from rig.locks import claim_device, device_file
 from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
 from rig.models.documents import Document
 from rig.models.meters import MeterConfig, MeterSettings
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
 from rig.protocols import Drive
-from rig.store import Store
-from sequences.bench import Bench
-from sequences.service import Service
+from rig.storage.locks import claim_device, device_file
+from rig.storage.store import Store
+from sequences.bench.hardware import Hardware
+from sequences.bench.service import Service
 
 SIMULATED_BENCH = BenchConfig(name="simulated bench", simulator=SimulatorConfig())
 """Stands for no bench file. Only on this one does a sequence choose its simulated drive."""
@@ -48,7 +48,7 @@ def open_service(
         store = Store(data_folder)
         stack.callback(store.catalog.close)
 
-        def open_simulated(profile: str) -> Bench:
+        def open_simulated(profile: str) -> Hardware:
             simulator = SimulatorConfig(profile=profile)
             other = SIMULATED_BENCH.model_copy(update={"simulator": simulator})
             return _open_bench(stack, store, other, None)
@@ -61,7 +61,7 @@ def open_service(
 
 def _open_bench(
     stack: contextlib.ExitStack, store: Store, config: BenchConfig, transcript: Path | None
-) -> Bench:
+) -> Hardware:
     if config.simulator:
         simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
         config = _reaching(simulator, config)
@@ -81,7 +81,7 @@ def _open_bench(
         remote = stack.enter_context(contextlib.closing(SshMachine(config.host)))
         computer = Computer(cast(Machine, remote), remote.fresh_clock)
     fio = FioEngine(computer=computer)
-    return Bench(
+    return Hardware(
         config=config,
         instrument=worker(METER_SOURCE, transcript),
         logic=worker(LOGIC_SOURCE) if config.logic else None,

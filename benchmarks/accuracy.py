@@ -16,7 +16,7 @@ from drivers.sim.process import Simulator
 from rig.models.bench import BenchConfig
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence
-from sequences.service import Service
+from sequences.bench.service import Service
 from tests.support.truth import Truth
 
 _SLOW_IOPS = 13

@@ -21,7 +21,7 @@ from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.models.bench import BenchConfig
 from rig.models.power import PowerChange
-from sequences.service import Service
+from sequences.bench.service import Service
 from tests.support.command import command_line, descendants, wait_for
 from tests.support.isolated import is_isolated
 from tests.support.runs import ended, idle_step, io_step, start
@@ -50,7 +50,7 @@ def report_accuracy(kind: str, jobs: int) -> None:
         run = start(
             service, idle_step(settle="3s"), *[io_step(duration="500ms", engine="fio")] * jobs
         )
-        (worker,) = (p for p in descendants(os.getpid()) if "meter_worker" in command_line(p))
+        (worker,) = (p for p in descendants(os.getpid()) if "api.worker.main" in command_line(p))
         cpu_before_s, started_s = usage(worker)[0], time.monotonic()
         while not service.run(run.id, first_segment=None).ended:
             time.sleep(0.5)

@@ -12,7 +12,7 @@ from benchmarks.processes import usage
 from benchmarks.store import RATE_HZ, stored_run
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from rig.store import Store
+from rig.storage.store import Store
 from tests.support.browser import chromium, drawn
 from tests.support.command import Rig, wait_for
 from tests.support.truth import Truth

@@ -13,7 +13,7 @@ import pyjls
 from benchmarks.exchange import write_csv
 from benchmarks.queries import POINTS, report, windows_s
 from benchmarks.store import RATE_HZ
-from rig.trace.manifest import PEAK_WINDOWS_S
+from rig.storage.trace.manifest import PEAK_WINDOWS_S
 from tests.support.traces import reference_signal, true_watts
 
 

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.processes import family, reference_module, scratch_rig, sent, watch
-from drivers.quarch import qis_server
-from drivers.quarch.qis_client import QisClient
+from drivers.meters.quarch import qis_server
+from drivers.meters.quarch.qis_client import QisClient
 from tests.support.command import Rig, wait_for
 from tests.support.isolated import is_isolated
 

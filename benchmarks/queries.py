@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.processes import scratch_rig
 from benchmarks.store import stored_run
 from rig.models.run import Run
-from rig.store import Store
-from rig.windows import window_figures, window_view
+from rig.storage.store import Store
+from rig.storage.windows import window_figures, window_view
 from tests.support.command import Rig
 
 _QUERIES, POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100

@@ -26,7 +26,9 @@ def main() -> None:
             wait_for(
                 lambda: any("job.fio" in command_line(pid) for pid in descendants(command.pid))
             )
-            (worker,) = (p for p in descendants(command.pid) if "meter_worker" in command_line(p))
+            (worker,) = (
+                p for p in descendants(command.pid) if "api.worker.main" in command_line(p)
+            )
             used = watch(seconds, [worker], [command.pid], [worker, command.pid])
             run = json.loads(command.communicate()[0])
         for name, (cpu, mb) in zip(("Capture process", "rig run", "Both"), used, strict=True):

@@ -10,11 +10,11 @@ import numpy as np
 from rig.analysis.power import power_figures
 from rig.models.fields import Keep
 from rig.models.run import Capture, Run, Source
-from rig.store import Store
-from rig.trace.manifest import Manifest, capture_checksum
-from rig.trace.reader import Trace
-from rig.trace.writer import TraceWriter, thin
-from rig.upkeep.capture_check import rebuild_bins
+from rig.storage.store import Store
+from rig.storage.trace.manifest import Manifest, capture_checksum
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.writer import TraceWriter, thin
+from rig.storage.upkeep.capture_check import rebuild_bins
 from tests.support.command import wait_for
 from tests.support.traces import CHANNELS, reference_signal
 

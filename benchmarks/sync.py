@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.accuracy import edge_errors_ms, measure, report_edges, short_jobs
 from drivers.drive.block import BlockDrive
+from drivers.engines.fio import FioEngine
 from drivers.host.machine import Machine
-from drivers.workload.fio import FioEngine
 from rig.models.actions import Workload
 from tests.support.sshd import SHIFT_S, sshd
 

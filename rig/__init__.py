@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from rig.errors import BadInput, NotFound, Refused, RigError
 
 if TYPE_CHECKING:
+    from rig.client.baselines import assert_passes, compare, load_run
+    from rig.client.connection import Connection, connect
+    from rig.client.recording import Recording
     from rig.junit import junit_xml
     from rig.models.outcomes import LimitCheck, Result
     from rig.models.requests import Plan
     from rig.models.run import PowerFigures, Run, Segment
-    from rig.scripting.baselines import assert_passes, compare, load_run
-    from rig.scripting.connection import Connection, connect
-    from rig.scripting.recording import Recording
 
 __all__ = [
     "BadInput", "Connection", "LimitCheck", "NotFound", "Plan", "PowerFigures", "Recording",
@@ -21,8 +21,8 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = (
-    "models.run", "models.outcomes", "models.requests", "junit", "scripting.baselines",
-    "scripting.connection",
+    "models.run", "models.outcomes", "models.requests", "junit", "client.baselines",
+    "client.connection",
 )  # fmt: skip
 
 

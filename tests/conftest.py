@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from drivers.engines.fio import FioEngine
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from drivers.workload.fio import FioEngine
 from tests.support.command import Rig
 from tests.support.truth import Truth
 

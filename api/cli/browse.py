@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Data, Json, Place, RunId, Url, validated_options
+from api.cli.context import Backend, Data, Json, RunId, Url, validated_options
 
 
 def runs(
@@ -21,7 +21,7 @@ def runs(
     """List runs, newest first. A table on a terminal, and JSON elsewhere."""
     from api.cli import display
 
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         listed = results.runs(limit, 0, search)
     (display.print_json if as_json or not sys.stdout.isatty() else display.print_runs)(listed)
 
@@ -32,7 +32,7 @@ def show(
     """Show one run."""
     from api.cli import display
 
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         run = results.run(run_id)
     (display.print_json if as_json else display.print_run)(run)
     if run.error and not as_json:
@@ -53,7 +53,7 @@ def label(
     from rig.models.labels import RunChange
 
     change = validated_options(RunChange, name=name, tags=list(filter(None, tag)) if tag else None)
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         run = results.change_run(run_id, change)
     display.print_json(run) if as_json else display.print_runs([run])
 
@@ -69,7 +69,7 @@ def delete(
     from api.cli.questions import confirm
     from rig.text import printable
 
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         run = results.run(run_id, first_segment=None)
         if yes or confirm(printable(f"Delete {run.name} ({run.id}) for good?"), "--yes"):
             results.delete_run(run.id)
@@ -90,7 +90,7 @@ def stats(
     from rig.units import parse_seconds
 
     start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         power = results.stats(run_id, start_s, end_s)
     (display.print_json if as_json else display.print_stats)(power)
 
@@ -102,7 +102,7 @@ def cancel(context: typer.Context, run_id: RunId, url: Url = None, as_json: Json
     from api.cli import display
     from api.cli.progress import follow
 
-    with Place.of(context, None, url).client() as client:
+    with Backend.of(context, None, url).client() as client:
         run = follow(client, client.cancel(run_id), threading.Event())
     (display.print_json if as_json else display.print_run)(run)
 
@@ -117,7 +117,7 @@ def mark(
     """Name this moment in a recording on a service."""
     from api.cli import display
 
-    with Place.of(context, None, url).client() as client:
+    with Backend.of(context, None, url).client() as client:
         made = client.mark(run_id, name)
     if as_json:
         display.print_json(made)

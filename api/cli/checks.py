@@ -8,11 +8,11 @@ from typing import Annotated
 import typer
 
 from api.cli.context import (
+    Backend,
     BenchFile,
     Data,
     Json,
     MeterUrl,
-    Place,
     Url,
     bench_or_meter,
     deferred_interrupts,
@@ -45,16 +45,16 @@ def doctor(
             raise BadInput("--discover only lists modules. Give it alone.")
         _discover(as_json)
         return
-    config, place = bench_or_meter(bench, meter), Place.of(context, data, url)
+    config, backend = bench_or_meter(bench, meter), Backend.of(context, data, url)
     if transcript:
-        if place.url or (config and config.meter and config.meter.scheme == "sigrok"):
+        if backend.url or (config and config.meter and config.meter.scheme == "sigrok"):
             raise BadInput(
                 "A transcript is of a Quarch or VISA meter, and is not made through --url."
             )
         if transcript.exists():
             raise BadInput(f"{transcript} exists. Name a new file.")
         transcript = transcript.absolute()
-    opened = place.local_service(config, transcript) if transcript else place.service(config)
+    opened = backend.local_service(config, transcript) if transcript else backend.service(config)
     with deferred_interrupts(), opened as service:
         if transcript:
             transcript.touch()
@@ -69,7 +69,7 @@ def doctor(
 
 def _discover(as_json: bool) -> None:
     from api.cli import terminal
-    from drivers.quarch.discovery import discover
+    from drivers.meters.quarch.discovery import discover
 
     modules = discover()
     if as_json:
@@ -92,7 +92,7 @@ def drive(
     from api.cli import display
     from api.cli.drive_display import print_targets
 
-    with Place.of(context, data, url).service(read_bench(bench)) as service:
+    with Backend.of(context, data, url).service(read_bench(bench)) as service:
         (display.print_json if as_json else print_targets)(service.targets())
 
 
@@ -118,12 +118,12 @@ def zero(
     if write and not bench:
         raise BadInput("--write needs the file to write to. Give it with --bench.")
     request = validated_options(ZeroRequest, duration=seconds)
-    config, place = read_bench(bench), Place.of(context, data, url)
+    config, backend = read_bench(bench), Backend.of(context, data, url)
     if write and config and config.meter and not config.rails:
         raise BadInput(f"{bench} names no rails to calibrate. Add the drive's under `rails`.")
-    if not (config or place.url):
+    if not (config or backend.url):
         config = BenchConfig(name="simulated bench", simulator=SimulatorConfig(no_drive=True))
-    with deferred_interrupts() as interrupted, place.service(config) as service:
+    with deferred_interrupts() as interrupted, backend.service(config) as service:
         run = follow(service, service.start_zero(request), interrupted)
     report(run, as_json)
     segment = run.segments[0]

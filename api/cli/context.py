@@ -16,11 +16,11 @@ import typer
 from rig.errors import BadInput
 
 if TYPE_CHECKING:
-    from rig.client import Client
+    from rig.client.http import Client
     from rig.models.bench import BenchConfig
     from rig.models.documents import ModelT
-    from sequences.results import Results
-    from sequences.service import Service
+    from sequences.bench.service import Service
+    from sequences.runs import Results
 
 Data = Annotated[
     Path | None,
@@ -42,16 +42,16 @@ RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the st
 
 
 @dataclass(frozen=True)
-class Place:
+class Backend:
     """A data directory, or a running service."""
 
     data: Path | None
     url: str | None
 
     @classmethod
-    def of(cls, context: typer.Context, data: Path | None, url: str | None = None) -> Place:
+    def of(cls, context: typer.Context, data: Path | None, url: str | None = None) -> Backend:
         """Options count before the command's name or after it, and beat the environment."""
-        before: Place = context.obj
+        before: Backend = context.obj
         data, url = data or before.data, url or before.url
         if data and url:
             raise BadInput("With --url the service keeps the data. Leave out --data or --url.")
@@ -66,8 +66,8 @@ class Place:
             with self.client() as client:
                 yield client
             return
-        from rig.store import Store
-        from sequences.results import Results
+        from rig.storage.store import Store
+        from sequences.runs import Results
 
         store = Store(self.data)
         with contextlib.closing(store.catalog):
@@ -93,7 +93,7 @@ class Place:
         return open_service(self.data, bench or SIMULATED_BENCH, transcript)
 
     def client(self) -> contextlib.AbstractContextManager[Client]:
-        from rig.client import Client
+        from rig.client.http import Client
 
         if not self.url:
             raise BadInput("This acts on a running service. Give its address with --url.")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Data, Json, Place, RunId, Url
+from api.cli.context import Backend, Data, Json, RunId, Url
 from api.cli.measure import report
 
 Windows = Annotated[
@@ -66,7 +66,7 @@ def import_capture(
     typed["hold"] = hold
     typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
     uploads = [Upload(path, str(path)) for path in files]
-    with Place.of(context, data, url).results() as results, share_bar(files[0].name) as advance:
+    with Backend.of(context, data, url).results() as results, share_bar(files[0].name) as advance:
         imported = results.import_files(
             uploads, Upload(fio, str(fio)) if fio else None, typed, advance
         )
@@ -89,7 +89,7 @@ def analyse(
     from rig.text import Upload
 
     typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         run = results.analyse(run_id, Upload(fio, str(fio)) if fio else None, typed)
     report(run, as_json, judge=False)
 
@@ -107,6 +107,6 @@ def enter(
     """Store figures from a spreadsheet, for reports to compare with."""
     from rig.text import Upload
 
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         run = results.enter(Upload(file, str(file)), name)
     report(run, as_json)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from api.cli.context import Place, key_values
+from api.cli.context import Backend, key_values
 from api.cli.measure import report
 from rig.errors import BadInput
 from rig.text import check_readable
@@ -35,11 +35,11 @@ class Judging:
 
     @classmethod
     def of(
-        cls, place: Place, name: str | None, tolerances: list[str] | None, junit: Path | None
+        cls, backend: Backend, name: str | None, tolerances: list[str] | None, junit: Path | None
     ) -> Judging:
         """Checked before a run, which may take days."""
-        from rig.analysis.judging import against_baseline
-        from rig.scripting.baselines import load_run, percents
+        from rig.client.baselines import load_run, percents
+        from rig.figures.limits import against_baseline
 
         if junit and (junit.is_dir() or not junit.parent.is_dir()):
             raise BadInput(f"--junit {junit} is not a file in a folder that exists. Change it.")
@@ -53,13 +53,13 @@ class Judging:
             check_readable(Path(name), name)
             baseline = load_run(name)
         else:
-            with place.results() as results:
+            with backend.results() as results:
                 baseline = results.run(name)
         against_baseline(baseline, baseline, allowed)
         return cls(baseline, allowed, junit)
 
     def report(self, run: Run, as_json: bool) -> None:
-        from rig.analysis.judging import against_baseline
+        from rig.figures.limits import against_baseline
         from rig.junit import junit_xml
 
         if self.baseline:

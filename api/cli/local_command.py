@@ -11,7 +11,7 @@ from pathlib import Path
 from rig.errors import BadInput, RigError, describe
 from rig.models.requests import RecordingRequest, SegmentRequest
 from rig.models.run import Run
-from sequences.service import Service
+from sequences.bench.service import Service
 
 _POLL_S, _GRACE_S = 0.05, 5
 _START_AND_EXIT_S = 0.002

@@ -22,7 +22,7 @@ from api.cli import (
     simulator,
     upkeep,
 )
-from api.cli.context import Data, Place, Url
+from api.cli.context import Backend, Data, Url
 from drivers.processes import tune_own_process
 from rig.errors import RigError, StorageError, describe
 
@@ -74,7 +74,7 @@ def rig(
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Measure a drive's power per workload. Start with `rig demo`."""
-    context.obj = Place(data, url)
+    context.obj = Backend(data, url)
     if show_version:
         from importlib.metadata import version
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from api.cli.context import (
+    Backend,
     BenchFile,
     Data,
     Json,
     MeterUrl,
-    Place,
     Url,
     bench_or_meter,
     deferred_interrupts,
@@ -40,8 +40,8 @@ def record(
 
     config = bench_or_meter(bench, meter)
     request = validated_options(RecordingRequest, name=name, duration=seconds, keep=keep)
-    place = Place.of(context, data, url)
-    with deferred_interrupts() as interrupted, place.service(config) as service:
+    backend = Backend.of(context, data, url)
+    with deferred_interrupts() as interrupted, backend.service(config) as service:
         ended = follow(service, service.start_recording(request), interrupted, seconds is None)
     report(ended, as_json)
 

@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from api.cli.context import (
+    Backend,
     BenchFile,
     Data,
     Json,
-    Place,
     Url,
     deferred_interrupts,
     key_values,
@@ -68,10 +68,10 @@ def power(
         else None,
     }
     change = Document("", fields).validate(PowerChange)
-    place = Place.of(context, data, url)
-    if change != PowerChange() and not (bench or place.url):
+    backend = Backend.of(context, data, url)
+    if change != PowerChange() and not (bench or backend.url):
         raise BadInput("Say whose outputs to change: give --bench FILE, or --url for a service.")
-    with deferred_interrupts(), place.service(read_bench(bench)) as service:
+    with deferred_interrupts(), backend.service(read_bench(bench)) as service:
         state = service.change_power(change)
     (display.print_json if as_json else display.print_power)(state)
 

@@ -15,8 +15,8 @@ from rig.text import printable
 from rig.units import rough_duration
 
 if TYPE_CHECKING:
-    from rig.client import Client
-    from sequences.service import Service
+    from rig.client.http import Client
+    from sequences.bench.service import Service
 
 _LINE_EVERY_S = 10
 _POLL_S = 0.2

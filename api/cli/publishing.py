@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from api.cli.context import Data, Json, Place, RunId, Url, validated_options
+from api.cli.context import Backend, Data, Json, RunId, Url, validated_options
 from rig.errors import BadInput, NotFound
 
 Redact = Annotated[bool, typer.Option("--redact", help="Leave out serial numbers and host names.")]
@@ -69,7 +69,7 @@ def export(
     )
     if str(output) == "-" and as_json:
         raise BadInput("With -o - the export takes stdout. Leave out --json.")
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         note, chunks = results.export(run_id, request)
         path = output / Path(note.file_name).name if output.is_dir() else output
         _write(chunks, path)
@@ -162,7 +162,7 @@ def report(
     )
     check_destination(output)
     with (
-        Place.of(context, data, url).results() as results,
+        Backend.of(context, data, url).results() as results,
         tempfile.TemporaryDirectory() as scratch,
         share_bar("charts") as advance,
     ):
@@ -209,7 +209,7 @@ def drives(
     if given and not drive:
         raise BadInput("Name the drive to change. `rig drives` lists them.")
     change = validated_options(DriveChange, **given)
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         if not drive:
             listed = results.drives()
             (display.print_json if as_json else display.print_labels)(listed)

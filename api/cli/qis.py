@@ -33,8 +33,8 @@ def qis(
     as_json: Json = False,
 ) -> None:
     """Start or stop QIS, or list its modules. QIS broadcasts on your networks as it starts."""
-    from drivers.quarch import qis_server
-    from drivers.quarch.qis_client import QisClient
+    from drivers.meters.quarch import qis_server
+    from drivers.meters.quarch.qis_client import QisClient
 
     if action == Action.START and not qis_server.running_version(_LOCAL, port):
         start_qis(port, open_to_network)
@@ -62,7 +62,7 @@ def qis(
 def start_qis(port: int, open_to_network: bool = False) -> None:
     import platformdirs
 
-    from drivers.quarch import qis_server
+    from drivers.meters.quarch import qis_server
 
     process = qis_server.start(
         platformdirs.user_state_path("powerrig") / "qis", port, open_to_network
@@ -71,7 +71,7 @@ def start_qis(port: int, open_to_network: bool = False) -> None:
 
 
 def split_address(text: str) -> tuple[str, int]:
-    from drivers.quarch.qis_client import DEFAULT_PORT
+    from drivers.meters.quarch.qis_client import DEFAULT_PORT
 
     match = re.fullmatch(r"([\w-]{1,63}(?:\.[\w-]{1,63})*)(?::(\d{1,5}))?", text, re.ASCII)
     if not match or int(match[2] or 1) > 65_000:

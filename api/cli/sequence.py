@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from api.cli.context import (
+    Backend,
     BenchFile,
     Data,
     Json,
-    Place,
     RunId,
     Url,
     deferred_interrupts,
@@ -26,11 +26,11 @@ from api.cli.questions import confirm
 from rig.errors import BadInput, Refused
 
 if TYPE_CHECKING:
-    from rig.client import Client
+    from rig.client.http import Client
     from rig.models.bench import BenchConfig
     from rig.models.run import Run
     from rig.models.sequence import Sequence
-    from sequences.service import Service
+    from sequences.bench.service import Service
 
 Settings = Annotated[
     list[str] | None,
@@ -53,7 +53,7 @@ def demo(
     sequence = load_suite("demo", key_values("--set", "duration=5s", settings))
     with (
         deferred_interrupts() as interrupted,
-        Place.of(context, data, url).service(None) as service,
+        Backend.of(context, data, url).service(None) as service,
     ):
         if not service.bench_state().simulated:
             raise Refused("That service has a real bench, and the demo writes. Leave out its URL.")
@@ -88,22 +88,22 @@ def run(
     from rig.language.library import with_stored_replays
     from sequences.library import LIBRARY
 
-    place, config, words = Place.of(context, data, url), read_bench(bench), words or []
-    judging = Judging.of(place, baseline, tolerance, junit)
+    backend, config, words = Backend.of(context, data, url), read_bench(bench), words or []
+    judging = Judging.of(backend, baseline, tolerance, junit)
     if "--" in sys.argv:
         if words != sys.argv[sys.argv.index("--") + 1 :] or settings or dry_run or redirect:
             raise BadInput("A command takes no sequence, --set or --dry-run. Leave that out.")
-        judging.report(_measured_command(place, config, words), as_json)
+        judging.report(_measured_command(backend, config, words), as_json)
         return
     if len(words) != 1:
         raise BadInput("Name one sequence, or put `--` before a command. See `rig run --help`.")
     parameters = key_values("--set", "duration=5s", settings)
     targets = config.targets.values() if config else ()
     own_paths = None if redirect else [str(target.device or target.file) for target in targets]
-    sequence = LIBRARY.load(words[0], parameters, partial(_simulates, place, config), own_paths)
-    if sequence.simulation and not (config or place.url):  # this spares starting two simulators
+    sequence = LIBRARY.load(words[0], parameters, partial(_simulates, backend, config), own_paths)
+    if sequence.simulation and not (config or backend.url):  # this spares starting two simulators
         config = _simulated_bench({"profile": sequence.simulation.profile})
-    with deferred_interrupts() as interrupted, place.service(config) as service:
+    with deferred_interrupts() as interrupted, backend.service(config) as service:
         sequence = with_stored_replays(sequence, service.add_replay)
         if dry_run:
             (display.print_json if as_json else display.print_plan)(service.plan(sequence))
@@ -128,15 +128,15 @@ def resume(
     from api.cli import display
     from api.cli.progress import follow
 
-    place, config = Place.of(context, data, url), read_bench(bench)
-    judging = Judging.of(place, baseline, tolerance, junit)
-    if not (config or place.url):
-        with place.results() as results:
+    backend, config = Backend.of(context, data, url), read_bench(bench)
+    judging = Judging.of(backend, baseline, tolerance, junit)
+    if not (config or backend.url):
+        with backend.results() as results:
             earlier = results.run(run_id, first_segment=None)
         if earlier.kind == "sequence" and "simulator" not in (earlier.bench or {}):
             raise BadInput("Name the run's bench file with --bench.")
         config = _simulated_bench((earlier.bench or {}).get("simulator", {}) | {"fault": None})
-    with deferred_interrupts() as interrupted, place.service(config) as service:
+    with deferred_interrupts() as interrupted, backend.service(config) as service:
         if dry_run:
             (display.print_json if as_json else display.print_plan)(service.plan_resume(run_id))
             return
@@ -155,9 +155,9 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Judge a stored run by its limits and any baseline. Exit status 1 unless it passes."""
-    place = Place.of(context, data, url)
-    judging = Judging.of(place, baseline, tolerance, junit)
-    with place.results() as results:
+    backend = Backend.of(context, data, url)
+    judging = Judging.of(backend, baseline, tolerance, junit)
+    with backend.results() as results:
         found = results.run(run_id)
     if found.state == "finished" and not (found.checks or baseline):
         raise BadInput("This run has no limits. Name a run to hold it against with --baseline.")
@@ -186,11 +186,11 @@ def schema(as_json: Json = True) -> None:
     print(json.dumps(json_schema(), ensure_ascii=False))
 
 
-def _simulates(place: Place, config: BenchConfig | None, profile: str) -> bool:
+def _simulates(backend: Backend, config: BenchConfig | None, profile: str) -> bool:
     if config:
         return config.simulator is not None and config.simulator.profile == profile
-    if place.url:
-        with place.client() as client:
+    if backend.url:
+        with backend.client() as client:
             return client.bench_state().simulates(profile)
     return True
 
@@ -201,13 +201,13 @@ def _simulated_bench(simulator: dict[str, object]) -> BenchConfig:
     return BenchConfig.model_validate({"name": "simulated bench", "simulator": simulator})
 
 
-def _measured_command(place: Place, config: BenchConfig | None, command: list[str]) -> Run:
+def _measured_command(backend: Backend, config: BenchConfig | None, command: list[str]) -> Run:
     from api.cli.local_command import check_command, measure_command
 
     check_command(command)
-    if place.url:
+    if backend.url:
         raise BadInput("A command is never run through a service. Leave out --url and RIG_URL.")
-    with deferred_interrupts() as interrupted, place.local_service(config) as service:
+    with deferred_interrupts() as interrupted, backend.local_service(config) as service:
         return measure_command(service, command, interrupted)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import BenchFile, Data, Place, deferred_interrupts, read_bench
+from api.cli.context import Backend, BenchFile, Data, deferred_interrupts, read_bench
 from api.cli.questions import tell
 from rig.errors import BadInput
 
@@ -60,7 +60,7 @@ def serve(
     with (
         deferred_interrupts() as interrupted,
         options.listen() as listener,
-        Place.of(context, data).local_service(config) as service,
+        Backend.of(context, data).local_service(config) as service,
     ):
         certificate, state = options.certificate(service.store.folder), service.bench_state()
         if state.error:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from api.cli.context import Data, Json, MeterUrl, Place, deferred_interrupts
+from api.cli.context import Backend, Data, Json, MeterUrl, deferred_interrupts
 from api.cli.measure import report
 from api.cli.qis import QisAddress, split_address, start_qis
 from api.cli.questions import ask, choose, confirm, tell
@@ -19,7 +19,7 @@ from rig.errors import BadInput, Refused
 
 if TYPE_CHECKING:
     from rig.models.bench import BenchConfig
-    from sequences.service import Service
+    from sequences.bench.service import Service
 
 _DRIVES = {
     '2.5" SATA': "5V",
@@ -72,7 +72,7 @@ def setup(
     for caution in cautions(meter_config):
         tell(f"warning: {caution}")
     text, config = _bench(url, _rails(rails, meter_config.scheme == "visa"), _target(target, size))
-    with Place(Place.of(context, data).data, None).local_service(config) as service:
+    with Backend(Backend.of(context, data).data, None).local_service(config) as service:
         state = service.bench_state()
         if state.error or not state.meter:
             raise BadInput(f"{state.error} Nothing was written.")
@@ -91,8 +91,8 @@ def setup(
 
 
 def _module_in_qis(host: str, port: int, start: bool | None, scan: bool, wanted: str | None) -> str:
-    from drivers.quarch import qis_server
-    from drivers.quarch.qis_client import QisClient
+    from drivers.meters.quarch import qis_server
+    from drivers.meters.quarch.qis_client import QisClient
 
     just_started = False
     if not qis_server.running_version(host, port):

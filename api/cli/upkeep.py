@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Data, Json, Place, Url
+from api.cli.context import Backend, Data, Json, Url
 from rig.errors import BadInput, RigError
 
 Runs = Annotated[list[str] | None, typer.Argument(metavar="[RUN]...", help="Ids, or their starts.")]
@@ -25,7 +25,7 @@ def verify(
     from api.cli.progress import share_bar
     from api.cli.terminal import say
 
-    with Place.of(context, data, url).results() as results, share_bar("verifying") as advance:
+    with Backend.of(context, data, url).results() as results, share_bar("verifying") as advance:
         found = results.verify(run_ids or [], not dry_run, advance)
     if as_json:
         display.print_json(found)
@@ -62,7 +62,7 @@ def prune(
         raise BadInput("Name the runs, or else give --older-than.")
     if older_than and not older_than.endswith(("d", "h", "min", "s")):
         raise BadInput(f"--older-than {older_than} needs a unit. Write it like 30d or 12h.")
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
 
         def pruned(run_id: str, only_asking: bool) -> Pruning:
             try:
@@ -105,13 +105,13 @@ def backup(
     """Copy the data directory, even while a run is going on."""
     from api.cli.progress import share_bar
     from api.cli.terminal import say
-    from rig.store import Store
-    from rig.upkeep.backup import back_up
+    from rig.storage.store import Store
+    from rig.storage.upkeep.backup import back_up
 
-    if (place := Place.of(context, data)).url:
+    if (backend := Backend.of(context, data)).url:
         raise BadInput("A backup is made on the service's own computer. Give --data there.")
     with share_bar("copying") as advance:
-        count = back_up(Store(place.data), folder, link_to, advance)
+        count = back_up(Store(backend.data), folder, link_to, advance)
     say(f"Runs copied: {count}. Check them with: rig verify --data {folder}")
 
 
@@ -126,7 +126,7 @@ def audit(
     from api.cli import display
     from api.cli.terminal import say
 
-    with Place.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).results() as results:
         entries = results.audit(limit)
     if as_json:
         display.print_json(entries)

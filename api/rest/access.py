@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from api.rest.errors import problem
 from api.rest.local_users import socket_owner, trusted_uids, user_name
 from api.rest.tokens import Caller, Tokens
-from rig import audit
+from rig.storage import audit
 from rig.tls import is_loopback
 
 _HEALTH = "/health", "/api/v1/health"

@@ -15,7 +15,7 @@ from api.rest.limits import Limits
 from api.rest.metrics import add_metrics
 from api.rest.page import add_page
 from api.rest.tokens import Tokens
-from sequences.service import Service
+from sequences.bench.service import Service
 
 _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
 

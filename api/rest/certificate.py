@@ -16,9 +16,9 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from rig.errors import BadInput
-from rig.locks import using_folder
+from rig.storage.locks import using_folder
+from rig.storage.whole_files import write_whole
 from rig.tls import pin_of
-from rig.whole_files import write_whole
 
 # A bench's clock may be wrong, and an expiry would one day lock out every client.
 _VALID_FROM, _NO_EXPIRY = datetime(2000, 1, 1, tzinfo=UTC), datetime(9999, 12, 31, tzinfo=UTC)

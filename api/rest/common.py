@@ -8,7 +8,7 @@ from api.rest.errors import PROBLEMS
 from rig.errors import BadInput
 from rig.models.documents import nearest_hint
 from rig.models.run import Run
-from sequences.service import Service
+from sequences.bench.service import Service
 
 _PREFIX = "/api/v1"
 

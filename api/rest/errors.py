@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from rig.client import HTTP_STATUS
+from rig.client.http import HTTP_STATUS
 from rig.errors import RigError, describe
 from rig.models.documents import explain, field_path
 

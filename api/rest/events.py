@@ -7,7 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel
 
 from rig.models.run import RunSummary
-from sequences.results import Results
+from sequences.runs import Results
 
 _POLL_S = 0.25
 _KEEP_ALIVE_POLLS = 40

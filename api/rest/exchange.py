@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from api.rest.common import Live, RunId, content, examples, located, new_router
 from api.rest.downloads import Download
 from api.rest.uploads import file_body, only, uploaded
-from rig.client import NOTE_HEADER
+from rig.client.http import NOTE_HEADER
 from rig.errors import BadInput
 from rig.exports.formats import FILE_TYPES, ExportFormat
 from rig.models.documents import Document

@@ -11,7 +11,7 @@ from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.registry import Collector
 
 from rig.models.run import RunState
-from sequences.service import Service
+from sequences.bench.service import Service
 
 
 class _Bench(Collector):

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from api.rest.common import Live, RunId, examples, new_router
-from api.rest.repeats import Once
+from api.rest.idempotency import Once
 from rig.models.requests import (
     MarkRequest,
     RecordingRequest,

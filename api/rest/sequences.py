@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from api.rest.common import FileName, Live, RunId, content, examples, new_router
-from api.rest.repeats import Once
+from api.rest.idempotency import Once
 from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
 from rig.language.expansion import Simulates, build_sequence

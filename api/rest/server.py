@@ -15,7 +15,7 @@ from api.rest.local_users import socket_owner
 from api.rest.tokens import Tokens
 from rig.errors import BadInput, Refused
 from rig.tls import is_loopback
-from sequences.service import Service
+from sequences.bench.service import Service
 
 _MAX_CONNECTIONS = 512
 

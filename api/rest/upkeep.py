@@ -6,10 +6,10 @@ from typing import Annotated
 from fastapi import Query, Request, Response
 
 from api.rest.common import Live, RunId, new_router
-from rig import audit
-from rig.capture import RESERVE_BYTES
+from rig.capture.recorder import RESERVE_BYTES
 from rig.errors import RigError
 from rig.models.upkeep import AuditEntry, Pruning, ServiceHealth, Verification
+from rig.storage import audit
 
 router = new_router("upkeep")
 

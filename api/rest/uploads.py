@@ -12,9 +12,9 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File
 
 from rig.errors import BadInput
-from rig.store import check_room
+from rig.storage.store import check_room
 from rig.text import Upload, one_line
-from sequences.service import Service
+from sequences.bench.service import Service
 
 Uploads = dict[str, list[Upload]]
 

@@ -4,8 +4,8 @@ import json
 import os
 
 from rig.errors import Refused
-from rig.locks import device_file
 from rig.protocols import Host
+from rig.storage.locks import device_file
 
 PASSWORD = "erase password"
 """The drive keeps this one through a reboot."""

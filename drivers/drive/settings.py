@@ -11,8 +11,8 @@ from drivers.drive.disk import Disk
 from drivers.drive.notes import Notes
 from drivers.drive.tools import run_tool
 from drivers.host.computer import released
-from rig import audit
 from rig.errors import InstrumentError, Refused, Unsupported
+from rig.storage import audit
 
 SCHEDULER, LINK_POLICY, POWER_STATE = "scheduler", "link_policy", "power_state"
 APST_LATENCY, ASPM_POLICY = "apst_latency_us", "aspm_policy"

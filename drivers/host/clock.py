@@ -5,7 +5,7 @@ from array import array
 
 import numpy as np
 
-from rig.clock import MAX_DRIFT
+from rig.capture.clock import MAX_DRIFT
 from rig.models.run import HostClock
 
 _REACH_NS = 60_000_000_000

@@ -27,11 +27,11 @@ _SENT_MODULES = (
     "drivers.host.agent",
     "drivers.host.machine",
     "drivers.host.nvme_job",
-    "drivers.workload.builtin_job",
-    "drivers.workload.counter_job",
-    "drivers.workload.ports",
-    "drivers.workload.probe_job",
-    "drivers.workload.replay_job",
+    "drivers.engines.builtin_job",
+    "drivers.engines.counter_job",
+    "drivers.engines.ports",
+    "drivers.engines.probe_job",
+    "drivers.engines.replay_job",
 )
 # Its files stay in memory, where they cannot load the drive being measured.
 _BOOTSTRAP = """

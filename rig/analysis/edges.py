@@ -5,7 +5,7 @@ import bisect
 import numpy as np
 
 from rig.analysis.power import power_figures
-from rig.trace.reader import Trace
+from rig.storage.trace.reader import Trace
 
 _SMOOTHING_S, _BASELINE_S, _FEWEST_SAMPLES = 1e-4, 0.005, 8
 _RISE_SHARE, _RISE_W = 0.05, 0.02

@@ -5,9 +5,9 @@ import numpy as np
 from rig.models.run import LineFigures, PowerFigures
 from rig.models.views import LinesView
 from rig.protocols import Records
-from rig.trace.batches import is_kept
-from rig.trace.manifest import Manifest
-from rig.trace.reader import Trace
+from rig.storage.trace.batches import is_kept
+from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.reader import Trace
 
 
 def line_figures(

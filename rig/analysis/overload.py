@@ -2,8 +2,8 @@
 
 from rig.models.run import PowerFigures
 from rig.protocols import Records
-from rig.trace.manifest import Manifest
-from rig.trace.watts import calibrated, power_columns
+from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.watts import calibrated, power_columns
 
 _AT_THE_LIMIT = 0.98
 

@@ -7,9 +7,9 @@ from rig.analysis.overload import withhold_overloaded
 from rig.errors import BadInput
 from rig.models.run import Peak, PowerFigures, RailFigures
 from rig.protocols import Records
-from rig.trace.peaks import find_peak
-from rig.trace.reader import Trace
-from rig.trace.watts import calibrated, has_power
+from rig.storage.trace.peaks import find_peak
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.watts import calibrated, has_power
 
 _MAX_TIME_S = 1e9
 _IMPOSSIBLE_W = -0.001

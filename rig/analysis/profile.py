@@ -6,7 +6,7 @@ from array import array
 import numpy as np
 
 from rig.protocols import Floats
-from rig.trace.reader import Trace
+from rig.storage.trace.reader import Trace
 
 _FINEST_S, _MOST_BINS = 0.001, 8_000_000
 _READ_SAMPLES = 1 << 20

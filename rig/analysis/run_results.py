@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rig.analysis import step_results
-from rig.analysis.judging import limit_checks, scoring_trial, verdict
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
+from rig.figures.limits import limit_checks, scoring_trial, verdict
 from rig.models.outcomes import Result
 from rig.models.run import Run, Segment
 from rig.models.sequence import Membership, Sequence, Step

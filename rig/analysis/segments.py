@@ -6,7 +6,7 @@ from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
 from rig.analysis.series import interval_watts
 from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
-from rig.trace.reader import Trace
+from rig.storage.trace.reader import Trace
 
 BY_SAMPLE = Sync(method="sample index", uncertainty_s=0)
 

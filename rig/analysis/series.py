@@ -3,7 +3,7 @@
 import numpy as np
 
 from rig.protocols import Floats
-from rig.trace.reader import Trace
+from rig.storage.trace.reader import Trace
 
 _BINS_PER_INTERVAL = 10
 

@@ -3,8 +3,8 @@
 import statistics
 from collections.abc import Iterable
 
-from rig.analysis.judging import scoring_trial
 from rig.analysis.methods import KNEE_SHARE, first_drop, is_steady_state, knee_depth
+from rig.figures.limits import scoring_trial
 from rig.models.methods import ACT_HOUR_S, STEADY_ROUNDS, Act
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Segment

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.models.run import TraceView
-from rig.trace.peaks import find_peak
-from rig.trace.reader import Trace
-from rig.trace.table_reader import MissingChunk
+from rig.storage.trace.peaks import find_peak
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.table_reader import MissingChunk
 
 Indices = NDArray[np.int64]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rig.models.run import ZERO_TEST_KEY, Segment, ZeroFigures
 from rig.protocols import Floats
-from rig.trace.reader import Trace
+from rig.storage.trace.reader import Trace
 
 MAX_OFFSET_A = 0.005
 """More than this is a load, not an offset."""

@@ -10,7 +10,7 @@ from rig.exports.formats import ARCHIVE_DRIVE, ARCHIVE_INDEX, ARCHIVE_RUN, Archi
 from rig.exports.streams import Sink, streamed_zip
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
-from rig.store import Store
+from rig.storage.store import Store
 
 _CHUNK_BYTES = 1 << 20
 

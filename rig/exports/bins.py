@@ -8,9 +8,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rig.protocols import Floats
-from rig.trace.batches import column_name, is_kept
-from rig.trace.watts import calibrated, total_watts
-from rig.windows import Part
+from rig.storage.trace.batches import column_name, is_kept
+from rig.storage.trace.watts import calibrated, total_watts
+from rig.storage.windows import Part
 
 Indices = NDArray[np.int64]
 Stats = dict[tuple[str, str], Floats]

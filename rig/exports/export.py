@@ -13,7 +13,7 @@ from rig.exports.workbook import check_fits_a_sheet, workbook_chunks
 from rig.models.exports import ExportNote, ExportRequest
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
-from rig.store import Store
+from rig.storage.store import Store
 
 
 def export_run(

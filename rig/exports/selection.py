@@ -11,10 +11,10 @@ from rig.exports.bins import bin_batches, finest_bin_s, fitting_bin_s, is_multip
 from rig.models.exports import ExportRequest
 from rig.models.run import Run, Segment
 from rig.protocols import Floats
-from rig.store import Store
-from rig.trace.batches import sample_batches
+from rig.storage.store import Store
+from rig.storage.trace.batches import sample_batches
+from rig.storage.windows import Part, window_parts
 from rig.units import format_seconds
-from rig.windows import Part, window_parts
 
 _DEFAULT_ROWS = 100_000  # a tenth of a sheet, which still charts
 _PART = " (part)"

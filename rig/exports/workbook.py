@@ -10,7 +10,7 @@ from rig.exports.formats import SHEET_ROWS
 from rig.exports.selection import Selection
 from rig.exports.tables import labelled
 from rig.models.run import Segment
-from rig.store import Store
+from rig.storage.store import Store
 
 _CHUNK_BYTES = 1 << 20
 

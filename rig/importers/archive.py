@@ -19,7 +19,7 @@ from rig.exports.formats import (
 from rig.importers.sheets import zip_members
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
-from rig.store import Store, check_room
+from rig.storage.store import Store, check_room
 from rig.text import Upload
 
 _CAPTURE = r"[a-z]+-\d+"

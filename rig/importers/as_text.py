@@ -11,7 +11,7 @@ from rig.errors import BadInput
 from rig.exports.formats import JSON_TRACE_LINE
 from rig.importers.expansion import check_expansion
 from rig.importers.sheets import workbook_sheets
-from rig.store import check_room
+from rig.storage.store import check_room
 from rig.text import Upload, open_text
 
 PTDAEMON_ROW = re.compile(

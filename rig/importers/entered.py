@@ -13,7 +13,7 @@ from rig.models.outcomes import EnteredFigure
 from rig.models.run import Run, now
 from rig.provenance import software_versions
 from rig.reports.entered_units import read_test, standard_unit
-from rig.store import Store
+from rig.storage.store import Store
 from rig.text import Upload, check_readable, one_line, open_text
 
 _NEEDED = "drive", "test", "value", "unit"

@@ -6,8 +6,8 @@ from rig.errors import BadInput, Refused
 from rig.importers.fio_result import FioResult
 from rig.importers.options import Alignment, ImportOptions
 from rig.models.run import Run, Segment, Sync
-from rig.store import Store
-from rig.windows import window_figures, window_parts
+from rig.storage.store import Store
+from rig.storage.windows import window_figures, window_parts
 
 
 def analyse_again(store: Store, run_id: str, options: ImportOptions, fio: FioResult | None) -> Run:

@@ -17,10 +17,10 @@ from rig.importers.source import Annotation
 from rig.importers.table import TableImport
 from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sync, now
 from rig.provenance import software_versions
-from rig.store import Store
+from rig.storage.store import Store
+from rig.storage.trace.manifest import capture_checksum
+from rig.storage.trace.reader import Trace
 from rig.text import Upload, check_readable, one_line
-from rig.trace.manifest import capture_checksum
-from rig.trace.reader import Trace
 
 _CAPTURE_FOLDER = "file-0"
 _TOTAL_TOLERANCE = 0.02

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.importers.source import Batch
-from rig.store import check_room
+from rig.storage.store import check_room
 
 
 class Spill:

@@ -15,8 +15,8 @@ from rig.importers.source import Annotation, Batch, Source
 from rig.importers.spill import Spill
 from rig.importers.voltages import assumed_voltages, pair_bus_voltage, rails_without_voltage
 from rig.models.run import Channel, Warned
-from rig.trace.manifest import Manifest, sample_dtype
-from rig.trace.writer import TraceWriter
+from rig.storage.trace.manifest import Manifest, sample_dtype
+from rig.storage.trace.writer import TraceWriter
 
 _READING_SHARE = 0.8  # of the whole import's time
 

@@ -14,7 +14,7 @@ from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter
 from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
 from rig.models.criteria import StepLimits
 from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
-from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Place, Sequence, Simulation, Step
+from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Origin, Sequence, Simulation, Step
 
 FindSuite = Callable[[str, Document], Document]
 """By its name, and the document that names it."""
@@ -285,7 +285,7 @@ class _Expansion:
             step = step.model_copy(update=update)
         self._steps[scope.phase].append(step)
 
-    def _place(self, location: Location, scope: _Scope) -> Place:
+    def _place(self, location: Location, scope: _Scope) -> Origin:
         groups = [
             group.model_copy(update={"counterpart": self._number(scope.trail[start:])})
             if group.kind == "change"
@@ -295,7 +295,7 @@ class _Expansion:
         if scope.repetitions:
             self._repeats[scope.trail] += 1
             groups.append(Membership(kind="spread", number=self._number(("spread", scope.trail))))
-        return Place(
+        return Origin(
             source=scope.document.where(location),
             field=field_path(scope.document.root + location),
             point=dict(scope.point),

@@ -30,7 +30,7 @@ class Membership(InputModel):
     counterpart: Count = Field(0, description="In a `change`, the same in every variant.")
 
 
-class Place(InputModel):
+class Origin(InputModel):
     """Where a step came from. Filled in for you."""
 
     source: str = Field("", examples=["mixed.yaml, line 12"])
@@ -54,7 +54,7 @@ class StepFields(InputModel):
     replay: Replay | None = None
     fio: FioGroup | None = None
     limits: StepLimits | None = None
-    place: Place | None = None
+    place: Origin | None = None
 
 
 class Step(StepFields):

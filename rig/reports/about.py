@@ -6,7 +6,7 @@ from rig.exports.cells import Cell
 from rig.models.reports import ReportSpec
 from rig.models.run import Run
 from rig.reports.comparisons import Table
-from rig.reports.entries import Field
+from rig.reports.entries import ComparedDrives
 from rig.reports.readings import Reading
 from rig.units import format_seconds, rough_bytes
 
@@ -60,7 +60,7 @@ def system_table(runs: dict[str, Run]) -> Table:
     return _without_empty_columns(Table("Test system", [*columns, "runs"], rows, []))
 
 
-def method_note(field: Field, readings: list[Reading]) -> list[str]:
+def method_note(field: ComparedDrives, readings: list[Reading]) -> list[str]:
     return [*_method(readings), *field.choices]
 
 

@@ -11,7 +11,7 @@ from rig.reports.content import Content, compose
 from rig.reports.folder import INDEX_FILE, SAVED_FILE
 from rig.reports.pictures import font_warnings, pictures
 from rig.reports.workbook import write_workbook
-from rig.store import Store
+from rig.storage.store import Store
 
 
 def build_report(

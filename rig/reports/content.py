@@ -10,13 +10,13 @@ from rig.reports import about, comparisons
 from rig.reports.chart import Chart
 from rig.reports.comparisons import Table
 from rig.reports.curves import curve_charts
-from rig.reports.entries import Field, gather
+from rig.reports.entries import ComparedDrives, gather
 from rig.reports.metrics import GROUPS, METRICS
 from rig.reports.readings import WHOLE_TRACE
 from rig.reports.roster import Runs, settle
 from rig.reports.timelines import consistency_charts, trace_charts
 from rig.reports.titles import words
-from rig.store import Store
+from rig.storage.store import Store
 
 SECTIONS = "Tests", "Idle", "Curves", "Consistency", "Traces"
 
@@ -100,7 +100,7 @@ def _is_wanted(test: str, spec: ReportSpec) -> bool:
     return not spec.tests or any(words(pattern) <= words(test) for pattern in spec.tests)
 
 
-def _comparisons(field: Field, spec: ReportSpec) -> list[Chart]:
+def _comparisons(field: ComparedDrives, spec: ReportSpec) -> list[Chart]:
     charts: list[Chart] = []
     for test in field.tests:
         pairs = field.on(test)

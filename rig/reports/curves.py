@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rig.exports.cells import Cell
 from rig.reports.chart import Axis, Chart, Series
 from rig.reports.comparisons import ABOUT_COLUMNS, labelled
-from rig.reports.entries import Field
+from rig.reports.entries import ComparedDrives
 from rig.reports.footnotes import Footnotes
 from rig.reports.metrics import METRICS
 from rig.reports.titles import BLOCK, READS, block_title
@@ -13,7 +13,7 @@ from rig.reports.titles import BLOCK, READS, block_title
 _MOST_TICKS = 12
 
 
-def curve_charts(field: Field) -> Iterator[Chart]:
+def curve_charts(field: ComparedDrives) -> Iterator[Chart]:
     for key in dict.fromkeys(key for entry in field.entries for key in entry.curves):
         dimension, title = key
         curves = [(entry, entry.curves[key]) for entry in field.entries if key in entry.curves]

@@ -40,7 +40,7 @@ class Entry:
 
 
 @dataclass
-class Field:
+class ComparedDrives:
     """All that is compared."""
 
     entries: list[Entry] = field(default_factory=list)
@@ -56,8 +56,8 @@ class Field:
         return list(dict.fromkeys(test for entry in self.entries for test in entry.readings))
 
 
-def gather(spec: ReportSpec, runs: dict[str, Run]) -> Field:
-    found = Field()
+def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
+    found = ComparedDrives()
     measured = {run_id: run_readings(run) for run_id, run in runs.items()}
     curves = {run_id: _curves(readings) for run_id, readings in measured.items()}
     titles = _Titles([reading for readings in measured.values() for reading in readings])

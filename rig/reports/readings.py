@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from rig.analysis.judging import scoring_trial
+from rig.figures.limits import scoring_trial
 from rig.language.naming import DEPTH_KEYS, point_label
 from rig.models.actions import Workload
 from rig.models.drive import CONDITION_TITLES

@@ -9,7 +9,7 @@ from rig.models.documents import nearest_hint
 from rig.models.labels import DriveLabel
 from rig.models.reports import MAX_DRIVES, ReportDrive, ReportSpec
 from rig.models.run import Run
-from rig.store import Store
+from rig.storage.store import Store
 
 Runs = dict[str, Run]
 

@@ -8,18 +8,18 @@ from rig.exports.cells import Cell
 from rig.models.run import Run, Segment
 from rig.reports.chart import Axis, Chart, Series
 from rig.reports.comparisons import Pairs, labelled
-from rig.reports.entries import Field
+from rig.reports.entries import ComparedDrives
 from rig.reports.footnotes import Footnotes
-from rig.store import Store
+from rig.storage.store import Store
+from rig.storage.windows import window_view
 from rig.units import format_seconds
-from rig.windows import window_view
 
 _TRACE_POINTS = 1200
 _WINDOWS_PER_TRACE = 20
 _STEADY = ", steady state"
 
 
-def consistency_charts(field: Field) -> Iterator[Chart]:
+def consistency_charts(field: ComparedDrives) -> Iterator[Chart]:
     for test in (it for it in field.tests if it.endswith(_STEADY)):
         if pairs := [pair for pair in field.on(test) if pair[1].is_summary]:
             test = test.removesuffix(_STEADY) + ", consistency"

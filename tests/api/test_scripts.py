@@ -20,7 +20,7 @@ pytestmark = pytest.mark.suites
 EXAMPLES = Path(__file__).parents[2] / "examples"
 READ = """
 import sys, time
-from drivers.workload.ports import NbdPort
+from drivers.engines.ports import NbdPort
 port, end_s = NbdPort(sys.argv[1]), time.monotonic() + float(sys.argv[2])
 while time.monotonic() < end_s:
     port.transfer(False, 0, memoryview(bytearray(4096)))

@@ -13,9 +13,9 @@ from rig.models.documents import read_document
 from rig.models.reports import ReportSpec
 from rig.models.sequence import Sequence
 from rig.reports.content import compose
-from rig.store import Store
+from rig.storage.store import Store
 from rig.text import Upload
-from sequences.results import Results
+from sequences.runs import Results
 from tests.compatibility.surface import REQUIRED, SNAPSHOT, surface
 
 RELEASED_DATA = sorted(Path(__file__).parent.glob("data-*.zip"))

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from drivers.engines.act_storage import ActStorage, parse_output
 from drivers.host.computer import Computer
-from drivers.workload.act_storage import ActStorage, parse_output
 from rig.errors import Unsupported, WorkloadError
 from rig.models.methods import Act
 from rig.protocols import IoTarget

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from api.instruments import open_logic
-from drivers.quarch import qis_client, serial_port, stream
-from drivers.visa import session
+from drivers.meters.quarch import qis_client, serial_port, stream
+from drivers.meters.visa import session
 from rig.errors import InstrumentError, Refused
 from rig.models.meters import LogicConfig
-from rig.trace.manifest import sample_dtype
-from rig.trace.watts import calibrated
+from rig.storage.trace.manifest import sample_dtype
+from rig.storage.trace.watts import calibrated
 from tests.support.command import wait_for
 from tests.support.meters import capture_blocks, connect, connect_to
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from drivers.drive.file import FileDrive
-from drivers.workload import fio_report
-from drivers.workload.builtin import BuiltinEngine
-from drivers.workload.fio import FioEngine
-from drivers.workload.ports import NbdPort
+from drivers.engines import fio_report
+from drivers.engines.builtin import BuiltinEngine
+from drivers.engines.fio import FioEngine
+from drivers.engines.ports import NbdPort
 from rig.errors import Cancelled, Refused, WorkloadError
 from rig.fio_output import split_output
 from rig.models.actions import Workload

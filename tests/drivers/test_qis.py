@@ -6,11 +6,11 @@ import time
 
 import pytest
 
-from drivers.quarch import qis_stream
-from drivers.quarch.frames import ProtocolError
-from drivers.quarch.qis import parse_url
-from drivers.quarch.qis_client import QisClient
-from drivers.quarch.qis_rows import RowDecoder
+from drivers.meters.quarch import qis_stream
+from drivers.meters.quarch.frames import ProtocolError
+from drivers.meters.quarch.qis import parse_url
+from drivers.meters.quarch.qis_client import QisClient
+from drivers.meters.quarch.qis_rows import RowDecoder
 from rig.errors import BadInput, InstrumentError
 from tests.support.meters import assert_nothing_lost, capture, capture_blocks, connect
 from tests.support.vectors import FOLDER

@@ -4,9 +4,9 @@ import time
 
 import pytest
 
-from drivers.quarch import stream, transport
-from drivers.quarch.discovery import parse_reply
-from drivers.quarch.supply import quantity
+from drivers.meters.quarch import stream, transport
+from drivers.meters.quarch.discovery import parse_reply
+from drivers.meters.quarch.supply import quantity
 from rig.errors import BadInput, InstrumentError
 from tests.support.meters import assert_nothing_lost, capture, connect
 

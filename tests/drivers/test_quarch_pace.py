@@ -6,8 +6,8 @@ import time
 import numpy as np
 import pytest
 
-from drivers.quarch.pace import ReadPace
-from drivers.quarch.stamps import StampedReader
+from drivers.meters.quarch.pace import ReadPace
+from drivers.meters.quarch.stamps import StampedReader
 from rig.protocols import ARRIVAL
 from tests.support.meters import assert_nothing_lost, capture, connect_to
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from drivers.quarch.decoder import StreamDecoder
-from drivers.quarch.frames import FrameSplitter
+from drivers.meters.quarch.decoder import StreamDecoder
+from drivers.meters.quarch.frames import FrameSplitter
 from drivers.sim.encoders import PacketEncoder
 from rig.errors import InstrumentError
 from tests.support.meters import capture, connect

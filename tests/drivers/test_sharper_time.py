@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from drivers.engines.counter_window import Change, sharper_edges
+from drivers.engines.fio_window import ThreadTimeline
 from drivers.host.clock import RemoteClock
-from drivers.workload.counter_window import Change, sharper_edges
-from drivers.workload.fio_window import ThreadTimeline
 
 
 @settings(max_examples=40)

@@ -12,12 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from api.instruments import open_logic
-from drivers.sigrok import stream
-from drivers.sigrok.analog import AnalogDecoder
+from drivers.meters.sigrok import stream
+from drivers.meters.sigrok.analog import AnalogDecoder
 from rig.errors import BadInput, InstrumentError
 from rig.models.meters import LogicConfig
 from rig.models.rails import RailConfig
-from rig.trace.watts import calibrated
+from rig.storage.trace.watts import calibrated
 from tests.support.command import command_line, descendants
 from tests.support.meters import capture, connect
 

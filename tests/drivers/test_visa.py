@@ -9,8 +9,8 @@ import pytest
 import yaml
 
 from api.instruments import open_meter
-from drivers.visa import elog, session
-from drivers.visa.profile import load_profile
+from drivers.meters.visa import elog, session
+from drivers.meters.visa.profile import load_profile
 from rig.errors import BadInput, InstrumentError
 from rig.models.bench import BenchConfig
 from tests.support.command import wait_for

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from drivers.quarch.decoder import StreamDecoder
-from drivers.quarch.frames import FrameSplitter, ProtocolError
-from drivers.quarch.qis_rows import RowDecoder
+from drivers.meters.quarch.decoder import StreamDecoder
+from drivers.meters.quarch.frames import FrameSplitter, ProtocolError
+from drivers.meters.quarch.qis_rows import RowDecoder
 from rig.errors import RigError, StorageError
 from rig.importers.entered import enter_figures
 from rig.importers.fio_result import read_fio_result
 from rig.importers.options import ImportOptions
 from rig.importers.run import import_files
 from rig.replays.formats import read_replay
-from rig.store import Store
+from rig.storage.store import Store
 from rig.text import Upload
 from sequences.library import LIBRARY
 from tests.drivers.test_qis import recorded

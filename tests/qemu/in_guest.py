@@ -12,10 +12,10 @@ import pytest
 
 from drivers.drive import nvme_format
 from drivers.drive.block import BlockDrive
+from drivers.engines.fio import FioEngine
+from drivers.engines.probe import DirectProber
 from drivers.host.computer import Computer
 from drivers.host.machine import Machine
-from drivers.workload.fio import FioEngine
-from drivers.workload.probe import DirectProber
 from rig.errors import InstrumentError, Refused, Unsupported
 from rig.models.actions import Workload
 from rig.tool_versions import shortcoming

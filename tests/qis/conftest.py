@@ -4,8 +4,8 @@ import contextlib
 
 import pytest
 
-from drivers.quarch import qis_server
-from drivers.quarch.qis_client import QisClient
+from drivers.meters.quarch import qis_server
+from drivers.meters.quarch.qis_client import QisClient
 from rig.errors import Refused
 from tests.conftest import missing
 from tests.support.isolated import is_isolated

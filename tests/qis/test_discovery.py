@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from drivers.quarch.discovery import discover
+from drivers.meters.quarch.discovery import discover
 from tests.support.isolated import extra_addresses
 
 pytestmark = pytest.mark.qis

@@ -9,9 +9,9 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from drivers.quarch import qis_server
-from drivers.quarch.decoder import StreamDecoder
-from drivers.quarch.frames import FrameSplitter
+from drivers.meters.quarch import qis_server
+from drivers.meters.quarch.decoder import StreamDecoder
+from drivers.meters.quarch.frames import FrameSplitter
 from rig.errors import Refused
 from rig.models.bench import load_bench
 from tests.support.command import wait_for

@@ -3,7 +3,7 @@ import pytest
 from rig.importers.fio_result import read_fio_result
 from rig.importers.options import ImportOptions
 from rig.importers.run import import_files
-from rig.store import Store
+from rig.storage.store import Store
 from rig.text import Upload
 
 

@@ -3,12 +3,12 @@ import sqlite3
 
 import pytest
 
-from rig.catalog.catalog import Catalog
-from rig.catalog.drives import Drives
-from rig.catalog.schema import MIGRATIONS, migrate
 from rig.errors import NotFound, StorageError
 from rig.models.drive import DriveIdentity
 from rig.models.run import Mark, Run
+from rig.storage.catalog.catalog import Catalog
+from rig.storage.catalog.drives import Drives
+from rig.storage.catalog.schema import MIGRATIONS, migrate
 from tests.support.figures import segment
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.clock import ArrivalFilter, ClockMap
+from rig.capture.clock import ArrivalFilter, ClockMap
 from rig.protocols import ARRIVAL
 
 PERIOD_S = 4e-6

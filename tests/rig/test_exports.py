@@ -19,8 +19,8 @@ from rig.exports.export import export_run
 from rig.models.drive import DriveIdentity
 from rig.models.exports import ExportRequest
 from rig.models.labels import DriveChange
-from rig.store import Store
-from rig.windows import window_figures
+from rig.storage.store import Store
+from rig.storage.windows import window_figures
 from tests.support.past_runs import ramp
 from tests.support.stored import HOSTILE, INDICES, SAMPLES, WATTS, export, stored
 from tests.support.traces import random_samples, true_watts

@@ -11,9 +11,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from rig.analysis.power import power_figures, window_indices
 from rig.analysis.view import trace_view
 from rig.errors import BadInput
-from rig.trace.manifest import Manifest
-from rig.trace.reader import Trace
-from rig.trace.writer import thin
+from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.writer import thin
 from tests.support.traces import (
     CHANNELS,
     PEAK_SAMPLES,

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from rig.windows import window_lines
+from rig.storage.windows import window_lines
 
 
 @pytest.mark.parametrize(

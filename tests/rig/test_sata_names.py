@@ -3,10 +3,10 @@
 import pytest
 
 import rig
-from rig.catalog.drives import Drives
 from rig.errors import Refused
 from rig.models.run import Source
-from sequences.resuming import check_same_bench
+from rig.storage.catalog.drives import Drives
+from sequences.runner.resume import check_same_bench
 from tests.support.figures import concluded, segment
 from tests.support.runs import io_step
 

@@ -9,10 +9,10 @@ import pytest
 
 from rig.analysis.power import power_figures
 from rig.errors import StorageError
-from rig.trace.manifest import Manifest, Tables
-from rig.trace.reader import Trace
-from rig.trace.recovery import seal_abandoned
-from rig.trace.summary import summarise
+from rig.storage.trace.manifest import Manifest, Tables
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.recovery import seal_abandoned
+from rig.storage.trace.summary import summarise
 from tests.support.traces import (
     CHANNELS,
     random_samples,

@@ -10,11 +10,11 @@ import pytest
 from rig.errors import BadInput, StorageError
 from rig.exports.export import export_run
 from rig.models.exports import ExportRequest
-from rig.store import Store
-from rig.upkeep.backup import back_up
-from rig.upkeep.prune import prune
-from rig.upkeep.verify import verify
-from rig.windows import window_figures, window_view
+from rig.storage.store import Store
+from rig.storage.upkeep.backup import back_up
+from rig.storage.upkeep.prune import prune
+from rig.storage.upkeep.verify import verify
+from rig.storage.windows import window_figures, window_view
 from tests.support.stored import export, stored
 from tests.support.traces import random_samples, true_watts
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sequences.conditioning import DriveCondition
 from sequences.library import LIBRARY
-from sequences.resuming import steps_to_resume
+from sequences.runner.resume import steps_to_resume
+from sequences.steps.conditioning import DriveCondition
 
 
 def conditionings(sequence):

@@ -8,12 +8,12 @@ import time
 
 import pytest
 
-from rig import data_disk
 from rig.errors import Refused
 from rig.models.exports import ExportRequest
-from rig.store import Store
-from rig.upkeep.backup import back_up
-from sequences.results import Results
+from rig.storage import data_disk
+from rig.storage.store import Store
+from rig.storage.upkeep.backup import back_up
+from sequences.runs import Results
 from tests.support.command import wait_for
 
 
@@ -104,7 +104,7 @@ def test_a_network_filesystem_is_refused_untouched(tmp_path, monkeypatch):
 
 
 def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
-    monkeypatch.setattr("rig.store._BUSY_WAIT_S", 0)
+    monkeypatch.setattr("rig.storage.store._BUSY_WAIT_S", 0)
     rig.write("a.csv", "Time (us),Power (W)\n" + "".join(f"{4 * at},1\n" for at in range(999)))
     read, other = (rig.json("import", "a.csv")["id"] for _ in range(2))
     results = Results(store := Store(tmp_path / "data"))

@@ -5,8 +5,8 @@ import signal
 
 import pytest
 
+from drivers.engines.ports import NbdPort
 from drivers.sim.profile import load_profile
-from drivers.workload.ports import NbdPort
 from rig.errors import BadInput, Refused
 from rig.models.power import PowerChange
 from tests.support.command import wait_for
@@ -164,7 +164,7 @@ def test_calibration_that_sees_no_read_says_so(bench, loop):
 
 
 def test_a_sata_drive_is_polled_under_load_only_on_request(bench, monkeypatch):
-    monkeypatch.setattr("sequences.smart_log._USUAL_EVERY_S", 0.2)
+    monkeypatch.setattr("sequences.runner.smart_log._USUAL_EVERY_S", 0.2)
     service, simulator = bench()
     (plain,) = ended(service, start(service, io_step())).segments
     assert plain.health.polled_every_s is None

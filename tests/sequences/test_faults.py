@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from drivers.workload import deadlines
-from rig import capture
-from rig.capture import CaptureOrder, Recorder
+from drivers.engines import deadlines
+from rig.capture import recorder as capture
+from rig.capture.recorder import CaptureOrder, Recorder
 from rig.errors import Refused
 from rig.models.requests import RecordingRequest
-from rig.trace.reader import Trace
-from sequences import captures
+from rig.storage.trace.reader import Trace
+from sequences.runner import captures
 from tests.conftest import missing
 from tests.support.command import RIG, command_line, descendants, wait_for
 from tests.support.kills import kill_once

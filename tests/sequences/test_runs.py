@@ -109,7 +109,7 @@ def test_a_killed_capture_process_fails_only_its_own_run(bench):
     service, _ = bench()
     run = start(service, idle_step(), idle_step(duration="60s"))
     at_step(service, run, 1)
-    (worker,) = [pid for pid in descendants(os.getpid()) if "meter_worker" in command_line(pid)]
+    (worker,) = [pid for pid in descendants(os.getpid()) if "api.worker.main" in command_line(pid)]
     os.kill(worker, signal.SIGKILL)
     run = ended(service, run)
     assert (run.state, len(run.segments)) == ("interrupted", 1)

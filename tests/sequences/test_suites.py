@@ -7,7 +7,7 @@ import pytest
 from drivers.sim.profile import load_profile
 from rig.models.reports import ReportSpec
 from rig.reports.content import compose
-from rig.store import Store
+from rig.storage.store import Store
 from sequences.library import load_suite
 from tests.support.runs import ended
 

@@ -8,7 +8,7 @@ import time
 
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from rig.store import Store
+from rig.storage.store import Store
 from tests.support.command import Rig, command_line, descendants, wait_for
 from tests.support.runs import idle_step, io_step
 from tests.support.truth import Truth
@@ -43,7 +43,7 @@ def kill_once(folder, seed):
         time.sleep(delay_s)
         before = store.catalog.get(run_id)
         family = wait_for(lambda: _family(process.pid))
-        (worker,) = (pid for pid, line in family.items() if "meter_worker" in line)
+        (worker,) = (pid for pid, line in family.items() if "api.worker.main" in line)
         os.kill(worker if victim == "capture" else process.pid, signal.SIGKILL)
         killed_s = time.monotonic()
         process.wait(60)

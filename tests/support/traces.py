@@ -4,10 +4,10 @@ import itertools
 
 import numpy as np
 
-from drivers.quarch.words import stripe_channels
+from drivers.meters.quarch.words import stripe_channels
 from drivers.sim.reference import reference_rows
-from rig.trace.manifest import Manifest, sample_dtype
-from rig.trace.writer import TraceWriter
+from rig.storage.trace.manifest import Manifest, sample_dtype
+from rig.storage.trace.writer import TraceWriter
 
 CHANNELS = stripe_channels("3V3")
 PEAK_SAMPLES = {"sample": 1, "100us": 3, "1ms": 25, "100ms": 140, "1s": 900, "10s": None}

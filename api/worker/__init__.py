@@ -1,0 +1,1 @@
+"""The process that owns an instrument, and the handle on it."""

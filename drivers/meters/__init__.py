@@ -1,0 +1,1 @@
+"""The instruments that measure and supply power, one package for each family."""

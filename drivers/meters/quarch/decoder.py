@@ -1,0 +1,77 @@
+"""Stream frames to blocks, in whichever format the header names."""
+
+import numpy as np
+
+from drivers.meters.quarch import packet_header, words
+from drivers.meters.quarch.frames import ProtocolError
+from drivers.meters.quarch.link import Layout
+from drivers.meters.quarch.packets import PacketStripes
+from rig.protocols import ARRIVAL, Block
+
+STOPPED, SYNC_PAUSE = 0, 7
+FAULT_NAMES = {1: "overrun", 2: "over temperature", 8: "fixture disconnect"}
+
+_HIGHEST_STATUS = 9
+
+
+class StreamDecoder:
+    """Takes payloads as they come, which is cheap, and decodes many at once on `take`."""
+
+    def __init__(self, low_rail: str | None) -> None:
+        self._low_rail = low_rail
+        self._head = b""
+        self._stripes: words.WordStripes | PacketStripes | None = None
+        self._taken = 0
+        # Packets tell their number of samples only once decoded, so arrivals go by position.
+        self._arrived_ns: dict[int, int] = {}
+
+    @property
+    def layout(self) -> Layout | None:
+        return self._stripes.layout if self._stripes else None
+
+    @property
+    def damage(self) -> str | None:
+        """What `take` found that cannot be decoded. It gave everything before that."""
+        return self._stripes.damage if self._stripes else None
+
+    def feed(self, payload: bytes) -> int | None:
+        """Returns the status byte that ends a payload of odd length."""
+        status = None
+        if len(payload) & 1:
+            payload, status = payload[:-1], payload[-1]
+            if status > _HIGHEST_STATUS:
+                raise ProtocolError(f"the unknown stream status {status}")
+        elif not payload:
+            raise ProtocolError("an empty frame")
+        if self._stripes:
+            self._stripes.add(payload)
+        else:
+            self._head += payload
+            if len(self._head) >= words.HEADER_BYTES:
+                self._read_header()
+        return status
+
+    def note_arrival(self, monotonic_ns: int) -> None:
+        if self._stripes and self._stripes.position:
+            self._arrived_ns.setdefault(self._stripes.position, monotonic_ns)
+
+    def take(self) -> Block | None:
+        """Everything so far, once its arrival is noted."""
+        if not (self._stripes and self._arrived_ns):
+            return None
+        arrived_ns, self._arrived_ns = self._arrived_ns, {}
+        samples, counts = self._stripes.take(list(arrived_ns))
+        first, self._taken = self._taken, self._taken + len(samples)
+        pairs = zip(counts, arrived_ns.values(), strict=True)
+        return Block(first, samples, np.array([(first + n, ns) for n, ns in pairs if n], ARRIVAL))
+
+    def _read_header(self) -> None:
+        if self._head[0] == packet_header.VERSION:
+            layout, widths, size = packet_header.parse_header(self._head, self._low_rail)
+            if size & 1:
+                raise ProtocolError("a packet header of odd length")
+            self._stripes = PacketStripes(layout, widths)
+        else:
+            size = words.HEADER_BYTES
+            self._stripes = words.WordStripes(self._head[:size], self._low_rail)
+        self._stripes.add(self._head[size:])

@@ -1,0 +1,52 @@
+"""How long to wait between reads of a stream. Each wake-up costs CPU, but a module may not wait."""
+
+import math
+
+from rig.capture.clock import MAX_DRIFT
+from rig.protocols import Records
+
+_INTERVALS_S = 0, 0.001, 0.002, 0.005, 0.01
+_FEWEST_READS_PER_BLOCK, _READS_PER_BLOCK = 4, 20
+_SHORTEST_BLOCK_S = 0.05
+_BEHIND_S = 0.005
+_WARY_S = 30
+
+
+class ReadPace:
+    """It starts with no wait, and lengthens it a step each block while the samples stay on time."""
+
+    def __init__(self, fixed_s: float | None, longest_block_s: float) -> None:
+        offered_s = [it for it in _INTERVALS_S if it * _FEWEST_READS_PER_BLOCK <= longest_block_s]
+        self._longest_block_s = longest_block_s
+        self._intervals_s = [fixed_s] if fixed_s else offered_s
+        self._step = self._wary_step = 0
+        self._wary_until_s = self._meter_s = 0.0
+        self._least_lag_s = math.inf
+
+    @property
+    def interval_s(self) -> float:
+        return self._intervals_s[self._step]
+
+    @property
+    def block_s(self) -> float:
+        """Long blocks are cheaper to decode, and short ones tell sooner how a step was borne."""
+        return min(
+            max(self.interval_s * _READS_PER_BLOCK, _SHORTEST_BLOCK_S), self._longest_block_s
+        )
+
+    def note(self, arrivals: Records, period_s: float) -> None:
+        """Those of one block."""
+        if not len(arrivals):
+            return
+        meter_s = arrivals["samples"] * period_s
+        lag_s = float((arrivals["monotonic_ns"] / 1e9 - meter_s).min())
+        drift_s, self._meter_s = (meter_s[-1] - self._meter_s) * MAX_DRIFT, meter_s[-1]
+        self._least_lag_s = min(self._least_lag_s + drift_s, lag_s)
+        if lag_s <= self._least_lag_s + _BEHIND_S:
+            is_wary = self._meter_s < self._wary_until_s
+            self._step = min(
+                self._step + 1, self._wary_step if is_wary else len(self._intervals_s) - 1
+            )
+        elif self._step:
+            self._wary_step, self._wary_until_s = self._step - 1, self._meter_s + _WARY_S
+            self._step = 0

@@ -1,0 +1,43 @@
+"""A module on the network, with no vendor software between."""
+
+import threading
+
+from drivers.meters.quarch.stream import TcpStream
+from drivers.meters.quarch.transport import TcpTransport
+from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
+from rig.errors import InstrumentError
+
+_LONGEST_BLOCK_S = 0.2
+
+
+class TcpLink:
+    def __init__(
+        self,
+        url: str,
+        read_interval_s: float | None = None,
+        block_s: float | None = None,
+        transcript: Transcript = NO_TRANSCRIPT,
+    ) -> None:
+        self.url = url
+        self._transport = TcpTransport(url, transcript)
+        self._pace_s = read_interval_s, block_s or _LONGEST_BLOCK_S
+        self._stream: TcpStream | None = None
+        self._lock = threading.Lock()
+
+    def ask(self, command: str) -> str:
+        if self._stream and (reply := self._stream.ask(command)) is not None:
+            return reply
+        with self._lock:
+            try:
+                self._transport.connect()
+                return self._transport.ask(command)
+            except InstrumentError:
+                self._transport.close()  # or a late reply would answer the next command
+                raise
+
+    def new_stream(self) -> TcpStream:
+        self._stream = TcpStream(self._transport, *self._pace_s)
+        return self._stream
+
+    def close(self) -> None:
+        self._transport.close()

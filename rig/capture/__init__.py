@@ -1,0 +1,1 @@
+"""From a meter's stream to a trace on disk, with its clock and its limits."""

@@ -1,0 +1,184 @@
+"""A bench, for a script."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rig.client.http import Client
+from rig.client.own_service import PathLike, own_service
+from rig.client.recording import Recording
+from rig.errors import BadInput, InstrumentError, Refused, RigError
+from rig.language.expansion import build_sequence
+from rig.language.library import Library, with_stored_replays
+from rig.models.documents import Document
+from rig.models.fields import Keep
+from rig.models.power import PowerChange, PowerState
+from rig.models.requests import Plan, RecordingRequest
+from rig.models.run import PowerFigures, Run, RunSummary, Segment, TraceView
+from rig.models.sequence import Sequence
+
+Written = PathLike | Mapping[str, Any]
+"""A suite's name, a file's path, or a sequence as a dictionary."""
+Window = Segment | str | tuple[float | None, float | None] | None
+
+_POLL_S = 0.1
+
+
+def connect(
+    url: str | None = None,
+    *,
+    bench: PathLike | None = None,
+    simulator: str | None = None,
+    data: PathLike | None = None,
+    token: str | None = None,
+    pin: str | None = None,
+) -> "Connection":
+    """To the service at `url` or $RIG_URL. Else it starts its own, by default a simulated one."""
+    if (url and (bench or simulator or data)) or (bench and simulator):
+        raise BadInput("Give one of `url`, `bench` and `simulator`. A service keeps its own data.")
+    if url and not str(url).startswith(("http://", "https://")):
+        raise BadInput(f"{url} is not a service's URL. For a bench file, write `bench=...`.")
+    if not (bench or simulator or data):
+        url = url or os.environ.get("RIG_URL")
+    with contextlib.ExitStack() as stack:
+        if url:
+            client = Client(url, token, pin)
+        else:
+            client = Client(*stack.enter_context(own_service(bench, data, simulator)))
+        stack.callback(client.close)
+        client.clock_ns()  # so that a wrong address shows here
+        return Connection(client, stack.pop_all())
+
+
+class Connection:
+    def __init__(self, client: Client, owned: contextlib.ExitStack) -> None:
+        self._client, self._owned = client, owned
+        self._recording: Recording | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def plan(self, sequence: Written, /, **parameters: object) -> Plan:
+        """A dry run."""
+        return self._client.plan(self._load(sequence, parameters))
+
+    def start(self, sequence: Written, /, **parameters: object) -> Run:
+        return self._client.start_sequence(self._load(sequence, parameters))
+
+    def run(self, sequence: Written, /, **parameters: object) -> Run:
+        """Waits for its end, and returns it even if it failed. Ctrl-C cancels it."""
+        self._check_not_recording()
+        return self._wait_or_cancel(self.start(sequence, **parameters))
+
+    def resume(self, run: RunSummary | str) -> Run:
+        self._check_not_recording()
+        return self._wait_or_cancel(self._client.resume(_id(run)))
+
+    def wait(self, run: RunSummary | str) -> Run:
+        while not self._client.run(_id(run), first_segment=None).ended:
+            time.sleep(_POLL_S)
+        return self.get(run)
+
+    def cancel(self, run: RunSummary | str) -> Run:
+        return self.wait(self._client.cancel(_id(run)))
+
+    def get(self, run: RunSummary | str) -> Run:
+        return self._client.run(_id(run))
+
+    def runs(self, limit: int = 100) -> list[RunSummary]:
+        return self._client.runs(limit)
+
+    @contextlib.contextmanager
+    def record(self, name: str = "recording", keep: Keep = "full") -> Iterator[Recording]:
+        """Captures while the block runs. It begins once samples flow, after any run before it."""
+        request = Document("", {"name": name, "keep": keep}).validate(RecordingRequest)
+        self._check_not_recording()
+        run = self._client.start_recording(request)
+        recording = self._recording = Recording(self._client, run.id)
+        try:
+            while run.progress is None:
+                if run.ended:
+                    raise InstrumentError(f"The recording did not start. {run.error}")
+                time.sleep(_POLL_S)
+                run = self._client.run(run.id, first_segment=None)
+            yield recording
+        except BaseException:
+            with contextlib.suppress(RigError):
+                self.cancel(run)
+            raise
+        if (ended := recording.stop()).state != "finished":
+            raise InstrumentError(f"The recording {ended.id} is {ended.state}. {ended.error}")
+
+    def power(self, **change: object) -> PowerState:
+        """The outputs, after any of `on`, `cycle`, `mode`, `volts` and `pattern`."""
+        return self._client.change_power(Document("", change).validate(PowerChange))
+
+    def stats(self, run: RunSummary | str, window: Window = None) -> PowerFigures:
+        return self._client.stats(_id(run), *self._edges_s(run, window))
+
+    def view(self, run: RunSummary | str, window: Window = None, points: int = 1000) -> TraceView:
+        return self._client.view(_id(run), *self._edges_s(run, window), points)
+
+    def arrow(self, run: RunSummary | str, window: Window = None) -> pa.Table:
+        """Every sample: `time_s`, `power_w`, and each rail's like `5V_v` and `5V_a`."""
+        return pa.ipc.open_stream(
+            self._client.arrow_stream(_id(run), *self._edges_s(run, window))
+        ).read_all()
+
+    def numpy(self, run: RunSummary | str, window: Window = None) -> dict[str, NDArray[Any]]:
+        """The same columns, as arrays."""
+        table = self.arrow(run, window)
+        return {name: np.asarray(table[name]) for name in table.column_names}
+
+    def _check_not_recording(self) -> None:
+        if self._recording and not self._client.run(self._recording.id, first_segment=None).ended:
+            raise Refused(
+                "Runs take turns, so this would wait for ever behind your own recording. Call its "
+                "`stop()` first. A sequence captures for itself."
+            )
+
+    def _edges_s(self, run: RunSummary | str, window: Window) -> tuple[float | None, float | None]:
+        if isinstance(window, str):
+            window = self.get(run).segment_named(window)
+        if isinstance(window, Segment):
+            return window.start_s, window.end_s
+        return window or (None, None)
+
+    def _wait_or_cancel(self, run: Run) -> Run:
+        try:
+            return self.wait(run)
+        except KeyboardInterrupt:
+            self.cancel(run)
+            raise
+
+    def _load(self, written: Written, parameters: Mapping[str, object]) -> Sequence:
+        library = Library([suite.name for suite in self._client.suites()], self._client.suite)
+        parameters = {
+            k: str(it) if isinstance(it, os.PathLike) else it for k, it in parameters.items()
+        }
+
+        def simulates(profile: str) -> bool:
+            return self._client.bench_state().simulates(profile)
+
+        if isinstance(written, Mapping):
+            document = Document("The sequence", written)
+            sequence = build_sequence(document, parameters, library.suite, simulates)
+        else:
+            sequence = library.load(os.fspath(written), parameters, simulates)
+        return with_stored_replays(sequence, self._client.add_replay)
+
+
+def _id(run: RunSummary | str) -> str:
+    return run if isinstance(run, str) else run.id

@@ -1,0 +1,78 @@
+"""A recording under way, in which any code can be a segment."""
+
+import contextlib
+import resource
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rig.client.http import Client
+from rig.errors import Refused
+from rig.models.documents import Document
+from rig.models.requests import MarkRequest, SegmentRequest
+from rig.models.run import Mark, Run, Segment
+
+_CLOCK_QUESTIONS = 8
+
+
+@dataclass
+class Measured:
+    """What `with recording.segment(...)` gives."""
+
+    _segment: Segment | None = None
+
+    @property
+    def segment(self) -> Segment:
+        if self._segment is None:
+            raise Refused("The segment has its figures only after its `with` block.")
+        return self._segment
+
+
+class Recording:
+    def __init__(self, client: Client, run_id: str) -> None:
+        self._client, self.id = client, run_id
+        self._result: Run | None = None
+
+    @contextlib.contextmanager
+    def segment(self, name: str) -> Iterator[Measured]:
+        """Measures the block until its writes are on the drive. If it raises, there is none."""
+        Document("", {"name": name}).validate(MarkRequest)
+        measured = Measured()
+        start_offset_ns, start_doubt_ns = self._clock_offset()
+        blocks_before, start_ns = _blocks_written(), time.monotonic_ns()
+        yield measured
+        end_ns = time.monotonic_ns()
+        # Only after writes, as a flush wakes the drive and the next segment may be of its sleep.
+        if _blocks_written() > blocks_before and self._client.write_back(self.id).wrote:
+            end_ns = time.monotonic_ns()
+        end_offset_ns, end_doubt_ns = self._clock_offset()
+        request = SegmentRequest(
+            name=name,
+            start_ns=start_ns + start_offset_ns,
+            end_ns=max(end_ns + end_offset_ns, start_ns + start_offset_ns),
+            uncertainty=max(start_doubt_ns, end_doubt_ns) / 1e9,
+        )
+        measured._segment = self._client.add_segment(self.id, request)
+
+    def mark(self, name: str) -> Mark:
+        return self._client.mark(self.id, name)
+
+    def stop(self) -> Run:
+        """Ends it, if it has not ended, and returns it with its figures."""
+        self._result = self._result or self._client.stop(self.id)
+        return self._result
+
+    def _clock_offset(self) -> tuple[int, int]:
+        """The service's clock less ours, from the quickest round trip. It is within half that."""
+        readings = []
+        for _ in range(_CLOCK_QUESTIONS):
+            asked_ns, theirs_ns = time.monotonic_ns(), self._client.clock_ns()
+            half_ns = (time.monotonic_ns() - asked_ns) // 2 + 1
+            readings.append((theirs_ns - asked_ns - half_ns, half_ns))
+        return min(readings, key=lambda reading: reading[1])
+
+
+def _blocks_written() -> int:
+    """By this process and its children that have ended. Linux counts them into the cache."""
+    whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
+    return sum(resource.getrusage(who).ru_oublock for who in whose)

@@ -1,0 +1,1 @@
+"""The table of figures, and the limits on them."""

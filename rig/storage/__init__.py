@@ -1,0 +1,1 @@
+"""A data directory: the catalog, the traces and their upkeep."""

@@ -1,0 +1,246 @@
+"""Saving and finding runs."""
+
+import contextlib
+import json
+import sqlite3
+import threading
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rig.errors import NotFound, StorageError
+from rig.models.run import ZERO_TEST_KEY, Run, RunSummary
+from rig.storage.catalog.schema import migrate
+
+_SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
+_JSON_COLUMNS = {
+    "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
+    "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
+    "entered", "tags",
+}  # fmt: skip
+_CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums rest on this
+_SEARCHED = """lower(
+    name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
+    || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
+    || ifnull(json_extract(drive, '$.model'), '') || ' '
+    || ifnull(json_extract(drive, '$.serial'), '') || ' '
+    || ifnull((SELECT json_extract(document, '$.name', '$.tags') FROM drives
+               JOIN drive_runs ON drives.id = drive_id WHERE run_id = runs.id), '')
+)"""
+
+
+class Catalog:
+    def __init__(self, path: Path, make_room: Callable[[], None] = lambda: None) -> None:
+        """`make_room` is called before whatever must be written even on a full disk."""
+        self._path, self._make_room = path, make_room
+        make_room()
+        self._lock = threading.Lock()
+        self._file_id: int | None = None
+        with self._guarded():
+            self._database = sqlite3.connect(
+                path, timeout=30, isolation_level=None, check_same_thread=False
+            )
+            self._database.row_factory = sqlite3.Row
+            migrate(self._database, str(path))
+            # Busy only when another process is making the same switch.
+            with contextlib.suppress(sqlite3.OperationalError):
+                self._database.execute("PRAGMA journal_mode = WAL")
+            self._database.execute("PRAGMA foreign_keys = ON")
+        self._file_id = _file_id(path)
+
+    def close(self) -> None:
+        with self._lock:
+            self._database.close()
+
+    def save(self, run: Run, superseded: Iterable[str] = ()) -> None:
+        """The run and its new segments, all or nothing. Stored figures are never changed."""
+        row = {
+            column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
+            for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
+        }
+        row["segment_count"] = len(run.segments)
+        row["checksum"] = _crc(*(row[column] for column in _CHECKED_COLUMNS))
+        values = ", ".join(f":{column}" for column in row)
+        updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
+        with self.transaction(durable=True) as database:
+            database.execute(
+                f"INSERT INTO runs ({', '.join(row)}) VALUES ({values}) "
+                f"ON CONFLICT (id) DO UPDATE SET {updates}",
+                row,
+            )
+            count = "SELECT count(*) FROM segments WHERE run_id = ?"
+            stored = database.execute(count, [run.id]).fetchone()[0]
+            for position, segment in enumerate(run.segments[stored:], stored):
+                document = segment.model_dump_json()
+                database.execute(
+                    "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
+                    (
+                        run.id,
+                        position,
+                        segment.id,
+                        segment.name,
+                        segment.test_key,
+                        document,
+                        _crc(document),
+                    ),
+                )
+            for segment_id in superseded:
+                found = database.execute(
+                    "SELECT * FROM segments WHERE id = ?", [segment_id]
+                ).fetchone()
+                document = json.dumps(self._segment(found) | {"superseded": True})
+                database.execute(
+                    "UPDATE segments SET document = ?, checksum = ? WHERE id = ?",
+                    [document, _crc(document), segment_id],
+                )
+
+    def save_progress(self, run: Run) -> None:
+        progress = run.progress.model_dump_json() if run.progress else None
+        with self.transaction(durable=False) as database:
+            database.execute(
+                "UPDATE runs SET progress = ?, samples = ? WHERE id = ?",
+                [progress, run.samples, run.id],
+            )
+
+    def summary(self, run_id: str) -> RunSummary:
+        """Like every look-up here, it takes a whole id or a start that only one id has."""
+        rows = self._query(
+            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE id >= ? AND id < ? LIMIT 2",
+            run_id,
+            f"{run_id}~",
+        )
+        if len(rows) != 1 or not run_id:
+            problem = "More than one run's id starts with" if rows else "No run has the id"
+            raise NotFound(f"{problem} {run_id!r}. `rig runs` lists them.", "run_id")
+        return RunSummary.model_validate(_decoded(rows[0]))
+
+    def get(self, run_id: str, first_segment: int | None = 0) -> Run:
+        """`first_segment=None` leaves the segments out."""
+        run_id = self.summary(run_id).id
+        # The run is read first: once it shows as ended, all its segments are there.
+        if not (found := self._query("SELECT * FROM runs WHERE id = ?", run_id)):
+            raise NotFound(f"Run {run_id} has just been deleted.", "run_id")
+        (row,) = found
+        self._check(run_id, row["checksum"], *(row[column] for column in _CHECKED_COLUMNS))
+        rows = self._query(
+            "SELECT * FROM segments WHERE run_id = ? AND position >= ? ORDER BY position",
+            run_id,
+            first_segment,
+        )
+        if first_segment == 0 and len(rows) < (row["segment_count"] or 0):
+            raise self._damaged(run_id)
+        try:
+            return Run.model_validate(_decoded(row) | {"segments": list(map(self._segment, rows))})
+        except ValueError:
+            raise self._damaged(run_id) from None
+
+    def ids(self) -> list[str]:
+        return [row[0] for row in self._query("SELECT id FROM runs ORDER BY number")]
+
+    def counts_by_state(self) -> dict[str, int]:
+        return dict(map(tuple, self._query("SELECT state, count(*) FROM runs GROUP BY state")))
+
+    def request(self, key: str) -> tuple[str, str] | None:
+        """The digest of an earlier request with that key, and the run that it started."""
+        rows = self._query("SELECT digest, run_id FROM requests WHERE key = ?", key)
+        return (rows[0][0], rows[0][1]) if rows else None
+
+    def save_request(self, key: str, digest: str, run_id: str) -> None:
+        with self.transaction(durable=True) as database:
+            database.execute("INSERT INTO requests VALUES (?, ?, ?)", [key, digest, run_id])
+
+    def integrity_problem(self) -> str | None:
+        found = " ".join(self._query("PRAGMA integrity_check(1)")[0][0].split())
+        return None if found == "ok" else found
+
+    def copy_to(self, path: Path) -> list[str]:
+        """As it is at one moment. Returns the ids in the copy."""
+        with self._guarded(), contextlib.closing(sqlite3.connect(path)) as copy:
+            self._database.backup(copy)
+            return [row[0] for row in copy.execute("SELECT id FROM runs")]
+
+    def delete(self, run_id: str) -> None:
+        with self.transaction(durable=True) as database:
+            database.execute("DELETE FROM runs WHERE id = ?", [run_id])
+
+    def newest(self, limit: int, offset: int, search: str = "") -> list[RunSummary]:
+        """Those that have every word of `search`."""
+        words = search.split()
+        matches = " AND ".join(["1", *[f"instr({_SEARCHED}, lower(?))"] * len(words)])
+        rows = self._query(
+            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {matches} "
+            "ORDER BY number DESC LIMIT ? OFFSET ?",
+            *words,
+            limit,
+            offset,
+        )
+        return [RunSummary.model_validate(_decoded(row)) for row in rows]
+
+    def zeros(self, limit: int) -> list[Run]:
+        """Finished zero measurements, newest first."""
+        rows = self._query(
+            "SELECT runs.id FROM segments JOIN runs ON runs.id = run_id WHERE test_key = ? "
+            "AND state = 'finished' ORDER BY number DESC LIMIT ?",
+            ZERO_TEST_KEY,
+            limit,
+        )
+        return [self.get(row[0]) for row in rows]
+
+    def unended_ids(self) -> list[str]:
+        rows = self._query("SELECT id FROM runs WHERE state IN ('queued', 'running')")
+        return [row[0] for row in rows]
+
+    def _segment(self, row: sqlite3.Row) -> dict[str, Any]:
+        self._check(row["run_id"], row["checksum"], row["document"])
+        document: dict[str, Any] = json.loads(row["document"])
+        return document
+
+    def _check(self, run_id: str, checksum: int | None, *texts: str | None) -> None:
+        if checksum is not None and checksum != _crc(*texts):
+            raise self._damaged(run_id)
+
+    def _damaged(self, run_id: str) -> StorageError:
+        return StorageError(f"Run {run_id} was changed in {self._path}. Restore it from a backup.")
+
+    def _query(self, statement: str, *values: object) -> list[sqlite3.Row]:
+        with self._guarded():
+            return self._database.execute(statement, values).fetchall()
+
+    @contextlib.contextmanager
+    def transaction(self, durable: bool) -> Iterator[sqlite3.Connection]:
+        if durable:
+            self._make_room()
+        with self._guarded(), self._database:
+            self._database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            self._database.execute("BEGIN IMMEDIATE")
+            yield self._database
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        if self._file_id and self._file_id != _file_id(self._path):
+            raise StorageError(f"{self._path} was deleted or replaced. Restore it, and restart.")
+        try:
+            with self._lock:
+                yield
+        except sqlite3.Error as error:
+            raise StorageError(
+                f"Cannot use {self._path}: {error}. Check its permissions and the free space or, "
+                "if it is damaged, restore it from a backup."
+            ) from None
+
+
+def _file_id(path: Path) -> int | None:
+    """SQLite would go on writing to a file that nobody can open again."""
+    return path.stat().st_ino if path.exists() else None
+
+
+def _crc(*texts: str | None) -> int:
+    return zlib.crc32("".join(filter(None, texts)).encode())
+
+
+def _decoded(row: sqlite3.Row) -> dict[str, Any]:
+    return {
+        column: json.loads(value) if column in _JSON_COLUMNS and value else value
+        for column, value in dict(row).items()
+    }

@@ -1,0 +1,163 @@
+"""A data directory: the catalog, and a folder of captures for each run."""
+
+import contextlib
+import copy
+import math
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+from rig.errors import BadInput, Refused, RigError, StorageError
+from rig.models.run import Capture, Run, RunSummary
+from rig.storage.audit import AuditLog
+from rig.storage.catalog.catalog import Catalog
+from rig.storage.catalog.drives import Drives
+from rig.storage.data_disk import SpareRoom, check_is_local
+from rig.storage.locks import Lock, lock_folder, lock_key, remove_unless_used, using_folder
+from rig.storage.trace.checksums import FIX
+from rig.storage.trace.reader import Trace
+
+_STALE_SCRATCH_S = 60
+_BUSY_WAIT_S = 5
+_READERS_FILE = "readers.lock"
+_RESERVE_BYTES = 1 << 30  # a capture that is running must not be the one to find the disk full
+
+
+def check_room(folder: Path, size_bytes: int, label: str) -> None:
+    if shutil.disk_usage(folder).free < size_bytes + _RESERVE_BYTES:
+        raise Refused(
+            f"{label} would leave under 1 GiB free in {folder}. Make room, and try again."
+        )
+
+
+class Store:
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = (folder or platformdirs.user_data_path("powerrig")).expanduser().absolute()
+        try:
+            check_is_local(self.folder)
+            (self.folder / "runs").mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(
+                f"Cannot keep data in {self.folder}: {error.strerror}. Name a folder that you can "
+                "write to with --data."
+            ) from None
+        path = self.folder / "catalog.sqlite"
+        if not (path.exists() and path.stat().st_size) and any(self.folder.glob("runs/*/*")):
+            raise StorageError(f"{path} is missing or empty, beside stored runs. Restore it.")
+        self.spare_room = SpareRoom(self.folder / "spare-room")
+        self.catalog = Catalog(path, self.spare_room.settle)
+        self.drives = Drives(self.catalog)
+        self.audit = AuditLog(self.folder / "audit.jsonl")
+
+    def run_folder(self, run_id: str) -> Path:
+        return self.folder / "runs" / run_id
+
+    @property
+    def replays_folder(self) -> Path:
+        return self.folder / "replays"
+
+    def own(self, run_id: str, wait_s: float = 0) -> Lock | None:
+        """Whoever holds this lock is responsible for ending the run. None if it is taken."""
+        self.run_folder(run_id).mkdir(exist_ok=True)
+        return lock_folder(self.run_folder(run_id), wait_s)
+
+    @contextlib.contextmanager
+    def holding_ended(self, run_id: str) -> Iterator[Run]:
+        """Nobody can resume or change the run meanwhile."""
+        with self._holding(run_id) as summary:
+            yield self.catalog.get(summary.id)
+
+    @contextlib.contextmanager
+    def reading(self, run_id: str | None) -> Iterator[None]:
+        """Nobody can delete, prune or repair that run meanwhile. None stands for every run."""
+        key, lock = run_id and self.catalog.summary(run_id).id, None
+        with contextlib.suppress(OSError):  # a folder that can only be read has no writers
+            lock = lock_key(self.folder / _READERS_FILE, key, True, math.inf)
+        try:
+            yield
+        finally:
+            if lock:
+                lock.release()
+
+    @contextlib.contextmanager
+    def without_readers(self, run_id: str) -> Iterator[None]:
+        """For whoever holds the run, and is about to change its files."""
+        self.spare_room.settle()
+        if (lock := lock_key(self.folder / _READERS_FILE, run_id, False, _BUSY_WAIT_S)) is None:
+            raise Refused(
+                f"Run {run_id} is being read by a backup, an export or a report. Try again when "
+                "that ends."
+            )
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def delete(self, run_id: str) -> None:
+        """The catalog first, so that no listed run ever lacks its samples."""
+        with self._holding(run_id) as run, self.without_readers(run.id):
+            self.audit.add(f"Deleting the run {run.name}.", run.id)
+            self.catalog.delete(run.id)
+            shutil.rmtree(self.run_folder(run.id))
+
+    @contextlib.contextmanager
+    def _holding(self, run_id: str) -> Iterator[RunSummary]:
+        run = self.catalog.summary(run_id)
+        lock = self.own(run.id, _BUSY_WAIT_S if run.ended else 0)
+        try:
+            if lock is None or not (run := self.catalog.summary(run.id)).ended:
+                raise Refused(f"Run {run.id} is still going on or in use. Try again when it ends.")
+            yield run
+        finally:
+            if lock:
+                lock.release()
+
+    def staging(self, scratch: Path) -> "Store":
+        """This store, but with its runs' folders in scratch space."""
+        staged = copy.copy(self)
+        staged.folder = scratch
+        return staged
+
+    def adopt(self, run: Run, staged_folder: Path) -> None:
+        staged_folder.rename(self.run_folder(run.id))
+        try:
+            self.catalog.save(run)
+        except RigError:
+            self.run_folder(run.id).rename(staged_folder)
+            raise
+
+    def trace(self, run: Run, capture: Capture | None = None) -> Trace:
+        """By default, of the meter's latest capture."""
+        if run.kind == "entered":
+            raise BadInput("This run holds entered figures, and no trace. Choose one that has.")
+        if (capture := capture or run.capture) is None:
+            raise BadInput(f"This run is {run.state} and has no samples. Choose one that has.")
+        folder = self.run_folder(run.id) / capture.folder
+        trace = Trace(folder, capture.checksum)
+        if capture.checksum and trace.rows != capture.samples:
+            raise StorageError(f"{folder} has lost samples. {FIX}")
+        return trace
+
+    def logic_trace(self, run: Run, capture: Capture | None = None) -> Trace | None:
+        """The one that ran beside that capture of the meter's."""
+        capture = capture or run.capture
+        attempt = capture and capture.folder.rpartition("-")[2]
+        others = (it for source in run.sources if source.is_logic for it in source.captures)
+        beside = next((it for it in others if it.folder.endswith(f"-{attempt}")), None)
+        return self.trace(run, beside) if beside else None
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """A temporary folder on this filesystem. Clears any that a killed process left."""
+        parent = self.folder / "scratch"
+        parent.mkdir(exist_ok=True)
+        for old in parent.iterdir():
+            with contextlib.suppress(OSError):
+                if time.time() - old.stat().st_mtime > _STALE_SCRATCH_S:
+                    remove_unless_used(old)
+        with tempfile.TemporaryDirectory(dir=parent) as name, using_folder(Path(name)):
+            yield Path(name)

@@ -1,0 +1,157 @@
+"""Reading a capture folder: exact totals for any range, from few rows."""
+
+import bisect
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rig.capture.clock import ClockMap
+from rig.errors import StorageError
+from rig.protocols import Floats, Records
+from rig.storage.trace import checksums
+from rig.storage.trace.gaps import Gaps
+from rig.storage.trace.manifest import MANIFEST_FILE, Manifest, Tables
+from rig.storage.trace.summary import merge, summarise
+from rig.storage.trace.table_reader import MissingChunk, TableReader
+from rig.storage.trace.watts import calibrated, power_columns, total_watts
+
+RowRange = tuple[int, int]
+
+
+class Trace:
+    """A capture as it stood when opened, whether finished, still growing or abandoned."""
+
+    def __init__(self, folder: Path, checksum: str | None = None) -> None:
+        """With the `checksum` of a capture that has ended, a lost or changed file is noticed."""
+        self._folder = folder
+        self.manifest = manifest = Manifest.load(folder)
+        self._expected = expected = (
+            checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
+        )
+        if expected and checksums.checksum_of(folder / MANIFEST_FILE) != expected.get(
+            MANIFEST_FILE
+        ):
+            raise StorageError(f"{folder / MANIFEST_FILE} was changed. {checksums.FIX}")
+        self._tables = tables = Tables(folder, manifest)
+        # Opened against the order of writing, so that no table is ahead of what it rests on.
+        self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
+        self.bin_sizes = [table.samples_per_row or 1 for table in tables.levels]
+        self.filled_bin_sizes = self.bin_sizes[: sum(level.rows > 0 for level in self.levels)]
+        self.samples = TableReader(tables.samples, expected)
+        gap_table = TableReader(tables.gaps, expected)
+        self.gaps = Gaps(gap_table.read(0, gap_table.rows))
+        self.binned_rows = 0
+        if bin_count := self.levels[0].rows:
+            last_bin = self.levels[0].read(bin_count - 1, bin_count, ["samples_sum"])[0]
+            self.binned_rows = (bin_count - 1) * manifest.bin_samples + int(last_bin["samples_sum"])
+        self.rows = max(self.samples.rows, self.binned_rows)
+        self.end_index = int(self.gaps.index_of(self.rows - 1)) + 1 if self.rows else 0
+        self._time_channel = manifest.channel("time")
+
+    def arrivals(self) -> Records:
+        table = TableReader(self._tables.arrivals, self._expected)
+        return table.read(0, table.rows)
+
+    def clock(self, delay_bound_s: float = math.inf) -> ClockMap:
+        start_command_ns = self.manifest.start_command_ns
+        assert start_command_ns is not None
+        return ClockMap(self.arrivals(), self.manifest.period_s, start_command_ns, delay_bound_s)
+
+    def check_whole(self, samples: int) -> None:
+        """Raises if any file of a capture that had so many samples is lost, cut or changed."""
+        if self.rows != samples:
+            raise StorageError(f"{self._folder} has lost samples. {checksums.FIX}")
+        for level in self.levels:
+            level.check_chunks(0, level.rows)
+        self.arrivals()
+        if not self.manifest.is_thinned:
+            self.samples.check_chunks(0, samples)
+
+    def row_at(self, index: int) -> int:
+        return min(int(self.gaps.row_at(index)), self.rows)
+
+    def index_at(self, time_s: float) -> int:
+        """The first index that starts at or after a time."""
+        period_s = self.manifest.period_s
+        # A time that was computed from an index must give that index back.
+        time_s -= period_s * 1e-3
+        if self._time_channel is None or time_s <= 0:
+            return math.ceil(time_s / period_s)
+        row = bisect.bisect_left(range(self.rows), time_s, key=self._stored_time_s)
+        before = int(self.gaps.index_of(row - 1))
+        index = before + math.ceil((time_s - self._stored_time_s(row - 1)) / period_s)
+        return index if row == self.rows else min(index, int(self.gaps.index_of(row)))
+
+    def times_s(self, indices: ArrayLike) -> Floats:
+        """When each of these indices starts."""
+        indices = np.asarray(indices, np.int64)
+        if self._time_channel is None:
+            return np.asarray(np.round(indices * self.manifest.period_s, 12))
+        rows = np.maximum(np.minimum(self.gaps.row_at(indices + 1), self.rows) - 1, 0)
+        stored_s = np.array([self._stored_time_s(row) for row in rows.tolist()])
+        return np.asarray(stored_s + (indices - self.gaps.index_of(rows)) * self.manifest.period_s)
+
+    def watts(self, start: int, stop: int) -> Floats:
+        pieces = self.samples.pieces(start, stop, power_columns(self.manifest))
+        return np.concatenate([total_watts(self.manifest, it) for it in pieces] or [np.empty(0)])
+
+    def total(self, start: int, stop: int, *names: str) -> tuple[Records, RowRange]:
+        """One bin for the rows, peaks aside, and the rows that it covers: more, if thinned."""
+        size = self.manifest.bin_samples
+        names = names or tuple(
+            it for it in self.levels[0].table.dtype.names or () if it[:5] != "peak_"
+        )
+        parts, edges = self._cover(start, stop, names)
+        for edge_start, edge_stop in edges:
+            try:
+                whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
+                parts.append(whole[list(names)].astype(self.levels[0].table.dtype_of(names)))
+            except MissingChunk:
+                if not self.manifest.is_thinned:
+                    raise
+                number = edge_start // size
+                parts.append(self.levels[0].read(number, number + 1, names))
+                start = min(start, number * size)
+                stop = max(stop, min((number + 1) * size, self.rows))
+        joined = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
+        return merge(joined, 1)[0], (start, stop)
+
+    def _cover(
+        self, start: int, stop: int, names: Sequence[str]
+    ) -> tuple[list[Records], list[RowRange]]:
+        """The fewest whole bins inside the rows, and the rest as ranges within one bin each."""
+        # The samples at an edge are decoded anyway, and are quicker to sum than the lowest bins.
+        lowest = int(not self.manifest.is_thinned and len(self.levels) > 1)
+        levels, size, fan_out = self.levels[lowest:], self.bin_sizes[lowest], self.manifest.fan_out
+        low = -(-start // size)
+        high = levels[0].rows if stop >= self.binned_rows else min(stop // size, levels[0].rows)
+        rest = [(start, stop)]
+        if low < high:
+            rest = [(start, low * size), (min(high * size, self.binned_rows), stop)]
+        edges = [
+            (max(first, cut), min(last, cut + size))
+            for first, last in rest
+            if first < last
+            for cut in range(first - first % size, last, size)
+        ]
+        parts = []
+        for level, above in zip(levels, [*levels[1:], None], strict=True):
+            low_above = -(-low // fan_out)
+            high_above = min(high // fan_out, above.rows) if above else 0
+            if low_above >= high_above:
+                parts.append(level.read(low, high, names))
+                break
+            parts += [
+                level.read(low, low_above * fan_out, names),
+                level.read(high_above * fan_out, high, names),
+            ]
+            low, high = low_above, high_above
+        return [part for part in parts if len(part)], edges
+
+    def _stored_time_s(self, row: int) -> float:
+        assert self._time_channel is not None
+        raw = self.samples.read(row, row + 1)[self._time_channel.column][0]
+        return float(calibrated(self._time_channel, raw))

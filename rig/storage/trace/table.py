@@ -1,0 +1,135 @@
+"""An append-only table of fixed records, in chunks: a journal while open, Parquet once sealed."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from rig.protocols import Records
+from rig.storage.trace import checksums
+
+IndexOfRows = Callable[[NDArray[np.int64]], NDArray[np.int64]]
+
+
+@dataclass(frozen=True)
+class Table:
+    folder: Path
+    dtype: np.dtype[Any]
+    chunk_rows: int
+    group_rows: int
+    samples_per_row: int | None = None  # if set, sealed files gain an `index` column
+
+    def dtype_of(self, names: Sequence[str]) -> np.dtype[Any]:
+        return np.dtype([(name, self.dtype[name]) for name in names])
+
+    def journal(self, first_row: int) -> Path:
+        return self.folder / f"{first_row:016d}.journal"
+
+    def parquet(self, first_row: int) -> Path:
+        return self.folder / f"{first_row:016d}.parquet"
+
+    def name_of(self, first_row: int) -> str:
+        """In the capture's checksums."""
+        return f"{self.folder.name}/{first_row:016d}.parquet"
+
+    def chunks(self, *suffixes: str) -> list[int]:
+        """The first row of each chunk that has a file of one of these kinds."""
+        try:
+            names = [name.partition(".") for name in os.listdir(self.folder)]  # noqa: PTH208
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return sorted(
+            {int(stem) for stem, dot, end in names if dot + end in suffixes and stem.isdigit()}
+        )
+
+
+def sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
+    """Turn a journal into Parquet. The journal goes only once its replacement is on disk."""
+    partial = table.parquet(first_row).with_suffix(".partial")
+    try:
+        _write_parquet(table, first_row, index_of, partial)
+        checksums.record(table.folder.parent, partial, table.name_of(first_row))
+        partial.replace(table.parquet(first_row))
+    finally:
+        partial.unlink(missing_ok=True)  # or it would keep a full disk full
+    sync_folder(table.folder)
+    table.journal(first_row).unlink()
+
+
+def _write_parquet(table: Table, first_row: int, index_of: IndexOfRows, partial: Path) -> None:
+    columns = list(table.dtype.names or ())
+    fields = [(name, pa.from_numpy_dtype(table.dtype[name])) for name in columns]
+    encodings = dict.fromkeys(columns, "BYTE_STREAM_SPLIT")
+    if table.samples_per_row:
+        fields.insert(0, ("index", pa.int64()))
+        encodings["index"] = "DELTA_BINARY_PACKED"
+    schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in fields])
+    with table.journal(first_row).open("rb") as journal, partial.open("wb") as file:
+        with pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            use_dictionary=False,
+            column_encoding=encodings,
+            write_statistics=["index"],
+            write_page_checksum=True,
+        ) as writer:
+            row = first_row
+            while len(group := read_records(journal, table.dtype, table.group_rows)):
+                arrays = [np.ascontiguousarray(group[name]) for name in columns]
+                if table.samples_per_row:
+                    rows = np.arange(row, row + len(group), dtype=np.int64)
+                    arrays.insert(0, index_of(rows * table.samples_per_row))
+                writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+                row += len(group)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_records(file: BinaryIO, dtype: np.dtype[Any], count: int) -> Records:
+    """Leaves out a last record that a crash cut short."""
+    data = file.read(count * dtype.itemsize)
+    return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
+
+
+class TableWriter:
+    def __init__(self, table: Table, on_chunk_end: Callable[[Table, int], None]) -> None:
+        self.table = table
+        self.rows = 0
+        self._on_chunk_end = on_chunk_end
+        self._journal: BinaryIO | None = None
+        self._first_row = 0
+
+    def append(self, records: Records) -> None:
+        while len(records):
+            if self._journal is None:
+                self.table.folder.mkdir(exist_ok=True)
+                self._first_row = self.rows
+                self._journal = self.table.journal(self.rows).open("xb")
+            room = self._first_row + self.table.chunk_rows - self.rows
+            part, records = records[:room], records[room:]
+            self._journal.write(np.ascontiguousarray(part).view(np.uint8).data)
+            self._journal.flush()
+            self.rows += len(part)
+            if len(part) == room:
+                self.close()
+
+    def close(self) -> None:
+        if self._journal is not None:
+            journal, self._journal = self._journal, None
+            journal.close()
+            self._on_chunk_end(self.table, self._first_row)

@@ -1,0 +1,89 @@
+"""Writing a capture folder, and thinning it."""
+
+import contextlib
+from pathlib import Path
+
+import numpy as np
+
+from rig.protocols import Records
+from rig.storage.locks import lock_folder
+from rig.storage.trace.bin_writer import BinWriter
+from rig.storage.trace.gaps import Gaps
+from rig.storage.trace.manifest import GAP, Manifest, Tables
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.sealer import Sealer
+from rig.storage.trace.syncer import Syncer
+from rig.storage.trace.table import Table, TableWriter
+
+
+class TraceWriter:
+    """Samples are in the journal, and readable, when `append` returns."""
+
+    def __init__(self, folder: Path, manifest: Manifest) -> None:
+        folder.mkdir(parents=True)
+        self._lock = lock_folder(folder)
+        manifest.save(folder)
+        tables = Tables(folder, manifest)
+        self._samples = TableWriter(tables.samples, self._seal_later)
+        self._gaps = TableWriter(tables.gaps, self._seal_later)
+        self._arrivals = TableWriter(tables.arrivals, self._seal_later)
+        self._bins = BinWriter(manifest, tables, self._seal_later)
+        self._gap_records = bytearray()
+        self._known_gaps = Gaps(np.empty(0, GAP))
+        self._next_index = 0
+        self._sealer = Sealer()
+        self._syncer = Syncer(folder, tables.all)
+
+    @property
+    def rows(self) -> int:
+        return self._samples.rows
+
+    def append(self, first_index: int, samples: Records) -> None:
+        """Indices that are skipped become a gap."""
+        if first_index < self._next_index:
+            raise ValueError(f"sample {first_index} is already written")
+        if not len(samples):
+            return
+        if first_index > self._next_index:
+            gap = np.array([(self.rows, first_index - self._next_index)], GAP)
+            self._gaps.append(gap)
+            self._gap_records += gap.tobytes()
+            self._known_gaps = Gaps(np.frombuffer(bytes(self._gap_records), GAP))
+        self._samples.append(samples)
+        self._next_index = first_index + len(samples)
+        self._bins.add_samples(samples, self._known_gaps)
+        self._sealer.raise_if_failed()
+        self._syncer.raise_if_failed()
+
+    def add_arrivals(self, arrivals: Records) -> None:
+        self._arrivals.append(arrivals)
+
+    def close(self, complete: bool = True) -> None:
+        """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
+        try:
+            with contextlib.closing(self._syncer), contextlib.closing(self._sealer):
+                if complete:
+                    self._bins.add_last_bin(self._known_gaps)
+                for writer in (self._gaps, self._arrivals, self._samples, self._bins):
+                    writer.close()
+        finally:
+            if self._lock:
+                self._lock.release()
+
+    def _seal_later(self, table: Table, first_row: int) -> None:
+        self._sealer.add(table, first_row, self._known_gaps.index_of)
+
+
+def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:
+    """Where `keep` allows, delete sealed samples outside the spared times. Their bins stay."""
+    manifest = Manifest.load(folder)
+    if not manifest.is_thinned:
+        return
+    trace = Trace(folder)
+    samples = trace.samples.table
+    for first_row in samples.chunks(".parquet"):
+        stop_row = min(first_row + samples.chunk_rows, trace.rows)
+        start_s, end_s = trace.gaps.index_of([first_row, stop_row]) * manifest.period_s
+        spared = any(start_s <= to_s and from_s <= end_s for from_s, to_s in spare_s)
+        if stop_row <= trace.binned_rows and not spared:
+            samples.parquet(first_row).unlink()

@@ -1,0 +1,70 @@
+"""Deleting a run's samples, and keeping its figures and summaries."""
+
+import contextlib
+import shutil
+
+from rig.errors import StorageError
+from rig.models.run import Capture, Run
+from rig.models.upkeep import Pruning
+from rig.storage.store import Store
+from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.recovery import seal_abandoned
+from rig.storage.trace.writer import thin
+from rig.storage.upkeep.capture_check import changing_files, damaged_files, rebuild_bins
+
+_LONGEST_BIN_S = 1
+
+
+def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
+    with store.holding_ended(run_id) as run:
+        result = Pruning(run_id=run.id, name=run.name, freed_bytes=0)
+        captures = [it for it in run.captures if _sample_bytes(store, run, it)]
+        reasons = (_why_not(store, run, it, dry_run) for it in captures)
+        if reason := next(filter(None, reasons), None if captures else "it has no samples"):
+            return result.model_copy(update={"skipped": reason})
+        result.freed_bytes = sum(_sample_bytes(store, run, it) for it in captures)
+        if dry_run:
+            return result
+        with store.without_readers(run.id):
+            store.audit.add(f"Pruning the samples of {run.name}.", run.id)
+            for capture in captures:
+                _drop_samples(store, run, capture)
+                result.freed_bytes -= _sample_bytes(store, run, capture)
+    return result
+
+
+def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
+    folder = store.run_folder(run.id) / capture.folder
+    trace = store.trace(run, capture)
+    manifest = trace.manifest
+    with changing_files(store, run, capture):
+        seal_abandoned(folder, 0)  # what a full disk left open
+        if trace.binned_rows < trace.rows:
+            with store.scratch() as scratch:
+                rebuild_bins(folder, capture, {"bins0/"}, scratch)
+        manifest.model_copy(update={"pruned": True}).save(folder)
+        capture.pruned = True
+    thin(folder, [])
+
+
+def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
+    files = (store.run_folder(run.id) / capture.folder).glob("samples/*.*")
+    return sum(path.stat().st_size for path in files)
+
+
+def _why_not(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
+    manifest = Manifest.load(store.run_folder(run.id) / capture.folder)
+    if manifest.channel("time"):
+        return "its uneven times are stored with its samples"
+    if manifest.bin_samples * manifest.period_s > _LONGEST_BIN_S:
+        return f"its bins are over {_LONGEST_BIN_S} s long, and its samples few"
+    journals = (store.run_folder(run.id) / capture.folder).glob("*/*.journal")
+    if sum(path.stat().st_size for path in journals) > shutil.disk_usage(store.folder).free:
+        return "the disk is too full to seal its last samples. Prune or delete another run first"
+    if is_quick:
+        return None
+    with contextlib.suppress(StorageError):
+        store.trace(run, capture).check_whole(capture.samples)
+        if not damaged_files(store.run_folder(run.id) / capture.folder):
+            return None
+    return "it is damaged, so run `rig verify` first"

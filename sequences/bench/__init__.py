@@ -1,0 +1,1 @@
+"""The live bench: its service, its power rules and its checks."""

@@ -1,0 +1,1 @@
+"""Planning, queueing, running, resuming and recovering runs."""

@@ -1,0 +1,139 @@
+"""A run's captures: the meter's, and a logic analyser's beside it."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig.capture.clock import suspended_s
+from rig.capture.recorder import CaptureOrder, CaptureStatus, Instrument
+from rig.errors import Refused, RigError
+from rig.models.fields import Keep
+from rig.models.run import Capture, Run, Source, now
+from rig.protocols import BLUNTS_PEAKS
+from rig.storage import audit
+from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.writer import thin
+from sequences.bench.hardware import Hardware
+
+_SHORTEST_SUSPEND_S = 0.5
+
+
+@dataclass(frozen=True)
+class _Member:
+    source: Source
+    instrument: Instrument
+    folder: Path
+
+
+class Captures:
+    def __init__(self, run: Run, bench: Hardware, run_folder: Path) -> None:
+        self._run, self._config = run, bench.config
+        self._meter, *self._others = (
+            _Member(source, instrument, run_folder / f"{source.name}-{run.attempt - 1}")
+            for source, instrument in zip(run.sources, bench.instruments.values(), strict=True)
+        )
+        self._started_ns: dict[str, int] = {}
+        self._earlier_samples = run.samples
+        self._start_s = math.ceil(run.capture.end_s) + 1 if run.capture else 0
+        self._suspended_s = suspended_s()
+        self.full_length = self._is_stopped = False
+
+    def start(self, keep: Keep, duration_s: float | None) -> None:
+        """The others first, so that they cover all of the meter's time."""
+        self._suspended_s = suspended_s()
+        for member in self._others:
+            self._start(member, CaptureOrder(folder=member.folder, keep=keep))
+        order = CaptureOrder(
+            folder=self._meter.folder,
+            rails=self._config.rails,
+            limits=self._config.limits,
+            keep=keep,
+            duration_s=duration_s,
+        )
+        self._run.period_s = self._start(self._meter, order).period_s
+
+    def status(self) -> CaptureStatus:
+        """The meter's, but heard only as far as all are, and with any of their errors."""
+        status = self._meter.instrument.capture_status()
+        self._run.samples = max(self._run.samples, self._earlier_samples + status.samples)
+        self.full_length = status.full_length
+        for member in self._others:
+            other = member.instrument.capture_status()
+            status.error = status.error or other.error
+            if not other.ended:
+                status.heard_until_ns = min(status.heard_until_ns, other.heard_until_ns)
+        status.error = status.error if status.tripped else self.suspension() or status.error
+        return status
+
+    def suspension(self) -> str | None:
+        """The host's clock stands still in one, so no later time could be placed in the trace."""
+        if (asleep_s := suspended_s() - self._suspended_s) < _SHORTEST_SUSPEND_S:
+            return None
+        return f"This computer was suspended for {asleep_s:,.0f} s. Keep it awake during a run."
+
+    @property
+    def captured_s(self) -> float:
+        return (self._run.samples - self._earlier_samples) * (self._run.period_s or 0)
+
+    def check_not_tripped(self) -> None:
+        if self._meter.instrument.capture_status().tripped:
+            raise Refused("A limit cut the power, so it stays off. Check the drive first.")
+
+    def stop(self) -> RigError | None:
+        """Stops them all, come what may. Returns the first fault."""
+        faults: list[RigError] = []
+        for member in [] if self._is_stopped else self._started:
+            try:
+                status = member.instrument.stop_capture()
+            except RigError as error:
+                faults.append(error)
+                continue
+            self._run.warnings += status.warnings
+            faults += filter(None, [status.fault])
+            if status.tripped:
+                audit.note(f"A limit tripped: {status.error}")
+        self._is_stopped = True
+        return faults[0] if faults else None
+
+    @property
+    def folder(self) -> Path | None:
+        """The meter's, once it has started."""
+        return self._meter.folder if self._meter in self._started else None
+
+    def trace(self) -> Trace:
+        return Trace(self._meter.folder)
+
+    def logic_trace(self) -> Trace | None:
+        return next((Trace(member.folder) for member in self._others), None)
+
+    def thin(self, spare_s: list[tuple[float, float]]) -> None:
+        """The times are the meter's. The others started a little before it."""
+        for member in self._started:
+            starts_ns = self._started_ns
+            lead_s = (max(starts_ns.values()) - starts_ns[member.source.name]) / 1e9
+            thin(member.folder, [(from_s + lead_s, to_s + lead_s) for from_s, to_s in spare_s])
+
+    @property
+    def _started(self) -> list[_Member]:
+        started = self._started_ns
+        return [member for member in (self._meter, *self._others) if member.source.name in started]
+
+    def _start(self, member: _Member, order: CaptureOrder) -> Capture:
+        info = member.instrument.start_capture(order)
+        self._started_ns[member.source.name] = info.start_command_ns
+        self._run.note(*info.notes)
+        self._run.note(*(warning for warning in info.warnings if warning.endswith(BLUNTS_PEAKS)))
+        self._run.warnings += [it for it in info.warnings if it not in self._run.warnings]
+        capture = Capture(
+            folder=member.folder.name,
+            start_s=self._start_s,
+            started_at=now(),
+            period_s=info.period_s,
+            polled=info.polled,
+            keep=Manifest.load(member.folder).keep,
+            channels=info.channels,
+            settings=info.settings,
+        )
+        member.source.captures.append(capture)
+        return capture

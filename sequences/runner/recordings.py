@@ -1,0 +1,45 @@
+"""What a run does when it only captures."""
+
+import math
+
+from rig.analysis.segments import window_segment
+from rig.analysis.zero import add_zero_figures
+from rig.errors import BadInput
+from rig.models.requests import RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.run import Segment, Sync
+from sequences.runner.execution import Execution, StreamEnded
+
+
+def run_recording(execution: Execution, request: RecordingRequest) -> None:
+    duration_s = request.duration_s or math.inf
+    execution.begin_step(0, 1, request.name, duration_s, 0)
+    execution.start_capture(request.keep, request.duration_s)
+    run = execution.run
+    try:
+        execution.wait(math.inf)
+    except StreamEnded as ended:
+        if not run.samples:
+            raise
+        if not execution.captures.full_length:
+            run.warnings.append(str(ended))
+
+
+def run_zero(execution: Execution, request: ZeroRequest) -> None:
+    execution.finish_recording = add_zero_figures
+    run_recording(execution, RecordingRequest.model_validate(request.model_dump()))
+
+
+def add_window(execution: Execution, request: SegmentRequest) -> Segment:
+    """From a caller's thread, while the recording goes on."""
+    with execution.while_capturing():
+        trace = execution.trace_until(request.end_ns)
+        edges = [trace.clock().locate(at_ns) for at_ns in (request.start_ns, request.end_ns)]
+        doubt_s = request.uncertainty_s + max(doubt_s for _, doubt_s in edges)
+        if edges[0][0] < -doubt_s:
+            raise BadInput("It starts before the recording did. Wait until that runs.", "start_ns")
+        start, stop = (trace.index_at(max(time_s, 0)) for time_s, _ in edges)
+        sync = Sync(method="the caller's clock, through the clock map", uncertainty_s=doubt_s)
+        indices, logic = (start, max(stop, start + 1)), execution.captures.logic_trace()
+        segment = window_segment(execution.run, trace, request.name, indices, sync, logic)
+        execution.add_segment(segment)
+    return segment

@@ -1,0 +1,114 @@
+"""Ending a run, whether its owner is still here or died."""
+
+import contextlib
+import logging
+import math
+
+from rig.analysis.run_results import conclude
+from rig.analysis.segments import recording_segments
+from rig.capture.clock import MAX_DRIFT
+from rig.errors import RigError, StorageError, describe
+from rig.models.run import Capture, Run, RunState, now
+from rig.models.sequence import Sequence
+from rig.storage.store import Store
+from rig.storage.trace.manifest import capture_checksum
+from rig.storage.trace.reader import Trace
+from rig.storage.trace.recovery import seal_abandoned
+
+_UNSAVED_FILE = "end-not-saved"
+_WRITER_GRACE_S = 15
+_DRIFT_SHOWS_AFTER_S = 10
+_TOLERATED_SLIP_S = 0.03
+
+log = logging.getLogger(__name__)
+
+
+def finish(run: Run, state: RunState) -> None:
+    run.state, run.progress = state, None
+    run.warnings = list(dict.fromkeys(run.warnings))
+    if run.sequence:
+        conclude(run, Sequence.model_validate(run.sequence))
+
+
+def describe_captures(store: Store, run: Run) -> None:
+    """Fill in what only the finished traces can tell."""
+    for source in run.sources:
+        for capture in (it for it in source.captures[-1:] if not it.checksum):
+            _describe(store, run, capture, "logic analyser" if source.is_logic else "meter")
+    meter, logic = run.capture, run.logic_capture
+    if meter is None:
+        return
+    run.samples = sum(capture.samples for capture in run.sources[0].captures)
+    if logic and logic.clock and meter.clock:
+        lead_s = meter.clock.first_sample_monotonic_s - logic.clock.first_sample_monotonic_s
+        logic.start_s = meter.start_s - lead_s
+    is_whole = any(segment.test_key == "window/all" for segment in run.segments)
+    if run.kind == "recording" and run.samples and not is_whole:
+        run.segments += recording_segments(run, store.trace(run), store.logic_trace(run))
+
+
+def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None:
+    folder = store.run_folder(run.id) / capture.folder
+    try:
+        seal_abandoned(folder, _WRITER_GRACE_S)
+    except (RigError, OSError) as error:  # a journal reads as well as Parquet
+        run.warnings.append(f"The last samples are not sealed into Parquet: {describe(error)}")
+    trace = Trace(folder)
+    capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
+    capture.checksum = capture_checksum(folder)
+    if not len(trace.arrivals()):
+        return
+    clock = trace.clock(capture.calibration.delay_bound_s if capture.calibration else math.inf)
+    capture.clock = clock.fit()
+    slip_s, slip_at_s = clock.slip()
+    long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S
+    if slip_s > _TOLERATED_SLIP_S + capture.period_s:
+        run.warnings.append(
+            f"From about {slip_at_s:.1f} s on, the {instrument}'s samples came {slip_s * 1e3:.0f} "
+            "ms later than before. Some were lost unannounced or held in a buffer, so later "
+            "windows may be off by that much."
+        )
+    elif long_enough and abs(capture.clock.drift_ppm) > MAX_DRIFT * 1e6:
+        run.warnings.append(
+            f"The {instrument}'s clock and the host's differ by {capture.clock.drift_ppm:.0f} ppm, "
+            "too much for drift. Samples came late or went missing: distrust its times."
+        )
+
+
+def mark_unsaved(store: Store, run_id: str) -> None:
+    """Tells `recover` why the run never ended. An empty file fits on a full disk."""
+    with contextlib.suppress(OSError):
+        (store.run_folder(run_id) / _UNSAVED_FILE).touch()
+
+
+def recover(store: Store) -> None:
+    """End every run whose owner is gone, and keep all that it captured."""
+    for run_id in store.catalog.unended_ids():
+        if (lock := store.own(run_id)) is None:
+            continue
+        try:
+            run = store.catalog.get(run_id)
+            if run.ended:  # just now, in the ordinary way
+                continue
+            unsaved = store.run_folder(run_id) / _UNSAVED_FILE
+            run.error = f"{_cause(run, unsaved.exists())} Finished segments and samples are kept."
+            run.ended_at = now()
+            try:
+                describe_captures(store, run)
+            except (RigError, OSError) as error:
+                run.warnings.append(describe(error))
+            finish(run, "interrupted")
+            store.catalog.save(run)
+            unsaved.unlink(missing_ok=True)
+        except StorageError as error:  # the other runs must still open
+            log.error("Run %s could not be closed: %s", run_id, error)
+        finally:
+            lock.release()
+
+
+def _cause(run: Run, is_unsaved: bool) -> str:
+    if is_unsaved:
+        return "Its end could not be stored, as the data directory's disk was full or failing."
+    if run.state == "queued":
+        return "The process that queued it was killed before it started."
+    return "The process that ran it was killed."

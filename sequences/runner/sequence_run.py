@@ -1,0 +1,219 @@
+"""Running a sequence's steps, and its teardown however they end."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterator
+
+from rig.analysis.health import cap_from, check_health
+from rig.analysis.run_results import conclude
+from rig.errors import Cancelled, DriveError, RigError, Unsupported, describe
+from rig.models.actions import Erase, Idle, PowerUp, Trim, UnderSettings
+from rig.models.methods import SupplyChange
+from rig.models.requests import Plan, PlannedStep
+from rig.models.run import DriveFault, Segment, UnsupportedStep
+from rig.models.sequence import Sequence, Step
+from rig.storage import audit
+from rig.units import rough_duration
+from sequences.bench.drive_setup import power_state
+from sequences.bench.station import Station
+from sequences.runner.execution import Execution
+from sequences.runner.planner import STEP_OVERHEAD_S, sequence_drive
+from sequences.runner.reconnecting import await_meter, meter_fault
+from sequences.runner.resume import steps_to_resume
+from sequences.runner.smart_log import SmartLog
+from sequences.runner.sync_calibration import calibrate_sync
+from sequences.runner.wiring_check import check_wiring, wants_wiring_check
+from sequences.steps.drive_steps import run_erase, run_power_up, run_trim
+from sequences.steps.idle_step import IdleSteps
+from sequences.steps.io_steps import IoSteps
+from sequences.steps.supply_steps import SupplySteps
+
+
+class SequenceRun:
+    def __init__(
+        self,
+        execution: Execution,
+        sequence: Sequence,
+        station: Station,
+        plan_steps: Callable[[list[int] | None], Plan],
+    ) -> None:
+        self._execution, self._sequence, self._power = execution, sequence, station.power
+        self._station = station
+        self._plan_steps = plan_steps
+        self._steps = sequence.all_steps
+        self._drive = sequence_drive(execution.bench, sequence)
+        self._slowness = 1.0  # how long passes take, against the plan's guess
+
+    def run(self, numbers: list[int] | None) -> None:
+        execution = self._execution
+        self._begin(numbers)
+        try:
+            self._take_steps()
+        except Exception:
+            execution.run.note(*self._tear_down())
+            raise
+        if failures := self._tear_down():
+            execution.run.note(*failures[1:])
+            execution.raise_if_aborted()
+            raise RigError(failures[0])
+        execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
+
+    def _begin(self, numbers: list[int] | None) -> None:
+        """Of an attempt, which takes nothing for granted of the drive or the meter."""
+        execution, drive = self._execution, self._drive
+        self._plan, self._begun = self._plan_steps(numbers), 0
+        self._idle_steps = IdleSteps(execution)
+        self._io_steps = IoSteps(execution, self._sequence, drive) if drive else None
+        self._supply_steps = SupplySteps(execution, self._station, drive)
+        execution.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
+        execution.start_capture(self._sequence.keep)
+        self._supply_steps.begin(any(step.supply for step in self._steps))
+        self._open()
+
+    def _take_steps(self) -> None:
+        for losses in itertools.count():
+            try:
+                for planned in self._plan.steps:
+                    if planned.phase != "teardown":
+                        self._take(planned)
+                return
+            except Exception as error:
+                self._blame(planned, error)
+                may_reconnect = losses < self._sequence.reconnects
+                if not (may_reconnect and (cause := meter_fault(self._execution, error))):
+                    raise
+            self._reconnect(cause, planned, losses)
+
+    def _reconnect(self, cause: str, lost: PlannedStep, earlier_losses: int) -> None:
+        execution, sequence, lost_s = self._execution, self._sequence, time.monotonic()
+        execution.log(f"Waiting to reconnect, at {lost.name!r}. {cause}")
+        execution.set_phase("reconnecting")
+        await_meter(execution, self._power, cause, sequence.reconnect_limit_s, earlier_losses)
+        execution.renew_captures()
+        self._begin(steps_to_resume(sequence, set(execution.run.steps_done)))
+        execution.run.note(
+            f"The trace has a gap, of {rough_duration(round(time.monotonic() - lost_s))} or more, "
+            f"and {lost.name!r} was begun again. {cause}"
+        )
+
+    def _open(self) -> None:
+        execution, drive, planned = self._execution, self._drive, self._plan.steps
+        first_write = next((at for at, it in enumerate(planned) if it.overwrites), len(planned))
+        if any(self._steps[it.number].idle for it in planned[first_write:]):
+            self._idle_steps.note_rest(drive)
+        if drive and wants_wiring_check(execution.run, self._sequence, self._plan):
+            execution.begin_step(0, len(planned), "wiring check", 3, self._plan.planned_s)
+            check_wiring(execution, drive)
+        if drive and self._sequence.calibrate_sync:
+            execution.begin_step(0, len(planned), "sync calibration", 2, self._plan.planned_s)
+            calibrate_sync(execution, drive)
+
+    def _blame(self, planned: PlannedStep, error: Exception) -> None:
+        """With the meter lost, the drive may have lost its power through no fault of its own."""
+        with contextlib.suppress(RigError):
+            status = self._execution.captures.status()
+            if status.tripped or (isinstance(error, DriveError) and not status.error):
+                reason = status.error or describe(error)
+                fault = DriveFault(step=planned.number, name=planned.name, reason=reason)
+                self._execution.run.drive_fault = fault
+
+    def _tear_down(self) -> list[str]:
+        """Every step is tried, whatever became of the others or the meter. Returns what failed."""
+        failures = []
+        teardown = [it for it in self._plan.steps if it.phase == "teardown"]
+        self._begun = len(self._plan.steps) - len(teardown)
+        self._execution.begin_teardown()
+        for planned in teardown:
+            try:
+                self._take(planned)
+            except Cancelled:
+                failures.append(f"The teardown was stopped at {planned.name!r}.")
+                break
+            except Exception as error:
+                failures.append(f"In the teardown, at {planned.name!r}: {describe(error)}")
+        try:
+            self._supply_steps.restore()
+        except RigError as error:
+            failures.append(f"The voltages could not be put back. {error}")
+        return failures
+
+    def _take(self, planned: PlannedStep) -> None:
+        execution, run, step = self._execution, self._execution.run, self._steps[planned.number]
+        own_s, *later_s = map(self._expected_s, self._plan.steps[self._begun :])
+        if own_s:
+            execution.begin_step(
+                self._begun, len(self._plan.steps), step.title, own_s, sum(later_s)
+            )
+        self._begun += 1
+        execution.checkpoint()
+        execution.supersede(planned.number)
+        started_s = time.monotonic()
+        try:
+            if planned.unsupported:
+                raise Unsupported(planned.unsupported)
+            if planned.overwrites:
+                audit.note(f"Overwriting the target {planned.target}: {step.action.title}.")
+            for segment in self._segments(step):
+                self._add(segment, planned, step)
+        except Unsupported as lack:
+            run.unsupported.append(
+                UnsupportedStep(
+                    step=planned.number, name=step.title, test_key=step.test_key, reason=str(lack)
+                )
+            )
+        else:
+            if self._io_steps and planned.overwrites:  # not so if it was reused
+                self._io_steps.condition = self._io_steps.condition.after(step.action)
+            if planned.guessed_s and planned.guessed_s == planned.planned_s:
+                self._slowness = (time.monotonic() - started_s) / planned.guessed_s
+        run.steps_done.append(planned.number)
+        conclude(run, self._sequence)
+        execution.save()
+
+    def _expected_s(self, planned: PlannedStep) -> float:
+        seconds = planned.planned_s + planned.guessed_s * (self._slowness - 1)
+        return 0 if planned.reused or planned.unsupported else seconds + STEP_OVERHEAD_S
+
+    def _add(self, segment: Segment, planned: PlannedStep, step: Step) -> None:
+        segment.step, segment.phase = planned.number, planned.phase
+        if place := step.place:
+            segment.point, segment.repetition = place.point, place.repetition
+        segment.settings = segment.settings | self._supply_steps.settings
+        action = step.action
+        if isinstance(action, UnderSettings) and (state := power_state(self._drive, action)):
+            segment.cap = cap_from(state, segment.power)
+        segment.note(*check_health(segment))
+        self._execution.add_segment(segment)
+
+    def _segments(self, step: Step) -> Iterator[Segment]:
+        action = step.action
+        if isinstance(action, SupplyChange):
+            yield from self._supply_steps.run(step, action)
+        elif isinstance(action, Idle | Trim | Erase | PowerUp):
+            yield self._without_io(step)
+        else:
+            assert self._io_steps
+            yield from self._io_steps.run(step)
+
+    def _without_io(self, step: Step) -> Segment:
+        execution, action = self._execution, step.action
+        drive = None if self._supply_steps.is_off else self._drive
+        is_left_alone = isinstance(action, Idle) and action.is_as_found
+        smart = SmartLog(execution, self._sequence, step, None if is_left_alone else drive)
+        smart.read()
+        if isinstance(action, Idle):
+            execution.check_meter()
+            segment = self._idle_steps.run(step, action, drive)
+        else:
+            assert drive
+            match action:
+                case Trim():
+                    segment = run_trim(execution, step, drive)
+                case Erase():
+                    segment = run_erase(execution, step, action, drive, self._power)
+                case PowerUp():
+                    segment = run_power_up(execution, step, action, drive, self._power)
+        smart.read()
+        smart.add_to(segment)
+        return segment

@@ -1,0 +1,68 @@
+"""SMART around each step, and the temperature while I/O runs."""
+
+import math
+import time
+
+from rig.analysis.health import health_from
+from rig.errors import RigError
+from rig.models.drive import Smart, Temperature
+from rig.models.run import Segment
+from rig.models.sequence import Sequence, Step
+from rig.protocols import Drive
+from sequences.runner.execution import Execution
+
+_USUAL_EVERY_S = 10
+_UNREADABLE = "SMART cannot be read, so throttling would go unseen."
+
+
+class SmartLog:
+    """One step's readings. A drive that gives none costs a warning, and no figure."""
+
+    def __init__(
+        self, execution: Execution, sequence: Sequence, step: Step, drive: Drive | None
+    ) -> None:
+        self._execution = execution
+        self._control = drive.control if drive and sequence.smart else None
+        # SMART is no queued command, so a SATA drive finishes all its I/O first.
+        self._stalls = drive is not None and drive.identity().kind == "sata"
+        every_s = sequence.temperature_every_s
+        if every_s is None and (not self._stalls or "temperature" in step.given_limits):
+            every_s = _USUAL_EVERY_S
+        self._every_s = every_s or math.inf
+        self._readings: list[tuple[int, Smart]] = []
+        self._next_s = math.inf
+
+    def read(self) -> None:
+        try:
+            if self._control and (smart := self._control.smart()):
+                self._readings.append((time.monotonic_ns(), smart))
+        except RigError as error:
+            self._control, self._readings = None, []
+            run = self._execution.run
+            if not any(warning.startswith(_UNREADABLE) for warning in run.warnings):
+                run.note(f"{_UNREADABLE} {error}")
+        self._next_s = time.monotonic() + self._every_s
+
+    def checkpoint(self) -> None:
+        """For an engine to call."""
+        self._execution.checkpoint()
+        if time.monotonic() >= self._next_s:
+            self.read()
+
+    def add_to(self, segment: Segment) -> None:
+        if len(self._readings) < 2:
+            return
+        clock = self._execution.clock(self._execution.captures.trace())
+        temperatures = [
+            Temperature(time_s=clock.locate(at_ns)[0], celsius=smart.temperature_c)
+            for at_ns, smart in self._readings[1:-1]
+            if smart.temperature_c is not None
+        ]
+        segment.health = health_from([smart for _, smart in self._readings], temperatures)
+        if len(self._readings) > 2:
+            segment.health.polled_every_s = self._every_s
+            if self._stalls:
+                segment.note(
+                    f"SMART was read every {self._every_s:g} s. That stalls a SATA drive's queue, "
+                    "and can set its tail latency."
+                )

@@ -1,0 +1,181 @@
+"""Work on stored runs. It needs no bench. `rig.client.http.Client` does the same over HTTP."""
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import pyarrow as pa
+
+from rig.models.exports import ExportNote, ExportRequest
+from rig.models.labels import DriveChange, DriveLabel, RunChange
+from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
+from rig.models.requests import StoredReplay
+from rig.models.run import PowerFigures, Run, RunSummary, TraceView
+from rig.models.upkeep import AuditEntry, Pruning, Verification
+from rig.models.views import LinesView
+from rig.replays.formats import read_replay
+from rig.replays.records import save_replay
+from rig.storage.store import Store
+from rig.storage.trace.batches import sample_batches
+from rig.storage.windows import window_figures, window_lines, window_parts, window_view
+from rig.text import Upload
+from sequences.runner.recovery import recover
+
+if TYPE_CHECKING:
+    from rig.importers.fio_result import FioResult
+    from rig.importers.options import ImportOptions
+
+Progress = Callable[[float], None]
+ItemT = TypeVar("ItemT")
+
+
+class Results:
+    """Each look-up first ends runs whose owner died, so that none shows as running for ever."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def runs(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
+        recover(self.store)
+        if search:
+            self.store.drives.all()  # new runs join their drives, whose names are searched too
+        return self.store.catalog.newest(limit, offset, search)
+
+    def run(self, run_id: str, first_segment: int | None = 0) -> Run:
+        recover(self.store)
+        return self.store.catalog.get(run_id, first_segment)
+
+    def change_run(self, run_id: str, change: RunChange) -> Run:
+        with self.store.holding_ended(self.run(run_id, None).id) as run:
+            run.name = change.name or run.name
+            run.tags = run.tags if change.tags is None else list(dict.fromkeys(change.tags))
+            self.store.catalog.save(run)
+        return run
+
+    def delete_run(self, run_id: str) -> None:
+        recover(self.store)
+        self.store.delete(run_id)
+
+    def add_replay(self, path: Path, label: str) -> StoredReplay:
+        return save_replay(self.store.replays_folder, read_replay(path, label))
+
+    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
+        with self._reading(run_id, None) as run:
+            return window_figures(self.store, run, start_s, end_s)
+
+    def view(
+        self, run_id: str, start_s: float | None, end_s: float | None, points: int
+    ) -> TraceView:
+        with self._reading(run_id, None) as run:
+            return window_view(self.store, run, start_s, end_s, points)
+
+    def lines(
+        self, run_id: str, start_s: float | None, end_s: float | None, points: int
+    ) -> list[LinesView]:
+        with self._reading(run_id, None) as run:
+            return window_lines(self.store, run, start_s, end_s, points)
+
+    def samples(
+        self, run_id: str, start_s: float | None, end_s: float | None
+    ) -> Iterator[pa.RecordBatch]:
+        """Raises before the first batch if the window's samples were not kept."""
+        with contextlib.ExitStack() as stack:
+            run = stack.enter_context(self._reading(run_id, None))
+            parts = [
+                sample_batches(it.trace, it.start, it.stop, it.capture.start_s, run.simulated)
+                for it in window_parts(self.store, run, start_s, end_s)
+            ]
+            return _held(stack.pop_all(), itertools.chain(*parts))
+
+    def import_files(
+        self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
+    ) -> Run:
+        from rig.importers.run import import_files
+
+        options, result = _parsed(typed, fio)
+        return import_files(self.store, files, options, result, on_progress)
+
+    def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
+        from rig.importers.reanalysis import analyse_again
+
+        return analyse_again(self.store, self.run(run_id, None).id, *_parsed(typed, fio))
+
+    def enter(self, file: Upload, name: str | None) -> Run:
+        from rig.importers.entered import enter_figures
+
+        return enter_figures(self.store, file, name)
+
+    def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
+        from rig.exports.export import export_run
+
+        with contextlib.ExitStack() as stack:
+            run = stack.enter_context(self._reading(run_id, 0))
+            note, chunks = export_run(self.store, run, request)
+            return note, _held(stack.pop_all(), chunks)
+
+    def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
+        from rig.reports.build import build_report
+
+        recover(self.store)
+        with self.store.reading(None):
+            return build_report(self.store, spec, folder, on_progress)
+
+    def preview(self, spec: ReportSpec, test: str | None) -> ReportPreview:
+        from rig.reports.build import preview_report
+
+        recover(self.store)
+        with self.store.reading(None):
+            return preview_report(self.store, spec, test)
+
+    def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
+        from rig.storage.upkeep.verify import verify
+
+        recover(self.store)
+        return verify(self.store, run_ids, repair, on_progress)
+
+    def prune(self, run_id: str, dry_run: bool) -> Pruning:
+        from rig.storage.upkeep.prune import prune
+
+        recover(self.store)
+        return prune(self.store, run_id, dry_run)
+
+    def audit(self, limit: int) -> list[AuditEntry]:
+        return self.store.audit.latest(limit)
+
+    def drives(self) -> list[DriveLabel]:
+        return self.store.drives.all()
+
+    def drive(self, key: str) -> DriveLabel:
+        return self.store.drives.find(key)
+
+    def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
+        """With no key, a new drive."""
+        return self.store.drives.change(key and self.drive(key).id, change)
+
+    @contextlib.contextmanager
+    def _reading(self, run_id: str, first_segment: int | None) -> Iterator[Run]:
+        with self.store.reading(run_id):
+            yield self.run(run_id, first_segment)
+
+
+def _held(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]:
+    """The hold ends with the items, or when their reader drops them."""
+
+    def holding() -> Iterator[Any]:
+        with hold:
+            yield None
+            yield from items
+
+    next(started := holding())  # a generator that never started would not clean up
+    return started
+
+
+def _parsed(
+    typed: dict[str, Any], fio: Upload | None
+) -> tuple["ImportOptions", "FioResult | None"]:
+    from rig.importers.fio_result import read_fio_result
+    from rig.importers.options import ImportOptions
+
+    return ImportOptions.parse(**typed), read_fio_result(fio) if fio else None
