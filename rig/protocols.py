@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from rig.models.actions import Workload
 from rig.models.base import Model
 from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
+from rig.models.finding import Finding
 from rig.models.fio_group import FioGroup
 from rig.models.methods import Act
 from rig.models.outcomes import ReplayFigures
@@ -29,9 +30,6 @@ Checkpoint = Callable[[], None]
 RESCAN_EVERY_S = 0.1
 """How often `Drive.attach` has the host look for the drive."""
 
-BLUNTS_PEAKS = "which blunts shorter peaks."
-"""Ends a meter's warning that leaves all other figures true."""
-
 ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])
 """By this host time, the meter had taken this many samples."""
 
@@ -42,8 +40,7 @@ class StreamInfo(Model):
     start_command_ns: int  # no sample can be older
     polled: bool = False
     settings: dict[str, Any]
-    warnings: list[str] = []
-    notes: list[str] = []  # warnings that leave the figures true
+    findings: list[Finding] = []
 
 
 @dataclass(frozen=True)
@@ -54,7 +51,7 @@ class Block:
     samples: Records
     arrivals: Records
     overloads: int = 0  # samples left out nearby, as they were beyond the meter's range
-    warning: str | None = None
+    finding: Finding | None = None
 
 
 class Meter(Protocol):
@@ -222,7 +219,7 @@ class Drive(Protocol):
     def attach(self) -> None:
         """After power-up: find it again, and wait until it is ready."""
 
-    def warnings(self, data_folder: Path) -> list[str]:
+    def findings(self, data_folder: Path) -> list[Finding]:
         """What about this target can spoil its figures."""
 
 
@@ -235,7 +232,7 @@ class IoResult:
     uncertainty_s: float
     method: str
     io: IoFigures
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 class Engine(Protocol):

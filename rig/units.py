@@ -7,6 +7,8 @@ from decimal import Decimal
 
 from rig.errors import BadInput
 
+PREFIXED_UNITS = "W", "J", "s", "A", "V"
+
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-z%/]*)")
 
 SECONDS_PER_UNIT = {
@@ -124,6 +126,11 @@ def parse_multiple(value: object) -> float:
     return _parse(value, {"": 1, "x": 1}, "a multiple of ACT's load", "150x")
 
 
+def parse_in_unit(unit: str, value: object) -> float:
+    """For a unit that takes no prefix."""
+    return _parse(value, {"": 1, fold_unit(unit): 1}, "a value of this figure", f"5 {unit}".strip())
+
+
 def parse_ohms(value: object) -> float:
     return _parse(value, {"": 1, "ohm": 1, "mohm": 1e-3}, "a resistance", "0.1ohm or 10mohm")
 
@@ -164,6 +171,11 @@ def format_bytes(size_bytes: int) -> str:
     return f"{size_bytes}B"
 
 
+def format_block_size(size_bytes: int) -> str:
+    """Like `4k`, as reviews write it."""
+    return format_bytes(size_bytes).replace("KiB", "k").replace("MiB", "M")
+
+
 def format_seconds(seconds: float) -> str:
     if seconds < 1e-3:
         return f"{seconds * 1e6:g} µs"
@@ -174,3 +186,16 @@ def format_number(value: float | None, digits: int = 4) -> str:
     if value is None:
         return "-"
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
+
+
+def format_bound(bound: float) -> str:
+    """Two digits, and never rounded down."""
+    decimals = 1 - math.floor(math.log10(max(bound, 1e-3)))
+    return f"{math.ceil(round(bound * 10**decimals, 9)) / 10**decimals:,.{max(decimals, 0)}f}"
+
+
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """The factor and the prefixed unit in which a small value reads best."""
+    if unit not in PREFIXED_UNITS or value == 0 or abs(value) >= 0.99995:
+        return 1, unit
+    return (1e6, f"µ{unit}") if abs(value) < 0.99995e-3 and unit != "W" else (1e3, f"m{unit}")

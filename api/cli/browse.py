@@ -27,14 +27,24 @@ def runs(
 
 
 def show(
-    context: typer.Context, run_id: RunId, data: Data = None, url: Url = None, as_json: Json = False
+    context: typer.Context,
+    run_id: RunId,
+    figures: Annotated[
+        bool, typer.Option("--figures", help="Also list every figure, and why any is withheld.")
+    ] = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
 ) -> None:
     """Show one run."""
     from api.cli import display
+    from api.cli.figure_tables import print_every_figure
 
     with Backend.of(context, data, url).results() as results:
         run = results.run(run_id)
     (display.print_json if as_json else display.print_run)(run)
+    if figures and not as_json:
+        print_every_figure(run)
     if run.error and not as_json:
         print(f"error: {run.error}")
 

@@ -1,16 +1,16 @@
 """What the terminal shows of each document."""
 
 import json
-import re
 import sys
 import textwrap
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 
 from pydantic import BaseModel
 from rich.console import Console
 
 from api.cli.drive_display import print_drive_figures, print_idle
+from api.cli.figure_tables import print_figures
 from api.cli.terminal import label, say, table
 from rig.models.bench import Diagnosis
 from rig.models.labels import DriveLabel
@@ -21,10 +21,6 @@ from rig.text import printable
 from rig.units import format_number, format_seconds, rough_bytes, rough_duration
 
 _MOST_ALIKE = 4
-_RUN_COLUMNS = (
-    "segment", "mean\nW", "peak W\nsample", "peak W\n100 µs", "energy\nJ",
-    "IOPS", "MB/s", "kIOPS\n/W", "MB/s\n/W", "sync\n± ms",
-)  # fmt: skip
 
 
 def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
@@ -63,7 +59,7 @@ def print_run(run: Run) -> None:
         say(f"Columns read: {', '.join(read)}")
     label(run.simulated)
     if segments := run.current_segments:
-        table(_RUN_COLUMNS, map(_segment_row, segments, _row_names(segments)))
+        print_figures(segments)
         print_idle(segments)
         print_drive_figures(segments)
         _print_lines([(segment.name, segment.power) for segment in segments])
@@ -77,8 +73,8 @@ def print_run(run: Run) -> None:
         say(f"{step.name}: unsupported. {step.reason}")
     for entry in run.log:
         say(f"log: {entry.text}")
-    for warning in run.warnings:
-        say(f"warning: {warning}")
+    for finding in run.findings:
+        say(f"warning: {finding}")
     _print_warnings(segments)
     _print_outcomes(run)
 
@@ -105,8 +101,8 @@ def print_stats(power: PowerFigures) -> None:
         rows.append([f"peak W, {name}", format_number(power.peak_w[name]), at])
     table(["figure", "value", "at s"], [*rows, ["energy J", format_number(power.energy_j), ""]])
     _print_lines([("window", power)])
-    for warning in power.warnings:
-        say(f"warning: {warning}")
+    for finding in power.findings:
+        say(f"warning: {finding}")
 
 
 def print_plan(plan: Plan) -> None:
@@ -188,8 +184,8 @@ def _print_warnings(segments: list[Segment]) -> None:
     """A sweep can give the same one dozens of times, but for its numbers."""
     alike = defaultdict(list)
     for segment in segments:
-        for warning in segment.warnings:
-            alike[re.sub(r"\d[\d,.]*", "", warning)].append(f"! {segment.name}: {warning}")
+        for finding in segment.findings:
+            alike[finding.code].append(f"! {segment.name}: {finding}")
     for lines in alike.values():
         more = f"{lines[0]} ({len(lines) - 1} more segments have the like: see --json.)"
         for line in lines if len(lines) <= _MOST_ALIKE else [more]:
@@ -202,7 +198,7 @@ def _print_outcomes(run: Run) -> None:
     shown = {warning for segment in run.segments for warning in segment.warnings}
     for result in run.results:
         own = [f". {warning}" for warning in result.warnings if warning not in shown]
-        say(f"{result.name}{' !' * bool(result.warnings)}: {result.text}{''.join(own)}")
+        say(f"{result.name}{' !' if result.findings else ''}: {result.text}{''.join(own)}")
     if run.checks:
         print()
         rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in run.checks)
@@ -235,30 +231,3 @@ def _print_zero(segment: Segment) -> None:
     if rows:
         print()
         table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
-
-
-def _row_names(segments: list[Segment]) -> list[str]:
-    """With its tag, where the name alone would stand twice."""
-    names = [it.name + (f" #{it.repetition}" if it.repetition else "") for it in segments]
-    tags, counts = [it.test_key.partition("#")[2] for it in segments], Counter(names)
-    pairs = zip(names, tags, strict=True)
-    return [f"{name} ({tag})" if tag and counts[name] > 1 else name for name, tag in pairs]
-
-
-def _segment_row(segment: Segment, name: str) -> list[str]:
-    power, io, efficiency = segment.power, segment.io, segment.efficiency
-    watts = [power.mean_w, power.peak_w["sample"], power.peak_w["100us"], power.energy_j]
-    cells = list(map(format_number, watts))
-    if (idle := segment.idle) and idle.mean_w is None:
-        cells = ["-"] * len(cells)
-    elif idle and idle.text.startswith("<"):
-        cells[0], cells[3] = idle.text, "-"
-    return [
-        name + (" !" if segment.warnings else ""),
-        *cells,
-        f"{io.iops:,.0f}" if io else "-",
-        format_number(io.mb_per_s, 3) if io else "-",
-        format_number(efficiency.kiops_per_w, 3) if efficiency else "-",
-        format_number(efficiency.mb_per_s_per_w, 3) if efficiency else "-",
-        f"{segment.sync.uncertainty_s * 1000:.1f}",
-    ]

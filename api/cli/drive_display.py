@@ -1,16 +1,13 @@
 """What the terminal shows of a drive: its features, its idle figures, its caps and its heat."""
 
 from api.cli.terminal import label, say, table
-from rig.analysis.bound import bounded_text
+from rig.figures.power import idle_estimate
+from rig.figures.table import FIGURES
 from rig.models.bench import TargetReport
 from rig.models.drive import DriveIdentity
-from rig.models.idle import IdleFigures
 from rig.models.run import Segment
 from rig.units import format_number
 
-_IDLE_COLUMNS = (
-    "idle", "mean", "floor\nmW", "wake-ups\n/min", "asleep\nafter s", "wake\nms", "wake\nmJ",
-)  # fmt: skip
 _STATE_COLUMNS = "state", "works", "max W", "active W", "idle W", "entry ms", "exit ms"
 
 
@@ -19,9 +16,8 @@ def print_idle(segments: list[Segment]) -> None:
     if not idles:
         return
     print()
-    table(_IDLE_COLUMNS, ([segment.name, *_idle_cells(idle)] for segment, idle in idles))
     for segment, idle in idles:
-        levels = ", ".join(f"{_level(it.watts, idle)} for {it.share:.1%}" for it in idle.levels)
+        levels = ", ".join(f"{_level(it.watts, segment)} for {it.share:.1%}" for it in idle.levels)
         settings = ", ".join(f"{name}={value}" for name, value in segment.settings.items())
         say(f"{segment.name}: {'; '.join(filter(None, [levels, settings]))}")
         if idle.evidence:
@@ -36,18 +32,9 @@ def print_drive_figures(segments: list[Segment]) -> None:
         helds = [bool(cap.held) for cap in caps if cap.state == state]
         say(f"Power state {state}'s {max_w:g} W held in {sum(helds)} of {len(helds)} rows.")
     for segment in segments:
-        facts = []
         if start := segment.power_up:
             amps = ", ".join(f"{amps:.3f} A on {rail}" for rail, amps in start.inrush_a.items())
-            facts.append(
-                f"inrush {format_number(start.inrush_w)} W ({amps}), ready after "
-                f"{start.ready_s:.2f} ± {start.ready_uncertainty_s:.2f} s and "
-                f"{format_number(start.energy_j)} J"
-            )
-        if (health := segment.health) and health.temperatures:
-            facts.append(f"up to {max(it.celsius for it in health.temperatures):g} °C")
-        if facts:
-            say(f"{segment.name}: {'; '.join(facts)}")
+            say(f"{segment.name}: an inrush of {amps}")
 
 
 def print_targets(reports: list[TargetReport]) -> None:
@@ -97,25 +84,9 @@ def _identity(drive: DriveIdentity) -> list[str | None]:
     ]
 
 
-def _idle_cells(idle: IdleFigures) -> list[str]:
-    wake, latency = idle.wake, "-"
-    if wake and wake.latency_s is not None:
-        under_s = wake.latency_under_s
-        seen = f"{_thousandths(wake.latency_s)} ± {wake.latency_uncertainty_s * 1e3:.2g}"
-        latency = seen if under_s is None else f"< {under_s * 1e3:.2g}"
-    return [
-        idle.text,
-        "-" if idle.floor_w is None else _level(idle.floor_w, idle).removesuffix(" mW"),
-        "-" if idle.wakeups_per_min is None else f"{idle.wakeups_per_min:.0f}",
-        format_number(idle.fall_asleep_s, 3),
-        latency,
-        _thousandths(wake.energy_j if wake else None),
-    ]
-
-
-def _level(watts: float, idle: IdleFigures) -> str:
-    is_below = idle.bound_w is not None and watts < idle.bound_w
-    return bounded_text(watts, idle.bound_w if is_below else None)
+def _level(watts: float, segment: Segment) -> str:
+    estimate = idle_estimate(watts, segment)
+    return FIGURES["mean_power"].value_from(estimate if estimate.under else watts).text
 
 
 def _thousandths(value: float | None) -> str:

@@ -8,6 +8,7 @@ from drivers.drive.write_back import write_back_folder
 from drivers.host.computer import Computer
 from rig.errors import Refused
 from rig.models.drive import DriveIdentity
+from rig.models.finding import Finding
 from rig.protocols import Checkpoint, IoTarget
 
 _LAYOUT_CHUNK_BYTES = 32 * 1024**2
@@ -83,21 +84,27 @@ class FileDrive:
     def attach(self) -> None:
         """Nothing was detached."""
 
-    def warnings(self, data_folder: Path) -> list[str]:
-        warnings = []
+    def findings(self, data_folder: Path) -> list[Finding]:
+        findings = []
         is_here = self._computer.clock is None
         if is_here and self._filesystem(self._folder) == self._filesystem(str(data_folder)):
-            warnings.append(
-                "The data directory is on the same filesystem as the target, so the capture's own "
-                "writes load the drive being measured. Move it with --data."
+            findings.append(
+                Finding(
+                    "shared_disk",
+                    "The data directory is on the same filesystem as the target, so the capture's "
+                    "own writes load the drive being measured. Move it with --data.",
+                )
             )
         info = self._machine.status(self._path)
         if info and info["stored_bytes"] < 0.99 * info["size_bytes"]:
-            warnings.append(
-                f"{self._path} has holes, and reading them never reaches the drive. "
-                "Name a new file, and powerrig will fill it."
+            findings.append(
+                Finding(
+                    "holes",
+                    f"{self._path} has holes, and reading them never reaches the drive. "
+                    "Name a new file, and powerrig will fill it.",
+                )
             )
-        return warnings
+        return findings
 
     def _stored_bytes(self) -> int | None:
         """None if it does not exist yet. Raises unless it is a plain file, links followed."""

@@ -14,6 +14,7 @@ from drivers.drive.pcie_link import power_saving, restore_power_saving
 from drivers.drive.settings import SCHEDULER, Settings
 from rig.errors import InstrumentError, Refused
 from rig.models.drive import DriveIdentity
+from rig.models.finding import Finding
 from rig.protocols import RESCAN_EVERY_S, Checkpoint, Host
 
 RETURN_DEADLINE_S = 60.0
@@ -37,25 +38,33 @@ class LinuxDrive(abc.ABC):
     def prepare(self, checkpoint: Checkpoint) -> None:  # noqa: B027
         """A whole drive needs no layout."""
 
-    def warnings(self, data_folder: Path) -> list[str]:
-        link, warnings = self.identity().link, []
+    def findings(self, data_folder: Path) -> list[Finding]:
+        link, findings = self.identity().link, []
         if link and (link.speed, link.width) != (link.max_speed, link.max_width):
             now, best = (
                 speed + (f" x{width}" if width else "")
                 for speed, width in ((link.speed, link.width), (link.max_speed, link.max_width))
             )
-            warnings.append(
-                f"The drive's link runs at {now}, below {best}, which changes its speed and its "
-                "power. Check the slot, the cable and any fixture."
+            findings.append(
+                Finding(
+                    "slow_link",
+                    f"The drive's link runs at {now}, below {best}, which changes its speed and "
+                    "its power. Check the slot, the cable and any fixture.",
+                )
             )
         if _POWER_SAVING in self._notes.read():
-            warnings.append(
-                "Linux could not turn the link's power saving back on after a power cut, so the "
-                "drive idles higher than it did. Restart its host."
+            findings.append(
+                Finding(
+                    "link_awake",
+                    "Linux could not turn the link's power saving back on after a power cut, so "
+                    "the drive idles higher than it did. Restart its host.",
+                )
             )
         if problem := self.control.survey_problem:
-            warnings.append(f"The drive's features are unknown. {problem}")
-        return warnings
+            findings.append(
+                Finding("unknown_drive", f"The drive's features are unknown. {problem}")
+            )
+        return findings
 
     def attach(self) -> None:
         """Only a drive that `detach` removed, and only where it was."""

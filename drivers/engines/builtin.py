@@ -14,6 +14,7 @@ from drivers.engines.host_time import on_our_clock
 from drivers.host.computer import Computer
 from rig.errors import Refused
 from rig.models.actions import Workload
+from rig.models.finding import Finding
 from rig.models.run import EngineInfo
 from rig.protocols import Checkpoint, IoResult, IoTarget
 
@@ -90,9 +91,12 @@ def tallied_result(
     )
     found.io.cpu_limited = result["cpu_share"] > _BUSY_CPU_SHARE
     if found.io.cpu_limited:
-        found.warnings.append(
-            f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
-            f"limit rather than the drive.{' Use fio.' * (name == 'builtin')}"
+        found.findings.append(
+            Finding(
+                "host_cpu",
+                f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
+                f"limit rather than the drive.{' Use fio.' * (name == 'builtin')}",
+            )
         )
     return on_our_clock(found, computer)
 

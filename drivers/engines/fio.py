@@ -14,6 +14,7 @@ from drivers.engines.host_time import on_our_clock
 from drivers.host.computer import Computer, run_program
 from rig.errors import BadInput, Refused, WorkloadError
 from rig.models.actions import Workload
+from rig.models.finding import Finding
 from rig.models.fio_group import FioGroup
 from rig.models.run import EngineInfo
 from rig.protocols import Checkpoint, IoResult, IoTarget
@@ -64,9 +65,12 @@ class FioEngine:
         result = group_stretch(finished, group.has_one_timing, any(shape.ramps for shape in shapes))
         if target.kind != "nbd" and not all(job.is_direct for job in group.jobs):
             result.io.cached = True
-            result.warnings.append(
-                "A job lacks `direct=1`, so its speed is partly the page cache's, and it has no "
-                "work per watt. Add that option."
+            result.findings.append(
+                Finding(
+                    "page_cache",
+                    "A job lacks `direct=1`, so its speed is partly the page cache's, and it has "
+                    "no work per watt. Add that option.",
+                )
             )
         return self.completed(result, finished, all(shape.is_paced for shape in shapes))
 
@@ -81,9 +85,9 @@ class FioEngine:
 
     def completed(self, result: IoResult, finished: Finished, is_paced: bool) -> IoResult:
         """A thread that keeps its pace spins between I/Os, so its CPU use says nothing."""
-        warning = None if is_paced else finished.cpu_warning
-        result.io.cpu_limited = warning is not None
-        result.warnings.extend(filter(None, [warning]))
+        finding = None if is_paced else finished.cpu_finding
+        result.io.cpu_limited = finding is not None
+        result.findings.extend(filter(None, [finding]))
         return on_our_clock(result, self._computer)
 
     def _check_has(self, io_engine: str, other_fix: str) -> None:

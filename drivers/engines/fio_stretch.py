@@ -10,6 +10,7 @@ from drivers.engines.counter_window import Edges
 from drivers.engines.figures import Direction, Latencies, io_figures, series_points
 from drivers.engines.fio_window import DIRECTIONS, ThreadTimeline
 from rig.errors import WorkloadError
+from rig.models.finding import Finding
 from rig.models.run import EngineInfo
 from rig.protocols import IoResult
 
@@ -35,7 +36,7 @@ class Finished:
         return min(it.start_ms for it in self.threads), max(it.end_ms for it in self.threads)
 
     @property
-    def cpu_warning(self) -> str | None:
+    def cpu_finding(self) -> Finding | None:
         shares = [(job["usr_cpu"] + job["sys_cpu"]) / 100 for job in self.jobs]
         if sum(shares) > _BUSY_HOST * self.cpu_count:
             used = f"fio used {sum(shares):.1f} of the host's {self.cpu_count} cores"
@@ -44,7 +45,9 @@ class Finished:
             used, fix = f"A fio thread used {max(shares):.0%} of a core", "Use more `threads`"
         else:
             return None
-        return f"{used}, so the host's CPU may be the limit rather than the drive. {fix}."
+        return Finding(
+            "host_cpu", f"{used}, so the host's CPU may be the limit rather than the drive. {fix}."
+        )
 
 
 def common_stretch(finished: Finished, duration_s: float, sharper: Edges | None = None) -> IoResult:
@@ -59,10 +62,13 @@ def common_stretch(finished: Finished, duration_s: float, sharper: Edges | None 
     which = f", the stretch when all {count} threads ran" * (count > 1)
     result = _stretch(finished, finished.common_ms, which, sharper)
     if count > 1 and window_s < _TOGETHER * duration_s:
-        result.warnings.append(
-            f"All threads ran together for only {window_s:.2f} s of {duration_s:g} s. "
-            "Power and IOPS are from that stretch, but latencies are from the whole job. "
-            "Lengthen `duration`."
+        result.findings.append(
+            Finding(
+                "threads_apart",
+                f"All threads ran together for only {window_s:.2f} s of {duration_s:g} s. "
+                "Power and IOPS are from that stretch, but latencies are from the whole job. "
+                "Lengthen `duration`.",
+            )
         )
     return result
 
@@ -74,9 +80,12 @@ def group_stretch(finished: Finished, has_one_timing: bool, ramps: bool) -> IoRe
         return common_stretch(finished, 0)
     result = _stretch(finished, finished.whole_ms, ", from the first thread to the last", None)
     if ramps:
-        result.warnings.append(
-            "Its jobs ran at different times, so the window holds some ramp I/O that is not "
-            "counted. Make them `time_based`, with one longer `runtime`."
+        result.findings.append(
+            Finding(
+                "mixed_jobs",
+                "Its jobs ran at different times, so the window holds some ramp I/O that is not "
+                "counted. Make them `time_based`, with one longer `runtime`.",
+            )
         )
     return result
 

@@ -6,6 +6,7 @@ from drivers.engines import replay_job
 from drivers.engines.builtin import tallied_result
 from drivers.engines.deadlines import OVERDUE_S, pass_deadline_s
 from drivers.host.computer import Computer
+from rig.models.finding import Finding
 from rig.models.outcomes import ReplayFigures
 from rig.protocols import Checkpoint, IoResult, IoTarget, Records
 from rig.replays.records import FLUSH, READ, TRIM, WRITE
@@ -40,9 +41,12 @@ class ThreadReplayer:
         )
         result = tallied_result(found, _INTERVAL_NS, "replay", self._computer)
         if found["late"] > _TOLERATED_LATE * len(sent):
-            result.warnings.append(
-                f"The host sent {found['late']:,} of {len(sent):,} I/Os over 10 ms late, to a "
-                "drive that was free. Stop its other work."
+            result.findings.append(
+                Finding(
+                    "host_cpu",
+                    f"The host sent {found['late']:,} of {len(sent):,} I/Os over 10 ms late, to a "
+                    "drive that was free. Stop its other work.",
+                )
             )
         busy_s = found["busy_ns"] / 1e9
         return result, ReplayFigures(

@@ -10,6 +10,7 @@ import numpy as np
 
 from drivers.meters.blocks import reading_blocks
 from drivers.meters.channels import Quantity, rail_channel
+from rig.models.finding import Finding
 from rig.protocols import Block, StreamInfo
 
 POLLED: tuple[Quantity, ...] = ("voltage", "current")
@@ -19,10 +20,13 @@ _HEADROOM = 1.5
 
 
 class Poller:
-    """`read` gives volts and amps for each rail in turn, and a warning if it has one."""
+    """`read` gives volts and amps for each rail in turn, and a finding if it has one."""
 
     def __init__(
-        self, rails: list[str], read: Callable[[], tuple[list[float], str | None]], rate_hz: float
+        self,
+        rails: list[str],
+        read: Callable[[], tuple[list[float], Finding | None]],
+        rate_hz: float,
     ) -> None:
         self._channels = [rail_channel(r, quantity, "<f8") for r in rails for quantity in POLLED]
         self._read = read
@@ -36,12 +40,15 @@ class Poller:
             self._read()
         self._start_ns = time.monotonic_ns()
         read_ns = (self._start_ns - started_ns) / _TRIAL_READS
-        warnings = []
+        findings = []
         if _HEADROOM * read_ns > self._period_ns:
             self._period_ns = (int(_HEADROOM * read_ns) // 10**6 + 1) * 10**6
-            warnings.append(
-                f"A reading takes {read_ns / 1e6:.0f} ms, too long for the `rate` asked for, so "
-                f"the meter is polled every {self._period_ns / 1e6:g} ms."
+            findings.append(
+                Finding(
+                    "polled",
+                    f"A reading takes {read_ns / 1e6:.0f} ms, too long for the `rate` asked for, "
+                    f"so the meter is polled every {self._period_ns / 1e6:g} ms.",
+                )
             )
         return StreamInfo(
             period_s=self._period_ns / 1e9,
@@ -49,7 +56,7 @@ class Poller:
             start_command_ns=self._start_ns,
             polled=True,
             settings=settings,
-            warnings=warnings,
+            findings=findings,
         )
 
     def blocks(self) -> Iterator[Block]:
@@ -57,10 +64,10 @@ class Poller:
         index = 0
         while not self._stop_asked.wait((self._due_ns(index) - time.monotonic_ns()) / 1e9):
             index = max(index, (time.monotonic_ns() - self._start_ns) // self._period_ns)
-            values, warning = self._read()
+            values, finding = self._read()
             arrivals = [(index, self._due_ns(index))]
             for block in reading_blocks(self._channels, index, np.array([values]), arrivals):
-                yield replace(block, warning=warning)
+                yield replace(block, finding=finding)
             index += 1
 
     def stop(self) -> None:

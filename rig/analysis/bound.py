@@ -1,6 +1,5 @@
 """How far the meter's zero can put a small figure off."""
 
-import math
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -43,19 +42,6 @@ def zero_bound_w(
             bound_a += _clipping_bias_a(rail.mean_a - channel.offset, zero.noise_a)
         bound_w += bound_a * abs(rail.mean_v or 0)
     return bound_w
-
-
-def bounded_text(mean_w: float, bound_w: float | None) -> str:
-    if bound_w is None:
-        return f"{_milliwatts(mean_w)} mW"
-    # Two digits, and never rounded down.
-    decimals = 1 - math.floor(math.log10(max(bound_w * 1e3, 1e-3)))
-    bound = f"{math.ceil(bound_w * 1e3 * 10**decimals) / 10**decimals:.{max(decimals, 0)}f}"
-    return f"< {bound} mW" if mean_w < bound_w else f"{_milliwatts(mean_w)} ± {bound} mW"
-
-
-def _milliwatts(watts: float) -> str:
-    return f"{watts * 1e3:.0f}" if abs(watts) >= 1 else f"{watts * 1e3:#.4g}"
 
 
 def _clipping_bias_a(read_a: float, noise_a: float) -> float:

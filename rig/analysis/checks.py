@@ -1,10 +1,11 @@
-"""Reasons not to trust a segment's figures. Each check yields warnings."""
+"""Reasons not to trust a segment's figures. Each check yields findings."""
 
 import statistics
 from collections.abc import Iterator
 
 from rig.models.actions import Workload
 from rig.models.bench import BenchConfig
+from rig.models.finding import Finding
 from rig.models.run import Channel, Segment
 
 _DROOP = 0.03  # under load, a rail reads lower than it is set
@@ -12,7 +13,7 @@ _IDLE_RAIL_W = 0.05
 _NEAR_FLOOR_A, _NEGLIGIBLE_W = 0.001, 0.0001
 
 
-def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
+def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[Finding]:
     for name, rail in segment.power.rails.items():
         if rail.used and rail.mean_v is not None and (allowed_v := bench.range_v(name)):
             low_v, high_v = allowed_v
@@ -23,17 +24,23 @@ def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[str]:
                     else "Check that the outputs were on, and not in a current limit"
                 )
                 yield (
-                    f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
-                    f"{high_v:g} V. {fix}."
+                    Finding(
+                        "rail_voltage",
+                        f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
+                        f"{high_v:g} V. {fix}.",
+                    )
                 )
         if not rail.used and (rail.mean_w or 0) > _IDLE_RAIL_W:
             yield (
-                f"The {name} rail drew {rail.mean_w:.3f} W, which is left out of the total. "
-                "If the drive uses it, add it to `rails` in the bench file."
+                Finding(
+                    "rail_left_out",
+                    f"The {name} rail drew {rail.mean_w:.3f} W, which is left out of the total. "
+                    "If the drive uses it, add it to `rails` in the bench file.",
+                )
             )
 
 
-def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[str]:
+def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[Finding]:
     """Noise around a small current is cut off at zero, and what is left adds up."""
     for channel in channels:
         rail = segment.power.rails.get(channel.rail or "")
@@ -46,13 +53,16 @@ def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[str]:
         doubt_w = raw_mean_a * (rail.mean_v or 0)
         if at_floor and doubt_w > max(0.01 * (segment.power.mean_w or 0), _NEGLIGIBLE_W):
             yield (
-                f"The {channel.rail} current touches the meter's floor of zero, so that rail may "
-                f"read up to {doubt_w * 1e3:.1f} mW high. If the drive does not use it, leave it "
-                "out of `rails`; if it does, raise `averaging` to lower the noise."
+                Finding(
+                    "current_floor",
+                    f"The {channel.rail} current touches the meter's floor of zero, so that rail "
+                    f"may read up to {doubt_w * 1e3:.1f} mW high. If the drive does not use it, "
+                    "leave it out of `rails`; if it does, raise `averaging` to lower the noise.",
+                )
             )
 
 
-def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[str]:
+def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[Finding]:
     """The drive's own doing, and no doubt on the figures."""
     io = segment.io
     assert io
@@ -71,19 +81,28 @@ def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[str]:
     usual_iops = min(usual_iops, workload.rate_iops or usual_iops)
     if stalled_s and usual_iops * io.series.interval_s >= fewest_ios:
         yield (
-            f"I/O all but stopped for {stalled_s:.1f} s of the window, which "
-            "the means include. See io.series."
+            Finding(
+                "stall",
+                f"I/O all but stopped for {stalled_s:.1f} s of the window, which "
+                "the means include. See io.series.",
+            )
         )
     window_s = segment.end_s - segment.start_s
     if workload.rate_iops and io.ios + workload.threads < 0.95 * workload.rate_iops * window_s:
-        yield f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for."
+        yield Finding(
+            "rate_short",
+            f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for.",
+        )
 
 
-def check_workload(segment: Segment, workload: Workload) -> Iterator[str]:
+def check_workload(segment: Segment, workload: Workload) -> Iterator[Finding]:
     io, under_way = segment.io, workload.total_depth
     assert io
     if under_way > max(1, 0.01 * io.ios) and not (workload.rate or workload.is_one_pass):
         yield (
-            f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS can "
-            "be off by that share. Measure for longer."
+            Finding(
+                "few_ios",
+                f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS "
+                "can be off by that share. Measure for longer.",
+            )
         )

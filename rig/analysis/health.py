@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rig.models.drive import Health, NvmePowerState, PowerCap, Smart, Temperature
+from rig.models.finding import Finding
 from rig.models.run import PowerFigures, Segment
 
 
@@ -20,24 +21,30 @@ def cap_from(state: NvmePowerState, power: PowerFigures) -> PowerCap:
     return PowerCap(state=state.number, max_w=state.max_w, held=held)
 
 
-def check_health(segment: Segment) -> Iterator[str]:
+def check_health(segment: Segment) -> Iterator[Finding]:
     if (cap := segment.cap) and cap.held is False:
         yield (
-            f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W that "
-            f"it declares for power state {cap.state}."
+            Finding(
+                "over_cap",
+                f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W "
+                f"that it declares for power state {cap.state}.",
+            )
         )
     if (health := segment.health) is None:
         return
     if health.throttled:
         hottest_c = health.hottest_c or 0
         yield (
-            f"The drive was throttling or over its warning temperature (up to {hottest_c:g} °C), "
-            "which changes its speed and its power. Give it more air."
+            Finding(
+                "throttled",
+                f"The drive was throttling or over its warning temperature (up to {hottest_c:g} "
+                "°C), which changes its speed and its power. Give it more air.",
+            )
         )
     if health.after.healthy is False:
-        yield "SMART says that the drive is failing. See `health`."
+        yield Finding("failing", "SMART says that the drive is failing. See `health`.")
     if (new := (health.after.media_errors or 0) - (health.before.media_errors or 0)) > 0:
-        yield f"SMART counted {new} new media errors during the step."
+        yield Finding("failing", f"SMART counted {new} new media errors during the step.")
 
 
 def _sustained_w(power: PowerFigures) -> float | None:

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rig.analysis.bound import RailZero, bounded_text, zero_bound_w
+from rig.analysis.bound import RailZero, zero_bound_w
 from rig.analysis.levels import count_wakeups, find_levels, noise_w, rest_ceiling_w
 from rig.analysis.profile import PowerProfile
 from rig.analysis.verdict import judge
 from rig.analysis.wake import Wake, wake_figures
+from rig.figures.table import FIGURES
 from rig.models.actions import Idle
 from rig.models.drive import IdleCondition
+from rig.models.finding import Finding
 from rig.models.idle import IdleFigures
 from rig.models.run import Channel, Segment
 from rig.protocols import Floats
@@ -56,7 +58,6 @@ def add_idle_figures(
     bounds = ((zero_bound_w(power, channels, rails), origin) for origin, rails in zeros)
     bound_w, bound_from = next((pair for pair in bounds if pair[0] is not None), (None, None))
     mean_w = None if found.verdict == "not reached" else power.mean_w
-    lack = "out of range" if power.overloaded else "not reached"
     slept, levels = found.verdict in ("reached", "ambiguous"), find_levels(watts)
     wakeups_per_min = 60 * count_wakeups(watts) / (len(watts) * bin_s)
     segment.idle = figures = IdleFigures(
@@ -66,7 +67,7 @@ def add_idle_figures(
         mean_w=mean_w,
         bound_w=bound_w,
         bound_from=bound_from,
-        text=lack if mean_w is None else bounded_text(mean_w, bound_w),
+        text="out of range" if power.overloaded else "not reached",
         floor_w=levels[0].watts if levels and mean_w is not None else None,
         levels=levels,
         resolution_s=bin_s,
@@ -78,6 +79,8 @@ def add_idle_figures(
         evidence=found.evidence,
         foreign_commands=seen.foreign_commands,
     )
+    if (mean := FIGURES["mean_power"].of(segment)) and not mean.withheld:
+        figures.text = mean.text
     if slept and seen.awake_latencies_s:
         levels_w = float(np.median(watts)), rest_ceiling_w(watts)
         if woken := wake_figures(
@@ -87,15 +90,18 @@ def add_idle_figures(
     if found.verdict in ("not reached", "ambiguous"):
         doubt = found.label if found.verdict == "ambiguous" else "not reached"
         segment.name = f"{segment.name} ({doubt})"
-        segment.test_key += f"/{found.verdict.replace(' ', '-')}"
-    segment.warnings += filter(None, [found.warning, *_doubts(segment, figures, seen)])
+        segment.test = segment.test.changed(part=found.verdict.replace(" ", "-"))
+    segment.add_findings(filter(None, [found.finding, *_doubts(segment, figures, seen)]))
 
 
-def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> Iterator[str]:
+def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> Iterator[Finding]:
     if figures.foreign_commands:
         yield (
-            f"Something else sent the drive {figures.foreign_commands} commands in the window. "
-            "Stop smartd, udisks and anything that reads its temperature."
+            Finding(
+                "foreign_commands",
+                f"Something else sent the drive {figures.foreign_commands} commands in the window. "
+                "Stop smartd, udisks and anything that reads its temperature.",
+            )
         )
     if figures.mean_w is None:
         return
@@ -103,40 +109,51 @@ def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> I
         yield unsettled
     wake = figures.wake
     if seen.idle.wakes and wake is None:
-        yield "Too few reads found the drive asleep, so it has no wake figures. Raise `wakes`."
+        yield Finding(
+            "wake_reads",
+            "Too few reads found the drive asleep, so it has no wake figures. Raise `wakes`.",
+        )
     if wake and wake.latency_s is None:
-        yield "Reads were slower awake than asleep, so it has no wake latency. Quieten the host."
+        yield Finding(
+            "wake_reads",
+            "Reads were slower awake than asleep, so it has no wake latency. Quieten the host.",
+        )
     elif wake and (wake.latency_s or 0) / 4 < wake.latency_uncertainty_s < (wake.latency_s or 0):
-        yield "Its wake latency is uncertain by over a quarter. Raise `wakes`."
+        yield Finding(
+            "wake_reads", "Its wake latency is uncertain by over a quarter. Raise `wakes`."
+        )
     volts = sum(abs(rail.mean_v or 0) for rail in segment.power.rails.values() if rail.used)
     offset_w = volts * _COMMON_OFFSET_A
     if figures.bound_w is None and offset_w > _TOLERATED_OFFSET_SHARE * figures.mean_w:
         yield (
-            f"The meter has no zero, and an offset of 1 mA would be {offset_w * 1e3:.2g} mW here. "
-            "Run `rig zero`."
+            Finding(
+                "no_zero",
+                f"The meter has no zero, and an offset of 1 mA would be {offset_w * 1e3:.2g} mW "
+                "here. Run `rig zero`.",
+            )
         )
 
 
-def _unsettled(seen: IdleObservations) -> str | None:
+def _unsettled(seen: IdleObservations) -> Finding | None:
     if not seen.settled and seen.idle.settle_limit_s:
-        return (
+        return Finding(
+            "unsettled",
             f"Power had not settled after {seen.waited_s:.1f} s: it was still changing, or above "
-            "its earlier idle level, as in work left over from writes. Lengthen `settle_limit`."
+            "its earlier idle level, as in work left over from writes. Lengthen `settle_limit`.",
         )
     if len(seen.watts) < 2:
         return None
     halves = np.array_split(seen.watts, 2)
     slack_w = _UNEVEN_W + 4 * noise_w(seen.watts) / len(halves[1]) ** 0.5
-    for average, problem, fix in (
-        (np.median, "Power had not settled", "settle"),
-        (np.mean, "The mean rests on a few wake-ups", "duration")
-        if count_wakeups(seen.watts)
-        else (np.mean, "Power had not settled", "settle"),
-    ):
+    unsettled = "unsettled", "Power had not settled", "settle"
+    few_wakeups = "few_wakeups", "The mean rests on a few wake-ups", "duration"
+    by_mean = few_wakeups if count_wakeups(seen.watts) else unsettled
+    for average, (code, problem, fix) in ((np.median, unsettled), (np.mean, by_mean)):
         first_w, second_w = (float(average(half)) for half in halves)
         if abs(first_w - second_w) > max(_UNEVEN_SHARE * max(first_w, second_w), slack_w):
-            return (
+            return Finding(
+                code,
                 f"{problem}: {first_w * 1e3:.4g} mW in the first half and {second_w * 1e3:.4g} mW "
-                f"in the second. Lengthen `{fix}`."
+                f"in the second. Lengthen `{fix}`.",
             )
     return None

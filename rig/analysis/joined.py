@@ -1,5 +1,6 @@
 """A resumed run's captures on one time axis."""
 
+from rig.models.finding import Finding
 from rig.models.run import Peak, PowerFigures, RailFigures, Segment, TraceView
 
 
@@ -45,8 +46,10 @@ def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
 
     peaks = {name: highest(name) for name in filled[0].peaks}
     shared_rails = [name for name in filled[0].rails if all(name in it.rails for it in filled)]
-    warnings = [warning for part in parts for warning in part.warnings]
-    warnings.append("The window spans a pause before the run was resumed, which is left out.")
+    findings = [finding for part in parts for finding in part.findings]
+    findings.append(
+        Finding("gaps", "The window spans a pause before the run was resumed, which is left out.")
+    )
     return PowerFigures(
         start_s=parts[0].start_s,
         end_s=parts[-1].end_s,
@@ -59,7 +62,7 @@ def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
         peak_w={name: peak.mean_w if peak else None for name, peak in peaks.items()},
         peaks=peaks,
         rails={name: rail_figures(name) for name in shared_rails},
-        warnings=list(dict.fromkeys(warnings)),
+        findings=list(dict.fromkeys(findings)),
     )
 
 

@@ -94,7 +94,7 @@ def add_logic_lines(figures: PowerFigures, meter: Trace, logic: Trace) -> None:
         start, stop = map(logic.index_at, edges_s)
         rows = logic.row_at(start), logic.row_at(stop)
     if rows[0] >= rows[1]:
-        figures.warnings.append("The logic analyser has no samples in this window.")
+        figures.add_finding("logic_gaps", "The logic analyser has no samples in this window.")
         return
     total, covered = logic.total(*rows)
     period_s = logic.manifest.period_s
@@ -102,4 +102,6 @@ def add_logic_lines(figures: PowerFigures, meter: Trace, logic: Trace) -> None:
     figures.lines |= line_figures(logic.manifest, total, doubt_s + widened_s)
     if (stop - start - (rows[1] - rows[0])) * period_s > doubt_s:
         share = (rows[1] - rows[0]) / (stop - start)
-        figures.warnings.append(f"The logic analyser covers only {share:.1%} of this window.")
+        figures.add_finding(
+            "logic_gaps", f"The logic analyser covers only {share:.1%} of this window."
+        )

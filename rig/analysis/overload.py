@@ -15,9 +15,10 @@ def withhold_overloaded(figures: PowerFigures, manifest: Manifest, total: Record
         lowest, highest = (float(total[f"{channel.column}_{end}"]) for end in ("min", "max"))
         counts = channel.column in counted
         if counts and channel.supply_limit and highest >= _AT_THE_LIMIT * channel.supply_limit:
-            figures.warnings.append(
+            figures.add_finding(
+                "current_limit",
                 f"The {channel.name} reached the supply's limit of {channel.supply_limit:g} A, "
-                "which held the drive's power down. Raise it on the supply, and in `limits`."
+                "which held the drive's power down. Raise it on the supply, and in `limits`.",
             )
         if not channel.is_overloaded(lowest, highest):
             continue
@@ -30,8 +31,9 @@ def withhold_overloaded(figures: PowerFigures, manifest: Manifest, total: Record
             figures.mean_w = figures.energy_j = None
             figures.peaks = dict.fromkeys(figures.peaks)
             figures.peak_w = dict.fromkeys(figures.peaks)
-            figures.warnings.append(
+            figures.add_finding(
+                "overload",
                 f"The {channel.name} reached the top of the meter's range, "
                 f"{calibrated(channel, channel.full_scale):.3g} {channel.unit}, so the window has "
-                "no mean, peak or energy. Use a wider range."
+                "no mean, peak or energy. Use a wider range.",
             )

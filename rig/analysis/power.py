@@ -83,35 +83,41 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
     if total is not None:
         withhold_overloaded(figures, manifest, total)
     if figures.mean_w is not None and figures.mean_w < _IMPOSSIBLE_W:
-        figures.warnings.append(
+        figures.add_finding(
+            "stray_value",
             f"The mean is {figures.mean_w:.4g} W, and a drive gives no power back. Look for a "
-            f"reversed shunt, a wrong offset or a stray value (lowest: {figures.min_w:.4g} W)."
+            f"reversed shunt, a wrong offset or a stray value (lowest: {figures.min_w:.4g} W).",
         )
     highest_w = figures.peak_w["sample"] or 0
     if highest_w > _ABSURD_W and highest_w > _ABSURD_W * max(abs(figures.min_w or 0), 1):
-        figures.warnings.append(
+        figures.add_finding(
+            "stray_value",
             f"A sample reads {highest_w:.4g} W, which is likely a stray value, and it is in the "
-            "mean. Check the meter's link or the file."
+            "mean. Check the meter's link or the file.",
         )
     if manifest.polled:
-        figures.warnings.append(
+        figures.add_finding(
+            "polled",
             f"Polled: these figures rest on {samples:,} spot readings, {manifest.period_s:g} s "
-            "apart. Whatever happened between them is unseen, so the true peak may be far higher."
+            "apart. Whatever happened between them is unseen, so the true peak may be far higher.",
         )
     if figures.coverage < 1:
         cause = "it runs past the trace's end" if stop > trace.end_index else "the trace has gaps"
-        figures.warnings.append(
+        figures.add_finding(
+            "gaps",
             f"The window lacks {stop - start - samples:,} of its {stop - start:,} samples, as "
-            f"{cause}. Mean, peaks and energy cover only the rest."
+            f"{cause}. Mean, peaks and energy cover only the rest.",
         )
     if rows != asked_rows:
-        figures.warnings.append(
-            f"Only {manifest.kept} bins were kept, so the window was widened to whole bins."
+        figures.add_finding(
+            "thinned",
+            f"Only {manifest.kept} bins were kept, so the window was widened to whole bins.",
         )
     if ceilings:
-        figures.warnings.append(
+        figures.add_finding(
+            "hidden_peak",
             f"Only {manifest.kept} bins were kept, and one at an edge may hide more than is given: "
-            f"{', '.join(ceilings)}."
+            f"{', '.join(ceilings)}.",
         )
     return figures
 

@@ -1,6 +1,5 @@
 """All of a run's results and checks. They rest on its segments alone, so any attempt gives them."""
 
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
@@ -53,19 +52,23 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
 
 def _own_results(step: Step, segments: list[Segment]) -> Iterator[Result]:
     if step.act:
-        yield step_results.act_score(step.title, step.test_key, step.act, segments)
+        score = step_results.act_score(step.title, step.test_id.key, step.act, segments)
+        score.test_name = step.test_id.name or step.test_id.title
+        yield score
     if step.replay:
         yield step_results.replay(segments[0])
     if step.precondition and step.precondition.steady_state:
         rounds = segments[step.precondition.passes :]
-        yield step_results.steady_state(step.title, step.test_key, rounds)
+        yield step_results.steady_state(step.title, step.test_id.key, rounds)
 
 
 def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
     loads = [(it.step.workload, it.segments[0]) for it in members if it.step.workload]
     if group.kind == "knee" and loads:
-        name = group.name or re.sub(r" QD\d+", "", loads[0][1].name)
-        key = re.sub(r"/t\d+/qd\d+", "", loads[0][1].test_key)
+        name, key = (
+            group.name or _knee_name(members[0].step),
+            loads[0][1].test.key_with(depth=False),
+        )
         yield step_results.knee(name, key, {load.total_depth: segment for load, segment in loads})
     elif group.kind == "headline":
         yield from (step_results.single(it) for _, it in loads)
@@ -74,13 +77,20 @@ def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result
     elif group.kind == "write_cache":
         yield from (step_results.write_cache(it.name, it) for _, it in loads)
     elif group.kind == "recovery":
-        yield from _recovery(group.name or "TRIM recovery", members)
+        yield from _recovery(group, members)
     elif (
         group.kind == "spread" and len(measured := list(filter(None, map(_measured, members)))) > 1
     ):
         yield _spread(measured)
     elif group.kind == "change":
         yield from _changes(members)
+
+
+def _knee_name(step: Step) -> str:
+    """The name of the sweep's first step, without its queue depth."""
+    io = step.test_id.io
+    assert io
+    return step.title.replace(io.title(), io.title(depth=False), 1)
 
 
 def _measured(member: _Member) -> Segment | None:
@@ -90,14 +100,18 @@ def _measured(member: _Member) -> Segment | None:
     return None if member.step.precondition or member.step.supply else member.segments[0]
 
 
-def _recovery(name: str, members: list[_Member]) -> Iterator[Result]:
+def _recovery(group: Membership, members: list[_Member]) -> Iterator[Result]:
     trim = max((at for at, it in enumerate(members) if it.step.trim), default=0)
     earlier, later = (
         [it.segments[0] for it in part if it.segments[0].io]
         for part in (members[:trim], members[trim:])
     )
     if earlier and later:
-        yield step_results.recovery(name, earlier[0], earlier[-1], later[0])
+        found = step_results.recovery(
+            group.name or "TRIM recovery", earlier[0], earlier[-1], later[0]
+        )
+        found.test_name = group.test_name or None
+        yield found
 
 
 def _compared(segment: Segment) -> Figures:

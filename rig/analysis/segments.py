@@ -6,6 +6,7 @@ from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
 from rig.analysis.series import interval_watts
 from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
+from rig.models.test_id import TestId
 from rig.storage.trace.reader import Trace
 
 BY_SAMPLE = Sync(method="sample index", uncertainty_s=0)
@@ -32,7 +33,7 @@ def build_segment(
         power=power,
         io=io,
         sync=sync,
-        warnings=list(power.warnings),
+        findings=power.findings,
         **identity,
     )
     if io and not power.overloaded:
@@ -43,9 +44,10 @@ def build_segment(
         )
     if sync.uncertainty_s > _TOLERATED_UNCERTAINTY * (segment.end_s - segment.start_s):
         fix = " Measure for longer." if io or segment.kind == "idle" else ""
-        segment.warnings.append(
+        segment.add_finding(
+            "edges",
             f"Its edges are uncertain by {sync.uncertainty_s * 1000:.1f} ms, over "
-            f"{_TOLERATED_UNCERTAINTY:.0%} of its length.{fix}"
+            f"{_TOLERATED_UNCERTAINTY:.0%} of its length.{fix}",
         )
     return segment
 
@@ -58,14 +60,21 @@ def window_segment(
     sync: Sync = BY_SAMPLE,
     logic: Trace | None = None,
 ) -> Segment:
+    test = TestId.of_window(name)
     return build_segment(
-        run, trace, indices, sync, logic=logic, name=name, kind="window", test_key=f"window/{name}"
+        run, trace, indices, sync, logic=logic, name=name, kind="window", test=test
     )
+
+
+def whole_segment(run: Run, trace: Trace, logic: Trace | None = None) -> Segment:
+    segment = window_segment(run, trace, "all", (0, trace.end_index), logic=logic)
+    segment.role = "whole"
+    return segment
 
 
 def recording_segments(run: Run, trace: Trace, logic: Trace | None) -> list[Segment]:
     """`all`, then the stretch from each mark to the next."""
-    segments = [window_segment(run, trace, "all", (0, trace.end_index), logic=logic)]
+    segments = [whole_segment(run, trace, logic)]
     edges = [min(trace.index_at(mark.time_s), trace.end_index) for mark in run.marks]
     edges.append(trace.end_index)
     for number, mark in enumerate(run.marks):

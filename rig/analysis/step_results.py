@@ -33,16 +33,16 @@ def result(
         figures=figures,
         text=text,
         segments=[segment.id for segment in segments],
-        warnings=list(dict.fromkeys(doubts)),
+        findings=list(dict.fromkeys(doubts)),
     )
 
 
 def headline(segment: Segment) -> Figures:
-    io, efficiency, idle = segment.io, segment.efficiency, segment.idle
+    io, efficiency = segment.io, segment.efficiency
     return {
         "iops": io.iops if io else None,
         "mb_per_s": io.mb_per_s if io else None,
-        "mean_w": idle.mean_w if idle else segment.power.mean_w,
+        "mean_w": segment.figures["mean_power"].value,
         "kiops_per_w": efficiency.kiops_per_w if efficiency else None,
         "mb_per_s_per_w": efficiency.mb_per_s_per_w if efficiency else None,
     }
@@ -73,8 +73,9 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
     )
     found = result("knee", name, key, [*by_depth.values()], figures, text, [point, by_depth[best]])
     if depth == max(speeds):
-        found.warnings.append(
-            f"No lower depth reached {KNEE_SHARE:.0%} of the deepest, so the drive may go faster."
+        found.add_finding(
+            "sweep_too_short",
+            f"No lower depth reached {KNEE_SHARE:.0%} of the deepest, so the drive may go faster.",
         )
     return found
 
@@ -93,12 +94,15 @@ def act_score(name: str, key: str, act: Act, segments: list[Segment]) -> Result:
         text = f"{label} score {score:g}x for {_watts(best)}, {per_w or 0:.3g}x per watt"
     found = result("act", name, key, segments, figures, text, [best or segments[-1]])
     if act.latency_scale > 1 or act.duration_s < ACT_HOUR_S:
-        found.warnings.append(
+        found.add_finding(
+            "act_shortened",
             f"Each load ran for {act.duration_s:g} s against limits from {act.latency_scale} ms, "
-            "where a true score takes an hour and 1 ms."
+            "where a true score takes an hour and 1 ms.",
         )
     if all(trial.passed for trial in trials):
-        found.warnings.append("Every load passed, so the score may be higher. Raise `highest`.")
+        found.add_finding(
+            "sweep_too_short", "Every load passed, so the score may be higher. Raise `highest`."
+        )
     return found
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rig.models.drive import CONDITION_TITLES, IdleCondition
+from rig.models.finding import Finding
 from rig.models.idle import Verdict
 from rig.models.run import LineFigures
 from rig.protocols import Floats
@@ -30,7 +31,7 @@ class Judgement:
     verdict: Verdict
     label: str
     evidence: list[str] = field(default_factory=list)
-    warning: str | None = None
+    finding: Finding | None = None
 
 
 def judge(
@@ -48,8 +49,12 @@ def judge(
     title = CONDITION_TITLES[condition]
     if condition == "active":
         high = [name for name in ("DEVSLP", "CLKREQ") if shares.get(name, 0) > 0.5]
-        warning = high and f"{high[0]} was high, so the drive slept with power saving set to off."
-        return Judgement("as set", title, warning=warning or None)
+        if not high:
+            return Judgement("as set", title)
+        finding = Finding(
+            "slept", f"{high[0]} was high, so the drive slept with power saving set to off."
+        )
+        return Judgement("as set", title, finding=finding)
     rival, rival_w = min(reversed(references_w.items()), key=lambda reference: reference[1])
     rival_text = f"{CONDITION_TITLES[rival]} ({rival_w * 1e3:.4g} mW)"
     asleep = float(np.mean(watts < LOWER * rival_w))
@@ -63,7 +68,10 @@ def judge(
             "not reached",
             f"{title} not reached",
             evidence,
-            f"Not reached: {why}. Its {watts.mean() * 1e3:.4g} mW is no {title} figure.",
+            Finding(
+                "not_reached",
+                f"Not reached: {why}. Its {watts.mean() * 1e3:.4g} mW is no {title} figure.",
+            ),
         )
 
     if was_polled and asleep <= 0.5:
@@ -89,7 +97,10 @@ def judge(
             "ambiguous",
             _EITHER,
             evidence,
-            "`min_power` allows both slumber and DevSleep, and nothing here parts them. Record the "
-            "DEVSLP line, and see that hdparm is installed.",
+            Finding(
+                "ambiguous_sleep",
+                "`min_power` allows both slumber and DevSleep, and nothing here parts them. "
+                "Record the DEVSLP line, and see that hdparm is installed.",
+            ),
         )
     return Judgement("reached", title, evidence)

@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rig.models.run import ZERO_TEST_KEY, Segment, ZeroFigures
+from rig.models.run import ZERO_TEST, Segment, ZeroFigures
 from rig.protocols import Floats
 from rig.storage.trace.reader import Trace
 
@@ -19,7 +19,7 @@ _PARTS = 10
 
 
 def add_zero_figures(segment: Segment, trace: Trace) -> None:
-    segment.zero, segment.test_key = {}, ZERO_TEST_KEY
+    segment.zero, segment.test, segment.role = {}, ZERO_TEST, "zero"
     for name, rail in segment.power.rails.items():
         channel = trace.manifest.channel("current", name)
         if channel is None:
@@ -49,7 +49,7 @@ def add_zero_figures(segment: Segment, trace: Trace) -> None:
                 figures.uncertainty_a = wander_a + min(channel.scale / 2, noise_a or math.inf)
                 continue
             problem = f"draws {offset_a * 1e3:.1f} mA, too much for an offset. Unplug the drive"
-        segment.warnings.append(f"The {name} rail {problem}.")
+        segment.add_finding("bad_zero", f"The {name} rail {problem}.")
 
 
 def _wander_a(amps: Floats, clips: bool, noise_a: float) -> float:

@@ -19,6 +19,7 @@ from rig.errors import (
 )
 from rig.models.base import Model
 from rig.models.fields import Keep
+from rig.models.finding import WithFindings
 from rig.models.rails import Calibration, Limits, RailConfig
 from rig.models.run import Channel, MeterIdentity
 from rig.protocols import Block, MeteredSupply, StreamInfo, Supply
@@ -43,7 +44,7 @@ class CaptureOrder(Model):
     duration_s: float | None = None
 
 
-class CaptureStatus(Model):
+class CaptureStatus(WithFindings):
     samples: int = 0
     heard_until_ns: int = 0  # when the newest stored sample arrived
     ended: bool = False
@@ -51,7 +52,6 @@ class CaptureStatus(Model):
     tripped: bool = False
     killed: bool = False
     error: str | None = None
-    warnings: list[str] = []
 
     @property
     def fault(self) -> RigError | None:
@@ -207,9 +207,10 @@ class Recorder:
         except Exception as error:
             self._fail(error)
         if self._overloads:
-            self.status.warnings.append(
+            self.status.add_finding(
+                "overload",
                 f"{self._overloads:,} samples were beyond the meter's range and are gaps, so "
-                "means and peaks read low. Raise its current range."
+                "means and peaks read low. Raise its current range.",
             )
         self._await_cut()
         self.status.ended = True
@@ -225,8 +226,8 @@ class Recorder:
         if len(block.arrivals):
             self.status.heard_until_ns = int(block.arrivals["monotonic_ns"][-1])
         self._overloads += block.overloads if wanted else 0
-        if block.warning and block.warning not in self.status.warnings:
-            self.status.warnings.append(block.warning)
+        if block.finding:
+            self.status.add_findings([block.finding])
 
     def _stop_if_disk_is_full(self) -> None:
         if shutil.disk_usage(self._folder).free < RESERVE_BYTES:

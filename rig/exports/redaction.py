@@ -14,7 +14,8 @@ REDACTED = "[redacted]"
 _NEVER_PRIVATE = {
     "id", "segments", "test_key", "kind", "state", "folder", "channels", "verdict", "outcome",
     "condition", "label", "phase", "keep", "figure", "pattern", "created_at", "started_at",
-    "ended_at", "at", "erase_methods", "unit",
+    "ended_at", "at", "erase_methods", "unit", "code", "spoils", "role", "part",
+    "accept_warnings",
 }  # fmt: skip
 _SHORTEST = 2
 _GENERIC = {"localhost"}
@@ -42,9 +43,9 @@ class Redactor:
                 source["meter"] |= {"url": url, "serial": None, "details": {}}
         if content["drive"]:
             content["drive"]["serial"] = None
-        for segment in content["segments"]:
-            if segment["kind"] == "window":
-                segment["test_key"] = self.text(segment["test_key"])
+        for segment, plain in zip(content["segments"], run.segments, strict=True):
+            if segment["kind"] != "window":  # its key must still join the same test of other runs
+                segment["test"] |= plain.test.model_dump(include={"settings", "tag", "sweep"})
         return Run.model_validate(content)
 
     def _scrubbed(self, node: Any) -> Any:
@@ -59,7 +60,7 @@ class Redactor:
 
 def _is_kept(key: str, parent: dict[str, Any]) -> bool:
     if key == "segments":  # a result's are ids, and a run's are documents
-        return "figures" in parent
+        return "text" in parent
     return key in _NEVER_PRIVATE or (key == "name" and "io_engine" in parent)
 
 

@@ -75,7 +75,7 @@ class Selection:
     @functools.cached_property
     def _labelled(self) -> list[Segment]:
         """Longest first."""
-        segments = (it for it in self.segments if it.test_key != "window/all")
+        segments = (it for it in self.segments if it.role != "whole")
         return sorted(segments, key=lambda it: it.start_s - it.end_s)
 
     @functools.cached_property
@@ -152,7 +152,8 @@ class Selection:
             yield "The logic analyser has its own clock. Export it with the source `logic`."
         if not self.run.ended:
             yield "The run is still going on, so this is not all of it."
-        yield from self.run.doubts + (self.segment.doubts if self.segment else [])
+        doubts = self.run.doubts + (self.segment.doubts if self.segment else [])
+        yield from (finding.text for finding in doubts)
 
 
 def _find_segment(run: Run, key: str) -> Segment:

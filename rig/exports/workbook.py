@@ -9,10 +9,17 @@ from rig.exports.cells import Cell
 from rig.exports.formats import SHEET_ROWS
 from rig.exports.selection import Selection
 from rig.exports.tables import labelled
+from rig.figures.figure import Figure
+from rig.figures.table import FIGURES
 from rig.models.run import Segment
 from rig.storage.store import Store
+from rig.units import PREFIXED_UNITS, fold_unit
 
 _CHUNK_BYTES = 1 << 20
+_DOCUMENT_NAMES = {
+    "mean_power": "mean_w", "min_power": "min_w", "throughput": "mb_per_s",
+    "iops_per_watt": "kiops_per_w", "throughput_per_watt": "mb_per_s_per_w",
+}  # fmt: skip
 
 
 def new_workbook(path: Path, **options: object) -> Any:
@@ -53,13 +60,14 @@ def workbook_chunks(selection: Selection, store: Store) -> Iterator[bytes]:
             summary, trace = book.add_worksheet("Segments"), book.add_worksheet("Trace")
             summary.set_column(0, 0, 40)
             summary.set_column(1, 40, 14)
-            figures = [_figures(segment) for segment in selection.segments]
+            figures = [_summary_row(segment) for segment in selection.segments]
             names = list(dict.fromkeys(name for row in figures for name in row))
             row = write_rows(summary, 0, [names], bold)
             row = write_rows(summary, row, ([it.get(name) for name in names] for it in figures))
             about = [f"{selection.run.name} (run {selection.run.id})", *selection.notes]
             row = write_rows(summary, row + 1, ([note] for note in about))
             columns, rows = _write_trace(trace, selection, bold)
+            _write_figures(book.add_worksheet("Figures"), selection, bold)
             if rows and (chart := _chart(book, columns, rows, selection.run.simulated)):
                 summary.insert_chart(row + 1, 0, chart)
         with (scratch / "export.xlsx").open("rb") as file:
@@ -87,24 +95,40 @@ def _chart(book: Any, columns: list[str], rows: int, simulated: bool) -> Any:
     for at, colour in reversed(list(zip(drawn, ("#0072B2", "#BBBBBB", "#56B4E9"), strict=False))):
         cells = {"categories": ["Trace", 1, 0, rows, 0], "values": ["Trace", 1, at, rows, at]}
         chart.add_series(cells | {"name": ["Trace", 0, at], "line": {"color": colour, "width": 1}})
-    chart.set_title({"name": "Power" + " (SIMULATED)" * simulated})
+    chart.set_title({"name": "Power (SIMULATED)" if simulated else "Power"})
     chart.set_x_axis({"name": "Time (s)"})
     chart.set_y_axis({"name": "W"})
     chart.set_size({"width": 1000, "height": 420})
     return chart
 
 
-def _figures(segment: Segment) -> dict[str, Cell]:
-    power = segment.power
-    row: dict[str, Cell] = {"segment": segment.name, "simulated": power.simulated}
+def _summary_row(segment: Segment) -> dict[str, Cell]:
+    row: dict[str, Cell] = {"segment": segment.name, "simulated": segment.power.simulated}
     row |= {"warnings": " ".join(segment.warnings) or None}
-    row |= {"start_s": segment.start_s, "end_s": segment.end_s, "mean_w": power.mean_w}
-    row |= {"min_w": power.min_w, "energy_j": power.energy_j, "coverage": power.coverage}
-    row |= {f"peak_{name}_w": watts for name, watts in power.peak_w.items()}
+    row |= {"start_s": segment.start_s, "end_s": segment.end_s, "coverage": segment.power.coverage}
     row["uncertainty_s"] = segment.sync.uncertainty_s
     if idle := segment.idle:
         row |= {"idle_state": idle.label, "idle_verdict": idle.verdict}
-    if io := segment.io:
-        row |= {"iops": io.iops, "mb_per_s": io.mb_per_s} | dict(segment.efficiency or {})
-        row |= {f"latency_{name}_us": value for name, value in io.latency_us.items()}
-    return row
+    return row | {
+        _column(FIGURES[key]): FIGURES[key].cell(it) for key, it in segment.figures.items()
+    }
+
+
+def _column(figure: Figure) -> str:
+    """Like `peak_1s_w` or `latency_p99_us`: a unit that can have a prefix is in the name."""
+    if figure.key in _DOCUMENT_NAMES or figure.unit not in PREFIXED_UNITS:
+        return _DOCUMENT_NAMES.get(figure.key, figure.key)
+    return f"{figure.key}_{fold_unit(figure.report_unit or figure.unit)}"
+
+
+def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
+    sheet.freeze_panes(1, 0)
+    sheet.set_column(0, 1, 30)
+    sheet.set_column(2, 8, 14)
+    columns = "value", "low", "high", "unit", "text", "withheld"
+    row = write_rows(sheet, 0, [["segment", "figure", *columns, "spoiled_by"]], bold)
+    for segment in selection.segments:
+        for key, found in segment.figures.items():
+            codes = ", ".join(it.code for it in selection.run.spoiling(segment, key))
+            cells = [segment.name, key, *(getattr(found, it) for it in columns), codes or None]
+            row = write_rows(sheet, row, [cells])

@@ -3,27 +3,19 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, get_args
+from typing import get_args
 
 from rig.errors import BadInput
-from rig.models.criteria import FIGURES, Limit
+from rig.figures.figure import FigureValue
+from rig.figures.table import FIGURES
+from rig.models.criteria import Limit, finding_code
 from rig.models.documents import nearest_hint
 from rig.models.outcomes import LimitCheck, Outcome
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence, Step
+from rig.units import scale_for
 
 _FULL_RATE_S = 4.5e-6
-_LOWER_IS_BETTER = "W", "J", "s", "°C"
-
-
-def figure_of(segment: Segment, name: str) -> float | None:
-    node: Any = segment
-    for key in FIGURES[name].path:
-        node = node.get(key) if isinstance(node, dict) else getattr(node, key, None)
-    is_unreached = segment.idle is not None and segment.idle.mean_w is None
-    if node is None or is_unreached or not math.isfinite(node):
-        return None
-    return float(node) * FIGURES[name].scale
 
 
 def scoring_trial(segments: Iterable[Segment]) -> Segment | None:
@@ -67,25 +59,28 @@ def against_baseline(
     for name in tolerances:
         if name not in FIGURES:
             raise BadInput(f"There is no figure {name!r}. {nearest_hint(name, FIGURES)}")
-    accepted = [*accepted, *(run.sequence or {}).get("accept_warnings", [])]
+    accepted = [*map(finding_code, accepted), *(run.sequence or {}).get("accept_warnings", [])]
     ours, checks = _comparable(run), []
     for key, theirs in _comparable(baseline).items():
         for name, percent in tolerances.items():
-            if (base := figure_of(theirs, name)) is None:
+            if not (base := FIGURES[name].of(theirs)) or base.value is None:
                 continue
-            check = _check(ours.get(key), theirs.name, name)
-            check.baseline, margin = base, abs(base) * percent / 100
-            if FIGURES[name].unit in _LOWER_IS_BETTER:
-                check.max = base + margin
+            check, found = _check(ours.get(key), theirs.name, name)
+            check.baseline, margin = base.value, abs(base.value) * percent / 100
+            if FIGURES[name].better == "lower":
+                check.max = base.value + margin
             else:
-                check.min = base - margin
-            doubts = [f"In the baseline: {it}" for it in _doubts(baseline, theirs, accepted)]
-            doubts += _doubts(run, ours[key], accepted) if key in ours else []
-            if key not in ours:
-                doubts = [f"The run has no segment with the baseline's test key, {key[0]}."]
-            doubts = _differences(run, baseline, accepted) + doubts
-            scatter = _scatter(ours.get(key), name) + _scatter(theirs, name)
-            checks.append(_decided(check, doubts, uncertainty=scatter))
+                check.min = base.value - margin
+            doubts = _differences(run, baseline, accepted)
+            if key in ours:
+                their_doubts = _doubts(baseline, theirs, name, accepted)
+                doubts += [f"In the baseline: {it}" for it in their_doubts]
+                doubts += _doubts(run, ours[key], name, accepted)
+            else:
+                doubts.append(f"The run has no segment with the baseline's test key, {key[0]}.")
+            # Runs share a meter's offset, so only their noise can pass for a change.
+            noise = _error(found, "noise") + _error(base, "noise")
+            checks.append(_decided(check, found, doubts, uncertainty=noise))
     if not checks:
         raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
     checked = run.model_copy(update={"checks": [*run.checks, *checks]})
@@ -98,8 +93,9 @@ def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
         return ["Only one of the run and its baseline is simulated."]
     drive = run.drive.named_like(baseline.drive) if run.drive and baseline.drive else run.drive
     ours, theirs = (it and (it.model or it.kind) for it in (drive, baseline.drive))
-    found = [f"The baseline is of another model of drive: {theirs}, not {ours}."]
-    return _unaccepted(found, accepted) if ours != theirs else []
+    if ours == theirs or "other_drive" in accepted:
+        return []
+    return [f"The baseline is of another model of drive: {theirs}, not {ours}. [other_drive]"]
 
 
 def declared_w(run: Run, segment: Segment) -> float:
@@ -114,9 +110,9 @@ def _comparable(run: Run) -> dict[tuple[object, ...], Segment]:
     segments: dict[tuple[object, ...], Segment] = {}
     current = run.current_segments
     for segment in current:
-        is_frame = segment.test_key == "window/all" and len(current) > 1
-        prepares = segment.test_key.startswith(("precondition", "erase", "trim"))
-        if segment.phase in (None, "steps") and not (is_frame or prepares or segment.act):
+        is_frame = segment.role == "whole" and len(current) > 1
+        is_compared = not is_frame and segment.role not in ("preparation", "trial")
+        if segment.phase in (None, "steps") and is_compared:
             seen[key := (segment.test_key, segment.cap and segment.cap.state)] += 1
             segments[(*key, seen[key])] = segment
     return segments
@@ -144,30 +140,31 @@ def _limit_check(
     accepted: list[str],
     value: float | None = None,
 ) -> LimitCheck:
-    check, doubts = _check(segment, segment.name, name), _doubts(run, segment, accepted)
-    check.value = check.value if value is None else value
+    check, found = _check(segment, segment.name, name)
+    if value is not None:
+        check.value, found = value, FIGURES[name].value_from(value)
     if limit.needs_declared and math.isnan(declared_w(run, segment)):
-        return _decided(check, ["The drive declares no power. Give the limit in watts."])
+        return _decided(check, found, ["The drive declares no power. Give the limit in watts."])
     check.min, check.max = limit.bounds(declared_w(run, segment))
+    doubts = _doubts(run, segment, name, accepted)
     if name == "peak_sample" and (run.period_s or 0) > _FULL_RATE_S:
         doubts.append("The meter's samples are longer than 4 µs. Limit a longer peak instead.")
-    bound = segment.idle.bound_w if segment.idle and name == "mean_power" else None
-    uncertainty = bound or _scatter(segment, name)
-    return _decided(check, doubts, limit.marginal_percent, limit.tolerance_percent, uncertainty)
+    bands = limit.marginal_percent, limit.tolerance_percent
+    return _decided(check, found, doubts, *bands, _error(found, "meter", "noise"))
 
 
-def _scatter(segment: Segment | None, name: str) -> float:
-    """How far the figure may be off by chance. Unlike a meter's offset, runs do not share it."""
-    wake = segment.idle.wake if segment and segment.idle and name == "wake_latency" else None
-    return wake.latency_uncertainty_s if wake else 0
+def _error(found: FigureValue | None, *causes: str) -> float:
+    return sum(found.parts.get(cause, 0) for cause in causes) if found else 0
 
 
-def _check(segment: Segment | None, title: str, name: str) -> LimitCheck:
-    return LimitCheck(
+def _check(segment: Segment | None, title: str, name: str) -> tuple[LimitCheck, FigureValue | None]:
+    """Returns a check that is not decided yet, and the figure that it is about."""
+    found = FIGURES[name].of(segment) if segment else None
+    check = LimitCheck(
         name=title + (f" #{segment.repetition}" if segment and segment.repetition else ""),
         figure=name,
         outcome="unusable",
-        value=figure_of(segment, name) if segment else None,
+        value=found.value if found else None,
         unit=FIGURES[name].unit,
         min=None,
         max=None,
@@ -175,29 +172,29 @@ def _check(segment: Segment | None, title: str, name: str) -> LimitCheck:
         step=segment.step if segment else None,
         segment=segment.id if segment else None,
     )
+    return check, found
 
 
 def _unmeasured(step: Step, name: str, why: str) -> LimitCheck:
-    return _check(None, step.title, name).model_copy(update={"detail": why})
+    check, _ = _check(None, step.title, name)
+    return _decided(check, None, [why])
 
 
-def _doubts(run: Run, segment: Segment, accepted: list[str]) -> list[str]:
-    return _unaccepted([*segment.doubts, *run.doubts], accepted)
-
-
-def _unaccepted(doubts: list[str], accepted: list[str]) -> list[str]:
-    return [it for it in doubts if not any(text.lower() in it.lower() for text in accepted)]
+def _doubts(run: Run, segment: Segment, name: str, accepted: list[str]) -> list[str]:
+    return [str(it) for it in run.spoiling(segment, name) if it.code not in accepted]
 
 
 def _decided(
     check: LimitCheck,
+    found: FigureValue | None,
     doubts: list[str],
     marginal_percent: float = 0,
     tolerance_percent: float = 0,
     uncertainty: float = 0,
 ) -> LimitCheck:
-    if doubts or check.value is None:
-        check.detail = doubts[0] if doubts else "The run has no such figure for it."
+    if doubts or found is None or check.value is None:
+        reasons = [found.withheld if found else None, *doubts[:1]]
+        check.detail = " ".join(filter(None, reasons)) or "The run has no such figure for it."
         return check
     outcomes: list[Outcome] = ["pass"]
     sides = []
@@ -209,15 +206,16 @@ def _decided(
             outcomes.append("fail")
         elif excess + uncertainty > -marginal_percent * percent:
             outcomes.append("marginal")
-        sides.append(f"at {word} {_with_unit(bound, check.unit)}")
+        sides.append(f"at {word} {_limit_text(bound, check.unit)}")
     check.outcome = max(outcomes, key=get_args(Outcome).index)
-    check.detail = f"{_with_unit(check.value, check.unit)}, against {' and '.join(sides)}"
+    check.detail = f"{found.text}, against {' and '.join(sides)}"
     if check.baseline:
         check.detail += f" ({check.value / check.baseline - 1:+.1%} on the baseline)"
     return check
 
 
-def _with_unit(value: float, unit: str) -> str:
-    if unit in ("s", "W") and abs(value) < 1:
-        return f"{value * 1e3:.4g} m{unit}"
-    return f"{value:,.0f} {unit}" if abs(value) >= 1000 else f"{value:.4g} {unit}"
+def _limit_text(bound: float, unit: str) -> str:
+    """Without trailing zeros, as it was written."""
+    factor, unit = scale_for(bound, unit)
+    number = f"{bound:,.0f}" if abs(bound) >= 1000 else f"{bound * factor:.4g}"
+    return f"{number} {unit}".strip()

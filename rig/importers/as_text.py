@@ -11,6 +11,7 @@ from rig.errors import BadInput
 from rig.exports.formats import JSON_TRACE_LINE
 from rig.importers.expansion import check_expansion
 from rig.importers.sheets import workbook_sheets
+from rig.models.finding import Finding
 from rig.storage.store import check_room
 from rig.text import Upload, open_text
 
@@ -37,16 +38,19 @@ def gunzipped(file: Upload, target: Path) -> Upload:
     return Upload(target, file.label)
 
 
-def from_workbook(file: Upload, target: Path) -> tuple[Upload, list[str]]:
+def from_workbook(file: Upload, target: Path) -> tuple[Upload, list[Finding]]:
     """The sheet named Trace, as `rig export` writes it, else the first that has anything."""
     names = [name for name, rows in workbook_sheets(file) if any(map(any, rows))]
     chosen = "Trace" if "Trace" in names else next(iter(names), "")
     with target.open("w", encoding="utf-8", newline="") as table:
         for name, rows in workbook_sheets(file):
             csv.writer(table).writerows(rows if name == chosen else [])
-    others = ", ".join(name for name in names if name not in (chosen, "Segments"))
-    warning = f"Only the sheet {chosen} is read. Save each other one as its own file: {others}."
-    return Upload(target, file.label), [warning] * bool(others)
+    others = ", ".join(name for name in names if name not in (chosen, "Segments", "Figures"))
+    finding = Finding(
+        "rows_left_out",
+        f"Only the sheet {chosen} is read. Save each other one as its own file: {others}.",
+    )
+    return Upload(target, file.label), [finding] if others else []
 
 
 def from_json_export(file: Upload, target: Path) -> Upload:
@@ -65,7 +69,7 @@ def from_json_export(file: Upload, target: Path) -> Upload:
     return Upload(target, file.label)
 
 
-def from_ptdaemon(file: Upload, target: Path) -> tuple[Upload, list[str]]:
+def from_ptdaemon(file: Upload, target: Path) -> tuple[Upload, list[Finding]]:
     """Line for line and with no header, so that errors name the right line."""
     others, mark = 0, ""
     with open_text(file.path, file.label) as log, target.open("w", encoding="utf-8") as table:
@@ -79,5 +83,14 @@ def from_ptdaemon(file: Upload, target: Path) -> tuple[Upload, list[str]]:
             else:
                 others += bool(line.strip(",; \n"))
                 rows.writerow([])
-    warnings = [f"{others} lines of {file.label} hold no reading, and are left out."] * bool(others)
-    return Upload(target, file.label), warnings
+    findings = (
+        [
+            Finding(
+                "rows_left_out",
+                f"{others} lines of {file.label} hold no reading, and are left out.",
+            )
+        ]
+        if others
+        else []
+    )
+    return Upload(target, file.label), findings

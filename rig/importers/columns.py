@@ -16,6 +16,7 @@ from rig.importers.headings import (
     with_prefix_of,
 )
 from rig.models.documents import nearest_hint
+from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.units import SECONDS_PER_UNIT
 
@@ -47,7 +48,7 @@ class Columns:
     cells: list[str]
     channels: dict[int, Channel]  # by position; other columns are not read
     passed_over: set[int] = field(default_factory=set)  # on purpose
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     given: set[int] = field(default_factory=set)  # by --column
 
     @classmethod
@@ -56,9 +57,12 @@ class Columns:
         found = {at: channel for at, it in enumerate(headings) if (channel := channel_of(it))}
         columns = cls(cells, found, passed_over)
         if passed_over:
-            columns.warnings.append(
-                "The file has means beside their minima or maxima, and only the means are read. "
-                "Any peak that is shorter than a row is lost."
+            columns.findings.append(
+                Finding(
+                    "hidden_peak",
+                    "The file has means beside their minima or maxima, and only the means are "
+                    "read. Any peak that is shorter than a row is lost.",
+                )
             )
         if any(channel.type == "current" for channel in found.values()):
             columns.passed_over |= {
@@ -95,16 +99,23 @@ class Columns:
         return next(matches, None)
 
     @property
-    def unread_warnings(self) -> list[str]:
+    def unread_findings(self) -> list[Finding]:
         """For headings that look as if they belong in the total."""
         return [
-            f"`{cell[:60]}` is not read, so any power in it is missing from the total. If it "
-            "belongs there, give its rail and unit with --column."
+            Finding(
+                "rail_left_out",
+                f"`{cell[:60]}` is not read, so any power in it is missing from the total. If it "
+                "belongs there, give its rail and unit with --column.",
+            )
             for at, cell in enumerate(self.cells)
             if at not in self.channels.keys() | self.passed_over
             and re.search("power|current|watt", cell, re.IGNORECASE)
         ] + [
-            f"`{it.name[:60]}` is read as what the drive drew. If it is not, choose with --column."
+            Finding(
+                "file_columns",
+                f"`{it.name[:60]}` is read as what the drive drew. If it is not, choose with "
+                "--column.",
+            )
             for it in self.channels.values()
             if it.type in ("power", "current") and _NOT_A_DRAW.search(it.rail or "")
         ]

@@ -34,7 +34,7 @@ def open_source(files: list[Upload], meanings: Meanings, scratch: Path) -> Sourc
         case "workbook":
             tables = list(map(as_text.from_workbook, files, targets))
             source = TextSource([table for table, _ in tables], meanings)
-            source.warnings += [warning for _, warnings in tables for warning in warnings]
+            source.findings += [finding for _, findings in tables for finding in findings]
             return source
         case "json":
             files = list(map(as_text.from_json_export, files, targets))
@@ -42,7 +42,7 @@ def open_source(files: list[Upload], meanings: Meanings, scratch: Path) -> Sourc
             tables = list(map(as_text.from_ptdaemon, files, targets))
             header = Header(0, ",", Columns.of(as_text.PTDAEMON_COLUMNS, meanings))
             source = TextSource([table for table, _ in tables], meanings, header, month_first=True)
-            source.warnings += [warning for _, warnings in tables for warning in warnings]
+            source.findings += [finding for _, findings in tables for finding in findings]
             return source
     return TextSource(files, meanings)
 

@@ -9,6 +9,7 @@ from rig.errors import BadInput
 from rig.importers.header import split_cells
 from rig.importers.numbers import decimal_mark, exact_number
 from rig.importers.sheets import is_workbook, workbook_sheets, zip_members
+from rig.models.finding import Finding
 from rig.models.outcomes import EnteredFigure
 from rig.models.run import Run, now
 from rig.provenance import software_versions
@@ -27,7 +28,7 @@ def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
     run = Run(name=one_line(name or Path(file.label).name), kind="entered", state="finished")
     run.software, run.started_at, run.ended_at = software_versions(), now(), now()
     for where, rows, point_is_decimal in _tables(file):
-        run.entered += _figures(where, rows, point_is_decimal, run.warnings)
+        run.entered += _figures(where, rows, point_is_decimal, run.findings)
     if not run.entered:
         raise BadInput(
             f"{file.label} has no rows under a header of drive, test, value, unit and date. Lay "
@@ -81,7 +82,7 @@ def _positions(cells: list[str]) -> dict[str, int] | None:
 
 
 def _figures(
-    where: str, rows: list[list[str]], point_is_decimal: bool, warnings: list[str]
+    where: str, rows: list[list[str]], point_is_decimal: bool, findings: list[Finding]
 ) -> Iterator[EnteredFigure]:
     header_at = next((at for at, row in enumerate(rows[:_HEADER_ROWS]) if _positions(row)), None)
     if header_at is None:
@@ -99,9 +100,13 @@ def _figures(
             if any(map(str.strip, rows[number - 1][width:])):
                 raise ValueError("it has more cells than the header. Put commas in quotes")
             if not (cells["test"] and cells["value"].strip("-\u2013")) and not cells["unit"]:
-                warnings.append(f"{where} {number} holds no figure, and is left out.")
+                findings.append(
+                    Finding("rows_left_out", f"{where} {number} holds no figure, and is left out.")
+                )
             elif (value := _value(cells["value"], mark, point_is_decimal)) is None:
-                warnings.append(f"{where} {number} has no value, and is left out.")
+                findings.append(
+                    Finding("rows_left_out", f"{where} {number} has no value, and is left out.")
+                )
             else:
                 yield _figure(cells, value)
         except ValueError as error:

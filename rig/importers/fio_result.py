@@ -7,6 +7,7 @@ from typing import Any
 from rig.errors import BadInput
 from rig.fio_output import split_output, was_signalled
 from rig.models.actions import Workload
+from rig.models.finding import Finding
 from rig.models.fio_group import is_direct
 from rig.models.run import EngineInfo, IoFigures, IoSeries, Transfer
 from rig.text import Upload, one_line, open_text
@@ -35,7 +36,7 @@ class FioGroup:
     length_s: float = 0
     doubt_from_first_s: float = 0
     doubt_from_clock_s: float = 0
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -174,8 +175,11 @@ def _by_order(jobs: list[Job]) -> list[FioGroup]:
         group.doubt_from_clock_s = own_s + slack_s * (1 + share) / 2 * (group is not groups[-1])
         options = group.jobs[0]["options"]
         if number and not options.keys() & {"stonewall", "wait_for_previous"}:
-            group.warnings.append(
-                "fio does not say whether its groups ran in turn. They are taken to have."
+            group.findings.append(
+                Finding(
+                    "mixed_jobs",
+                    "fio does not say whether its groups ran in turn. They are taken to have.",
+                )
             )
     return groups
 
@@ -205,15 +209,28 @@ def _unix_start(
 
 def _add_cautions(group: FioGroup, signalled: bool) -> None:
     if signalled:
-        group.warnings.append("fio was stopped by a signal, so the job did not run its course.")
+        group.findings.append(
+            Finding("mixed_jobs", "fio was stopped by a signal, so the job did not run its course.")
+        )
     if min(map(_runtime_s, group.jobs)) < 0.95 * group.length_s:
-        group.warnings.append("Some of its jobs ran for only a part of it, so this is a mixture.")
+        group.findings.append(
+            Finding(
+                "mixed_jobs", "Some of its jobs ran for only a part of it, so this is a mixture."
+            )
+        )
     if any(job.get("trim", {}).get("io_bytes") for job in group.jobs):
-        group.warnings.append("It also trimmed, which the power includes and the speed does not.")
+        group.findings.append(
+            Finding(
+                "mixed_jobs", "It also trimmed, which the power includes and the speed does not."
+            )
+        )
     if group.is_cached:
-        group.warnings.append(
-            "It ran without direct=1, so its speed may be the page cache's, and it has no work per "
-            "watt."
+        group.findings.append(
+            Finding(
+                "page_cache",
+                "It ran without direct=1, so its speed may be the page cache's, and it has no "
+                "work per watt.",
+            )
         )
 
 

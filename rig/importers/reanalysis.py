@@ -6,6 +6,7 @@ from rig.errors import BadInput, Refused
 from rig.importers.fio_result import FioResult
 from rig.importers.options import Alignment, ImportOptions
 from rig.models.run import Run, Segment, Sync
+from rig.models.test_id import TestId
 from rig.storage.store import Store
 from rig.storage.windows import window_figures, window_parts
 
@@ -48,7 +49,7 @@ def name_apart(segments: list[Segment]) -> None:
             segment.name = f"{name} ({count})"
         taken.add(segment.name)
         if segment.kind == "window":
-            segment.test_key = f"window/{segment.name}"
+            segment.test = TestId.of_window(segment.name)
 
 
 def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
@@ -59,12 +60,12 @@ def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> 
     return Segment(
         name=name,
         kind="window",
-        test_key=f"window/{name}",
+        test=TestId.of_window(name),
         start_s=power.start_s,
         end_s=power.end_s,
         power=power,
         sync=BY_SAMPLE,
-        warnings=list(power.warnings),
+        findings=power.findings,
     )
 
 
@@ -98,11 +99,13 @@ def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) 
             io,
             name=group.name,
             kind="workload",
-            test_key=workload.test_key if workload else f"fio/{group.name}",
+            test=workload.test_id
+            if workload
+            else TestId(kind="fio", settings=(group.name,), title=group.name),
             parameters=workload.model_dump(by_alias=False) if workload else {},
         )
         shift_segment(segment, part.capture.start_s)
-        segment.warnings += group.warnings
+        segment.add_findings(group.findings)
         segments.append(segment)
     return segments
 

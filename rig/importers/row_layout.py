@@ -12,7 +12,8 @@ from rig.importers.row_times import Placement, RowTimes
 from rig.importers.source import Batch, Source
 from rig.importers.spill import Spill
 from rig.importers.timing import Grid, find_grid, last_digit, slots, usual_step
-from rig.models.run import Channel, Warned
+from rig.models.finding import WithFindings
+from rig.models.run import Channel
 
 Indexed = Iterator[tuple[NDArray[np.int64], Batch]]
 
@@ -30,7 +31,7 @@ class RowLayout:
         source: Source,
         spill: Spill,
         channels: dict[int, Channel],
-        said: Warned,
+        said: WithFindings,
         period_s: float | None,
         hold_s: float | None,
     ) -> None:
@@ -66,8 +67,8 @@ class RowLayout:
         if grid:
             self._check_known_faults(grid, time.scale, period_s)
         elif period_s:
-            self._said.warnings.append(
-                "The times are uneven, and are ignored in favour of --period."
+            self._said.add_finding(
+                "file_times", "The times are uneven, and are ignored in favour of --period."
             )
         if period_s:
             return period_s
@@ -100,8 +101,7 @@ class RowLayout:
         levels = np.sum([rows.values[at] * self._channels[at].scale for at in drawn], axis=0)
         row_times = RowTimes(times, scale_s, lambda at: source.where(int(rows.places[at])))
         placement = row_times.place(levels, hold_s)
-        self._said.note(*filter(None, [placement.note]))
-        self._said.warnings += filter(None, [placement.doubt])
+        self._said.add_findings(filter(None, [placement.note, placement.doubt]))
         self._placed = placement, rows
         return placement.period_s
 
@@ -134,16 +134,17 @@ class RowLayout:
         if source.columns.is_an023:
             self._check_an023(grid.usual_step, period_s)
         if period_s and not counts_rows and abs(step_s / period_s - 1) > 1e-3:
-            self._said.warnings.append(
-                f"--period overrules the time column, which steps by {step_s:g} s."
+            self._said.add_finding(
+                "file_times", f"--period overrules the time column, which steps by {step_s:g} s."
             )
             if grid.has_holes and step_s < period_s < 2 * step_s:  # then they are its rounding
                 self._grid = None
         for place, fall in grid.wraps.items():
-            self._said.warnings.append(
+            self._said.add_finding(
+                "file_times",
                 f"{source.where(place)}: time jumps back by "
                 f"{(fall - grid.usual_step) * scale_s:,.6g} s, as when a counter wraps. The rows "
-                "are taken to follow on with no pause, so check any window after it."
+                "are taken to follow on with no pause, so check any window after it.",
             )
 
     def _check_an023(self, step_us: float, period_s: float | None) -> None:
@@ -157,9 +158,10 @@ class RowLayout:
                 "period",
             )
         times = " At an averaging of 2, its period is really 8 µs." * (code == 1 and not period_s)
-        self._said.warnings.append(
+        self._said.add_finding(
+            "file_columns",
             "The file is laid out like Quarch's AN-023 script, which can misread the 12 V "
-            f"current of an HD Plus.{times}"
+            f"current of an HD Plus.{times}",
         )
 
     def _checked(self, period_s: float | None) -> float:

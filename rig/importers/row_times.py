@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rig.errors import BadInput
 from rig.importers.timing import MOST_JITTER, last_digit, slots, usual_step
+from rig.models.finding import Finding
 from rig.protocols import Floats
 from rig.units import format_seconds
 
@@ -33,8 +34,8 @@ class Placement:
     starts: Counts  # each row's first index
     counts: Counts  # and how many samples it fills
     row_s: float | None = None  # the usual time between rows, if that is not the period
-    note: str | None = None
-    doubt: str | None = None
+    note: Finding | None = None
+    doubt: Finding | None = None
 
 
 class RowTimes:
@@ -70,7 +71,7 @@ class RowTimes:
             return even
         doubt, is_instrument = None, is_grid and is_gap.any() and not self._is_slow
         if hold_s is None and is_pause.any() and not is_instrument:
-            doubt = self._about_pauses(is_pause, are_gaps=bool(is_gap.any()))
+            doubt = Finding("file_times", self._about_pauses(is_pause, are_gaps=bool(is_gap.any())))
         if is_grid and not (is_pause & ~is_gap).any():
             period_s = float(f"{self._steps[whole == 1].mean() * self._scale_s:.9g}")
             starts = np.cumsum(np.append(0, whole))
@@ -136,10 +137,13 @@ class RowTimes:
             return None
         starts = np.concatenate([round(it[0] / pace) + np.arange(len(it)) for it in stretches])
         period_s = float(f"{pace * self._scale_s:.6g}")
-        note = f"Its times look rounded, so the rows are read as {format_seconds(period_s)} apart."
+        note = Finding(
+            "held_rows",
+            f"Its times look rounded, so the rows are read as {format_seconds(period_s)} apart.",
+        )
         return Placement(period_s, _one_each(starts), np.ones_like(starts), note=note)
 
-    def _held(self, is_gap: Flags, doubt: str | None) -> Placement:
+    def _held(self, is_gap: Flags, doubt: Finding | None) -> Placement:
         holds = np.where(is_gap, self._usual, self._steps)
         holds = np.append(holds, holds[-1])
         most_samples = max(_MOST_SAMPLES, 5 * len(holds))
@@ -161,9 +165,10 @@ class RowTimes:
         starts = _one_each(starts)
         counts = np.maximum(ends - starts, 1)
         counts[:-1] = np.where(is_gap, np.minimum(counts[:-1], np.diff(starts)), np.diff(starts))
-        note = (
+        note = Finding(
+            "held_rows",
             f"Its {len(starts):,} rows are unevenly spaced, so each holds until the next. They are "
-            f"stored as samples {format_seconds(period_s)} apart."
+            f"stored as samples {format_seconds(period_s)} apart.",
         )
         return Placement(period_s, starts, counts, self._usual * self._scale_s, note, doubt)
 

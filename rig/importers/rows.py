@@ -18,6 +18,7 @@ from rig.importers.headings import plain_text
 from rig.importers.numbers import NO_VALUE, SHEET_ERRORS, decimal_mark, exact_number
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.times import ClockReader
+from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.protocols import Floats
 
@@ -72,8 +73,10 @@ class RowReader:
             raise self._error(self._text[0], f"{self._text[1]!r} is not a row of numbers")
         if self._text:
             where = self._source.where(self._text[0])
-            self._source.warnings.append(
-                f"The text from {where} on is left out: {self._text[1]!r}."
+            self._source.findings.append(
+                Finding(
+                    "rows_left_out", f"The text from {where} on is left out: {self._text[1]!r}."
+                )
             )
         self._text, self._started = None, False
 
@@ -179,7 +182,9 @@ class RowReader:
             )
         if self._text:
             where = self._source.where(self._text[0])
-            self._source.warnings.append(f"{where} is left out: {self._text[1]!r}.")
+            self._source.findings.append(
+                Finding("rows_left_out", f"{where} is left out: {self._text[1]!r}.")
+            )
         self._text, self._started = None, True
 
     def _is_sample(self, place: int, cells: list[str]) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rig.analysis.power import power_figures
-from rig.analysis.segments import window_segment
+from rig.analysis.segments import whole_segment, window_segment
 from rig.errors import BadInput
 from rig.importers.archive import import_archive, is_archive
 from rig.importers.detect import open_source
@@ -15,6 +15,7 @@ from rig.importers.options import ImportOptions
 from rig.importers.reanalysis import name_apart, new_segments
 from rig.importers.source import Annotation
 from rig.importers.table import TableImport
+from rig.models.finding import Finding
 from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sync, now
 from rig.provenance import software_versions
 from rig.storage.store import Store
@@ -56,7 +57,7 @@ def import_files(
         )
         folder = store.staging(scratch).run_folder(run.id) / _CAPTURE_FOLDER
         table.write(folder, options)
-        run.warnings, run.harmless = table.said.warnings + _check_total(folder), table.said.harmless
+        run.findings = table.said.findings + _check_total(folder)
         trace = Trace(folder)
         capture = _capture(trace, files, options)
         capture.checksum = capture_checksum(folder)
@@ -69,7 +70,7 @@ def import_files(
         segments = _annotated(run, trace, table.annotations)
         segments = new_segments(store.staging(scratch), run, options, fio) + segments
         name_apart(segments)
-        run.segments = [window_segment(run, trace, "all", (0, trace.end_index)), *segments]
+        run.segments = [whole_segment(run, trace), *segments]
         run.state, run.ended_at = "finished", now()
         store.adopt(run, folder.parent)
     return run
@@ -97,7 +98,9 @@ def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Captu
 def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]) -> list[Segment]:
     """Each is a mark, and starts a segment that lasts until the next. `END` only ends one."""
     if len(annotations) > _MAX_ANNOTATIONS:
-        run.warnings.append(f"Its {len(annotations):,} annotations are too many, and are left out.")
+        run.add_finding(
+            "rows_left_out", f"Its {len(annotations):,} annotations are too many, and are left out."
+        )
         return []
     period_s = trace.manifest.resolution_s
     for index, annotation in annotations:
@@ -114,7 +117,7 @@ def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]
     ]
 
 
-def _check_total(folder: Path) -> list[str]:
+def _check_total(folder: Path) -> list[Finding]:
     """A file's own total may leave out a rail, and then that rail is marked as not used."""
     trace = Trace(folder)
     power = power_figures(trace, 0, trace.end_index)
@@ -127,21 +130,37 @@ def _check_total(folder: Path) -> list[str]:
         )
         if own and product_w > _NOISE_W and abs(rails_w[name] / product_w - 1) > _PRODUCT_TOLERANCE:
             return [
-                f"`{own.name}` averages {rails_w[name]:.4g} W, but its volts and amps come to "
-                f"{product_w:.4g} W. The power column is used; check the units."
+                Finding(
+                    "file_columns",
+                    f"`{own.name}` averages {rails_w[name]:.4g} W, but its volts and amps come to "
+                    f"{product_w:.4g} W. The power column is used; check the units.",
+                )
             ]
     if used := _rails_in_total(power, rails_w):
         trace.manifest.model_copy(update={"used_rails": used}).save(folder)
         left_w = sum(rails_w.values()) - total_w
         if abs(left_w) > _TOTAL_TOLERANCE * abs(total_w):
-            return [f"The file's total is of {' and '.join(used)}, and leaves out {left_w:.4g} W."]
+            return [
+                Finding(
+                    "rail_left_out",
+                    f"The file's total is of {' and '.join(used)}, and leaves out {left_w:.4g} W.",
+                )
+            ]
     elif rails_w and abs(sum(rails_w.values()) - total_w) > _TOTAL_TOLERANCE * abs(total_w):
         return [
-            f"The file's power column averages {total_w:.4g} W, but its rails come to "
-            f"{sum(rails_w.values()):.4g} W. The power column is used; check the units."
+            Finding(
+                "file_columns",
+                f"The file's power column averages {total_w:.4g} W, but its rails come to "
+                f"{sum(rails_w.values()):.4g} W. The power column is used; check the units.",
+            )
         ]
     if rails_w and (idle := [name for name in power.rails if name not in rails_w]):
-        return [f"{' and '.join(idle)} has a voltage but no current, so it adds no power."]
+        return [
+            Finding(
+                "rail_left_out",
+                f"{' and '.join(idle)} has a voltage but no current, so it adds no power.",
+            )
+        ]
     return []
 
 

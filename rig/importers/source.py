@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.importers.columns import Columns
+from rig.models.finding import Finding
 from rig.protocols import Floats
 
 _OVERLOAD = 1e30  # instruments write 9.9e37 for "no reading"
@@ -45,7 +46,7 @@ class Source:
     def __init__(self, label: str, columns: Columns) -> None:
         self.label = label
         self.columns = columns
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
         self.annotations: list[Annotation] = []
         self.started_at: datetime | None = None  # naive, if the file names no zone
         self.period_s: float | None = None  # if the file states one

@@ -14,7 +14,8 @@ from rig.importers.row_layout import RowLayout
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.spill import Spill
 from rig.importers.voltages import assumed_voltages, pair_bus_voltage, rails_without_voltage
-from rig.models.run import Channel, Warned
+from rig.models.finding import WithFindings
+from rig.models.run import Channel
 from rig.storage.trace.manifest import Manifest, sample_dtype
 from rig.storage.trace.writer import TraceWriter
 
@@ -32,7 +33,7 @@ class TableImport:
         self._spill = Spill(
             scratch / "numbers", batches(), len(source.columns.channels), self._label
         )
-        self.said = Warned(warnings=source.columns.warnings + source.warnings)
+        self.said = WithFindings(findings=source.columns.findings + source.findings)
         self.annotations: list[tuple[int, Annotation]] = []  # each with its sample's index
         self._unplaced = sorted(source.annotations, key=lambda it: it.place)
         self._channels = self._filled_channels()
@@ -84,13 +85,14 @@ class TableImport:
         has_total = any(it.type == "power" and not it.rail for it in channels.values())
         assumed = [] if has_total else assumed_voltages(list(channels.values()))
         if volts is not None:
-            self.said.warnings.append(
-                "--volts was not used: the file has its own voltage or power."
+            self.said.add_finding(
+                "file_columns", "--volts was not used: the file has its own voltage or power."
             )
         for channel, value in assumed:
-            self.said.warnings.append(
+            self.said.add_finding(
+                "assumed_voltage",
                 f"The {channel.rail} rail's voltage is not in the file but taken as {value:g} V, "
-                "so its power is off by as much as its voltage is."
+                "so its power is off by as much as its voltage is.",
             )
         return None, assumed
 
@@ -120,25 +122,30 @@ class TableImport:
             is_total = channel.type == "power" and not channel.rail
             filled = spill.filled[at]
             if not filled or (channel.type == "digital" and filled < spill.rows):
-                self.said.warnings.append(f"`{channel.name}` lacks values and is left out.")
+                self.said.add_finding(
+                    "file_columns", f"`{channel.name}` lacks values and is left out."
+                )
             elif is_total and not spill.non_zero[at] and rails_draw:
-                self.said.warnings.append(
-                    f"`{channel.name}` is all zeros, so the rails are summed."
+                self.said.add_finding(
+                    "file_columns", f"`{channel.name}` is all zeros, so the rails are summed."
                 )
             elif self._is_dead_power(at, found):
-                self.said.warnings.append(f"`{channel.name}` is all zeros, so V x I is used.")
+                self.said.add_finding(
+                    "file_columns", f"`{channel.name}` is all zeros, so V x I is used."
+                )
             else:
                 dtype = "<f8" if spill.fractional[at] else "<i4"
                 channels[at] = channel.model_copy(update={"dtype": dtype})
         holed = [at for at in channels if spill.filled[at] < spill.rows]
         for count, same in itertools.groupby(holed, key=lambda at: spill.filled[at]):
             names = ", ".join(f"`{channels[at].name}`" for at in same)
-            self.said.warnings.append(
+            self.said.add_finding(
+                "rows_left_out",
                 f"{spill.rows - count:,} of {spill.rows:,} rows have no value for {names}, and are "
-                "left out."
+                "left out.",
             )
         if not any(it.type == "power" and not it.rail for it in channels.values()):
-            self.said.warnings += self._source.columns.unread_warnings
+            self.said.add_findings(self._source.columns.unread_findings)
         return channels
 
     def _is_dead_power(self, at: int, channels: dict[int, Channel]) -> bool:

@@ -23,6 +23,7 @@ from rig.importers.times import (
     unix_start,
     with_unix_unit,
 )
+from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.text import Upload, open_text
 
@@ -106,7 +107,11 @@ class TextSource(Source):
                 if reader.is_cut(last, whole or before):
                     block = whole + newline
                     where = self.where(place + block.count("\n"))
-                    self.warnings.append(f"{where}, the last, looks cut short and is left out.")
+                    self.findings.append(
+                        Finding(
+                            "rows_left_out", f"{where}, the last, looks cut short and is left out."
+                        )
+                    )
             if batch := reader.read(block, place):
                 yield batch
             place, before = place + block.count("\n"), block

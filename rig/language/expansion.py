@@ -9,12 +9,20 @@ from typing import Any
 
 from rig.errors import BadInput
 from rig.language.allowance import Allowance, TooLarge
-from rig.language.naming import DEPTH_KEYS, point_label, step_name
+from rig.language.naming import DEPTH_KEYS, point_label, step_name, without_cap
 from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter_values
 from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
-from rig.models.criteria import StepLimits
 from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
-from rig.models.sequence import ACTIONS, MAX_STEPS, Membership, Origin, Sequence, Simulation, Step
+from rig.models.sequence import (
+    ACTIONS,
+    MAX_STEPS,
+    Membership,
+    Origin,
+    Sequence,
+    Simulation,
+    Step,
+    StepFields,
+)
 
 FindSuite = Callable[[str, Document], Document]
 """By its name, and the document that names it."""
@@ -47,6 +55,8 @@ class _Scope:
     limits: Mapping[str, Any] = field(default_factory=dict)
     point: Mapping[str, Any] = field(default_factory=dict)
     tags: tuple[str, ...] = ()
+    sweep: str | None = None
+    role: str | None = None
     trail: tuple[Hashable, ...] = ()  # the way here: each written step, and its point
     repetitions: tuple[int, ...] = ()
     groups: tuple[tuple[Membership, int], ...] = ()  # each with the trail's length at its start
@@ -206,6 +216,8 @@ class _Expansion:
                 "kind": kind,
                 "number": self._number((kind, here, repr(shared), scope.repetitions)),
                 "name": name and ", ".join(filter(None, [name, point_label(shared)])),
+                "test_name": name
+                and ", ".join(filter(None, [name, point_label(without_cap(shared))])),
                 "variant": point_label(point) if kind == "change" else "",
             }
             yield Membership.model_validate(fields), len(scope.trail)
@@ -216,13 +228,15 @@ class _Expansion:
             raise document.error(location, "a step has only one of an action, steps and suite.")
         written = self._filled(_part(body, Group), location, scope)
         group = document.validate(Group, written, location)
-        own = {key: body[key] for key in ("tag", "limits") if key in body}
+        own = {key: body[key] for key in ("tag", "sweep", "role", "limits") if key in body}
         own = self._filled(own, location, scope)
-        document.validate(StepLimits, limits := own.get("limits") or {}, (*location, "limits"))
+        shared = document.validate(StepFields, own | {"tag": None}, location)
         scope = replace(
             self._with_defaults(scope, body, location),
             tags=(*scope.tags, *filter(None, [str(own.get("tag") or "")])),
-            limits={**scope.limits, **limits},
+            sweep=shared.sweep or scope.sweep,
+            role=shared.role or scope.role,
+            limits={**scope.limits, **(own.get("limits") or {})},
         )
         if "steps" in body:
             self._list(body["steps"], (*location, "steps"), scope)
@@ -277,15 +291,19 @@ class _Expansion:
             content["limits"] = limits | (content.get("limits") or {})
             step = document.validate(Step, content, location)
         if step.place is None:  # else it has been unrolled before
+            in_name, plain_title = names_in(body.get("name")), step.action.test_id.full_title
+            test_name = step_name(step, plain_title, in_name, without_cap(scope.point))
             update = {
-                "name": step_name(step, names_in(body.get("name")), scope.point),
+                "name": step_name(step, step.action.title, in_name, scope.point),
+                "sweep": step.sweep or scope.sweep,
+                "role": step.role or scope.role,
                 "tag": "/".join(filter(None, [*scope.tags, step.tag]))[:200] or None,
-                "place": self._place(location, scope),
+                "place": self._origin(location, scope, test_name),
             }
             step = step.model_copy(update=update)
         self._steps[scope.phase].append(step)
 
-    def _place(self, location: Location, scope: _Scope) -> Origin:
+    def _origin(self, location: Location, scope: _Scope, test_name: str | None) -> Origin:
         groups = [
             group.model_copy(update={"counterpart": self._number(scope.trail[start:])})
             if group.kind == "change"
@@ -298,6 +316,7 @@ class _Expansion:
         return Origin(
             source=scope.document.where(location),
             field=field_path(scope.document.root + location),
+            test_name=test_name,
             point=dict(scope.point),
             repetition=self._repeats.get(scope.trail),
             groups=groups,

@@ -31,7 +31,12 @@ def point_label(point: Mapping[str, Any]) -> str:
     return ", ".join(labels)
 
 
-def step_name(step: Step, in_name: set[str], point: Mapping[str, Any]) -> str | None:
+def without_cap(point: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in point.items() if key not in _CAP_KEYS}
+
+
+def step_name(step: Step, title: str, in_name: set[str], point: Mapping[str, Any]) -> str | None:
+    """Adds to the step's name, or else to `title`, the matrix's values that it does not show."""
     shown = in_name if step.name else _IN_TITLE.get(step.kind, set())
     label = point_label({key: value for key, value in point.items() if key not in shown})
-    return " ".join(f"{step.title}, {label}".split())[:200] if label else step.name
+    return " ".join(f"{step.name or title}, {label}".split())[:200] if label else step.name

@@ -1,12 +1,13 @@
-"""What a step can do. Each `test_key` is the same for the same test on any drive."""
+"""What a step can do."""
 
 import math
 import re
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rig import units
+from rig.figures.figure import Measurement
 from rig.models.drive import CONDITION_TITLES, EraseMethod, IdleCondition
 from rig.models.fields import (
     MAX_DURATION_S,
@@ -22,21 +23,31 @@ from rig.models.fields import (
     Watts,
 )
 from rig.models.power import MAX_WAIT_S
+from rig.models.test_id import IoPattern, Role, TestId
 
 _MIB = 1024**2
 _DEPTH_PER_THREAD = 32  # more, and one core's submitting can be the limit
+
+IO_MEASURED: set[Measurement] = {"power", "io", "reads", "writes"}
 
 EngineChoice = Literal["auto", "fio", "builtin"]
 
 
 class Action(InputModel):
+    role: ClassVar[Role] = "test"
+
     @property
-    def title(self) -> str:
+    def measures(self) -> set[Measurement]:
+        """What its segments hold, which decides the figures that it can have limits on."""
+        return {"power"}
+
+    @property
+    def test_id(self) -> TestId:
         raise NotImplementedError
 
     @property
-    def test_key(self) -> str:
-        raise NotImplementedError
+    def title(self) -> str:
+        return self.test_id.full_title
 
     @property
     def planned_s(self) -> float:
@@ -84,10 +95,11 @@ class UnderSettings(OnTarget):
         return not (self.condition or self.is_capped)
 
     @property
-    def _cap_title(self) -> str:
+    def title(self) -> str:
+        title = self.test_id.full_title
         if self.power_cap_w:
-            return f", {self.power_cap_w:g} W cap"
-        return f", PS{self.power_state}" if self.is_capped else ""
+            return f"{title}, {self.power_cap_w:g} W cap"
+        return f"{title}, PS{self.power_state}" if self.is_capped else title
 
 
 class OverSpan(UnderSettings):
@@ -104,9 +116,9 @@ class OverSpan(UnderSettings):
         return used_bytes // _MIB * _MIB if used_bytes >= 16 * _MIB else used_bytes
 
     @property
-    def _span_key(self) -> str:
-        key = f"/span{self.span_bytes}" if self.span_bytes else ""
-        return key + (f"/spare{self.spare_percent:g}" if self.spare_percent else "")
+    def _span_settings(self) -> list[str]:
+        settings = [f"span{self.span_bytes}"] if self.span_bytes else []
+        return [*settings, f"spare{self.spare_percent:g}"] if self.spare_percent else settings
 
 
 class WithData(OverSpan):
@@ -116,9 +128,9 @@ class WithData(OverSpan):
     engine: EngineChoice = "auto"
 
     @property
-    def _data_key(self) -> str:
+    def _data_settings(self) -> list[str]:
         share = self.compressible_percent
-        return self._span_key + (f"/compressible{share:g}" if share else "")
+        return self._span_settings + ([f"compressible{share:g}"] if share else [])
 
     @property
     def _data_title(self) -> str:
@@ -210,24 +222,21 @@ class Workload(WithData):
         return self.threads * self.queue_depth
 
     @property
-    def title(self) -> str:
-        read = round(self.read_percent)
-        mix = {100: "read", 0: "write"}.get(read, f"{read}/{100 - read} mix")
-        size = units.format_bytes(self.block_bytes).replace("KiB", "k").replace("MiB", "M")
-        rate = f" at {self.rate}" if self.rate else ""
-        saving = f", {self.condition}" if self.condition else ""
-        details = ", one pass" * self.is_one_pass + self._data_title + saving + self._cap_title
-        return f"{size} {self.pattern} {mix} QD{self.total_depth}{rate}{details}"
+    def measures(self) -> set[Measurement]:
+        lacking = {100.0: "writes", 0.0: "reads"}.get(self.read_percent)
+        return IO_MEASURED - {lacking}
 
     @property
-    def test_key(self) -> str:
-        key = (
-            f"workload/{self.pattern}/bs{self.block_bytes}/read{self.read_percent:.0f}"
-            f"/t{self.threads}/qd{self.queue_depth}"
-        )
-        key += self._data_key + "/pass" * self.is_one_pass
-        key += f"/iops{self.rate_iops:.0f}" if self.rate_iops else ""
-        return key + (f"/{self.condition}" if self.condition else "")
+    def test_id(self) -> TestId:
+        settings, title = self._data_settings, self._data_title
+        if self.is_one_pass:
+            settings, title = [*settings, "pass"], f", one pass{title}"
+        if self.rate:
+            settings, title = [*settings, f"iops{self.rate_iops:.0f}"], f" at {self.rate}{title}"
+        if self.condition:
+            settings, title = [*settings, self.condition], f"{title}, {self.condition}"
+        io = IoPattern.model_validate(self, from_attributes=True)
+        return TestId(kind="workload", io=io, settings=settings, title=title)
 
     def region_bytes(self, capacity_bytes: int) -> int:
         """What one thread works on. Sequential threads share the span out between them."""
@@ -265,32 +274,33 @@ class Idle(UnderSettings):
         return self.settle_s + self.duration_s
 
     @property
-    def title(self) -> str:
-        return (CONDITION_TITLES[self.condition] if self.condition else "idle") + self._cap_title
+    def measures(self) -> set[Measurement]:
+        return {"power", "idle"}
 
     @property
-    def test_key(self) -> str:
-        return f"idle/{self.condition or 'as-is'}"
+    def test_id(self) -> TestId:
+        title = CONDITION_TITLES[self.condition] if self.condition else "idle"
+        return TestId(kind="idle", settings=[self.condition or "as-is"], title=title)
 
 
 class Trim(OnTarget):
     """Discards the whole drive."""
+
+    role: ClassVar[Role] = "preparation"
 
     @property
     def writes(self) -> bool:
         return True
 
     @property
-    def title(self) -> str:
-        return "TRIM"
-
-    @property
-    def test_key(self) -> str:
-        return "trim"
+    def test_id(self) -> TestId:
+        return TestId(kind="trim", title="TRIM")
 
 
 class Erase(OnTarget):
     """The drive's own secure erase."""
+
+    role: ClassVar[Role] = "preparation"
 
     method: EraseMethod = Field("data", description="NVMe also has `crypto`, and SATA `enhanced`.")
     unfreeze: Flag = Field(False, description="Cycle a frozen SATA drive's power.")
@@ -300,12 +310,9 @@ class Erase(OnTarget):
         return True
 
     @property
-    def title(self) -> str:
-        return "secure erase" if self.method == "data" else f"{self.method} erase"
-
-    @property
-    def test_key(self) -> str:
-        return f"erase/{self.method}"
+    def test_id(self) -> TestId:
+        title = "secure erase" if self.method == "data" else f"{self.method} erase"
+        return TestId(kind="erase", settings=[self.method], title=title)
 
 
 class PowerUp(OnTarget):
@@ -318,9 +325,9 @@ class PowerUp(OnTarget):
         return self.off_s
 
     @property
-    def title(self) -> str:
-        return "power-up"
+    def measures(self) -> set[Measurement]:
+        return {"power", "power_up"}
 
     @property
-    def test_key(self) -> str:
-        return "power-up"
+    def test_id(self) -> TestId:
+        return TestId(kind="power-up", title="power-up")

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from rig.models.base import Model
+from rig.models.commands import CommandConfig
 from rig.models.documents import names_a_file, nearest_hint, read_document
 from rig.models.drive import DriveIdentity, IdleCondition, Smart
 from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
@@ -90,6 +91,7 @@ class BenchConfig(InputModel):
     logic: LogicConfig | None = None
     host: HostConfig | None = Field(None, description="Default: this computer.")
     targets: dict[Name, TargetConfig] = Field({})
+    commands: dict[Name, CommandConfig] = Field({}, description="What a `command` step may run.")
 
     @field_validator("host", mode="before")
     @classmethod

@@ -1,15 +1,27 @@
-"""Limits on a step's figures, as declared."""
+"""Limits on a step's figures as they are declared, and the findings that they may overlook."""
 
 import math
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import Field, WithJsonSchema, create_model, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    WithJsonSchema,
+    create_model,
+    field_validator,
+    model_validator,
+)
 
 from rig import units
-from rig.models.fields import InputModel, Percent
+from rig.errors import BadInput
+from rig.figures.table import FIGURES
+from rig.models.documents import nearest_hint
+from rig.models.fields import InputModel, Name, Percent
+from rig.models.finding import FINDING_KINDS
+from rig.models.upgrade import codes_with_words
 
 _DECLARED = re.compile(r"(?:(\d+(?:\.\d+)?)% of )?declared")
 _PARSERS: dict[str, Callable[[object], float]] = {
@@ -23,44 +35,23 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     "°C": units.parse_celsius,
     "x": units.parse_multiple,
 }
-_IO = frozenset({"workload", "fio", "replay", "act"})
-_ANY = _IO | {"idle", "trim", "erase", "power_up", "precondition"}
+_PLUGIN_CODE = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
 
 
-class Figure(NamedTuple):
-    unit: str
-    kinds: frozenset[str]  # the steps that have it
-    path: tuple[str, ...]  # in a segment
-    scale: float = 1  # from there to `unit`
+def finding_code(text: str) -> str:
+    """Raises BadInput, with the code to use, for any other text."""
+    if (code := text.strip().lower()) in FINDING_KINDS or _PLUGIN_CODE.fullmatch(code):
+        return code
+    by_meaning = [it for it, kind in FINDING_KINDS.items() if code in kind.meaning.lower()]
+    likely = codes_with_words(code) or by_meaning
+    if 0 < len(likely) <= 4:
+        fix = f"Write {' or '.join(f'`{it}`' for it in likely)}."
+    elif likely or not (fix := nearest_hint(code, FINDING_KINDS)).startswith("Did"):
+        fix = "`rig show RUN` prints each warning's code beside it, like `polled` or `edges`."
+    raise BadInput(f"{text[:60]!r} is not the code of a finding. {fix}")
 
 
-FIGURES = {
-    "mean_power": Figure("W", _ANY, ("power", "mean_w")),
-    **{
-        f"peak_{window}": Figure("W", _ANY, ("power", "peak_w", window))
-        for window in ("sample", "100us", "1ms", "100ms", "1s", "10s")
-    },
-    "energy": Figure("J", _ANY, ("power", "energy_j")),
-    **{
-        f"{side}_{name}".lstrip("_"): Figure(unit, _IO, ("io", *filter(None, [side]), *path), scale)
-        for side in ("", "read", "write")
-        for name, unit, path, scale in (
-            ("iops", "IOPS", ["iops"], 1),
-            ("throughput", "MB/s", ["mb_per_s"], 1),
-            *(
-                (f"latency_{which}", "s", ["latency_us", which], 1e-6)
-                for which in ("mean", "p50", "p99", "p99.9", "p99.99", "max")
-            ),
-        )
-    },
-    "iops_per_watt": Figure("kIOPS/W", _IO, ("efficiency", "kiops_per_w")),
-    "throughput_per_watt": Figure("MB/s/W", _IO, ("efficiency", "mb_per_s_per_w")),
-    "temperature": Figure("°C", _ANY, ("health", "hottest_c")),
-    "wake_latency": Figure("s", frozenset({"idle"}), ("idle", "wake", "latency_s")),
-    "ready_time": Figure("s", frozenset({"power_up"}), ("power_up", "ready_s")),
-    "act_score": Figure("x", frozenset({"act"}), ("act", "load")),
-}
-
+FindingCode = Annotated[Name, AfterValidator(finding_code)]
 Bound = Annotated[str, WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -89,7 +80,7 @@ class Limit(InputModel):
         if bound is None:
             return None
         cls._value(text := str(bound).strip(), 1)
-        if text[-1].isdigit() and cls.unit not in ("IOPS", "x"):
+        if text[-1].isdigit() and cls.unit not in ("IOPS", "x", ""):
             unit = "us, ms or s" if cls.unit == "s" else cls.unit
             raise ValueError(f"{text} has no unit. Add one, such as {unit}.")
         return text
@@ -113,7 +104,7 @@ class Limit(InputModel):
     def _value(cls, bound: str, declared_w: float) -> float:
         if cls.unit == "W" and (share := _DECLARED.fullmatch(bound)):
             return declared_w * float(share[1] or 100) / 100
-        return _PARSERS[cls.unit](bound)
+        return _PARSERS.get(cls.unit, partial(units.parse_in_unit, cls.unit))(bound)
 
 
 class _StepLimits(InputModel):
@@ -124,11 +115,11 @@ class _StepLimits(InputModel):
 
 _LIMIT_TYPES = {
     unit: type(f"LimitIn{name}", (Limit,), {"unit": unit, "__module__": __name__})
-    for unit in _PARSERS
-    for name in [unit.replace("/", "Per").lstrip("°")]
+    for unit in {figure.unit for figure in FIGURES.values()}
+    for name in [re.sub(r"\W", "", unit.replace("/", "Per"))]
 }
 _FIELDS: dict[str, Any] = {
-    name: (_LIMIT_TYPES[figure.unit] | None, None) for name, figure in FIGURES.items()
+    key: (_LIMIT_TYPES[figure.unit] | None, None) for key, figure in FIGURES.items()
 }
 
 

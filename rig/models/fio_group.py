@@ -8,9 +8,11 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from rig.errors import BadInput
-from rig.models.actions import UnderSettings
+from rig.figures.figure import Measurement
+from rig.models.actions import IO_MEASURED, UnderSettings
 from rig.models.documents import nearest_hint
 from rig.models.fields import InputModel, Name
+from rig.models.test_id import TestId
 
 _SIZE = r"(?:0x[0-9a-f]+|\d+)(?:[kmgtp]i?)?b?"
 _TIME = r"\d+(?:us|usec|ms|msec|s|sec|m|h|d)?"
@@ -154,10 +156,12 @@ class FioGroup(UnderSettings):
         return len(timings) == 1 and all(it.options.get("time_based") == "1" for it in self.jobs)
 
     @property
-    def title(self) -> str:
-        return " + ".join(job.name for job in self.jobs)[:160] + self._cap_title
+    def measures(self) -> set[Measurement]:
+        return IO_MEASURED
 
     @property
-    def test_key(self) -> str:
+    def test_id(self) -> TestId:
         options = repr([sorted(job.options.items()) for job in self.jobs])
-        return f"fio/{hashlib.sha256(options.encode()).hexdigest()[:16]}"
+        digest = hashlib.sha256(options.encode()).hexdigest()[:16]
+        title = " + ".join(job.name for job in self.jobs)[:160]
+        return TestId(kind="fio", settings=[digest], title=title)

@@ -34,13 +34,6 @@ class WakeFigures(Model):
             self.latency_s = 0 if -self.latency_s <= self.latency_uncertainty_s else None
         return self
 
-    @property
-    def latency_under_s(self) -> float | None:
-        """A bound, where the latency is lost in its uncertainty."""
-        if self.latency_s is None or self.latency_s > self.latency_uncertainty_s:
-            return None
-        return self.latency_s + self.latency_uncertainty_s
-
 
 class IdleFigures(Model):
     condition: IdleCondition | None

@@ -1,12 +1,13 @@
 """Steps that follow a method of their own. docs/suites.md describes each."""
 
 import re
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from rig import units
-from rig.models.actions import Action, OverSpan, UnderSettings, WithData, Workload
+from rig.figures.figure import Measurement
+from rig.models.actions import IO_MEASURED, Action, OverSpan, UnderSettings, WithData, Workload
 from rig.models.fields import (
     MAX_DURATION_S,
     ONE_PASS,
@@ -18,6 +19,7 @@ from rig.models.fields import (
     Seconds,
 )
 from rig.models.power import PowerChange
+from rig.models.test_id import Role, TestId
 
 STEADY_ROUNDS, MOST_ROUNDS = 5, 25
 ACT_READS_PER_S = 2000
@@ -30,6 +32,8 @@ _ACT_SLOW_SHARES = {1: 0.05, 8: 0.01, 64: 0.001}
 
 class Precondition(WithData):
     """Writes all of the span. Left out if the run already has the drive in this condition."""
+
+    role: ClassVar[Role] = "preparation"
 
     pattern: Literal["random", "sequential"] = Field(description="Of 4k, or of 128k.")
     passes: Count = Field(2, ge=1, le=100)
@@ -52,16 +56,17 @@ class Precondition(WithData):
         return self.steady_state * STEADY_ROUNDS * self.round_s
 
     @property
-    def title(self) -> str:
-        return f"{self.pattern} conditioning{self._data_title}{self._cap_title}"
-
-    @property
-    def test_key(self) -> str:
-        return f"precondition/{self.pattern}{self._data_key}"
+    def test_id(self) -> TestId:
+        title = f"{self.pattern} conditioning{self._data_title}"
+        return TestId(
+            kind="precondition", settings=[self.pattern, *self._data_settings], title=title
+        )
 
 
 class Act(OverSpan):
     """Searches for the highest multiple of Aerospike's ACT load that the drive passes."""
+
+    role: ClassVar[Role] = "trial"
 
     start: Multiple = Field(150, gt=0, le=10_000)
     step: str = Field("5x", description="Between loads: a multiple, or a share.", examples=["50%"])
@@ -117,12 +122,13 @@ class Act(OverSpan):
         return 3 * self.duration_s  # a guess at how many loads last their time
 
     @property
-    def title(self) -> str:
-        return f"ACT{self._cap_title}"
+    def measures(self) -> set[Measurement]:
+        return IO_MEASURED | {"act"}
 
     @property
-    def test_key(self) -> str:
-        return f"act{self._span_key}" + f"/latency{self.latency_scale}x" * (self.latency_scale > 1)
+    def test_id(self) -> TestId:
+        scale = [f"latency{self.latency_scale}x"] if self.latency_scale > 1 else []
+        return TestId(kind="act", settings=self._span_settings + scale, title="ACT")
 
 
 class Replay(UnderSettings):
@@ -150,17 +156,22 @@ class Replay(UnderSettings):
         return self.id is not None
 
     @property
-    def title(self) -> str:
-        return f"replay{f' of {self.label}' if self.label else ''}{self._cap_title}"
+    def measures(self) -> set[Measurement]:
+        return IO_MEASURED | {"replay"}
 
     @property
-    def test_key(self) -> str:
-        gap = "" if self.longest_gap_s is None else f"/gap{self.longest_gap_s:g}"
-        return f"replay/{(self.id or 'none')[:16]}/qd{self.queue_depth}{gap}"
+    def test_id(self) -> TestId:
+        settings = [(self.id or "none")[:16], f"qd{self.queue_depth}"]
+        if self.longest_gap_s is not None:
+            settings.append(f"gap{self.longest_gap_s:g}")
+        title = f"replay of {self.label}" if self.label else "replay"
+        return TestId(kind="replay", settings=settings, title=title)
 
 
 class SupplyChange(PowerChange, Action):
     """Changes the outputs. Voltages are put back when the run ends."""
+
+    role: ClassVar[Role] = "support"
 
     margin_percent: Percent | None = Field(
         None, alias="margin", ge=-50, le=50, description="Sets each used rail off its nominal."
@@ -185,12 +196,12 @@ class SupplyChange(PowerChange, Action):
         return (self.cycle_s or 0) + (self.pattern.duration_s if self.pattern else 0)
 
     @property
-    def title(self) -> str:
-        return f"supply {', '.join(self._parts)}"
+    def measures(self) -> set[Measurement]:
+        return set()
 
     @property
-    def test_key(self) -> str:
-        return "supply"
+    def test_id(self) -> TestId:
+        return TestId(kind="supply", title=f"supply {', '.join(self._parts)}")
 
     @property
     def _parts(self) -> list[str]:

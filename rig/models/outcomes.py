@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from rig.models.base import Model
+from rig.models.finding import WithFindings
 
 Outcome = Literal["pass", "marginal", "unusable", "fail"]
 """Best first. `fail` is the drive's doing, and `unusable` the measurement's."""
@@ -28,14 +29,14 @@ class LimitCheck(Model):
     segment: str | None = Field(None, description="Its id.")
 
 
-class Result(Model):
+class Result(WithFindings):
     kind: ResultKind
     name: str
+    test_name: str | None = Field(None, description="Its name without any power cap.")
     test_key: str = Field(description="The same for the same test on any drive.")
     figures: dict[str, bool | float | None]
     text: str = Field(description="The figures in a line.")
     segments: list[str] = Field(description="The ids of those that it rests on.")
-    warnings: list[str] = []
 
 
 class ActTrial(Model):

@@ -4,15 +4,20 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, computed_field, model_validator
 
 from rig.errors import NotFound
+from rig.figures.figure import FigureValue
+from rig.figures.table import FIGURES
 from rig.models.base import Model
 from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
 from rig.models.fields import Keep
+from rig.models.finding import Finding, WithFindings
 from rig.models.idle import IdleFigures
 from rig.models.outcomes import ActTrial, EnteredFigure, LimitCheck, Outcome, ReplayFigures, Result
+from rig.models.test_id import Role, TestId
+from rig.models.upgrade import upgraded
 
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
@@ -20,7 +25,7 @@ SegmentKind = Literal["workload", "idle", "window"]
 SIMULATOR_LABEL = "powerrig simulator"
 """Every simulated instrument has this in its name."""
 METER_SOURCE, LOGIC_SOURCE = "meter", "logic"
-ZERO_TEST_KEY = "zero"
+ZERO_TEST = TestId(kind="zero")
 
 
 def new_id() -> str:
@@ -90,7 +95,7 @@ class ZeroFigures(Model):
     clipped_share: float = Field(description="Of samples, at the meter's floor of zero.")
 
 
-class PowerFigures(Model):
+class PowerFigures(WithFindings):
     start_s: float
     end_s: float
     samples: int
@@ -110,7 +115,6 @@ class PowerFigures(Model):
         [], description="Channels that reached the top of their range. What rests on them is null."
     )
     simulated: bool = False
-    warnings: list[str] = []
 
 
 class TraceView(Model):
@@ -173,21 +177,7 @@ class Sync(Model):
     uncertainty_s: float = Field(description="Of each edge of the segment.")
 
 
-class Warned(Model):
-    warnings: list[str] = []
-    harmless: list[str] = Field([], description="Those warnings that cast no doubt on a figure.")
-
-    @property
-    def doubts(self) -> list[str]:
-        return [warning for warning in self.warnings if warning not in self.harmless]
-
-    def note(self, *findings: str) -> None:
-        """Warns of something that leaves the figures true, such as a drive that throttles."""
-        new = [finding for finding in findings if finding not in self.warnings]
-        self.warnings, self.harmless = self.warnings + new, self.harmless + new
-
-
-class Segment(Warned):
+class Segment(WithFindings):
     id: str = Field(default_factory=new_id)
     name: str
     kind: SegmentKind
@@ -198,7 +188,8 @@ class Segment(Warned):
     attempt: int = 1
     superseded: bool = Field(False, description="A later attempt or analysis took its place.")
     added: bool = Field(False, description="It was laid over the trace afterwards.")
-    test_key: str = Field(description="The same for the same test on any drive.")
+    test: TestId
+    role: Role = Field("test", description="The part that it plays in a method.")
     parameters: dict[str, Any] = {}
     start_s: float
     end_s: float
@@ -215,6 +206,16 @@ class Segment(Warned):
     settings: dict[str, str] = Field({}, description="The drive's and its link's, as read back.")
     zero: dict[str, ZeroFigures] | None = Field(None, description="By rail, in a zero run.")
     sync: Sync
+
+    @computed_field(description="The same for the same test on any drive.")  # type: ignore[prop-decorator]
+    @property
+    def test_key(self) -> str:
+        return self.test.key
+
+    @computed_field(description="Those that apply to it, by key.")  # type: ignore[prop-decorator]
+    @property
+    def figures(self) -> dict[str, FigureValue]:
+        return {key: value for key, figure in FIGURES.items() if (value := figure.of(self))}
 
 
 class MeterIdentity(Model):
@@ -289,8 +290,13 @@ class LogEntry(Model):
 class UnsupportedStep(Model):
     step: int
     name: str
-    test_key: str
+    test: TestId
     reason: str
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def test_key(self) -> str:
+        return self.test.key
 
 
 class DriveFault(Model):
@@ -327,7 +333,7 @@ class Progress(Model):
     remaining_s: float | None = Field(description="Null for an open-ended recording.")
 
 
-class RunSummary(Warned):
+class RunSummary(WithFindings):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     id: str = Field(default_factory=new_id)
@@ -346,6 +352,11 @@ class RunSummary(Warned):
     verdict: Outcome | None = Field(None, description="The worst of its limits, once it has ended.")
     tags: list[str] = []
     owner: str | None = Field(None, description="Who started it: a token's name, or a user.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_release(cls, document: Any) -> Any:
+        return upgraded(document) if isinstance(document, dict) else document
 
     @property
     def ended(self) -> bool:
@@ -388,6 +399,10 @@ class Run(RunSummary):
     @property
     def current_segments(self) -> list[Segment]:
         return [segment for segment in self.segments if not segment.superseded]
+
+    def spoiling(self, segment: Segment, key: str) -> list[Finding]:
+        """The findings, of the segment or of the whole run, that spoil one of its figures."""
+        return [finding for finding in segment.findings + self.findings if key in finding.spoils]
 
     def segment_named(self, name: str) -> Segment:
         """The last one of that name."""

@@ -4,11 +4,13 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from rig.figures.table import FIGURES
 from rig.models.actions import Action, Erase, Idle, PowerUp, Trim, Workload
-from rig.models.criteria import FIGURES, Limit, StepLimits
+from rig.models.criteria import FindingCode, Limit, StepLimits
 from rig.models.fields import MAX_DURATION_S, Count, Flag, InputModel, Keep, Name, Seconds
 from rig.models.fio_group import FioGroup
 from rig.models.methods import Act, Precondition, Replay, SupplyChange
+from rig.models.test_id import Role, TestId
 
 ACTIONS: dict[str, type[Action]] = {
     "workload": Workload, "idle": Idle, "precondition": Precondition, "trim": Trim, "erase": Erase,
@@ -26,6 +28,7 @@ class Membership(InputModel):
     kind: SummaryKind | Literal["headline", "spread", "together"]
     number: Count
     name: str = ""
+    test_name: str = Field("", description="Its name without any power cap.")
     variant: str = Field("", description="In a `change`, its point of the matrix.")
     counterpart: Count = Field(0, description="In a `change`, the same in every variant.")
 
@@ -35,6 +38,7 @@ class Origin(InputModel):
 
     source: str = Field("", examples=["mixed.yaml, line 12"])
     field: str = Field(examples=["steps[1].steps[0]"])
+    test_name: str | None = Field(None, description="The step's name without any power cap.")
     point: dict[str, Any] = Field({}, description="Its value of each matrix.")
     repetition: Count | None = Field(None, description="From 1.")
     groups: list[Membership] = Field([])
@@ -42,7 +46,11 @@ class Origin(InputModel):
 
 class StepFields(InputModel):
     name: Name | None = None
-    tag: Name | None = Field(None, description="Joins the test key, to part like steps.")
+    tag: Name | None = Field(None, description="Tells apart steps that have the same settings.")
+    sweep: Name | None = Field(None, description="A report draws its points as curves, not bars.")
+    role: Literal["test", "support"] | None = Field(
+        None, description="A report gives a `support` step no chart."
+    )
     workload: Workload | None = None
     idle: Idle | None = None
     precondition: Precondition | None = None
@@ -71,12 +79,7 @@ class Step(StepFields):
         return self
 
     def has_figure(self, name: str) -> bool:
-        lacking = (
-            {100.0: "write_", 0.0: "read_"}.get(self.workload.read_percent)
-            if self.workload
-            else None
-        )
-        return self.kind in FIGURES[name].kinds and not (lacking and name.startswith(lacking))
+        return FIGURES[name].needs in self.action.measures
 
     @property
     def kind(self) -> str:
@@ -92,8 +95,15 @@ class Step(StepFields):
         return self.name or self.action.title
 
     @property
-    def test_key(self) -> str:
-        return self.action.test_key + (f"#{self.tag}" if self.tag else "")
+    def test_id(self) -> TestId:
+        name = self.place.test_name if self.place else self.name
+        return self.action.test_id.changed(tag=self.tag, sweep=self.sweep, name=name)
+
+    @property
+    def segment_role(self) -> Role:
+        if self.action.role != "test":
+            return self.action.role
+        return self.role or ("sweep" if self.sweep else "test")
 
     @property
     def given_limits(self) -> dict[str, Limit]:
@@ -138,8 +148,8 @@ class SequenceFields(InputModel):
         300, alias="reconnect_limit", ge=0, le=MAX_DURATION_S, description="The wait for it."
     )
     wear: Flag = Field(False, description="Give the run's wear, from SMART.")
-    accept_warnings: list[Name] = Field(
-        [], description="A warning with one of these texts in it does not spoil a limit."
+    accept_warnings: list[FindingCode] = Field(
+        [], description="Findings with these codes do not make a limit unusable."
     )
     simulation: Simulation | None = None
     parameters: dict[str, Any] = Field({}, description="Values for each `${name}` in the rest.")

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rig.errors import BadInput, StorageError
+from rig.models.finding import Finding
 from rig.models.methods import Replay
 from rig.models.requests import StoredReplay
 from rig.protocols import IoTarget, Records
@@ -41,7 +42,7 @@ def writes(ios: Records) -> bool:
     return bool((ios["operation"] == WRITE).any())
 
 
-def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, list[str]]:
+def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, list[Finding]]:
     """As it will be sent, with a note of each way in which that differs from the recording."""
     ios, sector_bytes, notes = ios.copy(), target.sector_bytes, []
     offsets, sizes = ios["offset"], ios["size"]
@@ -49,10 +50,15 @@ def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, lis
         gaps_ns = np.minimum(np.diff(ios["time_ns"], prepend=0), round(replay.longest_gap_s * 1e9))
         ios["time_ns"] = np.cumsum(gaps_ns)
     if trims := int((is_trim := ios["operation"] == TRIM).sum()):
-        notes.append(f"The trace's {trims:,} trims were left out.")
+        notes.append(Finding("replay_changed", f"The trace's {trims:,} trims were left out."))
         offsets[is_trim] = sizes[is_trim] = 0
     if unaligned := np.count_nonzero((offsets | sizes) % sector_bytes):
-        notes.append(f"{unaligned:,} I/Os were widened to whole sectors of {sector_bytes} bytes.")
+        notes.append(
+            Finding(
+                "replay_changed",
+                f"{unaligned:,} I/Os were widened to whole sectors of {sector_bytes} bytes.",
+            )
+        )
         sizes += offsets % sector_bytes
         offsets -= offsets % sector_bytes
         sizes += -sizes % sector_bytes
@@ -64,6 +70,11 @@ def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, lis
                 f"{rough_bytes(capacity_bytes)}. Use a larger target, or `wrap: true`.",
                 "wrap",
             )
-        notes.append(f"{beyond:,} I/Os lay beyond the target, and were folded back into it.")
+        notes.append(
+            Finding(
+                "replay_changed",
+                f"{beyond:,} I/Os lay beyond the target, and were folded back into it.",
+            )
+        )
         offsets[:] = np.minimum(offsets % capacity_bytes, capacity_bytes - sizes)
     return ios, notes

@@ -60,8 +60,8 @@ def system_table(runs: dict[str, Run]) -> Table:
     return _without_empty_columns(Table("Test system", [*columns, "runs"], rows, []))
 
 
-def method_note(field: ComparedDrives, readings: list[Reading]) -> list[str]:
-    return [*_method(readings), *field.choices]
+def method_note(compared: ComparedDrives, readings: list[Reading]) -> list[str]:
+    return [*_method(readings), *compared.choices]
 
 
 def _method(readings: list[Reading]) -> Iterator[str]:
@@ -89,9 +89,9 @@ def _method(readings: list[Reading]) -> Iterator[str]:
             f"{format_seconds(float(f'{worst_s:.2g}'))}. Work per watt is speed over average "
             "power. MB is 10^6 bytes, and 4k is 4,096."
         )
-    if any(it.is_summary and it.test.startswith("peak ") for it in readings):
+    if any(it.summary_of == "knee" for it in readings):
         yield "A peak test is the lowest queue depth that reached 95% of the drive's best."
-    if any(it.is_summary and it.test.endswith("steady state") for it in readings):
+    if any(it.summary_of == "consistency" for it in readings):
         yield "Steady state is the last fifth of a consistency run."
     if idles := [it for it in readings if it.segment and it.segment.idle]:
         yield (
@@ -101,7 +101,7 @@ def _method(readings: list[Reading]) -> Iterator[str]:
         )
     if any(it.segment and it.segment.kind == "window" for it in readings):
         yield "A named window of a trace is taken at its word: the drive's state in it is unproved."
-    if any("repeats" in reading.remark for reading in readings):
+    if any(reading.repeats > 1 for reading in readings):
         yield "A repeated test gives the mean of its repeats, and the highest of their peaks."
     if "entered" in origins:
         yield (

@@ -47,6 +47,7 @@ class Chart:
     notes: list[str] = field(default_factory=list)
     windows: list[tuple[str, float, float]] = field(default_factory=list)
     id: str = ""
+    has_differences: bool = False  # of method, between its drives
     repeats_data: bool = False  # another view of the chart before it
 
     @property
@@ -57,7 +58,7 @@ class Chart:
     def banner(self) -> str:
         if all(series.origin == "simulated" for series in self.series):
             return "SIMULATED: no physical drive was measured"
-        return "Includes SIMULATED figures, which are marked" * self.is_simulated
+        return "Includes SIMULATED figures, which are marked" if self.is_simulated else ""
 
     def values(self, column: int, rows: Iterable[int] | None = None) -> list[float]:
         """NaN where there is none."""

@@ -15,7 +15,7 @@ from rig.reports.metrics import GROUPS, METRICS
 from rig.reports.readings import WHOLE_TRACE
 from rig.reports.roster import Runs, settle
 from rig.reports.timelines import consistency_charts, trace_charts
-from rig.reports.titles import words
+from rig.reports.typed_titles import words
 from rig.storage.store import Store
 
 SECTIONS = "Tests", "Idle", "Curves", "Consistency", "Traces"
@@ -50,8 +50,8 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     for group in set(asked.metrics) - set(GROUPS):
         raise BadInput(f"metrics: there is no {group!r}. {nearest_hint(group, GROUPS)}", "metrics")
     spec, runs, warnings = settle(store, asked)
-    field = gather(spec, runs)
-    charts = [*_comparisons(field, spec), *curve_charts(field), *consistency_charts(field)]
+    compared = gather(spec, runs)
+    charts = [*_comparisons(compared, spec), *curve_charts(compared), *consistency_charts(compared)]
     known = [*dict.fromkeys(chart.test for chart in charts), "power trace"]
     for pattern in spec.tests:
         if not any(words(pattern) <= words(test) for test in known):
@@ -68,18 +68,18 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     charts.sort(key=lambda chart: (SECTIONS.index(chart.section), chart.test == WHOLE_TRACE))
     _name_and_scale(charts, spec, warnings)
     tests = dict.fromkeys(chart.test for chart in charts if chart.kind == "bars")
-    shown = [reading for test in tests for _, reading in field.on(test)]
+    shown = [reading for test in tests for _, reading in compared.on(test)]
     curves = {chart.test for chart in charts if chart.kind == "lines"}
-    for entry in field.entries:
+    for entry in compared.entries:
         for (dimension, title), curve in entry.curves.items():
             shown += curve.values() if f"{title} by {dimension.name}" in curves else []
-    differing = {it.test for it in charts if any("Measured differently" in n for n in it.notes)}
+    differing = {it.test for it in charts if it.has_differences}
     if differing:
         warnings.append(
             f"The drives were measured differently in {len(differing)} of the tests. Each "
             "chart says how."
         )
-    if field.choices:
+    if compared.choices:
         warnings.append(
             "Some tests were run more than once on a drive. The method note says which run counts; "
             "choose with `prefer`."
@@ -87,12 +87,14 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     axes = {chart.id: {name: it.limits for name, it in chart.axes.items()} for chart in charts}
     return Content(
         spec.model_copy(update={"axes": axes}),
-        [entry.label for entry in field.entries],
+        [entry.label for entry in compared.entries],
         charts,
-        {test: comparisons.test_table(test, field.on(test)) for test in tests},
+        {test: comparisons.test_table(test, compared.on(test)) for test in tests},
         [it for it in (about.drives_table(spec, runs), about.system_table(runs)) if it.rows],
-        about.method_note(field, shown),
-        warnings + field.warnings + [it for test, it in field.unmatched.items() if test in tests],
+        about.method_note(compared, shown),
+        warnings
+        + compared.warnings
+        + [it for test, it in compared.unmatched.items() if test in tests],
     )
 
 
@@ -100,13 +102,13 @@ def _is_wanted(test: str, spec: ReportSpec) -> bool:
     return not spec.tests or any(words(pattern) <= words(test) for pattern in spec.tests)
 
 
-def _comparisons(field: ComparedDrives, spec: ReportSpec) -> list[Chart]:
+def _comparisons(compared: ComparedDrives, spec: ReportSpec) -> list[Chart]:
     charts: list[Chart] = []
-    for test in field.tests:
-        pairs = field.on(test)
+    for test in compared.tests:
+        pairs = compared.on(test)
         if any(it.is_featured for _, it in pairs) or words(test) in map(words, spec.tests):
             for key in comparisons.charted_metrics(pairs):
-                if not spec.metrics or METRICS[key].group in spec.metrics:
+                if not spec.metrics or METRICS[key].category in spec.metrics:
                     charts += filter(None, [comparisons.bar_chart(test, key, pairs)])
             if not spec.metrics or {"speed", "power"} <= set(spec.metrics):
                 charts += comparisons.power_against_speed(test, pairs)

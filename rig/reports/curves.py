@@ -5,23 +5,24 @@ from collections.abc import Iterator
 from rig.exports.cells import Cell
 from rig.reports.chart import Axis, Chart, Series
 from rig.reports.comparisons import ABOUT_COLUMNS, labelled
+from rig.reports.dimensions import BLOCK, READS
 from rig.reports.entries import ComparedDrives
 from rig.reports.footnotes import Footnotes
-from rig.reports.metrics import METRICS
-from rig.reports.titles import BLOCK, READS, block_title
+from rig.reports.metrics import METRICS, heading
+from rig.units import format_block_size
 
 _MOST_TICKS = 12
 
 
-def curve_charts(field: ComparedDrives) -> Iterator[Chart]:
-    for key in dict.fromkeys(key for entry in field.entries for key in entry.curves):
-        dimension, title = key
-        curves = [(entry, entry.curves[key]) for entry in field.entries if key in entry.curves]
+def curve_charts(drives: ComparedDrives) -> Iterator[Chart]:
+    for along in dict.fromkeys(key for entry in drives.entries for key in entry.curves):
+        dimension, title = along
+        curves = [(entry, entry.curves[along]) for entry in drives.entries if along in entry.curves]
         by_count = dimension != BLOCK and "iops" in next(iter(curves[0][1].values())).charted
         metrics = (
-            ["iops", "mean_w", "kiops_per_w"]
+            ["iops", "mean_power", "iops_per_watt"]
             if by_count
-            else ["mb_per_s", "mean_w", "mb_per_s_per_w"]
+            else ["throughput", "mean_power", "throughput_per_watt"]
         )
         metrics += ["latency_mean", "latency_p99.99"]
         compared = [(entry, list(curve.values())) for entry, curve in curves]
@@ -34,14 +35,14 @@ def curve_charts(field: ComparedDrives) -> Iterator[Chart]:
             own_rows = range(len(rows), len(rows) + len(curve))
             series.append(Series(label, own_rows, entry.number, entry.is_highlighted, first.origin))
             for value, it in curve.items():
-                notes = " ".join([*footnotes.differences(entry), *it.warnings])
-                figures = map(it.values.get, metrics)
+                notes = " ".join([*footnotes.differences(entry), *footnotes.warnings(it)])
+                figures = (METRICS[key].in_report_unit(it.values.get(key)) for key in metrics)
                 rows.append(
                     [entry.label, value, *figures, it.remark, it.origin, it.date, it.run.id, notes]
                 )
         values = sorted({value for _, curve in curves for value in curve})
         ticks: dict[float, str] = {
-            value: block_title(value) if dimension == BLOCK else str(value)
+            value: format_block_size(value) if dimension == BLOCK else str(value)
             for value in values[:: -(-len(values) // _MOST_TICKS)]
         }
         test = f"{title} by {dimension.name}"
@@ -51,9 +52,10 @@ def curve_charts(field: ComparedDrives) -> Iterator[Chart]:
             test,
             test,
             "Speed on the left, higher is better. Average power on the right, lower is better",
-            ["drive", dimension.heading, *(METRICS[it].heading for it in metrics), *ABOUT_COLUMNS],
+            ["drive", dimension.heading, *map(heading, metrics), *ABOUT_COLUMNS],
             rows,
             series,
             {"x": Axis(1, dimension != READS, ticks), "y": Axis(2), "y2": Axis(3)},
             footnotes.lines,
+            has_differences=footnotes.has_differences,
         )

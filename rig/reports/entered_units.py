@@ -3,19 +3,20 @@
 import re
 
 from rig.models.outcomes import EnteredFigure
-from rig.reports.titles import is_idle_title
+from rig.reports.typed_titles import is_idle_title
 from rig.units import fold_unit
 
 _UNITS = {
     "IOPS": ("iops", 1), "kIOPS": ("iops", 1e3),
-    "MB/s": ("mb_per_s", 1), "GB/s": ("mb_per_s", 1e3),
-    "MiB/s": ("mb_per_s", 2**20 / 1e6), "GiB/s": ("mb_per_s", 2**30 / 1e6),
-    "W": ("mean_w", 1), "mW": ("mean_w", 1e-3),
-    "kIOPS/W": ("kiops_per_w", 1), "IOPS/W": ("kiops_per_w", 1e-3),
-    "MB/s/W": ("mb_per_s_per_w", 1), "µs": ("latency_mean", 1), "ms": ("latency_mean", 1e3),
-    "J": ("energy_j", 1), "kJ": ("energy_j", 1e3), "Wh": ("energy_j", 3600),
-    "J/GB": ("j_per_gb", 1),
-    "x": ("score", 1), "x/W": ("score_per_w", 1), "GB": ("cache_gb", 1),
+    "MB/s": ("throughput", 1), "GB/s": ("throughput", 1e3),
+    "MiB/s": ("throughput", 2**20 / 1e6), "GiB/s": ("throughput", 2**30 / 1e6),
+    "W": ("mean_power", 1), "mW": ("mean_power", 1e-3),
+    "kIOPS/W": ("iops_per_watt", 1), "IOPS/W": ("iops_per_watt", 1e-3),
+    "MB/s/W": ("throughput_per_watt", 1), "µs": ("latency_mean", 1e-6),
+    "ms": ("latency_mean", 1e-3),
+    "J": ("energy", 1), "kJ": ("energy", 1e3), "Wh": ("energy", 3600),
+    "J/GB": ("energy_per_gb", 1),
+    "x": ("act_score", 1), "x/W": ("act_score_per_watt", 1), "GB": ("cache_size", 1),
 }  # fmt: skip
 _SAID_BY_THE_UNIT = (
     r"\b(average|avg|mean|power(?!-up)|consumption|latency|speed|throughput|data rate|efficiency"
@@ -36,7 +37,7 @@ def standard_unit(text: str) -> str:
 
 
 def read_test(figure: EnteredFigure) -> tuple[str, str, float]:
-    """The test's title, the metric, and the value in that metric's unit. Raises ValueError."""
+    """The test's title, the figure's key, and the value in its unit. Raises ValueError."""
     (metric, factor), title = _UNITS[figure.unit], figure.test
 
     def take(pattern: str) -> re.Match[str] | None:
@@ -52,11 +53,11 @@ def read_test(figure: EnteredFigure) -> tuple[str, str, float]:
     elif metric == "latency_mean" and take(r"\bmax(imum)?\b"):
         metric = "latency_max"
     elif metric == "latency_mean" and take(r"\bwake(-?up)?\b"):
-        metric = "wake_us"
-    elif metric == "mean_w" and take(r"\b(peak|max(imum)?) power\b|\bmax(imum)?\W*$"):
-        metric = "peak_w"
-    elif metric == "mean_w" and is_idle_title(title):
-        metric, factor = "idle_mw", factor * 1e3
+        metric = "wake_latency"
+    elif metric == "mean_power" and take(r"\b(peak|max(imum)?) power\b|\bmax(imum)?\W*$"):
+        metric = "peak_sample"
+    elif metric == "mean_power" and is_idle_title(title):
+        metric = "idle_power"
     take(_SAID_BY_THE_UNIT)
     title = " ".join(re.sub(r"\(\W*\)", "", title).split()).strip(" ,:;-")
     return title or figure.test, metric, figure.value * factor

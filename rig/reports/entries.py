@@ -8,15 +8,19 @@ from typing import TypeVar
 
 from rig.errors import BadInput
 from rig.models.documents import nearest_hint
+from rig.models.finding import Finding
 from rig.models.reports import ReportDrive, ReportSpec
 from rig.models.run import Run
+from rig.models.test_id import IoPattern
+from rig.reports.dimensions import READS, Dimension, places_on_curves
 from rig.reports.entered_units import read_test
-from rig.reports.readings import Reading, run_readings
-from rig.reports.titles import READS, Dimension, Words, block_bytes_in, places_on_curves, words
+from rig.reports.readings import Reading, run_readings, values_from
+from rig.reports.typed_titles import Words, block_bytes_in, typed_workload, words
 from rig.units import rough_bytes
 
 CurveKey = tuple[Dimension, str]
 Curve = dict[int, Reading]
+_Title = tuple[IoPattern | None, str]
 ChoiceT = TypeVar("ChoiceT")
 
 _FEW_POINTS = 3  # these also get bars
@@ -74,9 +78,7 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
                 by_test[reading.test][reading.run.id] = reading
             passed_over: dict[str, list[str]] = defaultdict(list)
             for test, by_run in by_test.items():
-                by_run = {
-                    k: it for k, it in by_run.items() if it.missing != "unsupported"
-                } or by_run
+                by_run = {k: it for k, it in by_run.items() if not it.is_unsupported} or by_run
                 entry.readings[test] = chosen = _chosen(drive, test, by_run, unused)
                 if len(by_run) > 1 and any(it.is_featured for it in by_run.values()):
                     passed_over[chosen.run.id].append(test)
@@ -94,7 +96,8 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
                         if 2 * len(it) > most or run_id in drive.choose.values()
                     }
                     entry.curves[dimension, title] = curve = _chosen(drive, test, sweeps, unused)
-                    passed_over[next(iter(curve.values())).run.id] += [test] * (len(of_runs) > 1)
+                    if len(of_runs) > 1:
+                        passed_over[next(iter(curve.values())).run.id].append(test)
             found.entries.append(entry)
             found.choices += [
                 f"{entry.label} has several runs of {'; '.join(tests)}. Run {run_id[:8]} counts."
@@ -134,9 +137,12 @@ def _best_in_run(readings: list[Reading]) -> list[Reading]:
 def _curves(readings: list[Reading]) -> dict[tuple[str, CurveKey], Curve]:
     """By cap. The points of a long curve, or of one with a headline, lose their own bars."""
     families: dict[tuple[str, CurveKey, str], Curve] = defaultdict(dict)
-    for reading in (it for it in readings if not it.is_summary):
-        for dimension, (title, value) in places_on_curves(reading.test).items():
-            families[reading.cap, (dimension, title), reading.sweep][value] = reading
+    for reading in readings:
+        places = places_on_curves(reading.io) if reading.io else {}
+        for dimension, (title, value) in places.items():
+            families[reading.cap, (dimension, title + reading.words), reading.sweep][value] = (
+                reading
+            )
     families = {key: it for key, it in families.items() if len(it) > 1 + (key[1][0] == READS)}
     in_long = {id(it) for curve in families.values() if len(curve) > 2 for it in curve.values()}
     found: dict[tuple[str, CurveKey], Curve] = {}
@@ -156,26 +162,27 @@ class _Titles:
     """Matches the names that people typed to the tests that were measured."""
 
     def __init__(self, readings: list[Reading]) -> None:
-        self._exact: dict[Words, str] = {}
-        self._by_step_name: dict[Words, set[str]] = defaultdict(set)
+        self._exact: dict[Words, _Title] = {}
+        self._by_step_name: dict[Words, set[_Title]] = defaultdict(set)
         self._unmatched: dict[str, None] = {}
         for reading in sorted(
             readings, key=lambda it: bool(it.segment and it.segment.kind == "window")
         ):
             is_window = reading.segment and reading.segment.kind == "window"
-            known = self._exact.setdefault(words(reading.test), reading.test)
-            reading.test = known if is_window else reading.test
-            if reading.segment and not reading.is_summary:
-                self._by_step_name[words(reading.segment.name)].add(reading.test)
-        self._measured = list(self._exact.values())
+            known = self._exact.setdefault(words(reading.test), (reading.io, reading.words))
+            if is_window:
+                reading.io, reading.words = known
+            if reading.segment and not reading.summary_of:
+                self._by_step_name[words(reading.segment.name)].add((reading.io, reading.words))
+        self._measured = list(dict.fromkeys(reading.test for reading in readings))
 
-    def match(self, title: str) -> str:
+    def match(self, title: str) -> _Title:
         key = words(title)
         if key not in self._exact and len(same := self._by_step_name.get(key, set())) == 1:
             return next(iter(same))
         if key not in self._exact and self._measured:
             self._unmatched[title] = None
-        return self._exact.setdefault(key, title)
+        return self._exact.setdefault(key, typed_workload(title))
 
     @property
     def warnings(self) -> dict[str, str]:
@@ -192,27 +199,30 @@ class _Titles:
 
 def _entered(run: Run, drive: ReportDrive, titles: _Titles) -> Iterator[Reading]:
     names = {name.casefold() for name in drive.entered_as or [drive.name]}
-    by_test: dict[str, Reading] = {}
+    readings: dict[_Title, Reading] = {}
     for figure in (it for it in run.entered if it.drive.casefold() in names):
-        title, metric, value = read_test(figure)
-        test = titles.match(title)
-        reading = by_test.setdefault(test, Reading(test, run, {}, [], entered_on=figure.date))
-        if abs((kept := reading.values.setdefault(metric, value) or 0) - value) > 0.01 * value:
-            reading.warnings.append(f"{figure.test} is entered as both {kept:g} and {value:g}.")
-        reading.charted.append(metric)
-    return (replace(it, values=_derived(it) | it.values) for it in by_test.values())
+        typed, key, value = read_test(figure)
+        title = titles.match(typed)
+        reading = readings.setdefault(title, Reading(*title, run, {}, entered_on=figure.date))
+        reading.values = values_from(**{key: value}) | reading.values
+        reading.charted.append(key)
+        if abs((reading.number(key) or 0) - value) > 0.01 * value:
+            both = f"{reading.values[key].text} and {figure.value:g} {figure.unit}"
+            text = f"{figure.test} is entered as both {both}."
+            reading.findings.append(Finding("report.entered_twice", text))
+    return (replace(it, values=values_from(**_derived(it)) | it.values) for it in readings.values())
 
 
-def _derived(reading: Reading) -> dict[str, float | None]:
+def _derived(reading: Reading) -> dict[str, float]:
     """What follows from the entered figures by arithmetic alone."""
-    iops, mb_per_s, mean_w = map(reading.values.get, ("iops", "mb_per_s", "mean_w"))
-    if block_bytes := block_bytes_in(reading.test):
+    iops, mb_per_s, mean_w = map(reading.number, ("iops", "throughput", "mean_power"))
+    if block_bytes := reading.io.block_bytes if reading.io else block_bytes_in(reading.test):
         iops = iops or (mb_per_s and mb_per_s * 1e6 / block_bytes)
         mb_per_s = mb_per_s or (iops and iops * block_bytes / 1e6)
-    derived = {"iops": iops, "mb_per_s": mb_per_s}
+    derived = {"iops": iops, "throughput": mb_per_s}
     if mean_w:
-        derived["kiops_per_w"] = iops and iops / 1e3 / mean_w
-        derived["mb_per_s_per_w"] = mb_per_s and mb_per_s / mean_w
-        derived["j_per_gb"] = mb_per_s and mean_w / mb_per_s * 1e3
-        derived["score_per_w"] = (reading.values.get("score") or 0) / mean_w
-    return {metric: value for metric, value in derived.items() if value}
+        derived["iops_per_watt"] = iops and iops / 1e3 / mean_w
+        derived["throughput_per_watt"] = mb_per_s and mb_per_s / mean_w
+        derived["energy_per_gb"] = mb_per_s and mean_w / mb_per_s * 1e3
+        derived["act_score_per_watt"] = (reading.number("act_score") or 0) / mean_w
+    return {key: value for key, value in derived.items() if value}

@@ -1,31 +1,40 @@
 """What a reader must know before comparing: warnings, and differences of method."""
 
+import itertools
 from collections import Counter
-from collections.abc import Iterable
 
+from rig.figures.figure import Basis
 from rig.reports.entries import Entry
-from rig.reports.metrics import METRICS
+from rig.reports.metrics import DRAWN_FROM, METRICS
 from rig.reports.readings import Reading
 
 Compared = list[tuple[Entry, list[Reading]]]
 
-_DIFFERENT = "Measured differently"
-
 
 class Footnotes:
-    def __init__(self, compared: Compared, metrics: Iterable[str]) -> None:
-        self._texts: dict[int, list[str]] = {entry.number: [] for entry, _ in compared}
-        aspects = dict.fromkeys(
-            key for _, readings in compared for it in readings for key in it.method
-        )
-        for aspect in aspects:
-            if _bears_on(aspect, list(metrics)):
+    def __init__(self, compared: Compared, keys: list[str]) -> None:
+        self._keys = {DRAWN_FROM.get(key, key) for key in keys}
+        self._differences: dict[int, list[str]] = {entry.number: [] for entry, _ in compared}
+        aspects = (key for _, readings in compared for it in readings for key in it.method)
+        for aspect in dict.fromkeys(aspects):
+            if _bears_on(aspect, keys):
                 self._add_differences(aspect, compared)
-        for entry, readings in compared:
-            self._texts[entry.number] += [text for it in readings for text in it.warnings]
-        every = [text for texts in self._texts.values() for text in texts]
-        every.sort(key=lambda text: not text.startswith(_DIFFERENT))
+        self._texts = {
+            entry.number: self.differences(entry)
+            + [t for it in readings for t in self.warnings(it)]
+            for entry, readings in compared
+        }
+        every = itertools.chain(*self._differences.values(), *self._texts.values())
         self._numbers = {text: number for number, text in enumerate(dict.fromkeys(every), 1)}
+
+    def warnings(self, reading: Reading) -> list[str]:
+        """Leaves out the findings that spoil only other figures."""
+        findings = (it for it in reading.findings if not it.spoils or self._keys & set(it.spoils))
+        return list(dict.fromkeys(finding.text for finding in findings))
+
+    @property
+    def has_differences(self) -> bool:
+        return any(self._differences.values())
 
     @property
     def lines(self) -> list[str]:
@@ -41,7 +50,7 @@ class Footnotes:
         return " ".join(dict.fromkeys(self._texts[entry.number]))
 
     def differences(self, entry: Entry) -> list[str]:
-        return [text for text in self._texts[entry.number] if text.startswith(_DIFFERENT)]
+        return self._differences[entry.number]
 
     def _add_differences(self, aspect: str, compared: Compared) -> None:
         """Against the commonest way, or the highlighted drive's if there is a tie."""
@@ -54,10 +63,13 @@ class Footnotes:
             usual = counts.most_common(1)[0][0]
             for number, way in ways.items():
                 if way != usual:
-                    self._texts[number].append(f"{_DIFFERENT}: {aspect} {way}, against {usual}.")
+                    text = f"Measured differently: {aspect} {way}, against {usual}."
+                    self._differences[number].append(text)
 
 
 def _bears_on(aspect: str, metrics: list[str]) -> bool:
     if aspect == "peak sampling":
-        return "peak_w" in metrics
-    return aspect != "meter" or any(METRICS[metric].uses_meter for metric in metrics)
+        return any(METRICS[metric].rests_on & Basis.PEAKS for metric in metrics)
+    return aspect != "meter" or any(
+        METRICS[metric].rests_on & (Basis.POWER | Basis.SHAPE) for metric in metrics
+    )

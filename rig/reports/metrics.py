@@ -1,44 +1,30 @@
-"""The quantities that reports compare."""
+"""The figure table as a report's columns give it."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
+from rig.figures.figure import Figure
+from rig.figures.table import FIGURES
 
-@dataclass(frozen=True)
-class Metric:
-    group: str  # what `metrics` in a report's file calls it
-    title: str
-    unit: str
-    higher_is_better: bool
-    uses_meter: bool = True
+GROUPS = "idle", "speed", "power", "efficiency", "peak", "latency", "energy", "heat"
 
-    @property
-    def heading(self) -> str:
-        return f"{self.title} ({self.unit})"
-
-
-def _latency(title: str) -> Metric:
-    return Metric("latency", title, "µs", False, uses_meter=False)
-
-
+# Only a report has these. Each is spoiled along with the figure that it is drawn from.
+DRAWN_FROM = {"idle_power": "mean_power", "cache_size": "throughput"}
+_OWN = [
+    replace(
+        FIGURES["mean_power"], key="idle_power", title="power", category="idle", report_unit="mW"
+    ),
+    replace(FIGURES["throughput"], key="cache_size", title="size", unit="GB", read=lambda _: None),
+]
 METRICS = {
-    "iops": Metric("speed", "speed", "IOPS", True, uses_meter=False),
-    "mb_per_s": Metric("speed", "data rate", "MB/s", True, uses_meter=False),
-    "mean_w": Metric("power", "average power", "W", False),
-    "kiops_per_w": Metric("efficiency", "work per watt", "kIOPS/W", True),
-    "mb_per_s_per_w": Metric("efficiency", "data per watt", "MB/s/W", True),
-    "peak_w": Metric("peak", "peak power", "W", False),
-    "latency_mean": _latency("mean latency"),
-    "latency_p99": _latency("p99 latency"),
-    "latency_p99.9": _latency("p99.9 latency"),
-    "latency_p99.99": _latency("p99.99 latency"),
-    "latency_max": _latency("maximum latency"),
-    "energy_j": Metric("energy", "energy", "J", False),
-    "j_per_gb": Metric("energy", "energy per GB", "J/GB", False),
-    "idle_mw": Metric("idle", "power", "mW", False),
-    "wake_us": _latency("wake latency"),
-    "score": Metric("speed", "score", "x", True, uses_meter=False),
-    "score_per_w": Metric("efficiency", "score per watt", "x/W", True),
-    "cache_gb": Metric("speed", "size", "GB", True, uses_meter=False),
-    "ready_s": Metric("latency", "time until ready", "s", False),
+    figure.key: figure
+    for figure in sorted([*_OWN, *FIGURES.values()], key=lambda it: GROUPS.index(it.category))
 }
-GROUPS = list(dict.fromkeys(metric.group for metric in METRICS.values()))
+
+
+def column_unit(figure: Figure) -> str:
+    return figure.report_unit or figure.unit
+
+
+def heading(key: str) -> str:
+    figure = METRICS[key]
+    return f"{figure.title} ({unit})" if (unit := column_unit(figure)) else figure.title

@@ -1,55 +1,63 @@
 """A run's segments and results as readings: one test's figures, and how they were come by."""
 
-import math
-import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
+from rig.figures.figure import Estimate, FigureValue, Withheld
 from rig.figures.limits import scoring_trial
 from rig.language.naming import DEPTH_KEYS, point_label
-from rig.models.actions import Workload
-from rig.models.drive import CONDITION_TITLES
-from rig.models.outcomes import Result
-from rig.models.rails import NOMINAL_VOLTS
+from rig.models.finding import Finding
+from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Run, Segment
-from rig.reports.titles import is_idle_title
-from rig.units import format_bytes, format_seconds, parse_volts, rough_duration
-
-Values = dict[str, float | None]
+from rig.models.test_id import IoPattern
+from rig.reports.method import method_of, off_nominal
+from rig.reports.metrics import METRICS
+from rig.reports.typed_titles import is_idle_title, typed_workload
+from rig.units import parse_volts
 
 WHOLE_TRACE = "whole trace"
 
-_SWEEP_TAGS = {"sweep", "sizes", "mixed"}
-_NOT_TESTS = "precondition", "erase", "trim", "supply", "zero", "act"
 _IN_TITLES = {
     *DEPTH_KEYS, "pattern", "block_size", "read", "rate", "condition", "spare", "compressible",
     "power_state", "power_cap",
 }  # fmt: skip
-_CAP_IN_NAME = re.compile(r", (PS\d+|[\d.]+ ?W cap)")
+_SUMMED_UP = "knee", "consistency", "write_cache", "recovery"
 _LARGE_BLOCK_BYTES = 65_536
-_SUPPLY_TOLERANCE = 0.03  # leads drop a little
+_UNPROVED = Finding(
+    "report.window", "This is a named window of a trace. The drive's state is unproved."
+)
 
 
 @dataclass
 class Reading:
-    test: str
+    io: IoPattern | None
+    words: str  # the test's title or, with `io`, the rest of it
     run: Run
-    values: Values
-    charted: list[str]  # the metrics that get bars
+    values: dict[str, FigureValue]
+    charted: list[str] = field(default_factory=list)  # the figures that get bars
     segment: Segment | None = None
     cap: str = ""
     missing: str = ""  # why it has no value
     remark: str = ""
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     method: dict[str, str] = field(default_factory=dict)
     is_featured: bool = True  # else it is only a point of a curve, unless somebody asks for it
     is_headline: bool = False
-    is_summary: bool = False  # drawn from a result, and no point of any curve
+    is_unsupported: bool = False
+    summary_of: ResultKind | None = None  # set if it is drawn from a result, and is on no curve
+    summed_test: str = ""  # the title of what that result is about
     sweep: str = ""
+    repeats: int = 1
     entered_on: str | None = None
+
+    @property
+    def test(self) -> str:
+        return self.io.title() + self.words if self.io else self.words
+
+    def number(self, key: str) -> float | None:
+        return self.values[key].value if key in self.values else None
 
     @property
     def origin(self) -> str:
@@ -72,155 +80,97 @@ def run_readings(run: Run) -> list[Reading]:
     by_id = {segment.id: segment for segment in run.current_segments}
     results = [it for it in run.results if by_id.keys() >= set(it.segments)]
     headlines = {key for it in results if it.kind == "headline" for key in it.segments}
-    summed = {
-        key
-        for it in results
-        if it.kind in ("knee", "consistency", "write_cache", "recovery")
-        for key in it.segments
-    }
+    summed = {key for it in results if it.kind in _SUMMED_UP for key in it.segments}
     readings = []
     for segment in by_id.values():
-        if segment.phase in (None, "steps") and not segment.test_key.startswith(_NOT_TESTS):
+        if segment.phase in (None, "steps") and segment.role not in (
+            "preparation",
+            "trial",
+            "zero",
+        ):
             reading = _of_segment(run, segment)
             reading.is_headline = segment.id in headlines
-            is_aside = (
-                reading.sweep or segment.id in summed or segment.test_key.endswith("#torture")
-            )
+            is_aside = segment.role in ("sweep", "support") or segment.id in summed
             reading.is_featured = reading.is_headline or not is_aside
             readings.append(reading)
     readings = _with_repeats_merged(readings)
     for result in results:
         readings += _of_result(run, result, [by_id[key] for key in result.segments])
-    for step in run.unsupported:
-        if title := CONDITION_TITLES.get(step.test_key.removeprefix("idle/")):  # type: ignore[call-overload]
-            lacking = Reading(title, run, {"idle_mw": None}, [], missing="unsupported")
-            readings.append(replace(lacking, warnings=[step.reason], is_featured=False))
+    for step in (it for it in run.unsupported if it.test.kind == "idle"):
+        lacking = Reading(
+            None, step.test.title, run, values_from(idle_power=None), missing="unsupported"
+        )
+        lacking.findings = [Finding("report.unsupported", step.reason)]
+        readings.append(replace(lacking, is_featured=False, is_unsupported=True))
     return readings
 
 
+def values_from(**numbers: float | None) -> dict[str, FigureValue]:
+    lacking = Withheld("The result has none.")
+    return {
+        key: METRICS[key].value_from(lacking if it is None else it) for key, it in numbers.items()
+    }
+
+
 def _of_segment(run: Run, segment: Segment) -> Reading:
-    power, cap = segment.power, segment.cap
-    values: Values = {"mean_w": power.mean_w, "peak_w": power.peak_w.get("sample")}
-    reading = Reading(_title(segment), run, values, ["mean_w", "peak_w", "energy_j"], segment)
-    values["energy_j"] = power.energy_j
-    reading.cap = (
-        "" if not cap else f"PS{cap.state}" + (f", {cap.max_w:g} W cap" if cap.max_w else "")
+    values = {key: it for key, it in segment.figures.items() if METRICS[key].shown_in != "details"}
+    reading = Reading(
+        *_title(segment), run, values, segment=segment, method=method_of(run, segment)
     )
-    reading.warnings = list(dict.fromkeys(segment.warnings + run.doubts))
-    reading.method = _method(run, segment)
-    reading.sweep = tag if (tag := segment.test_key.partition("#")[2]) in _SWEEP_TAGS else ""
-    if power.mean_w is None:
-        reading.missing = "out of range" if power.overloaded else "no samples"
+    reading.findings, reading.sweep = segment.findings + run.doubts, segment.test.sweep or ""
+    if cap := segment.cap:
+        reading.cap = f"PS{cap.state}" + (f", {cap.max_w:g} W cap" if cap.max_w else "")
+    if segment.power.mean_w is None:
+        reading.missing = "out of range" if segment.power.overloaded else "no samples"
+    no_bars: set[str] = set()
+    is_named_idle = segment.kind == "window" and is_idle_title(reading.test)
+    if segment.idle or is_named_idle:
+        values["idle_power"] = values.pop("mean_power")
+        no_bars = {"peak_sample", "energy"}
     if idle := segment.idle:
-        reading.values = {"idle_mw": None if idle.mean_w is None else idle.mean_w * 1e3}
-        if wake := idle.wake:
-            under_s = wake.latency_under_s
-            latency_s = wake.latency_s if under_s is None else None
-            reading.values["wake_us"] = latency_s and latency_s * 1e6
-            if under_s is not None:
-                reading.warnings.append(
-                    f"Its wake latency is too short to measure: under {under_s * 1e3:.2g} ms."
-                )
-        reading.charted = list(reading.values)
-        if not power.overloaded:
-            reading.missing = "not reached" if idle.mean_w is None else ""
-        bound = f"± {idle.bound_w * 1e3:.2g}" if idle.bound_w else ""
-        state = idle.label if idle.label != reading.test else ""
-        state = f"{state} ({idle.verdict})".strip() if idle.verdict == "ambiguous" else state
-        parts = [idle.text if idle.text.startswith("<") else bound, state]
-        reading.remark = "" if reading.missing else ", ".join(filter(None, parts))
-    elif segment.kind == "window" and is_idle_title(reading.test):
-        reading.values = {"idle_mw": None if power.mean_w is None else power.mean_w * 1e3}
-        reading.charted = ["idle_mw"]
-        reading.warnings.append("This is a named window of a trace. The drive's state is unproved.")
-    elif up := segment.power_up:
-        reading.values = {"peak_w": up.inrush_w, "ready_s": up.ready_s, "energy_j": up.energy_j}
-        reading.charted = list(reading.values)
+        if idle.verdict == "not reached":
+            reading.missing = reading.missing or "not reached"
+        elif idle.verdict == "ambiguous":
+            reading.remark = f"{idle.label} (ambiguous)"
+    elif is_named_idle:
+        reading.findings.append(_UNPROVED)
+    elif segment.power_up:
+        no_bars = {"mean_power"}
     elif segment.io:
-        _add_io(reading, segment)
+        no_bars = _io_without_bars(segment, is_timed="duration" in reading.method)
+    charted = (key for key, figure in METRICS.items() if figure.shown_in == "charts")
+    reading.charted = [key for key in charted if key in values and key not in no_bars]
     return reading
 
 
-def _add_io(reading: Reading, segment: Segment) -> None:
-    io, values, mean_w = segment.io, reading.values, segment.power.mean_w
-    assert io
-    values |= {"iops": io.iops, "mb_per_s": io.mb_per_s}
-    values |= dict(segment.efficiency or {"kiops_per_w": None, "mb_per_s_per_w": None})
-    values |= {f"latency_{name}": it for name, it in io.latency_us.items() if name != "p50"}
-    is_small = io.mb_per_s * 1e6 < 0.99 * _LARGE_BLOCK_BYTES * io.iops
-    by_count = is_small and segment.parameters.get("pattern") != "sequential"
-    speed = (
-        ["iops", "mean_w", "kiops_per_w"] if by_count else ["mb_per_s", "mean_w", "mb_per_s_per_w"]
-    )
-    reading.charted = [*speed, "peak_w", "latency_mean", "latency_p99.99", "energy_j"]
-    if replay := segment.replay:
-        values |= {"mb_per_s": replay.data_rate_mb_per_s, "latency_mean": replay.service_time_us}
-        for name in ("iops", "kiops_per_w", "mb_per_s_per_w"):  # its pauses are in those
-            del values[name]
-        reading.charted = ["mb_per_s", "mean_w", "latency_mean", "energy_j"]
-    elif "duration" in reading.method:  # in a fixed time, joules only repeat the watts
-        del values["energy_j"]
-        values["j_per_gb"] = None if io.cached else mean_w and mean_w / io.mb_per_s * 1e3
-        reading.charted[-1] = "j_per_gb"
+def _io_without_bars(segment: Segment, is_timed: bool) -> set[str]:
+    by_count, by_bytes = {"iops", "iops_per_watt"}, {"throughput", "throughput_per_watt"}
+    if segment.replay:  # its pauses are in those
+        return by_count | by_bytes | {"energy_per_gb", "peak_sample", "latency_p99.99"}
+    assert segment.io
+    is_small = segment.io.mb_per_s * 1e6 < 0.99 * _LARGE_BLOCK_BYTES * segment.io.iops
+    is_sequential = segment.test.io and segment.test.io.pattern == "sequential"
+    speeds = by_bytes if is_small and not is_sequential else by_count
+    # In a fixed time, joules only repeat the watts.
+    return speeds | {"energy" if is_timed else "energy_per_gb"}
 
 
-def _title(segment: Segment) -> str:
-    key, _, tag = segment.test_key.partition("#")
-    if key.startswith("workload/") and "block_bytes" in segment.parameters:
-        plain: dict[str, Any] = {"power_state": None, "power_cap_w": None}
-        plain |= {"duration_s": math.inf} if "/pass" in key else {}
-        title = Workload.model_construct(**segment.parameters | plain).title
-    elif segment.idle:
-        title = CONDITION_TITLES[segment.idle.condition] if segment.idle.condition else "idle"
-    else:
-        return WHOLE_TRACE if key == "window/all" else _CAP_IN_NAME.sub("", segment.name)
+def _title(segment: Segment) -> tuple[IoPattern | None, str]:
+    test = segment.test
+    if segment.role == "whole":
+        return None, WHOLE_TRACE
+    if test.kind == "window":
+        return typed_workload(test.title)
+    if not (test.io or segment.idle):
+        return None, test.name or test.title
+    tag = test.tag or ""
     point = {k: it for k, it in segment.point.items() if k not in _IN_TITLES and str(it) not in tag}
-    extras = [tag if tag not in _SWEEP_TAGS else "", point_label(point)]
+    extras = [tag, point_label(point)]
     set_v = {rail: segment.settings.get(f"supply_{rail}") for rail in segment.power.rails}
-    supply = _off_nominal({rail: parse_volts(it) for rail, it in set_v.items() if it}, 0.001)
-    is_unnamed = supply.lstrip("+") not in " ".join(extras)
-    return ", ".join(filter(None, [title, *extras, f"supply {supply}" * is_unnamed]))
-
-
-def _off_nominal(volts: dict[str, float], tolerance: float) -> str:
-    """Like `-5%`, and empty at nominal."""
-    shares = (it / NOMINAL_VOLTS[rail] - 1 for rail, it in volts.items() if rail in NOMINAL_VOLTS)
-    step = 1 if tolerance < 0.01 else 0
-    found = (f"{round(it * 100, step):+g}%" for it in shares if abs(it) > tolerance)
-    return " and ".join(dict.fromkeys(found))
-
-
-def _method(run: Run, segment: Segment) -> dict[str, str]:
-    """What must agree before two figures can be compared."""
-    source, parameters = run.sources[0], segment.parameters
-    capture = next((it for it in source.captures[::-1] if it.start_s <= segment.start_s), None)
-    method = {"meter": (source.meter and source.meter.model) or "an imported file"}
-    if capture:
-        method["peak sampling"] = format_seconds(capture.period_s) + ", polled" * capture.polled
-    is_timed = segment.kind != "window" and "/pass" not in segment.test_key and not segment.replay
-    if is_timed and (seconds := parameters.get("duration_s")):
-        method["duration"] = rough_duration(float(f"{seconds:.2g}"))
-    elif segment.kind == "window" or (segment.io and segment.added):
-        method["duration"] = rough_duration(float(f"{segment.end_s - segment.start_s:.2g}"))
-    if read_v := {
-        name: it.mean_v for name, it in segment.power.rails.items() if it.used and it.mean_v
-    }:
-        method["supply"] = _off_nominal(read_v, _SUPPLY_TOLERANCE) or "nominal"
-    if segment.idle:
-        method["policy"] = ", ".join(f"{k} {it}" for k, it in segment.settings.items()) or "unknown"
-    if io := segment.io:
-        span_bytes, threads = parameters.get("span_bytes"), parameters.get("threads")
-        method["engine"] = f"{io.engine.name} with {io.engine.io_engine}"
-        method["span"] = format_bytes(span_bytes) if span_bytes else "the whole target"
-        method["conditioning"] = segment.drive_condition or "none"
-        method["ramp"] = rough_duration(ramp_s) if (ramp_s := parameters.get("ramp_s")) else "none"
-        method["host CPU"] = run.system.cpu if run.system else "unknown"
-        if threads and threads * (depth := parameters["queue_depth"]) > 1:
-            ways = ["threads"] * (threads > 1) + ["a queue"] * (depth > 1)
-            method["depth made by"] = " and ".join(ways)
-        if segment.added:
-            method |= {"span": "an unknown span", "conditioning": "unknown", "ramp": "unknown"}
-    return method
+    supply = off_nominal({rail: parse_volts(it) for rail, it in set_v.items() if it}, 0.001)
+    if supply.lstrip("+") not in " ".join(extras):
+        extras.append(f"supply {supply}")
+    return test.io, ", ".join([test.title, *filter(None, extras)])
 
 
 def _with_repeats_merged(readings: list[Reading]) -> list[Reading]:
@@ -235,63 +185,88 @@ def _with_repeats_merged(readings: list[Reading]) -> list[Reading]:
     for same in repeats.values():
         first = same[0] if len(same) == 1 else _mean_of(same)
         assert first.segment
-        name = _CAP_IN_NAME.sub("", first.segment.name)
-        own = first.test if name in first.test else f"{first.test}, {name}"
-        titles = (first.test, own, *(f"{own} ({n})" for n in range(2, len(readings) + 2)))
-        first.test = next(it for it in titles if (it, first.cap, first.sweep) not in taken)
+        name = first.segment.test.name or ""
+        own = first.words if name in first.test else f"{first.words}, {name}"
+        choices = (first.words, own, *(f"{own} ({n})" for n in range(2, len(readings) + 2)))
+        renamed = (replace(first, words=words) for words in choices)
+        first = next(it for it in renamed if (it.test, it.cap, it.sweep) not in taken)
         taken.add((first.test, first.cap, first.sweep))
         merged.append(first)
     return merged
 
 
 def _mean_of(repeats: list[Reading]) -> Reading:
-    values: Values = {}
-    for metric in repeats[0].values:
-        each = [it for reading in repeats if (it := reading.values.get(metric)) is not None]
-        rule = max if metric in ("peak_w", "latency_max") else statistics.mean
-        values[metric] = rule(each) if len(each) == len(repeats) else None
+    first = repeats[0]
+    values = {key: _combined(key, [it.values.get(key) for it in repeats]) for key in first.values}
     return replace(
-        repeats[0],
+        first,
         values=values,
         missing=next((it.missing for it in repeats if it.missing), ""),
-        remark=", ".join(filter(None, [repeats[0].remark, f"{len(repeats)} repeats"])),
-        warnings=list(dict.fromkeys(text for it in repeats for text in it.warnings)),
+        remark=", ".join(filter(None, [first.remark, f"{len(repeats)} repeats"])),
+        findings=[finding for it in repeats for finding in it.findings],
+        repeats=len(repeats),
     )
 
 
-def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Reading]:
-    figures, name = result.figures, _CAP_IN_NAME.sub("", result.name)
+def _combined(key: str, each: list[FigureValue | None]) -> FigureValue:
+    figure, known = METRICS[key], [it for it in each if it and it.value is not None]
+    if len(known) < len(each):
+        return figure.value_from(Withheld("Not every repeat has it."))
+    rule = max if figure.category == "peak" or key == "latency_max" else statistics.mean
+    widest = max(known, key=lambda it: sum(it.parts.values()))
+    under = max(it.high or 0 for it in known) if all(it.is_bound for it in known) else None
+    return figure.value_from(Estimate(rule([it.value or 0 for it in known]), widest.parts, under))
 
-    def summary(segment: Segment, test: str, **values: float | None) -> Reading:
-        reading = replace(_of_segment(run, segment), test=test, sweep="", is_summary=True)
-        reading.warnings = list(dict.fromkeys(result.warnings + reading.warnings))
-        return replace(reading, values=values, charted=list(values)) if values else reading
+
+def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Reading]:
+    figures = result.figures
+
+    def summary(segment: Segment, title: str, **numbers: float | None) -> Reading:
+        reading = replace(_of_segment(run, segment), io=None, words=title, sweep="")
+        reading.summary_of, reading.findings = result.kind, result.findings + reading.findings
+        if numbers:
+            reading.values, reading.charted = values_from(**numbers), list(numbers)
+        return reading
 
     if result.kind == "knee":
         point = next(it for it in segments if it.io and it.io.iops == figures["iops"])
-        title = re.sub(r" QD\d+", "", _title(point))
-        yield replace(summary(point, f"peak {title}"), remark=f"QD{figures['depth']:g}")
+        io, words = _title(point)
+        assert io
+        title = f"peak {io.title(depth=False)}{words}"
+        yield replace(summary(point, title), remark=f"QD{figures['depth']:g}")
     elif result.kind == "act":
         trial = scoring_trial(segments) or segments[-1]
         reading = summary(
-            trial, name, **{k: figures[k] for k in ("score", "mean_w", "score_per_w")}
+            trial,
+            result.test_name or result.name,
+            act_score=figures["score"],
+            mean_power=figures["mean_w"],
+            act_score_per_watt=figures["score_per_w"],
         )
         reading.method["latency limits"] = f"from {trial.parameters.get('latency_scale', 1)} ms"
         reading.missing = "" if figures["score"] else "no load passed"
         yield replace(reading, remark="ACT-like" if figures["act_like"] else "")
     elif result.kind == "consistency":
-        steady = {"iops": "steady_iops", "mean_w": "steady_w", "kiops_per_w": "steady_kiops_per_w"}
-        title = _title(segments[0]).removesuffix(", consistency") + ", steady state"
-        yield summary(segments[0], title, **{key: figures[it] for key, it in steady.items()})
-    elif result.kind == "write_cache":
-        size_gb = figures["cache_bytes"] and figures["cache_bytes"] / 1e9
-        yield replace(
-            summary(segments[0], name, cache_gb=size_gb), missing="no drop seen" * (not size_gb)
+        title = _of_segment(run, segments[0]).test.removesuffix(", consistency")
+        reading = summary(
+            segments[0],
+            f"{title}, steady state",
+            iops=figures["steady_iops"],
+            mean_power=figures["steady_w"],
+            iops_per_watt=figures["steady_kiops_per_w"],
         )
-        for when, words in (("before", "inside it"), ("after", "past it"))[: 1 + bool(size_gb)]:
+        yield replace(reading, summed_test=title)
+    elif result.kind == "write_cache":
+        name = segments[0].test.name or segments[0].test.full_title
+        size_gb = figures["cache_bytes"] and figures["cache_bytes"] / 1e9
+        size = summary(segments[0], name, cache_size=size_gb)
+        yield replace(size, missing="" if size_gb else "no drop seen")
+        stages = {"before": "inside it", "after": "past it"} if size_gb else {"before": "inside it"}
+        for when, words in stages.items():
             speed, watts = figures[f"{when}_mb_per_s"], figures[f"{when}_w"]
-            yield summary(segments[0], f"{name}, {words}", mb_per_s=speed, mean_w=watts)
+            yield summary(segments[0], f"{name}, {words}", throughput=speed, mean_power=watts)
     elif result.kind == "recovery":
+        name = result.test_name or result.name
         for segment, when in zip(segments, ("fresh", "before", "after"), strict=True):
             speed, watts = figures[f"{when}_mb_per_s"], figures[f"{when}_w"]
-            yield summary(segment, f"{name}, {when}", mb_per_s=speed, mean_w=watts)
+            yield summary(segment, f"{name}, {when}", throughput=speed, mean_power=watts)

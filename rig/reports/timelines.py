@@ -16,13 +16,12 @@ from rig.units import format_seconds
 
 _TRACE_POINTS = 1200
 _WINDOWS_PER_TRACE = 20
-_STEADY = ", steady state"
 
 
-def consistency_charts(field: ComparedDrives) -> Iterator[Chart]:
-    for test in (it for it in field.tests if it.endswith(_STEADY)):
-        if pairs := [pair for pair in field.on(test) if pair[1].is_summary]:
-            test = test.removesuffix(_STEADY) + ", consistency"
+def consistency_charts(compared: ComparedDrives) -> Iterator[Chart]:
+    for test in compared.tests:
+        if pairs := [pair for pair in compared.on(test) if pair[1].summary_of == "consistency"]:
+            test = f"{pairs[0][1].summed_test}, consistency"
             whole, steady = _scatter(test, pairs, 1), _scatter(test, pairs, STEADY_SHARE)
             views = [
                 (whole, "linear scale", Axis(2)),
@@ -44,7 +43,7 @@ def consistency_charts(field: ComparedDrives) -> Iterator[Chart]:
 
 def _scatter(test: str, pairs: Pairs, share: float) -> Chart:
     """Of that share of each drive's time, at its end."""
-    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], ["iops", "mean_w"])
+    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], ["iops", "mean_power"])
     rows: list[list[Cell]] = []
     series, intervals = [], dict[str, None]()
     for entry, reading in pairs:
@@ -61,14 +60,24 @@ def _scatter(test: str, pairs: Pairs, share: float) -> Chart:
     columns = ["drive", "time (s)", "speed (IOPS)", "average power (W)", "origin"]
     subtitle = f"A dot for every {' or '.join(intervals)}, on one scale for all drives"
     return Chart(
-        "dots", "Consistency", test, test, subtitle, columns, rows, series, {}, footnotes.lines
+        "dots",
+        "Consistency",
+        test,
+        test,
+        subtitle,
+        columns,
+        rows,
+        series,
+        {},
+        footnotes.lines,
+        has_differences=footnotes.has_differences,
     )
 
 
 def trace_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
     """A long sequence takes several, so that each window can be named."""
     windows = sorted(
-        (it for it in run.current_segments if it.test_key != "window/all"),
+        (it for it in run.current_segments if it.role != "whole"),
         key=lambda it: it.start_s,
     )
     pages = -(-len(windows) // _WINDOWS_PER_TRACE) or 1
@@ -77,7 +86,9 @@ def trace_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
         own = windows[page * each : (page + 1) * each]
         start_s = own[0].start_s if page else None
         end_s = max(it.end_s for it in own) if page < pages - 1 else None
-        title = f"power trace: {drive}, {run.name}" + f", part {page + 1} of {pages}" * (pages > 1)
+        title = f"power trace: {drive}, {run.name}"
+        if pages > 1:
+            title += f", part {page + 1} of {pages}"
         yield _trace(store, run, title, own, start_s, end_s)
 
 
@@ -97,7 +108,7 @@ def _trace(
         names = (it.name for it in windows if it.start_s <= time_s < it.end_s)
         rows.append([time_s, *watts, next(names, None), origin])
     width_s = float(f"{(view.edges_s[-1] - view.edges_s[0]) / len(rows):.2g}")
-    gaps = ["The line breaks where the trace has no samples."] * (0 in view.samples)
+    gaps = ["The line breaks where the trace has no samples."] if 0 in view.samples else []
     return Chart(
         "band",
         "Traces",
@@ -110,6 +121,8 @@ def _trace(
         rows,
         [Series("mean", range(len(rows)), origin=origin)],
         {"x": Axis(0, from_zero=False), "y": Axis(1, extra_columns=(2, 3))},
-        run.doubts + gaps + [f"{it.name}: {text}" for it in windows for text in it.warnings],
+        [it.text for it in run.doubts]
+        + gaps
+        + [f"{it.name}: {text}" for it in windows for text in it.warnings],
         [(it.name, it.start_s, it.end_s) for it in windows],
     )

@@ -60,7 +60,7 @@ def window_figures(
     length_s = joined.end_s - joined.start_s
     if len(run.sources[0].captures) > 1 and to_s - from_s > length_s + 2 * (run.period_s or 0):
         joined.coverage *= length_s / (to_s - from_s)
-        joined.warnings.append("The window reaches into a pause of the run, which is left out.")
+        joined.add_finding("gaps", "The window reaches into a pause of the run, which is left out.")
     return joined
 
 

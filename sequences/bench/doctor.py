@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rig.analysis.checks import check_floor, check_rails
-from rig.analysis.segments import window_segment
+from rig.analysis.segments import whole_segment
 from rig.capture.recorder import CaptureOrder, Instrument
 from rig.errors import InstrumentError, RigError, describe
 from rig.models.bench import Check, Diagnosis, Reading
@@ -24,7 +24,7 @@ _HOUR_S = 3600
 _NO_LOAD_W = 0.002
 _LOOSE_CLOCK_S = 0.05
 
-Findings = Iterator[tuple[str, str]]  # a verdict and its detail
+Remarks = Iterator[tuple[str, str]]  # a verdict and its detail
 
 
 class Doctor:
@@ -47,7 +47,7 @@ class Doctor:
         self._check("target", self._targets)
         return self._diagnosis
 
-    def _check(self, name: str, examine: Callable[[], Findings]) -> None:
+    def _check(self, name: str, examine: Callable[[], Remarks]) -> None:
         checks = self._diagnosis.checks
         try:
             for verdict, detail in examine():
@@ -58,7 +58,7 @@ class Doctor:
             checks.append(Check(name=name, verdict="fault", detail=describe(error)))
         self._diagnosis.ok = all(check.verdict != "fault" for check in checks)
 
-    def _data(self) -> Findings:
+    def _data(self) -> Remarks:
         folder = self._store.folder
         self._bench.check_space(_CAPTURE_S, "full", folder)
         try:
@@ -67,7 +67,7 @@ class Doctor:
         except RigError as error:
             yield "warning", f"An hour of samples will not fit. {error}"
 
-    def _engine(self) -> Findings:
+    def _engine(self) -> Remarks:
         system = self._bench.host_system()
         if (host := self._bench.config.host) and system.clock:
             doubt_ms = system.clock.uncertainty_s * 1e3
@@ -80,13 +80,13 @@ class Doctor:
                 "There is no fio, and the built-in engine is too slow for NVMe. Install fio.",
             )
 
-    def _identity(self) -> Findings:
+    def _identity(self) -> Remarks:
         self._meter = meter = self._bench.instrument.identity()
         self._diagnosis.simulated |= meter.simulated
         serial = f", serial {meter.serial}," if meter.serial else ""
         yield "ok", f"{meter.model}{serial} at {meter.url}."
 
-    def _outputs(self) -> Findings:
+    def _outputs(self) -> Remarks:
         state = self._power.state(self._diagnosis.simulated)
         self._on = state.on
         if not state.abilities:
@@ -117,7 +117,7 @@ class Doctor:
                 "Nothing cuts them if the drive draws too much. Add `limits` to the bench file.",
             )
 
-    def _capture(self) -> Findings:
+    def _capture(self) -> Remarks:
         assert self._meter
         config = self._bench.config
         with self._store.scratch() as scratch:
@@ -126,7 +126,7 @@ class Doctor:
             )
             info, warnings, trace = _capture(self._bench.instrument, order)
             run = Run(name="doctor", kind="recording")
-            segment = window_segment(run, trace, "all", (0, trace.end_index))
+            segment = whole_segment(run, trace)
             samples = trace.samples.read(0, trace.rows)
             uncertainty_s = trace.clock().locate(info.start_command_ns)[1]
         self._diagnosis.reading = Reading(
@@ -151,7 +151,7 @@ class Doctor:
             return
         problems = list(check_rails(segment, config))
         for problem in problems:
-            yield "fault", problem
+            yield "fault", problem.text
         for name, rail in power.rails.items():
             if rail.used and not problems:
                 yield (
@@ -159,22 +159,20 @@ class Doctor:
                     f"{name}: {rail.mean_v:.3f} V, {rail.mean_a:.4f} A, {rail.mean_w:.3f} W.",
                 )
         for problem in check_floor(segment, info.channels):
-            yield "warning", problem
+            yield "warning", problem.text
         if (power.mean_w or 0) < _NO_LOAD_W:
             yield (
                 "warning",
                 "Next to nothing is drawn. Check that the drive's power comes through this meter.",
             )
 
-    def _logic(self) -> Findings:
+    def _logic(self) -> Remarks:
         assert self._bench.logic
         identity = self._bench.logic.identity()
         self._diagnosis.simulated |= identity.simulated
         with self._store.scratch() as scratch:
             info, warnings, trace = _capture(self._bench.logic, _order(scratch))
-            segment = window_segment(
-                Run(name="doctor", kind="recording"), trace, "all", (0, trace.end_index)
-            )
+            segment = whole_segment(Run(name="doctor", kind="recording"), trace)
         lines = ", ".join(
             f"{n} {line.high_share:.0%} high" for n, line in segment.power.lines.items()
         )
@@ -182,7 +180,7 @@ class Doctor:
         for warning in warnings:
             yield "warning", warning
 
-    def _targets(self) -> Findings:
+    def _targets(self) -> Remarks:
         if not self._bench.drives:
             yield (
                 "warning",
@@ -196,13 +194,13 @@ class Doctor:
                 "ok",
                 f"{name}: {what}, {target.capacity_bytes / 1e9:.3g} GB.",
             )
-            for warning in drive.warnings(self._store.folder):
-                yield "warning", warning
+            for finding in drive.findings(self._store.folder):
+                yield "warning", finding.text
             if drive.control:
                 yield from _tools(drive.control.tool_versions())
 
 
-def _tools(versions: dict[str, tuple[int, int] | None]) -> Findings:
+def _tools(versions: dict[str, tuple[int, int] | None]) -> Remarks:
     for program, version in versions.items():
         if problem := shortcoming(program, version):
             yield "warning", problem
@@ -224,4 +222,4 @@ def _capture(instrument: Instrument, order: CaptureOrder) -> tuple[StreamInfo, l
         raise InstrumentError(
             status.error or f"Only {status.samples:,} samples came. Check its link and its range."
         )
-    return info, [*info.warnings, *info.notes, *status.warnings], Trace(order.folder)
+    return info, [it.text for it in (*info.findings, *status.findings)], Trace(order.folder)

@@ -18,7 +18,7 @@ def survey(drive: Drive) -> None:
 
 def target_report(name: str, drive: Drive, data_folder: Path) -> TargetReport:
     survey(drive)
-    identity, warnings = drive.identity(), drive.warnings(data_folder)
+    identity, warnings = drive.identity(), [it.text for it in drive.findings(data_folder)]
     report = TargetReport(name=name, drive=identity, conditions={}, smart=None, warnings=warnings)
     for condition in CONDITIONS.get(identity.kind, []):
         try:

@@ -8,6 +8,7 @@ from functools import partial
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
 from rig.models.bench import BenchState, Diagnosis, TargetReport
+from rig.models.finding import Finding
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest, SegmentRequest, WriteBack, ZeroRequest
 from rig.models.run import LogEntry, Mark, Run, RunSummary, Segment, Source
@@ -153,7 +154,10 @@ class Service(Results):
         station = self._station(wanted := _profile(sequence))
         run = self._checked_run(station, sequence, None)
         if wanted and run.simulated and wanted != station.bench.simulated_profile:
-            run.note(f"The bench file's drive is used, not the sequence's simulated {wanted}.")
+            run.add_finding(
+                "other_simulation",
+                f"The bench file's drive is used, not the sequence's simulated {wanted}.",
+            )
         body = partial(self._run_sequence, station, sequence, None)
         return self._enqueue(run, body, station.bench)
 
@@ -312,12 +316,17 @@ class Service(Results):
         if (drive := sequence_drive(bench, sequence)) is None:
             return
         run.drive, meter = drive.identity(), run.sources[0].meter
-        warnings = drive.warnings(self.store.folder)
+        findings = drive.findings(self.store.folder)
         if meter and meter.simulated != run.drive.simulated:
-            warnings.append(
-                "The meter or the drive is simulated, not both, so power does not follow I/O."
+            findings.append(
+                Finding(
+                    "half_simulated",
+                    "The meter or the drive is simulated, not both, so power does not follow I/O.",
+                )
             )
-        run.warnings = warnings if run.attempt == 1 else run.warnings + warnings
+        if run.attempt == 1:  # what was so while the run was queued may be so no longer
+            run.findings = [finding for finding in run.findings if not finding.spoils]
+        run.add_findings(findings)
         run.simulated |= run.drive.simulated
 
     def _recording(self, run: Run) -> Execution:

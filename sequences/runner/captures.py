@@ -9,7 +9,6 @@ from rig.capture.recorder import CaptureOrder, CaptureStatus, Instrument
 from rig.errors import Refused, RigError
 from rig.models.fields import Keep
 from rig.models.run import Capture, Run, Source, now
-from rig.protocols import BLUNTS_PEAKS
 from rig.storage import audit
 from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.reader import Trace
@@ -89,7 +88,7 @@ class Captures:
             except RigError as error:
                 faults.append(error)
                 continue
-            self._run.warnings += status.warnings
+            self._run.add_findings(status.findings)
             faults += filter(None, [status.fault])
             if status.tripped:
                 audit.note(f"A limit tripped: {status.error}")
@@ -122,9 +121,7 @@ class Captures:
     def _start(self, member: _Member, order: CaptureOrder) -> Capture:
         info = member.instrument.start_capture(order)
         self._started_ns[member.source.name] = info.start_command_ns
-        self._run.note(*info.notes)
-        self._run.note(*(warning for warning in info.warnings if warning.endswith(BLUNTS_PEAKS)))
-        self._run.warnings += [it for it in info.warnings if it not in self._run.warnings]
+        self._run.add_findings(info.findings)
         capture = Capture(
             folder=member.folder.name,
             start_s=self._start_s,

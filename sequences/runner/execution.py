@@ -250,9 +250,9 @@ class Execution:
 
     def _check(self, segment: Segment) -> None:
         assert self.run.capture
-        segment.warnings += check_rails(segment, self.bench.config)
+        segment.add_findings(check_rails(segment, self.bench.config))
         if segment.zero is None:
-            segment.warnings += check_floor(segment, self.run.capture.channels)
+            segment.add_findings(check_floor(segment, self.run.capture.channels))
 
     def raise_if_aborted(self) -> None:
         if self._abort and (self._skips_teardown or not self._in_teardown):
@@ -293,7 +293,7 @@ class Execution:
             if state == "finished" or isinstance(error, LimitTripped):
                 state, run.error = _state_after(error), _reported(error)
             elif describe(error) != run.error:
-                run.note(_reported(error))
+                run.add_finding("teardown", _reported(error))
         try:
             finish(run, state)
             self.save()

@@ -46,6 +46,7 @@ def step_segment(
         execution.captures.logic_trace(),
         name=step.title,
         kind="workload" if io else "idle" if step.idle else "window",
-        test_key=step.test_key,
+        test=step.test_id,
+        role=step.segment_role,
         parameters=step.action.model_dump(by_alias=False, exclude={"jobs"}),
     )

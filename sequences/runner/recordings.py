@@ -21,7 +21,7 @@ def run_recording(execution: Execution, request: RecordingRequest) -> None:
         if not run.samples:
             raise
         if not execution.captures.full_length:
-            run.warnings.append(str(ended))
+            run.add_finding("gaps", str(ended))
 
 
 def run_zero(execution: Execution, request: ZeroRequest) -> None:

@@ -25,7 +25,6 @@ log = logging.getLogger(__name__)
 
 def finish(run: Run, state: RunState) -> None:
     run.state, run.progress = state, None
-    run.warnings = list(dict.fromkeys(run.warnings))
     if run.sequence:
         conclude(run, Sequence.model_validate(run.sequence))
 
@@ -42,7 +41,7 @@ def describe_captures(store: Store, run: Run) -> None:
     if logic and logic.clock and meter.clock:
         lead_s = meter.clock.first_sample_monotonic_s - logic.clock.first_sample_monotonic_s
         logic.start_s = meter.start_s - lead_s
-    is_whole = any(segment.test_key == "window/all" for segment in run.segments)
+    is_whole = any(segment.role in ("whole", "zero") for segment in run.segments)
     if run.kind == "recording" and run.samples and not is_whole:
         run.segments += recording_segments(run, store.trace(run), store.logic_trace(run))
 
@@ -52,7 +51,9 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
     try:
         seal_abandoned(folder, _WRITER_GRACE_S)
     except (RigError, OSError) as error:  # a journal reads as well as Parquet
-        run.warnings.append(f"The last samples are not sealed into Parquet: {describe(error)}")
+        run.add_finding(
+            "storage", f"The last samples are not sealed into Parquet: {describe(error)}"
+        )
     trace = Trace(folder)
     capture.samples, capture.gaps = trace.rows, trace.gaps.ranges()
     capture.checksum = capture_checksum(folder)
@@ -63,15 +64,17 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
     slip_s, slip_at_s = clock.slip()
     long_enough = trace.end_index * capture.period_s > _DRIFT_SHOWS_AFTER_S
     if slip_s > _TOLERATED_SLIP_S + capture.period_s:
-        run.warnings.append(
+        run.add_finding(
+            "clock",
             f"From about {slip_at_s:.1f} s on, the {instrument}'s samples came {slip_s * 1e3:.0f} "
             "ms later than before. Some were lost unannounced or held in a buffer, so later "
-            "windows may be off by that much."
+            "windows may be off by that much.",
         )
     elif long_enough and abs(capture.clock.drift_ppm) > MAX_DRIFT * 1e6:
-        run.warnings.append(
+        run.add_finding(
+            "clock",
             f"The {instrument}'s clock and the host's differ by {capture.clock.drift_ppm:.0f} ppm, "
-            "too much for drift. Samples came late or went missing: distrust its times."
+            "too much for drift. Samples came late or went missing: distrust its times.",
         )
 
 
@@ -96,7 +99,7 @@ def recover(store: Store) -> None:
             try:
                 describe_captures(store, run)
             except (RigError, OSError) as error:
-                run.warnings.append(describe(error))
+                run.add_finding("storage", describe(error))
             finish(run, "interrupted")
             store.catalog.save(run)
             unsaved.unlink(missing_ok=True)

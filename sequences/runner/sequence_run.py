@@ -9,6 +9,7 @@ from rig.analysis.health import cap_from, check_health
 from rig.analysis.run_results import conclude
 from rig.errors import Cancelled, DriveError, RigError, Unsupported, describe
 from rig.models.actions import Erase, Idle, PowerUp, Trim, UnderSettings
+from rig.models.finding import Finding
 from rig.models.methods import SupplyChange
 from rig.models.requests import Plan, PlannedStep
 from rig.models.run import DriveFault, Segment, UnsupportedStep
@@ -51,10 +52,10 @@ class SequenceRun:
         try:
             self._take_steps()
         except Exception:
-            execution.run.note(*self._tear_down())
+            execution.run.add_findings(Finding("teardown", it) for it in self._tear_down())
             raise
         if failures := self._tear_down():
-            execution.run.note(*failures[1:])
+            execution.run.add_findings(Finding("teardown", it) for it in failures[1:])
             execution.raise_if_aborted()
             raise RigError(failures[0])
         execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
@@ -92,9 +93,10 @@ class SequenceRun:
         await_meter(execution, self._power, cause, sequence.reconnect_limit_s, earlier_losses)
         execution.renew_captures()
         self._begin(steps_to_resume(sequence, set(execution.run.steps_done)))
-        execution.run.note(
+        execution.run.add_finding(
+            "reconnected",
             f"The trace has a gap, of {rough_duration(round(time.monotonic() - lost_s))} or more, "
-            f"and {lost.name!r} was begun again. {cause}"
+            f"and {lost.name!r} was begun again. {cause}",
         )
 
     def _open(self) -> None:
@@ -159,7 +161,7 @@ class SequenceRun:
         except Unsupported as lack:
             run.unsupported.append(
                 UnsupportedStep(
-                    step=planned.number, name=step.title, test_key=step.test_key, reason=str(lack)
+                    step=planned.number, name=step.title, test=step.test_id, reason=str(lack)
                 )
             )
         else:
@@ -183,7 +185,7 @@ class SequenceRun:
         action = step.action
         if isinstance(action, UnderSettings) and (state := power_state(self._drive, action)):
             segment.cap = cap_from(state, segment.power)
-        segment.note(*check_health(segment))
+        segment.add_findings(check_health(segment))
         self._execution.add_segment(segment)
 
     def _segments(self, step: Step) -> Iterator[Segment]:

@@ -12,7 +12,6 @@ from rig.protocols import Drive
 from sequences.runner.execution import Execution
 
 _USUAL_EVERY_S = 10
-_UNREADABLE = "SMART cannot be read, so throttling would go unseen."
 
 
 class SmartLog:
@@ -39,8 +38,10 @@ class SmartLog:
         except RigError as error:
             self._control, self._readings = None, []
             run = self._execution.run
-            if not any(warning.startswith(_UNREADABLE) for warning in run.warnings):
-                run.note(f"{_UNREADABLE} {error}")
+            if not any(finding.code == "no_smart" for finding in run.findings):
+                run.add_finding(
+                    "no_smart", f"SMART cannot be read, so throttling would go unseen. {error}"
+                )
         self._next_s = time.monotonic() + self._every_s
 
     def checkpoint(self) -> None:
@@ -62,7 +63,8 @@ class SmartLog:
         if len(self._readings) > 2:
             segment.health.polled_every_s = self._every_s
             if self._stalls:
-                segment.note(
+                segment.add_finding(
+                    "smart_stalls",
                     f"SMART was read every {self._every_s:g} s. That stalls a SATA drive's queue, "
-                    "and can set its tail latency."
+                    "and can set its tail latency.",
                 )

@@ -14,7 +14,7 @@ _EARLY_S = 0.003  # searched too, so that a clock map that is wrong shows
 
 
 def calibrate_sync(execution: Execution, drive: Drive) -> None:
-    capture, warnings = execution.run.capture, execution.run.warnings
+    capture = execution.run.capture
     assert capture
     drive.prepare(execution.checkpoint)
     delay_s = execution.clock(execution.captures.trace()).fixed_delay_s
@@ -31,17 +31,19 @@ def calibrate_sync(execution: Execution, drive: Drive) -> None:
             lags_s.append(rise_s - issued_s)
             doubts_s.append(doubt_s - clock.fixed_delay_s + read.clock_doubt_s)
     if len(lags_s) < _READS / 2:
-        execution.run.note(
+        execution.run.add_finding(
+            "uncalibrated_sync",
             f"Only {len(lags_s)} of {_READS} reads showed in the power, so the sync is not "
-            "calibrated. It needs a quiet drive and a fast meter."
+            "calibrated. It needs a quiet drive and a fast meter.",
         )
         return
     # Each lag is the delay plus the drive's own, but the very least may be a stray spike.
     lag_s, doubt_s = float(np.quantile(lags_s, 0.25)), float(np.median(doubts_s))
     if lag_s < -doubt_s:
-        warnings.append(
+        execution.run.add_finding(
+            "clock",
             f"The power rose {-lag_s * 1e3:.1f} ms before the reads that caused it, so windows may "
-            "be off by more than they state. Check the meter's rate and the host's clock."
+            "be off by more than they state. Check the meter's rate and the host's clock.",
         )
         return
     capture.calibration = SyncCalibration(

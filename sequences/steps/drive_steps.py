@@ -107,9 +107,10 @@ def run_power_up(
     )
     for name, off_v in found[1].items():
         if off_v > _DISCHARGED_SHARE * (rails[name].mean_v or 0):
-            segment.warnings.append(
+            segment.add_finding(
+                "not_discharged",
                 f"The {name} rail fell only to {off_v:.2f} V, so the inrush reads low. Lengthen "
-                "`off`, and check that nothing else feeds it."
+                "`off`, and check that nothing else feeds it.",
             )
     return segment
 
@@ -132,5 +133,5 @@ def greet(execution: Execution, drive: Drive) -> None:
     if drive.control:
         drive.io_target(writes=False)  # the guard again, as names move
         drive.control.survey()
-    warnings = execution.run.warnings  # its link may have come back slower
-    warnings += [it for it in drive.warnings(execution.store.folder) if it not in warnings]
+    # Its link may have come back slower.
+    execution.run.add_findings(drive.findings(execution.store.folder))

@@ -43,14 +43,17 @@ class IoSteps:
 
     def _test(self, step: Step, workload: Workload) -> Segment:
         segment = self._workload(step, workload)
-        segment.note(*find_shortfalls(segment, workload))
+        segment.add_findings(find_shortfalls(segment, workload))
         if workload.read_percent and not self.condition.has_data_for(workload):
-            segment.warnings.append(
+            segment.add_finding(
+                "erased_blocks",
                 "It read blocks that were erased and not filled again, which a drive answers "
-                "without its flash. Put a `precondition` first."
+                "without its flash. Put a `precondition` first.",
             )
         if self._unsteady and self._unsteady is self.condition.prepared:
-            segment.warnings.append(f"Steady state was not reached in {MOST_ROUNDS} rounds.")
+            segment.add_finding(
+                "no_steady_state", f"Steady state was not reached in {MOST_ROUNDS} rounds."
+            )
         return segment
 
     def _workload(self, step: Step, workload: Workload) -> Segment:
@@ -61,7 +64,7 @@ class IoSteps:
 
         segment = self._measure(step, workload, workload.writes, work)
         assert segment
-        segment.warnings += check_workload(segment, workload)
+        segment.add_findings(check_workload(segment, workload))
         return segment
 
     def _precondition(self, step: Step, wanted: Precondition) -> Iterator[Segment]:
@@ -125,7 +128,7 @@ class IoSteps:
         segment = self._measure(step, replay, writes(ios), work)
         assert segment
         segment.replay = found[0]
-        segment.note(*notes)
+        segment.add_findings(notes)
         return segment
 
     def _jobs(self, step: Step, group: FioGroup) -> Segment:
@@ -155,11 +158,11 @@ class IoSteps:
         sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)
         segment = measure(execution, step, (result.start_ns, result.end_ns), sync, result.io)
         segment.settings, segment.drive_condition = settings.values, self.condition.label
-        segment.warnings += result.warnings
+        segment.add_findings(result.findings)
         smart.add_to(segment)
         return segment
 
 
 def _part(segment: Segment, label: str, key: str) -> Segment:
-    segment.name, segment.test_key = f"{segment.name}, {label}", f"{segment.test_key}/{key}"
+    segment.name, segment.test = f"{segment.name}, {label}", segment.test.changed(part=key)
     return segment

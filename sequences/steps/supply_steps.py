@@ -49,7 +49,7 @@ class SupplySteps:
             self._power.change(PowerChange(volts=left))
         for rail, nominal_v in self._nominal_v.items():
             if abs((found_v := self._found_v[rail]) / nominal_v - 1) > _OFF_NOMINAL:
-                run.note(f"The {rail} rail was found set to {found_v:g} V.")
+                run.add_finding("supply_state", f"The {rail} rail was found set to {found_v:g} V.")
 
     @property
     def settings(self) -> dict[str, str]:
@@ -74,7 +74,9 @@ class SupplySteps:
 
     def restore(self) -> None:
         if self.is_off:
-            self._execution.run.note("A step switched the outputs off, and they are still off.")
+            self._execution.run.add_finding(
+                "supply_state", "A step switched the outputs off, and they are still off."
+            )
         if self._set_v:
             self._change(PowerChange(volts=self._to_put_back_v))
             self._changed_voltages.forget()

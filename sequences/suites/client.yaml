@@ -58,7 +58,7 @@ steps:
         matrix: {read: [100%, 0%], queue_depth: "${depths}"}
 
   - part: sizes
-    tag: sizes
+    sweep: sizes
     steps:
       - precondition: {pattern: sequential, passes: 1}
       - workload: {pattern: sequential}
@@ -107,6 +107,7 @@ steps:
       - {name: first fill, tag: fresh, workload: *fill}
       - name: random writes before the TRIM
         tag: torture
+        role: support
         workload:
           pattern: random
           block_size: 4k

@@ -62,11 +62,11 @@ steps:
     steps:
       - precondition: {pattern: sequential}
       - workload: {pattern: random, block_size: 4k, read: 100%}
-        tag: sweep
+        sweep: sweep
         matrix: {depth: "${depths}"}
         summary: knee
       - workload: {pattern: sequential, block_size: 128k}
-        tag: sweep
+        sweep: sweep
         matrix: {read: [100%, 0%], depth: "${depths}"}
         summary: knee
 
@@ -74,7 +74,7 @@ steps:
     steps:
       - precondition: {pattern: random}
       - workload: {pattern: random, block_size: 4k, read: 0%}
-        tag: sweep
+        sweep: sweep
         matrix: {depth: "${depths}"}
         summary: knee
 
@@ -82,7 +82,7 @@ steps:
     steps:
       - precondition: {pattern: random}
       - workload: {pattern: random, block_size: 4k}
-        tag: mixed
+        sweep: mixed
         matrix: {depth: "${mixed_depths}", read: "${reads}"}
         headline: {read: 70%}
 

@@ -54,7 +54,7 @@ def test_holes_and_a_shared_filesystem_are_warned_of(tmp_path):
     path = tmp_path / "sparse"
     path.touch()
     os.truncate(path, MIB)
-    shared, holes = FileDrive(path, None, False).warnings(tmp_path)
+    shared, holes = map(str, FileDrive(path, None, False).findings(tmp_path))
     assert "same filesystem" in shared
     assert "holes" in holes
 

@@ -60,7 +60,7 @@ def test_a_pams_lines_are_taken_at_the_pace_of_its_power(row_period, line_rate, 
     )
     parts = [decoder.decode(text.replace("|", "\r\n").encode()) for text in reads]
     assert decoder.layout.period_s == 4e-6
-    assert "CLKREQ#: sampled every" in decoder.layout.warnings[0]
+    assert "CLKREQ#: sampled every" in decoder.layout.findings[0].text
     assert [index for part in parts for index in part[0]] == list(range(len(levels)))
     assert "".join(str(level) for part in parts for level in part[1]["line_CLKREQ#"]) == levels
 
@@ -117,7 +117,7 @@ def test_a_backlog_is_flagged_on_an_xlc_whose_rows_qis_can_then_mix_up(simulate,
         module.start()
         time.sleep(0.4)
         blocks, _ = capture_blocks(module, 0.1)
-    assert ("lone spike" in (blocks[-1].warning or "")) == (kind == "xlc")
+    assert ("lone spike" in str(blocks[-1].finding)) == (kind == "xlc")
 
 
 def test_an_xlcs_low_rail_is_named_by_the_module_not_by_qis(simulate):
@@ -154,7 +154,7 @@ def test_rows_that_qis_skips_become_a_gap(simulate):
     assert error == ""
     assert blocks[-1].first_index + len(blocks[-1].samples) == sent
     assert sent - sum(len(block.samples) for block in blocks) > 25_000
-    assert any("skipped rows" in (block.warning or "") for block in blocks)
+    assert any("skipped rows" in str(block.finding) for block in blocks)
 
 
 @pytest.mark.parametrize(("fault", "words"), [("overrun", "overran"), ("overtemp", "temperature")])

@@ -45,7 +45,7 @@ def test_a_capture_applies_its_settings_and_leaves_the_outputs_alone(simulate):
         info = module.start()
         capture(module, 0.1)
     assert (info.period_s, info.settings["averaging"], len(info.channels)) == (0.004096, 1024, 4)
-    assert "blunts" in info.warnings[0]
+    assert "blunts" in info.findings[0].text
     orders = [command for command in simulator.truth().commands if not command.endswith("?")]
     assert "record averaging 1k" in orders
     assert not [order for order in orders if order.startswith(("run", "signal", "config output"))]
@@ -55,7 +55,7 @@ def test_the_header_overrules_averaging_that_did_not_apply(simulate):
     with connect(simulate(refused_commands="averaging").url, averaging=16) as module:
         info = module.start()
     assert info.period_s == 4e-6
-    assert "Averaging 16 was asked for" in info.warnings[0]
+    assert "Averaging 16 was asked for" in info.findings[0].text
 
 
 def test_supply_commands_move_the_samples(simulate):

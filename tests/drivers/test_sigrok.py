@@ -77,7 +77,7 @@ def test_a_current_lost_in_rounding_is_flagged():
     decoder = AnalogDecoder({"3V3": rail})
     decoder.add(b"A0: 0.00 V DC\nA0: 0.00 V DC\n", None)
     assert "steps of 1e+03 mA" in decoder.resolution_warning(decoder.take())
-    assert "taken as 3.3 V" in decoder.warnings[0]
+    assert "taken as 3.3 V" in decoder.findings[0].text
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def test_a_supply_in_its_current_limit_says_so(simulate):
     with connect_to(simulate(meter="dp800", current_limited=True)) as supply:
         supply.start()
         blocks, _ = capture_blocks(supply, 0.2)
-    assert "current limit on 5V" in blocks[0].warning
+    assert "current limit on 5V" in blocks[0].finding.text
 
 
 def test_polling_slows_to_what_the_supply_can_do(simulate):
@@ -211,7 +211,7 @@ def test_polling_slows_to_what_the_supply_can_do(simulate):
         info = supply.start()
     assert info.polled
     assert info.period_s >= 0.001
-    assert "too long for the `rate`" in info.warnings[0]
+    assert "too long for the `rate`" in info.findings[0].text
 
 
 @pytest.mark.parametrize(
@@ -262,7 +262,7 @@ def test_the_supply_itself_cuts_a_lasting_overload_and_a_low_level_is_named(simu
         supply.set_output(True)
         wait_for(lambda: supply.outputs().on is False)
     with limited(simulator, power="30W") as supply:
-        assert "at 0.075 A, under the bench's own limit" in supply.start().notes[0]
+        assert "at 0.075 A, under the bench's own limit" in supply.start().findings[0].text
 
 
 def test_outputs_go_off_even_if_stopping_the_sequencers_upsets_the_link(simulate, tmp_path):

@@ -75,7 +75,7 @@ def test_identities_come_from_the_kernel():
         assert (found.model, found.firmware) == ("Samsung SSD 860 EVO 1TB", "RVT04B6Q")
         short = [(folder / name).read_text().strip() for name in ("model", "rev")]
         assert [found.cut_short().model, found.cut_short().firmware] == short
-    assert "runs at 1.5 Gbps, below 6.0 Gbps" in disk.warnings(Path("/run"))[0]
+    assert "runs at 1.5 Gbps, below 6.0 Gbps" in disk.findings(Path("/run"))[0].text
 
 
 @pytest.mark.parametrize(
@@ -310,4 +310,4 @@ def test_aspm_comes_back_after_a_rescan_and_other_links_stay_as_they_are():
     assert other.read_text() == "0\n"
     disk.attach()
     assert (ours().read_text(), other.read_text()) == ("1\n", "0\n")
-    assert not any("idles higher" in warning for warning in disk.warnings(Path("/run")))
+    assert not any(finding.code == "link_awake" for finding in disk.findings(Path("/run")))

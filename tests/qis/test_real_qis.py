@@ -84,7 +84,7 @@ def test_our_backend_gets_every_sample_through_qis_at_250_khz(simulate, qis, kin
             info = module.start()
             ending = (30,) if kind == "xlc" else (seconds, module.outputs)
             samples, error = capture(module, *ending)
-            assert (info.period_s, info.warnings, error) == (4e-6, [], "")
+            assert (info.period_s, info.findings, error) == (4e-6, [], "")
             assert len(samples) > 200_000 * seconds
             assert samples["3V3_mV"].mean() == pytest.approx(3300, abs=3)
             # Read during the stream, QIS gives a few XLC rows a later stripe's values.

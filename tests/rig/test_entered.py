@@ -48,12 +48,12 @@ def test_a_sheet_however_it_was_saved(store, saved, content):
 @pytest.mark.parametrize(
     ("test", "unit", "expected"),
     [
-        ("128k seq read", "GiB/s", ("128k seq read", "mb_per_s", 1073.741824)),
-        ("4k read 99.99th percentile latency", "ms", ("4k read", "latency_p99.99", 1000)),
-        ("4k read, peak power", "watts", ("4k read", "peak_w", 1)),
-        ("peak 4k read power", "mW", ("peak 4k read", "mean_w", 0.001)),
-        ("Slumber", "W", ("Slumber", "idle_mw", 1000)),
-        ("4k read", "IOPS per watt", ("4k read", "kiops_per_w", 0.001)),
+        ("128k seq read", "GiB/s", ("128k seq read", "throughput", 1073.741824)),
+        ("4k read 99.99th percentile latency", "ms", ("4k read", "latency_p99.99", 0.001)),
+        ("4k read, peak power", "watts", ("4k read", "peak_sample", 1)),
+        ("peak 4k read power", "mW", ("peak 4k read", "mean_power", 0.001)),
+        ("Slumber", "W", ("Slumber", "idle_power", 1)),
+        ("4k read", "IOPS per watt", ("4k read", "iops_per_watt", 0.001)),
     ],
 )
 def test_the_unit_and_the_words_give_the_metric(test, unit, expected):

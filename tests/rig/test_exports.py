@@ -18,6 +18,7 @@ from rig.errors import BadInput, NotFound, Refused, StorageError
 from rig.exports.export import export_run
 from rig.models.drive import DriveIdentity
 from rig.models.exports import ExportRequest
+from rig.models.finding import Finding
 from rig.models.labels import DriveChange
 from rig.storage.store import Store
 from rig.storage.windows import window_figures
@@ -252,7 +253,7 @@ def test_serial_numbers_and_hosts_can_be_left_out(store, file_format):
         name="S64GNX0 on dut-box",
         drive=DriveIdentity(kind="nvme", serial="S64GNX0", capacity_bytes=1),
         bench={"host": {"url": "ssh://ada@dut-box.lab.example"}},
-        warnings=["ppm-7 (QTL1999-06-021) lost its link to DUT-BOX."],
+        findings=[Finding("reconnected", "ppm-7 (QTL1999-06-021) lost its link to DUT-BOX.")],
     )
 
     def leaks(redact):

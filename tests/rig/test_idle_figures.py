@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.analysis.bound import RailZero, bounded_text, zero_bound_w
+from rig.analysis.bound import RailZero, zero_bound_w
 from rig.analysis.levels import count_wakeups, find_levels, is_steady
 from rig.analysis.verdict import judge
 from rig.models.run import Channel, LineFigures, PowerFigures, RailFigures
@@ -83,7 +83,7 @@ def test_the_label_claims_no_more_than_the_evidence(
 
 def test_a_drive_that_is_kept_awake_most_of_the_time_has_no_figure():
     found = judge("partial", False, stays([(0.2, 30), (0.6, 70)]), {"active": 0.6}, {})
-    assert (found.verdict, "only 30%" in found.warning) == ("not reached", True)
+    assert (found.verdict, "only 30%" in found.finding.text) == ("not reached", True)
 
 
 @pytest.mark.parametrize("true_a", [0, 0.0001, 0.0005, 0.01])
@@ -98,9 +98,3 @@ def test_the_bound_covers_noise_that_the_meter_cuts_off_at_zero(true_a, offset_a
     bound_w = zero_bound_w(power, [channel], {"5V": RailZero(offset_a, 2e-6, 0.0003)})
     assert 0 <= bound_w - 5 * abs(mean_a - true_a) < 0.00002
     assert zero_bound_w(power, [channel], {}) is None
-
-
-def test_a_bound_is_never_rounded_down():
-    assert bounded_text(0.04512, 0.000121) == "45.12 ± 0.13 mW"
-    assert bounded_text(0.0009, 0.00121) == "< 1.3 mW"
-    assert bounded_text(5.5, None) == "5500 mW"

@@ -77,7 +77,7 @@ def test_a_logger_that_stopped_leaves_a_gap_unless_its_rows_are_said_to_hold(loa
     watts = np.round(random.normal(2, 0.1, 100) + (np.arange(100) > 60), 2)
     run = load(log(times, watts))
     assert run.segments[0].power.coverage == pytest.approx(100 / 600, rel=0.02)
-    hold = re.search(r"--hold (\w+)", run.doubts[0])[1]
+    hold = re.search(r"--hold (\w+)", run.doubts[0].text)[1]
     power = load(log(times, watts), hold=hold).segments[0].power
     assert (power.mean_w, power.coverage) == (pytest.approx(held_mean(times, watts), rel=0.001), 1)
 

@@ -88,7 +88,7 @@ steps:
 """)
     assert titles(sequence)[1::2] == ["rest, volts 4.75V, PS1", "rest, volts 5V, PS1"] * 2
     rest = sequence.steps[5]
-    assert (rest.test_key, rest.place.repetition) == ("idle/as-is#at 4.75V", 2)
+    assert (rest.test_id.key, rest.place.repetition) == ("idle/as-is#at 4.75V", 2)
     assert {name: limit.max for name, limit in rest.given_limits.items()} == {"mean_power": "1W"}
     assert (sequence.steps[4].supply.volts, sequence.steps[4].limits) == ({"5V": 4.75}, None)
 

@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 import rig
+from rig.models.finding import Finding
 from tests.support.figures import concluded, segment
 from tests.support.reviews import woken
 from tests.support.runs import io_step
@@ -48,9 +49,11 @@ def test_each_outcome_at_its_edge(figure, limit, outcome):
 def test_doubt_makes_a_limit_unusable_whichever_side_the_figure_is_on():
     for most in ("1W", "9W"):
         limits = {"mean_power": {"max": most}}
-        (check,) = limited(limits, segment(warnings=["It lacks samples."])).checks
-        assert (check.outcome, check.detail) == ("unusable", "It lacks samples.")
-    assert limited(limits, segment(), warnings=["The clock slipped."]).verdict == "unusable"
+        (check,) = limited(limits, segment(findings=[Finding("gaps", "It lacks samples.")])).checks
+        assert (check.outcome, check.detail) == ("unusable", "It lacks samples. [gaps]")
+    assert (
+        limited(limits, segment(), findings=[Finding("clock", "It slipped.")]).verdict == "unusable"
+    )
     assert limited(limits, segment(mean_w=None)).verdict == "unusable"
     assert limited(limits).checks[0].detail == "It was not measured."
     assert limited(limits, segment(), state="cancelled").verdict == "unusable"
@@ -59,10 +62,15 @@ def test_doubt_makes_a_limit_unusable_whichever_side_the_figure_is_on():
 
 def test_the_drives_own_faults_and_accepted_warnings_leave_a_limit_usable():
     limits, hot = {"mean_power": {"max": "1W"}}, segment()
-    hot.note("It throttled.")
+    hot.add_finding("throttled", "It throttled.")
     assert limited(limits, hot).verdict == "fail"
     accepting = {"accept_warnings": ["polled"]}
-    assert limited(limits, segment(warnings=["Polled: 9"]), sequence=accepting).verdict == "fail"
+    assert (
+        limited(
+            limits, segment(findings=[Finding("polled", "9 readings.")]), sequence=accepting
+        ).verdict
+        == "fail"
+    )
 
 
 def test_declared_is_the_power_state_in_force():
@@ -73,13 +81,13 @@ def test_declared_is_the_power_state_in_force():
 
 def test_a_baseline_catches_what_got_worse_or_went_missing():
     steps = {"steps": [io_step(), io_step()]}
-    baseline = concluded(steps, segment(4, 1000), segment(2, test_key="other"))
+    baseline = concluded(steps, segment(4, 1000), segment(2, test={"kind": "other"}))
 
     def outcomes(tolerance, *segments, **fields):
         run = rig.compare(concluded(steps, *segments, **fields), baseline, tolerance)
         return [check.outcome for check in run.checks]
 
-    assert outcomes("5%", segment(4.19), segment(2.11, test_key="other")) == ["pass", "fail"]
+    assert outcomes("5%", segment(4.19), segment(2.11, test={"kind": "other"})) == ["pass", "fail"]
     assert outcomes({"iops": "10%"}, segment(9, 899)) == ["fail", "unusable"]
     assert outcomes({"iops": "10%"}, segment(9, 2000))[0] == "pass"
     assert outcomes("5%", segment(4), simulated=True)[0] == "unusable"

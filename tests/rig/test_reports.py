@@ -61,7 +61,10 @@ def test_bars_are_sorted_best_first_with_the_reviewed_drive_marked(store):
         f"{READ}-speed": ("IOPS, higher", [("B", 3000), ("A", 2000), ("C", 1000)]),
         f"{READ}-average-power": ("W, lower", [("B", 4), ("C", 5), ("A", 8)]),
         f"{READ}-work-per-watt": ("kIOPS/W, higher", [("B", 0.75), ("A", 0.25), ("C", 0.2)]),
-        f"{READ}-mean-latency": ("µs, lower", [("B", 1e6 / 3000), ("A", 500), ("C", 1000)]),
+        f"{READ}-mean-latency": (
+            "µs, lower",
+            [("B", pytest.approx(1e6 / 3000)), ("A", 500), ("C", 1000)],
+        ),
         "slumber-power": ("mW, lower", [("C", 2), ("A", 50), ("B", None)]),
     }
     for name, (subtitle, rows) in expected.items():
@@ -88,9 +91,8 @@ def test_a_wake_latency_lost_in_its_uncertainty_is_a_bound_and_no_bar(store):
         asleep = woken(latency_s, uncertainty_s=0.0002, count=3)
         runs.append(measured(store, name, asleep))
     chart = charts_of(store, *runs)["slumber-wake-latency"]
-    assert bars(chart) == [("C", 8000), ("A", None), ("B", None)]
-    bounds = [re.findall(r"too short to measure: under (.+) ms", row[-1]) for row in chart.rows]
-    assert bounds == [[], ["0.2"], ["0.3"]]
+    assert bars(chart) == [("A", None), ("B", None), ("C", 8000)]
+    assert [it.text for it in chart.series] == ["< 200", "< 300", "8,000 ± 200"]
 
 
 def test_curves_peaks_and_consistency(store):

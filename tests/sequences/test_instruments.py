@@ -203,5 +203,5 @@ def test_a_reading_at_the_top_of_the_range_gives_no_figure(bench, kind, options,
     load, power = run.segments[0], run.segments[0].power
     assert (run.state, len(power.overloaded), power.coverage) == ("finished", 1, 1)
     assert {power.mean_w, power.energy_j, load.efficiency, *power.peak_w.values()} == {None}
-    assert any("top of the meter's range" in doubt for doubt in load.doubts)
+    assert any(doubt.code == "overload" for doubt in load.doubts)
     assert (run.segments[1].idle.text == "out of range") == (kind != "n6705")

@@ -161,8 +161,11 @@ def test_steady_state_rounds_and_reads_of_erased_blocks(bench):
     )
     (found,), (*_, within, beyond) = run.results, run.segments
     assert 5 <= found.figures["rounds"] == len(run.segments) - 4
-    assert ["erased" in " ".join(it.doubts) for it in (within, beyond)] == [False, True]
-    assert any("Steady state" in it for it in within.doubts) != found.figures["reached"]
+    assert ["erased_blocks" in [doubt.code for doubt in it.doubts] for it in (within, beyond)] == [
+        False,
+        True,
+    ]
+    assert any(it.code == "no_steady_state" for it in within.doubts) != found.figures["reached"]
 
 
 def test_watts_for_each_interval_are_the_truth_even_when_thinned(bench):

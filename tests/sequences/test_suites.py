@@ -146,7 +146,7 @@ def test_suites_with_limits(bench, name, parameters, outcomes):
     service, _ = bench(profile="enterprise-nvme")
     sequence = load_suite(name, {"scale": "quick", "duration": "1.2s", "span": "1MiB"} | parameters)
     busy_host = sequence.model_copy(
-        update={"accept_warnings": ["edges", "together", "under way", "core"]}
+        update={"accept_warnings": ["edges", "threads_apart", "few_ios", "host_cpu"]}
     )
     run = ended(service, service.start_sequence(busy_host))
     assert [check.outcome for check in run.checks] == outcomes

@@ -24,7 +24,7 @@ def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
     content = {
         "name": "step",
         "kind": "workload",
-        "test_key": "workload",
+        "test": {"kind": "workload"},
         "power": power | window,
         "io": transfer | {"read": None, "write": transfer, "series": series, "engine": engine},
         "efficiency": {"kiops_per_w": iops / 1000 / (mean_w or 1), "mb_per_s_per_w": 0},

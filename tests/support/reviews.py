@@ -3,14 +3,15 @@
 import math
 
 from rig.analysis.step_results import consistency, knee
-from rig.models.actions import Workload
+from rig.models.actions import Idle, Workload
 from rig.models.drive import DriveIdentity
+from rig.models.finding import Finding
 from rig.models.idle import IdleFigures, WakeFigures
 from rig.models.run import Capture, MeterIdentity, Run, Source
 from tests.support.figures import segment
 
 
-def load(iops, mean_w, tag="", cap=None, speeds=None, warnings=(), **written):
+def load(iops, mean_w, sweep=None, cap=None, speeds=None, warnings=(), tag=None, **written):
     """By default 4k random reads at QD1."""
     base = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "60s"}
     workload = Workload.model_validate(base | written)
@@ -20,10 +21,11 @@ def load(iops, mean_w, tag="", cap=None, speeds=None, warnings=(), **written):
         speeds,
         [mean_w] * len(speeds or []),
         name=workload.title,
-        test_key=workload.test_key + f"#{tag}" * bool(tag),
+        test=workload.test_id.changed(tag=tag, sweep=sweep),
+        role="sweep" if sweep else "test",
         parameters=workload.model_dump(by_alias=False),
         cap=cap and {"state": cap[0], "max_w": cap[1], "held": True},
-        warnings=list(warnings),
+        findings=[Finding("throttled", text) for text in warnings],
     )
     made.io.mb_per_s = made.io.iops * workload.block_bytes / 1e6
     made.io.latency_us = {"mean": 1e6 / iops, "p99.99": 3e6 / iops}
@@ -38,7 +40,7 @@ def idle(condition, mean_w):
     figures |= {"resolution_s": 1, "settled": True, "waited_s": 1, "references_w": {}, "text": ""}
     figures |= {"condition": condition, "label": condition, "mean_w": mean_w}
     figures = IdleFigures(**figures, verdict="reached" if mean_w else "not reached")
-    fields = {"io": None, "efficiency": None, "test_key": f"idle/{condition}"}
+    fields = {"io": None, "efficiency": None, "test": Idle(condition=condition, duration=1).test_id}
     return segment(mean_w or 0.9, name=condition, kind="idle", idle=figures, **fields)
 
 
@@ -62,9 +64,9 @@ def measured(store, model, *segments, serial=None, meter="HD", period_s=4e-6, **
     source = Source(name="meter", meter=MeterIdentity(url="", model=meter), captures=[capture])
     base = {"name": "review", "kind": "sequence", "state": "finished", "period_s": period_s}
     run = Run(**base | fields, drive=drive, sources=[source], segments=list(segments))
-    if sweep := {it.parameters["queue_depth"]: it for it in segments if "#sweep" in it.test_key}:
+    if sweep := {it.parameters["queue_depth"]: it for it in segments if it.test.sweep == "sweep"}:
         run.results.append(knee("peak", "knee", sweep))
-    run.results += [consistency(it.name, it) for it in segments if "#consistency" in it.test_key]
+    run.results += [consistency(it.name, it) for it in segments if it.test.tag == "consistency"]
     store.catalog.save(run)
     return run
 
@@ -85,7 +87,7 @@ def whole_review(store, model, speed, watts, **fields):
             load(speed * (1 + it / 100), watts, "mixed", read=f"{it}%", queue_depth=32)
             for it in (0, 30, 70, 100)
         ),
-        load(speed, watts, "consistency", speeds=wobble, read="0%", queue_depth=64),
+        load(speed, watts, tag="consistency", speeds=wobble, read="0%", queue_depth=64),
         idle("slumber", watts / 100),
         **fields,
     )

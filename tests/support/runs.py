@@ -31,4 +31,4 @@ def at_step(service, run, number):
 
 def beyond_edges(segment):
     """Its warnings, but for the one that a busy host gives any short window."""
-    return [warning for warning in segment.warnings if "edges are uncertain" not in warning]
+    return [finding.text for finding in segment.findings if finding.code != "edges"]

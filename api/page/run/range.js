@@ -3,10 +3,10 @@
 import { api } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { button, facts, field, fill, h, input, setText, submit, warnings } from "../common/dom.js";
-import { count, duration, quantity, runTime } from "../common/format.js";
+import { count, duration, number, quantity, runTime } from "../common/format.js";
 import { action, attempt, inTurn, problemLine } from "../common/tasks.js";
 import { askToExport } from "./export.js";
-import { peakButton } from "./figures.js";
+import { peakButton } from "./segments.js";
 
 export class RangePanel {
   problem = problemLine();
@@ -80,7 +80,7 @@ export class RangePanel {
       ["lowest", quantity(power.min_w, "W")],
       ...peaks.map((name) => [
         `peak, ${name.replace("us", "µs")}`,
-        [peakButton(power, name, viewer), " W"],
+        [peakButton(number(power.peak_w[name]), power.peaks[name], viewer, name), " W"],
       ]),
       ["energy", quantity(power.energy_j, "J")],
       ["length", `${duration(power.end_s - power.start_s)}, ${count(power.samples)} samples`],

@@ -1,26 +1,30 @@
 // One run: its state, trace and figures. It follows a run that is going on.
 
 import { api } from "../common/api.js";
-import { badge, card, empty, fill, h, row, warnings } from "../common/dom.js";
+import { badge, card, empty, fill, h, row } from "../common/dom.js";
 import { count, dateTime, duration } from "../common/format.js";
 import { onService } from "../common/service.js";
 import { attempt, every, inTurn, loaded, problemLine } from "../common/tasks.js";
 import { hasEnded, progressLine, runControl } from "../start/queue.js";
 import { Viewer } from "../trace/viewer.js";
 import { runActions } from "./actions.js";
-import { figureCards } from "./figures.js";
 import { RangePanel } from "./range.js";
+import { findingLines } from "./segments.js";
+import { tableCards } from "./tables.js";
 
 const EVERY_MS = 1000;
 
 export function runView({ key, query, signal }) {
   const path = `/runs/${encodeURIComponent(key ?? "-")}`;
-  return loaded(signal, async () => runPage(await api(path, { signal }), query, signal));
+  return loaded(signal, async () => {
+    const [run, figures] = await Promise.all([api(path, { signal }), api("/figures", { signal })]);
+    return runPage(run, figures, query, signal);
+  });
 }
 
-function runPage(first, query, signal) {
+function runPage(first, figures, query, signal) {
   let run = first;
-  const [heading, figures] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
+  const [heading, tables] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
   const [problem, fault, progress] = [problemLine(), problemLine(), progressLine(run)];
   const noTrace = empty();
   const viewer = new Viewer(query, signal, (range) => panel.show(range));
@@ -38,7 +42,7 @@ function runPage(first, query, signal) {
     const onDeleted = () => location.replace("#/compare");
     const controls = [runControl(run, problem, reload), runActions(run, reload, onDeleted)];
     fill(heading, headingOf(run, progress.element, controls));
-    fill(figures, figureCards(run, viewer));
+    fill(tables, tableCards(run, figures, viewer));
   };
   const reload = inTurn(() =>
     attempt(fault, async () => {
@@ -67,7 +71,7 @@ function runPage(first, query, signal) {
   });
   onService(["connection", "runs"], signal, follow);
   const trace = run.kind !== "entered" && card("Trace", noTrace, viewer.element, panel.element);
-  return [heading, problem, fault, trace, figures];
+  return [heading, problem, fault, trace, tables];
 }
 
 function headingOf(run, progress, controls) {
@@ -88,6 +92,6 @@ function headingOf(run, progress, controls) {
       run.kind === "entered" && badge("entered"),
     ),
     run.error && h("p", { class: "problem" }, run.error),
-    warnings(run.warnings),
+    findingLines(run),
   ];
 }

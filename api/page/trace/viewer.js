@@ -59,7 +59,7 @@ export class Viewer {
     const lineNames = channels.filter((it) => it.type === "digital").map((it) => it.name);
     Object.assign(this.plot.state, {
       windows: run.segments
-        .filter((it) => !it.superseded && it.test_key !== "window/all")
+        .filter((it) => !it.superseded && it.role !== "whole")
         .sort((a, b) => a.start_s - b.start_s),
       marks: run.marks.filter(({ name }) => !run.segments.some((it) => it.name === name)),
       lineNames: [...new Set(lineNames)],

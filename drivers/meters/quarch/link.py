@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from urllib.parse import unquote, urlsplit
 
 from rig.errors import BadInput, InstrumentError
+from rig.models.finding import Finding
 from rig.models.meters import URL_FORMS
 from rig.models.rails import LOW_RAILS, rail_name
 from rig.models.run import Channel
@@ -32,7 +33,7 @@ class Layout:
     channels: list[Channel]
     averaging_code: int
     settings: dict[str, Any] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
 
 
 class Stream(Protocol):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from drivers.meters.quarch.link import Layout, Stream, StreamingLink
 from drivers.meters.quarch.supply import QuarchSupply
+from rig.models.finding import Finding
 from rig.models.rails import LOW_RAILS
-from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
+from rig.protocols import Block, StreamInfo
 
 _RANGE_A, _OLD_XLC_RANGE_A = 13, 7.5  # from the vendor's device files
 
@@ -50,7 +51,7 @@ class QuarchModule(QuarchSupply):
                 "outputs": outputs.model_dump(),
                 **layout.settings,
             },
-            warnings=[*layout.warnings, *self._start_warnings(layout)],
+            findings=[*layout.findings, *self._start_findings(layout)],
         )
 
     def blocks(self) -> Iterator[Block]:
@@ -61,22 +62,33 @@ class QuarchModule(QuarchSupply):
         if self._stream:
             self._stream.stop()
 
-    def _start_warnings(self, layout: Layout) -> Iterator[str]:
+    def _start_findings(self, layout: Layout) -> Iterator[Finding]:
         if _averaging(layout) != self._averaging:
             yield (
-                f"Averaging {self._averaging} was asked for, but the meter streams with "
-                f"{_averaging(layout)}. Times follow the meter."
+                Finding(
+                    "other_averaging",
+                    f"Averaging {self._averaging} was asked for, but the meter streams with "
+                    f"{_averaging(layout)}. Times follow the meter.",
+                )
             )
         if layout.averaging_code:
-            yield f"The meter averages over {layout.period_s * 1e6:g} µs, {BLUNTS_PEAKS}"
+            yield Finding(
+                "averaged",
+                f"The meter averages over {layout.period_s * 1e6:g} µs, which blunts shorter "
+                "peaks.",
+            )
         counts = Counter(channel.rail for channel in layout.channels if channel.rail)
         if halves := [rail for rail, count in counts.items() if count == 1]:
-            yield (
+            yield Finding(
+                "rail_left_out",
                 f"The meter streams only one channel of {' and '.join(halves)}. A rail that lacks "
-                "its voltage or its current is left out of the power."
+                "its voltage or its current is left out of the power.",
             )
         if "low" in counts:
-            yield "The module would not say whether its low rail is 5V or 3V3, so it is `low` here."
+            yield Finding(
+                "unnamed_rail",
+                "The module would not say whether its low rail is 5V or 3V3, so it is `low` here.",
+            )
 
 
 def _averaging(layout: Layout) -> int:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from drivers.meters.channels import line_channel, parse_unit, rail_channel
 from drivers.meters.quarch.frames import ProtocolError
 from drivers.meters.quarch.link import Layout, true_rail
+from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.protocols import Records
 from rig.storage.trace.manifest import sample_dtype
@@ -55,14 +56,18 @@ class RowDecoder:
         self._base_columns = list(base.channels)
         self._held = dict.fromkeys(self._channels, 0)
         self._next_index = 0
-        warnings = [
-            f"{', '.join(c.name for c in group.channels.values())}: sampled every "
-            f"{group.period_s * 1e6:g} µs, but stored at the power's {base.period_s * 1e6:g} µs."
+        findings = [
+            Finding(
+                "coarse_readings",
+                f"{', '.join(c.name for c in group.channels.values())}: sampled every "
+                f"{group.period_s * 1e6:g} µs, but stored at the power's {base.period_s * 1e6:g} "
+                "µs.",
+            )
             for group in groups
             if group.channels and group.period_s != base.period_s
         ]
         channels = list(self._channels.values())
-        self.layout = Layout(base.period_s, channels, base.averaging_code, warnings=warnings)
+        self.layout = Layout(base.period_s, channels, base.averaging_code, findings=findings)
 
     def decode(self, text: bytes) -> tuple[NDArray[np.int64], Records, NDArray[np.int64]]:
         """Each sample's index, the samples, and how many of them lie in the first k rows."""

@@ -16,6 +16,7 @@ from drivers.meters.quarch.link import STREAM_FAULTS, Layout, Link
 from drivers.meters.quarch.qis_client import QisClient
 from drivers.meters.quarch.qis_rows import RowDecoder
 from rig.errors import InstrumentError
+from rig.models.finding import Finding
 from rig.protocols import ARRIVAL, Block
 from rig.storage.trace.manifest import sample_dtype
 
@@ -85,12 +86,18 @@ class QisStream:
             self._abandon()
             raise self._garbled(error) from None
         if (left := re.search(r"Buffered: (\d+)", state)) and int(left[1]):
-            yield self._notice(f"QIS counted {left[1]} last rows that it did not hand over.")
+            yield self._notice(
+                Finding("gaps", f"QIS counted {left[1]} last rows that it did not hand over.")
+            )
         if self._late_rows and self._decoder and self._decoder.is_xlc:
             from_s, to_s = (rows * self._decoder.layout.period_s for rows in self._late_rows)
             yield self._notice(
-                f"QIS had a backlog at times between {from_s:.1f} and {to_s:.1f} s. With an XLC it "
-                "then gives a few samples the values of later ones, so distrust a lone spike there."
+                Finding(
+                    "backlog",
+                    f"QIS had a backlog at times between {from_s:.1f} and {to_s:.1f} s. With an "
+                    "XLC it then gives a few samples the values of later ones, so distrust a lone "
+                    "spike there.",
+                )
             )
 
     def stop(self) -> None:
@@ -172,12 +179,14 @@ class QisStream:
         yield from unbroken_blocks(indices, samples, arrivals)
         self._next_index, expected = int(indices[-1]) + 1, self._next_index + len(indices)
         if self._next_index > expected:
-            yield self._notice("QIS skipped rows, which are gaps. Does another program read them?")
+            yield self._notice(
+                Finding("gaps", "QIS skipped rows, which are gaps. Does another program read them?")
+            )
 
-    def _notice(self, warning: str) -> Block:
+    def _notice(self, finding: Finding) -> Block:
         assert self._decoder
         nothing = np.empty(0, sample_dtype(self._decoder.layout.channels))
-        return Block(self._next_index, nothing, np.empty(0, ARRIVAL), warning=warning)
+        return Block(self._next_index, nothing, np.empty(0, ARRIVAL), finding=finding)
 
     def _discard_old_rows(self) -> None:
         for _ in range(_STALE_READS):

@@ -88,7 +88,8 @@ class PolledModule(QuarchSupply):
         rails = list(outputs.set_v)[::-1]
         if not rails:
             raise InstrumentError(
-                f"The module at {self._link.url} has no rails that can be polled. Use quarch+qis://."
+                f"The module at {self._link.url} has no rails that can be polled. Use "
+                "quarch+qis://."
             )
         self._poller = Poller(rails, lambda: (self._measure(rails), None), self._rate_hz)
         return self._poller.open({"outputs": outputs.model_dump()})

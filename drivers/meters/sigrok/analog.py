@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from drivers.meters.channels import parse_unit, rail_channel
 from rig.errors import BadInput
+from rig.models.finding import Finding
 from rig.models.rails import CurrentProbe, RailConfig, VoltageProbe
 from rig.models.run import Channel
 from rig.protocols import Records
@@ -26,7 +27,7 @@ class AnalogDecoder:
 
     def __init__(self, rails: dict[str, RailConfig]) -> None:
         self.channels: list[Channel] = []
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
         self._probes: dict[str, VoltageProbe] = {}  # by column
         self._assumed_v: dict[str, float] = {}
         for name, rail in rails.items():
@@ -70,16 +71,17 @@ class AnalogDecoder:
         self._waiting = {name: values[count:] for name, values in self._waiting.items()}
         return samples
 
-    def resolution_warning(self, samples: Records) -> str | None:
+    def resolution_finding(self, samples: Records) -> Finding | None:
         """sigrok-cli rounds what it prints, which can turn a small current into zero."""
         for channel in self.channels:
             if channel.type == "current" and len(samples):
                 step = self._steps[self._probes[channel.column].channel]
                 if step > _COARSE_SHARE * np.abs(samples[channel.column]).mean():
-                    return (
+                    return Finding(
+                        "coarse_readings",
                         f"sigrok-cli prints the {channel.name} in steps of "
                         f"{step * channel.scale * 1e3:.3g} mA, over 1% of what it read at times, "
-                        "so low power is unsure. Use a larger shunt."
+                        "so low power is unsure. Use a larger shunt.",
                     )
         return None
 
@@ -91,9 +93,12 @@ class AnalogDecoder:
         channel = rail_channel(rail, "voltage", "<f4")
         self.channels.append(channel.model_copy(update={"name": f"{rail} voltage, assumed"}))
         self._assumed_v[channel.column] = volts
-        self.warnings.append(
-            f"The {rail} rail's voltage is not measured but taken as {volts:g} V, so its power is "
-            "off by as much as its voltage is. Give the rail a `voltage` channel."
+        self.findings.append(
+            Finding(
+                "assumed_voltage",
+                f"The {rail} rail's voltage is not measured but taken as {volts:g} V, so its "
+                "power is off by as much as its voltage is. Give the rail a `voltage` channel.",
+            )
         )
 
     def _parse(self, text: bytes) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from drivers.meters.channels import line_channel
+from rig.models.finding import Finding
 from rig.protocols import Records
 from rig.storage.trace.manifest import sample_dtype
 
@@ -12,7 +13,7 @@ class LogicDecoder:
 
     def __init__(self, lines: dict[str, str], device_channels: list[str]) -> None:
         self.channels = [line_channel(name) for name in lines]
-        self.warnings: list[str] = []
+        self.findings: list[Finding] = []
         self.inputs = list(dict.fromkeys(lines.values()))
         self._bits = [device_channels.index(channel) for channel in lines.values()]
         self._data = bytearray()
@@ -39,5 +40,5 @@ class LogicDecoder:
             samples[channel.column] = units[bit // 8 :: unit_bytes] >> bit % 8 & 1
         return samples
 
-    def resolution_warning(self, samples: Records) -> str | None:
+    def resolution_finding(self, samples: Records) -> Finding | None:
         return None

@@ -57,7 +57,7 @@ class SigrokMeter:
             channels=decoder.channels,
             start_command_ns=stream.open(),
             settings={"rate_hz": rate_hz, "inputs": decoder.inputs},
-            warnings=decoder.warnings,
+            findings=decoder.findings,
         )
 
     def blocks(self) -> Iterator[Block]:

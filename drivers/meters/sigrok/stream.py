@@ -97,9 +97,9 @@ class SigrokStream:
                 indices, samples = indices[finite], samples[finite]
         arrivals = self._arrivals or [(self._arrived, self.acquisition.received_ns)]
         self._arrivals = []
-        warning = self._decoder.resolution_warning(samples)
+        finding = self._decoder.resolution_finding(samples)
         for block in unbroken_blocks(indices, samples, arrivals, overloads=count - len(samples)):
-            yield replace(block, warning=warning)
+            yield replace(block, finding=finding)
 
     def _finish(self) -> None:
         self.acquisition.close()

@@ -14,7 +14,8 @@ from drivers.meters.channels import rail_channel
 from drivers.meters.polling import POLLED
 from drivers.meters.visa.session import ScpiError, Session
 from rig.errors import InstrumentError
-from rig.protocols import BLUNTS_PEAKS, Block, StreamInfo
+from rig.models.finding import Finding
+from rig.protocols import Block, StreamInfo
 
 Readings = NDArray[np.float32]
 
@@ -90,13 +91,16 @@ class LogStream:
         # Some send 9.9e37 beyond a range, and others just clip, at its top or a little above.
         for channel, top in zip(self._channels, self._log.ranges, strict=True):
             channel.full_scale = top * _NEAR_THE_TOP
-        blunt = f"The supply logs every {self._period_s * 1e6:g} µs, {BLUNTS_PEAKS}"
+        blunt = Finding(
+            "averaged",
+            f"The supply logs every {self._period_s * 1e6:g} µs, which blunts shorter peaks.",
+        )
         return StreamInfo(
             period_s=self._period_s,
             channels=self._channels,
             start_command_ns=self._log.begin(),
             settings=settings | read_back,
-            warnings=[blunt] if self._period_s > _FINEST_UNAVERAGED_S else [],
+            findings=[blunt] if self._period_s > _FINEST_UNAVERAGED_S else [],
         )
 
     def blocks(self) -> Iterator[Block]:

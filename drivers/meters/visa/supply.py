@@ -15,6 +15,7 @@ from drivers.meters.visa.profile import ScpiProfile, load_profile, profile_name_
 from drivers.meters.visa.protection import MARGIN, OutputProtection, Trip
 from drivers.meters.visa.session import Session
 from rig.errors import BadInput, InstrumentError, Refused
+from rig.models.finding import Finding
 from rig.models.meters import MeterConfig
 from rig.models.power import Pattern
 from rig.models.run import SIMULATOR_LABEL, MeterIdentity
@@ -131,10 +132,13 @@ class ScpiSupply:
         info = self._stream.open(settings)
         for rail, armed in settings["protection"].items():
             if armed and armed["amps"] < self._trips[rail].amps / MARGIN:
-                info.notes.append(
-                    f"The supply's protection on {rail} is at {armed['amps']:g} A, under the "
-                    "bench's own limit, and may cut the drive's power first. If you did not mean "
-                    "that, raise it on the supply."
+                info.findings.append(
+                    Finding(
+                        "low_protection",
+                        f"The supply's protection on {rail} is at {armed['amps']:g} A, under the "
+                        "bench's own limit, and may cut the drive's power first. If you did not "
+                        "mean that, raise it on the supply.",
+                    )
                 )
         for channel in info.channels:
             if channel.type == "current":
@@ -178,19 +182,20 @@ class ScpiSupply:
         with self._selected(rail):
             yield OutputProtection(self._session, commands, filled) if commands else None
 
-    def _measure(self) -> tuple[list[float], str | None]:
-        profile, values, warning = self._profile, [], None
+    def _measure(self) -> tuple[list[float], Finding | None]:
+        profile, values, finding = self._profile, [], None
         for rail in self._channels:
             with self._selected(rail, checked=False):
                 for query in (profile.measure_volts, profile.measure_amps):
                     values.append(self._session.number(self._filled(query, rail)))
                 regulation = profile.get_regulation
                 if regulation and self._session.query(self._filled(regulation, rail)) == "CC":
-                    warning = (
+                    finding = Finding(
+                        "current_limit",
                         f"The supply was in its current limit on {rail}, so it held the drive's "
-                        "power down. Raise that limit on the supply."
+                        "power down. Raise that limit on the supply.",
                     )
-        return values, warning
+        return values, finding
 
     def _order(self, command: str, rail: str) -> None:
         with self._selected(rail):

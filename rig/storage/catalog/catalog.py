@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from rig.errors import NotFound, StorageError
-from rig.models.run import ZERO_TEST_KEY, Run, RunSummary
+from rig.models.run import ZERO_TEST, Run, RunSummary
 from rig.storage.catalog.schema import migrate
 
-_SUMMARY_COLUMNS = ", ".join(RunSummary.model_fields)
+_SUMMARY_COLUMNS = ", ".join([*RunSummary.model_fields, *RunSummary.model_computed_fields])
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
-    "entered", "tags",
+    "entered", "tags", "findings",
 }  # fmt: skip
 _CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums rest on this
 _SEARCHED = """lower(
@@ -72,7 +72,7 @@ class Catalog:
             count = "SELECT count(*) FROM segments WHERE run_id = ?"
             stored = database.execute(count, [run.id]).fetchone()[0]
             for position, segment in enumerate(run.segments[stored:], stored):
-                document = segment.model_dump_json()
+                document = segment.model_dump_json(exclude={"figures"})
                 database.execute(
                     "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
                     (
@@ -182,7 +182,7 @@ class Catalog:
         rows = self._query(
             "SELECT runs.id FROM segments JOIN runs ON runs.id = run_id WHERE test_key = ? "
             "AND state = 'finished' ORDER BY number DESC LIMIT ?",
-            ZERO_TEST_KEY,
+            ZERO_TEST.key,
             limit,
         )
         return [self.get(row[0]) for row in rows]

@@ -1,10 +1,10 @@
-"""Tests' titles, which join figures across drives, and reading them as people write them."""
+"""Reading the titles that people type: in entered figures, in windows' names and in options."""
 
 import re
-from dataclasses import dataclass
 
 from rig.models.drive import CONDITION_TITLES
-from rig.units import format_bytes, parse_bytes
+from rig.models.test_id import IoPattern
+from rig.units import parse_bytes
 
 Words = frozenset[str]
 
@@ -32,10 +32,6 @@ def words(title: str) -> Words:
     return frozenset(re.findall(r"(?:(?<!\w)[-+](?=\d))?\w+(?:[./]\w+)*%?", text) or [text])
 
 
-def block_title(block_bytes: float) -> str:
-    return format_bytes(round(block_bytes)).replace("KiB", "k").replace("MiB", "M")
-
-
 def is_idle_title(title: str) -> bool:
     known = {words(it) for it in CONDITION_TITLES.values()}
     return words(title) in known or bool(words(title) & {"idle", "slumber", "sleep", "devsleep"})
@@ -46,25 +42,17 @@ def block_bytes_in(title: str) -> int | None:
     return parse_bytes(sizes[0]) or None if len(sizes) == 1 else None
 
 
-@dataclass(frozen=True)
-class Dimension:
-    name: str
-    heading: str
-
-
-DEPTH = Dimension("queue depth", "queue depth")
-BLOCK = Dimension("block size", "block size (bytes)")
-READS = Dimension("read share", "reads (%)")
-
-
-def places_on_curves(title: str) -> dict[Dimension, tuple[str, int]]:
-    """For a workload: along each dimension, its curve's title and its own value."""
+def typed_workload(title: str) -> tuple[IoPattern | None, str]:
+    """The workload that a title begins with, if it does, and the rest of the title."""
     if not (found := _WORKLOAD.fullmatch(title)):
-        return {}
+        return None, title
     size, pattern, mix, share, depth, rest = found.groups()
     reads = int(share or {"read": 100, "write": 0}[mix])
-    return {
-        DEPTH: (f"{size} {pattern} {mix}{rest}", int(depth)),
-        BLOCK: (f"{pattern} {mix} QD{depth}{rest}", parse_bytes(size)),
-        READS: (f"{size} {pattern} QD{depth}{rest}", reads),
-    }
+    io = IoPattern(
+        pattern=pattern,
+        block_bytes=parse_bytes(size),
+        read_percent=reads,
+        threads=1,
+        queue_depth=depth,
+    )
+    return (io, rest) if io.title() + rest == title else (None, title)

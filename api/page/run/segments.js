@@ -1,0 +1,99 @@
+// A run's segments, in one table for each section of the service's table of figures.
+
+import { badge, button, card, empty, fill, h, table, warnings } from "../common/dom.js";
+import { duration } from "../common/format.js";
+
+const OUTCOMES = ["fail", "unusable", "marginal", "pass"];
+const OTHER_SECTIONS = { io: "I/O", idle: "Idle", drive: "Drive" };
+
+export function segmentCards(run, figures, viewer) {
+  const segments = run.segments.filter((it) => !it.superseded);
+  if (!segments.length) return card("Segments", empty("No segment has ended."));
+  const columnsOf = (section) =>
+    figures.filter(
+      ({ key, section: its, shown_in }) =>
+        its === section && shown_in !== "details" && segments.some((it) => it.figures[key]),
+    );
+  return [
+    card(
+      "Segments",
+      mainTable(run, segments, columnsOf("power"), viewer),
+      everyFigure(run, segments, figures),
+    ),
+    Object.entries(OTHER_SECTIONS).map(([section, title]) => {
+      const columns = columnsOf(section);
+      const rows = segments
+        .filter((it) => columns.some(({ key }) => it.figures[key]))
+        .map((it) => [nameOf(it), ...columns.map(({ key }) => cell(run, it, key))]);
+      return rows.length > 0 && card(title, table(["segment", ...titlesOf(columns)], rows));
+    }),
+  ];
+}
+
+export function findingLines({ findings }) {
+  return warnings(findings.map(({ text, code }) => [text, " ", h("code", {}, code)]));
+}
+
+export function peakButton(text, peak, viewer, name) {
+  const about = { class: "link", title: "Go to this peak", name: `peak ${name}` };
+  return peak ? button(text, () => viewer.goToPeak(peak), about) : "-";
+}
+
+function mainTable(run, segments, columns, viewer) {
+  const headings = ["segment", "verdict", ...titlesOf(columns), "edges ±"];
+  const rows = segments.flatMap((segment) => {
+    const { id, start_s, end_s, sync } = segment;
+    const outcomes = run.checks.filter((it) => it.segment === id).map((it) => it.outcome);
+    const about = { class: "link", name: id, title: `${start_s} to ${end_s} s` };
+    const cells = [
+      button(nameOf(segment), () => viewer.showRange([start_s, end_s]), about),
+      [badge(OUTCOMES.find((it) => outcomes.includes(it))), badge(segment.idle?.verdict)],
+      ...columns.map(({ key }) => cell(run, segment, key, viewer)),
+      h("span", { title: sync.method }, duration(sync.uncertainty_s)),
+    ];
+    const notes = findingLines(segment);
+    const below = notes && h("tr", { class: "note" }, h("td", { colspan: headings.length }, notes));
+    return below ? [cells, below] : [cells];
+  });
+  return table(headings, rows, 2);
+}
+
+/** Its rows are made when it is first opened, as a long run has thousands. */
+function everyFigure(run, segments, figures) {
+  const body = h("div");
+  const rowsOf = (segment) =>
+    figures
+      .filter(({ key }) => segment.figures[key])
+      .map(({ key, title }) => {
+        const { text } = segment.figures[key];
+        return [nameOf(segment), title, h("code", {}, key), text, remark(run, segment, key)];
+      });
+  const details = h("details", {}, h("summary", {}, "Every figure"), body);
+  const headings = ["segment", "figure", "key", "value", "note"];
+  const show = () => fill(body, table(headings, segments.flatMap(rowsOf), headings.length));
+  details.addEventListener("toggle", show, { once: true });
+  return details;
+}
+
+function cell(run, segment, key, viewer) {
+  const found = segment.figures[key];
+  if (!found) return "";
+  const window = Object.keys(segment.power.peaks).find((it) => key === `peak_${it}`);
+  const peak = viewer && !found.withheld && segment.power.peaks[window];
+  const content = peak ? peakButton(found.text, peak, viewer, segment.id + window) : found.text;
+  return h("span", { "data-figure": key, title: remark(run, segment, key) || null }, content);
+}
+
+function remark(run, segment, key) {
+  const spoiling = [...segment.findings, ...run.findings].filter((it) => it.spoils.includes(key));
+  const codes = [...new Set(spoiling.map((it) => it.code))];
+  return segment.figures[key].withheld ?? (codes.length ? `in doubt: ${codes.join(", ")}` : "");
+}
+
+function nameOf({ name, repetition }) {
+  return repetition ? `${name} #${repetition}` : name;
+}
+
+function titlesOf(columns) {
+  return columns.map((it) => it.title);
+}

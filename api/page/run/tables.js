@@ -1,0 +1,39 @@
+// A run's tables: segments, limits, results, and what was left out.
+
+import { badge, card, table } from "../common/dom.js";
+import { dateTime } from "../common/format.js";
+import { findingLines, segmentCards } from "./segments.js";
+
+export function tableCards(run, figures, viewer) {
+  const listed = (title, columns, rows, textColumns = columns.length) =>
+    rows.length > 0 && card(title, table(columns, rows, textColumns));
+  return [
+    run.kind !== "entered" && segmentCards(run, figures, viewer),
+    listed(
+      "Limits",
+      ["segment", "figure", "outcome", "detail"],
+      run.checks.map((it) => [it.name, it.figure, badge(it.outcome), it.detail]),
+    ),
+    listed(
+      "Results",
+      ["test", "found"],
+      run.results.map((it) => [it.name, [it.text, findingLines(it)]]),
+    ),
+    listed(
+      "Unsupported",
+      ["step", "reason"],
+      run.unsupported.map((it) => [it.name, it.reason]),
+    ),
+    listed(
+      "Entered figures",
+      ["drive", "test", "date", "unit", "value"],
+      run.entered.map((it) => [it.drive, it.test, it.date, it.unit, it.value]),
+      4,
+    ),
+    listed(
+      "Log",
+      ["time", "event"],
+      run.log.map((it) => [dateTime(it.at), it.text]),
+    ),
+  ];
+}

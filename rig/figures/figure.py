@@ -1,0 +1,150 @@
+"""What a figure is: one row of the table, and the value that it has in one segment."""
+
+from __future__ import annotations
+
+import enum
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
+
+from rig.units import format_bound, format_number, scale_for
+
+if TYPE_CHECKING:
+    from rig.models.run import Segment
+
+Better = Literal["lower", "higher"]
+Category = Literal["speed", "power", "efficiency", "peak", "latency", "energy", "idle", "heat"]
+Measurement = Literal["power", "io", "reads", "writes", "idle", "power_up", "act", "replay"]
+ShownIn = Literal["charts", "tables", "details"]
+Section = Literal["power", "io", "idle", "drive"]
+
+
+class Basis(enum.Flag):
+    """What a figure rests on. A finding spoils every figure that rests on what it puts in doubt."""
+
+    NOTHING = 0
+    MEAN = enum.auto()  # the mean of the meter's samples
+    PEAKS = enum.auto()  # the highest of them
+    SHAPE = enum.auto()  # the moments at which the trace rises and falls
+    WAKE = enum.auto()  # single reads sent to a sleeping drive
+    SPEED = enum.auto()  # the count of I/Os
+    LATENCY = enum.auto()  # the time that each I/O took
+    SMART = enum.auto()  # what the drive says about itself
+    POWER = MEAN | PEAKS
+    METER = POWER | SHAPE | WAKE
+    EVERYTHING = METER | SPEED | LATENCY | SMART
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value, with the half-width of each known cause of error."""
+
+    value: float
+    parts: Mapping[str, float] = field(default_factory=dict)
+    under: float | None = None  # set if the value is lost in its error, and only this bound holds
+
+
+@dataclass(frozen=True)
+class Withheld:
+    reason: str
+
+
+Found = float | Estimate | Withheld | None
+"""What reading a segment gives. None means that the figure does not apply to the segment."""
+
+
+@dataclass(frozen=True)
+class FigureValue:
+    """One figure of one segment. Numbers are in `unit`, with no prefix."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+    unit: str
+    text: str
+    parts: dict[str, float] = field(default_factory=dict)
+    withheld: str | None = None
+    is_bound: bool = False
+
+    def digits(self, factor: float = 1) -> str:
+        """Its text without the unit, like `45.08 ± 0.13` or `< 1.3`."""
+        if self.value is None:
+            return "-"
+        if self.high is None and self.value.is_integer():  # a count, or a drive's own reading
+            return f"{self.value * factor:,.0f}"
+        if self.high is None:
+            return format_number(self.value * factor)
+        if self.is_bound:
+            return f"< {format_bound(self.high * factor)}"
+        error = sum(self.parts.values())
+        return f"{format_number(self.value * factor)} ± {format_bound(error * factor)}"
+
+
+@dataclass(frozen=True)
+class Figure:
+    key: str
+    title: str
+    unit: str
+    better: Better
+    read: Callable[[Segment], Found]
+    rests_on: Basis = Basis.EVERYTHING
+    category: Category = "power"  # what `rig report --metric` calls it
+    section: Section = "power"  # the table that holds it, in the terminal and on the page
+    shown_in: ShownIn = "charts"  # each includes those after it
+    needs: Measurement = "power"  # only a step that measures this can have a limit on it
+    short_title: str = ""  # for a narrow column
+    report_unit: str = ""  # if reports and spreadsheets give it with a prefix
+
+    @property
+    def report_factor(self) -> float:
+        return {"m": 1e3, "µ": 1e6}[self.report_unit[0]] if self.report_unit else 1
+
+    def in_report_unit(self, found: FigureValue | None) -> float | None:
+        """A bound has no number, as nothing may be ranked or drawn by a value lost in its error."""
+        if found is None or found.value is None or found.is_bound:
+            return None
+        if not self.report_unit:
+            return found.value
+        return float(f"{found.value * self.report_factor:.15g}")
+
+    def cell(self, found: FigureValue | None) -> float | str | None:
+        """For a table or a spreadsheet, where a bound is text."""
+        if found and found.is_bound:
+            return found.digits(self.report_factor)
+        return self.in_report_unit(found)
+
+    def of(self, segment: Segment) -> FigureValue | None:
+        """Returns None if the figure does not apply to the segment."""
+        if (found := self.read(segment)) is None:
+            return None
+        if self.rests_on & Basis.POWER and (lack := _lack_of_power(segment)):
+            found = Withheld(lack)
+        return self.value_from(found)
+
+    def value_from(self, found: float | Estimate | Withheld) -> FigureValue:
+        if isinstance(found, Withheld):
+            return FigureValue(None, None, None, self.unit, "-", withheld=found.reason)
+        estimate = found if isinstance(found, Estimate) else Estimate(found)
+        value, parts = float(estimate.value), dict(estimate.parts)
+        if not math.isfinite(value):
+            return self.value_from(Withheld("It is not a finite number."))
+        low = high = None
+        if is_bound := estimate.under is not None:
+            low, high = 0.0, estimate.under
+        elif error := sum(parts.values()):
+            low, high = value - error, value + error
+        plain = FigureValue(value, low, high, self.unit, "", parts, is_bound=is_bound)
+        factor, unit = scale_for(estimate.under or value, self.unit)
+        return replace(plain, text=f"{plain.digits(factor)} {unit}".strip())
+
+
+def _lack_of_power(segment: Segment) -> str | None:
+    """Returns why none of the segment's power may be given as a figure, if that is so."""
+    if segment.power.overloaded:
+        return "A reading was out of the meter's range."
+    if segment.power.mean_w is None:
+        return "The segment has no samples."
+    if segment.idle and segment.idle.verdict == "not reached":
+        return "The sleep state was not reached."
+    return None

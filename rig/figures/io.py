@@ -1,0 +1,140 @@
+"""The figures of a segment that ran I/O: its speed, its latencies and its work per watt."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING
+
+from rig.figures.figure import Basis, Figure, Found, Measurement, ShownIn, Withheld
+
+if TYPE_CHECKING:
+    from rig.models.run import Efficiency, Segment, Transfer
+
+_LATENCIES = "mean", "p50", "p99", "p99.9", "p99.99", "max"
+_IoFigure = partial(Figure, needs="io")
+_LATENCY_IN: dict[str, ShownIn] = {"mean": "charts", "p99.99": "charts", "p50": "details"}
+
+
+def _transfer_figures(direction: str | None) -> Iterator[Figure]:
+    """For reads, for writes, or for both together."""
+
+    def reading(value: Callable[[Transfer], Found]) -> Callable[[Segment], Found]:
+        def read(segment: Segment) -> Found:
+            transfer = getattr(segment.io, direction, None) if direction else segment.io
+            return value(transfer) if transfer else None
+
+        return read
+
+    iops, mb_per_s = reading(lambda it: it.iops), reading(lambda it: it.mb_per_s)
+    yield _IoFigure("iops", "speed", "IOPS", "higher", iops, Basis.SPEED, "speed")
+    yield _IoFigure("throughput", "data rate", "MB/s", "higher", mb_per_s, Basis.SPEED, "speed")
+    for which in _LATENCIES:
+        yield _IoFigure(
+            f"latency_{which}",
+            "maximum latency" if which == "max" else f"{which} latency",
+            "s",
+            "lower",
+            reading(partial(_latency, which)),
+            Basis.LATENCY,
+            "latency",
+            section="io",
+            shown_in=_LATENCY_IN.get(which, "tables"),
+            report_unit="µs",
+        )
+
+
+def _latency(which: str, transfer: Transfer) -> Found:
+    if which not in transfer.latency_us:
+        return Withheld("The I/O engine did not report it.")
+    return transfer.latency_us[which] * 1e-6
+
+
+def _one_direction(direction: str, needs: Measurement) -> Iterator[Figure]:
+    for figure in _transfer_figures(direction):
+        key, title = f"{direction}_{figure.key}", f"{figure.title} of {direction}s"
+        yield replace(figure, key=key, title=title, shown_in="details", needs=needs)
+
+
+def _efficiency(
+    key: str, title: str, unit: str, value: Callable[[Efficiency], float | None]
+) -> Figure:
+    def read(segment: Segment) -> Found:
+        if segment.io is None:
+            return None
+        if segment.io.cached:
+            return Withheld("The I/O went through the page cache.")
+        found = value(segment.efficiency) if segment.efficiency else None
+        return found or Withheld("The mean power or the speed is not above zero.")
+
+    return _IoFigure(key, title, unit, "higher", read, Basis.MEAN | Basis.SPEED, "efficiency")
+
+
+def _joules_per_gb(efficiency: Efficiency) -> float | None:
+    return 1e3 / efficiency.mb_per_s_per_w if efficiency.mb_per_s_per_w else None
+
+
+def _busy_throughput(segment: Segment) -> Found:
+    return segment.replay.data_rate_mb_per_s if segment.replay else None
+
+
+def _act_score(segment: Segment) -> Found:
+    if segment.act is None:
+        return None
+    return segment.act.load if segment.act.passed else Withheld("The drive failed at this load.")
+
+
+def _act_score_per_watt(segment: Segment) -> Found:
+    if isinstance(score := _act_score(segment), float | int):
+        mean_w = segment.power.mean_w
+        return score / mean_w if mean_w else Withheld("The mean power is not above zero.")
+    return score
+
+
+FIGURES = [
+    *_transfer_figures(None),
+    _efficiency("iops_per_watt", "work per watt", "kIOPS/W", lambda it: it.kiops_per_w),
+    _efficiency("throughput_per_watt", "data per watt", "MB/s/W", lambda it: it.mb_per_s_per_w),
+    replace(
+        _efficiency("energy_per_gb", "energy per GB", "J/GB", _joules_per_gb),
+        better="lower",
+        category="energy",
+        section="io",
+    ),
+    Figure(
+        "busy_throughput",
+        "data rate while busy",
+        "MB/s",
+        "higher",
+        _busy_throughput,
+        Basis.SPEED,
+        "speed",
+        section="io",
+        needs="replay",
+    ),
+    Figure(
+        "act_score",
+        "score",
+        "x",
+        "higher",
+        _act_score,
+        Basis.SPEED | Basis.LATENCY,
+        "speed",
+        section="io",
+        needs="act",
+    ),
+    Figure(
+        "act_score_per_watt",
+        "score per watt",
+        "x/W",
+        "higher",
+        _act_score_per_watt,
+        Basis.MEAN | Basis.SPEED | Basis.LATENCY,
+        "efficiency",
+        section="io",
+        needs="act",
+    ),
+    *_one_direction("read", "reads"),
+    *_one_direction("write", "writes"),
+]

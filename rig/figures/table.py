@@ -1,0 +1,12 @@
+"""The one table of figures. Limits, baselines, the terminal, the page, XLSX and reports read it."""
+
+from rig.figures import drive, idle, io, power
+from rig.figures.figure import Basis, Figure
+
+FIGURES: dict[str, Figure] = {
+    figure.key: figure for module in (power, io, idle, drive) for figure in module.FIGURES
+}
+
+
+def resting_on(basis: Basis) -> list[str]:
+    return [key for key, figure in FIGURES.items() if figure.rests_on & basis]

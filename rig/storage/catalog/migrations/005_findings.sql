@@ -1,0 +1,2 @@
+-- Null in older rows, whose findings come from their warnings whenever they are read.
+ALTER TABLE runs ADD COLUMN findings TEXT;
