@@ -15,6 +15,7 @@ from rig.models.requests import StoredReplay
 from rig.models.run import PowerFigures, Run, RunSummary, TraceView
 from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.models.views import LinesView
+from rig.plugins import Kinds
 from rig.replays.formats import read_replay
 from rig.replays.records import save_replay
 from rig.storage.store import Store
@@ -93,9 +94,11 @@ class Results:
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
     ) -> Run:
         from rig.importers.run import import_files
+        from rig.kinds.importer import Importer
 
+        kinds = Kinds("importers", Importer)  # type: ignore[type-abstract]
         options, result = _parsed(typed, fio)
-        return import_files(self.store, files, options, result, on_progress)
+        return import_files(self.store, kinds, files, options, result, on_progress)
 
     def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
         from rig.importers.reanalysis import analyse_again

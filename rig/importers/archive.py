@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from rig.exports.formats import (
     ARCHIVE_VERSION,
     ArchiveIndex,
 )
-from rig.importers.sheets import zip_members
+from rig.importers.packed import ZIP_DAMAGE, zip_members
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
 from rig.storage.store import Store, check_room
@@ -29,14 +28,10 @@ _MEMBER = re.compile(
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHUNK_BYTES = 1 << 20
 _MAX_DOCUMENT_BYTES = 1 << 28
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, EOFError, KeyError, NotImplementedError, RuntimeError,
-    ValueError, StorageError,
-)  # fmt: skip
 
 
 def is_archive(file: Upload) -> bool:
-    return bool({ARCHIVE_INDEX, ARCHIVE_RUN} & set(zip_members(file)))
+    return bool({ARCHIVE_INDEX, ARCHIVE_RUN} & zip_members(file))
 
 
 def import_archive(store: Store, file: Upload, on_progress: Callable[[float], None]) -> Run:
@@ -56,7 +51,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
                 staged.trace(run, capture).check_whole(capture.samples)
         except BadInput:
             raise
-        except _DAMAGE as error:
+        except (*ZIP_DAMAGE, StorageError) as error:
             cause = " ".join(str(error).replace(f"{scratch}/", "").split())[:120]
             raise BadInput(f"{file.label} is damaged ({cause}). Export or copy it again.") from None
         _check_new(store, run)

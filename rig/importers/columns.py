@@ -83,6 +83,11 @@ class Columns:
         return next((at for at, channel in self.channels.items() if channel.type == "time"), None)
 
     @property
+    def key_position(self) -> int:
+        """A line is a row of data if this column holds a number."""
+        return min(self.channels) if self.time_position is None else self.time_position
+
+    @property
     def is_quarch(self) -> bool:
         return any(_QUARCH.fullmatch(cell.lower()) for cell in self.cells)
 

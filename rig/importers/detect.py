@@ -1,61 +1,66 @@
-"""Telling a file's kind by its content."""
+"""Choosing the importer for a file."""
 
-from pathlib import Path
+import contextlib
+import errno
+import logging
+from collections.abc import Iterator
 
-from rig.errors import BadInput
-from rig.importers import as_text
-from rig.importers.columns import Columns, Meanings
-from rig.importers.header import Header
-from rig.importers.parquet_source import ParquetSource
-from rig.importers.sheets import is_workbook, zip_members
-from rig.importers.sigrok_source import SigrokSource, is_session
-from rig.importers.source import Source
-from rig.importers.text_source import TextSource
-from rig.text import Upload, check_readable, open_text
+from rig.errors import BadInput, Cancelled, StorageError
+from rig.kinds.importer import CaptureFile, Importer
+from rig.plugins import Kinds, Plugin
+from rig.text import one_line
+
+log = logging.getLogger(__name__)
 
 
-def open_source(files: list[Upload], meanings: Meanings, scratch: Path) -> Source:
-    """Several files are the parts of one capture."""
-    files = [
-        as_text.gunzipped(file, scratch / f"unpacked{number}")
-        if check_readable(file.path, file.label).startswith(b"\x1f\x8b")
-        else file
-        for number, file in enumerate(files)
-    ]
-    kinds = {_kind(file) for file in files}
-    if len(files) > 1 and (len(kinds) > 1 or "sigrok" in kinds):
+def choose_importer(kinds: Kinds[Importer], files: list[CaptureFile]) -> Plugin:
+    """Other packages' importers win over ours, and then the first by name. Plain text is last."""
+    working = [plugin for plugin in kinds.plugins() if not plugin.error]
+    working.sort(key=lambda it: (kinds[it.name].is_last_resort, _is_ours(it), it.name))
+    chosen = set()
+    for file in files:
+        first, *others = [it for it in working if _recognises(it, kinds[it.name], file)]
+        for other in (it for it in others if not _is_ours(it)):
+            log.warning(
+                "%s also claims %s, but %r reads it.", _title(other), file.label, first.name
+            )
+        chosen.add(first)
+    if len(chosen) > 1:
         raise BadInput("These files are not the parts of one capture. Import each by itself.")
-    targets = [scratch / f"table{number}" for number in range(len(files))]
-    match kinds.pop():
-        case "parquet":
-            return ParquetSource(files, meanings)
-        case "sigrok":
-            return SigrokSource(files[0], meanings)
-        case "workbook":
-            tables = list(map(as_text.from_workbook, files, targets))
-            source = TextSource([table for table, _ in tables], meanings)
-            source.findings += [finding for _, findings in tables for finding in findings]
-            return source
-        case "json":
-            files = list(map(as_text.from_json_export, files, targets))
-        case "ptdaemon":
-            tables = list(map(as_text.from_ptdaemon, files, targets))
-            header = Header(0, ",", Columns.of(as_text.PTDAEMON_COLUMNS, meanings))
-            source = TextSource([table for table, _ in tables], meanings, header, month_first=True)
-            source.findings += [finding for _, findings in tables for finding in findings]
-            return source
-    return TextSource(files, meanings)
+    return chosen.pop()
 
 
-def _kind(file: Upload) -> str:
-    if check_readable(file.path, file.label).startswith(b"PAR1"):
-        return "parquet"
-    if members := zip_members(file):
-        if is_session(members) or is_workbook(members):
-            return "sigrok" if is_session(members) else "workbook"
-        raise BadInput(f"{file.label} is a zip of other files. Unpack it, and import those.")
-    with open_text(file.path, file.label) as text:
-        head = text.read(65_536)
-    if head.lstrip().startswith("{"):
-        return "json"
-    return "ptdaemon" if any(map(as_text.PTDAEMON_ROW.match, head.splitlines())) else "text"
+@contextlib.contextmanager
+def naming_in_errors(plugin: Plugin, file: CaptureFile) -> Iterator[None]:
+    """Turns whatever another package's importer raises into a BadInput that names it."""
+    try:
+        yield
+    except (Cancelled, StorageError):
+        raise
+    except (Exception, SystemExit) as error:
+        if _is_ours(plugin) or getattr(error, "errno", None) == errno.ENOSPC:
+            raise
+        cause, field = f"{type(error).__name__}: {error}", None
+        if isinstance(error, BadInput):
+            cause, field = str(error), error.field
+        message = f"{_title(plugin)} failed on {file.label}: {one_line(cause, 500)}"
+        raise BadInput(message, field) from error
+
+
+def _recognises(plugin: Plugin, kind: Importer, file: CaptureFile) -> bool:
+    try:
+        with naming_in_errors(plugin, file):
+            return bool(kind.recognises(file))
+    except BadInput as error:
+        if _is_ours(plugin):
+            raise
+        log.warning("%s. The other importers are tried.", str(error).rstrip("."))
+        return False
+
+
+def _is_ours(plugin: Plugin) -> bool:
+    return plugin.package == "powerrig"
+
+
+def _title(plugin: Plugin) -> str:
+    return f"The importer {plugin.name!r} of {plugin.package}"

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from rig.errors import BadInput
 from rig.importers.header import split_cells
+from rig.importers.kinds import workbook
 from rig.importers.numbers import decimal_mark, exact_number
-from rig.importers.sheets import is_workbook, workbook_sheets, zip_members
 from rig.models.finding import Finding
 from rig.models.outcomes import EnteredFigure
 from rig.models.run import Run, now
 from rig.provenance import software_versions
 from rig.reports.entered_units import read_test, standard_unit
 from rig.storage.store import Store
-from rig.text import Upload, check_readable, one_line, open_text
+from rig.text import Upload, one_line, open_text
 
 _NEEDED = "drive", "test", "value", "unit"
 _MAX_ROWS = 20_000
@@ -24,7 +24,6 @@ _HEADER_ROWS = 50
 
 def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
     """They are kept as a run of their own, which a report names like any other."""
-    check_readable(file.path, file.label)
     run = Run(name=one_line(name or Path(file.label).name), kind="entered", state="finished")
     run.software, run.started_at, run.ended_at = software_versions(), now(), now()
     for where, rows, point_is_decimal in _tables(file):
@@ -51,8 +50,8 @@ def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
 
 
 def _tables(file: Upload) -> Iterator[tuple[str, list[list[str]], bool]]:
-    if is_workbook(zip_members(file)):
-        for name, rows in workbook_sheets(file):
+    if workbook.KIND.recognises(file):
+        for name, rows in workbook.workbook_sheets(file):
             yield f"{file.label}, sheet {name}, row", _limited(rows, file.label), True
         return
     with open_text(file.path, file.label) as text:

@@ -43,6 +43,7 @@ class RowReader:
         self._delimiter = header.delimiter
         self._origin, self._clock = origin, clock
         self._width = max(at + 1 for at, cell in enumerate(columns.cells) if cell or not at)
+        self._key_at = columns.key_position
         self._note_at = columns.position("annotation( text)?")
         self._note_type_at = columns.position("annotation type")
         self._date_at = columns.position("date")
@@ -123,11 +124,6 @@ class RowReader:
                 column = pc.subtract(column.cast(_EXACT_TIME), origin)
             values.append(column.cast(pa.float64(), safe=False).to_numpy())
         return Batch.of(places, values)
-
-    @property
-    def _key_at(self) -> int:
-        time_at = self._columns.time_position
-        return min(self._columns.channels) if time_at is None else time_at
 
     def _is_data(self, cells: list[str]) -> bool:
         key = cells[self._key_at] if len(cells) > self._key_at else ""

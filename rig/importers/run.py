@@ -9,19 +9,22 @@ from rig.analysis.power import power_figures
 from rig.analysis.segments import whole_segment, window_segment
 from rig.errors import BadInput
 from rig.importers.archive import import_archive, is_archive
-from rig.importers.detect import open_source
+from rig.importers.detect import choose_importer, naming_in_errors
 from rig.importers.fio_result import FioResult
 from rig.importers.options import ImportOptions
+from rig.importers.packed import gunzipped
 from rig.importers.reanalysis import name_apart, new_segments
 from rig.importers.source import Annotation
 from rig.importers.table import TableImport
+from rig.kinds.importer import CaptureFile, Importer
 from rig.models.finding import Finding
 from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sync, now
+from rig.plugins import Kinds
 from rig.provenance import software_versions
 from rig.storage.store import Store
 from rig.storage.trace.manifest import capture_checksum
 from rig.storage.trace.reader import Trace
-from rig.text import Upload, check_readable, one_line
+from rig.text import Upload, one_line
 
 _CAPTURE_FOLDER = "file-0"
 _TOTAL_TOLERANCE = 0.02
@@ -33,21 +36,26 @@ _MAX_RAILS_TO_TRY = 8
 
 def import_files(
     store: Store,
+    kinds: Kinds[Importer],
     files: list[Upload],
     options: ImportOptions,
     fio: FioResult | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Run:
     """Several files are the parts of one capture."""
-    for file in files:
-        check_readable(file.path, file.label)
     if any(map(is_archive, files)):
         if len(files) > 1 or fio or replace(options, name=None) != ImportOptions():
             raise BadInput("An archive is imported alone, as it is. Then use `rig analyse` on it.")
         return import_archive(store, files[0], on_progress)
     with store.scratch() as scratch:
-        source = open_source(files, options.meanings, scratch)
-        table = TableImport(source, scratch, on_progress)
+        parts = [
+            CaptureFile(gunzipped(file, scratch / f"unpacked{number}"), file.label)
+            for number, file in enumerate(files)
+        ]
+        importer = choose_importer(kinds, parts)
+        with naming_in_errors(importer, parts[0]):
+            source = kinds[importer.name].open(parts, options.meanings, scratch)
+            table = TableImport(source, scratch, on_progress)
         run = Run(
             name=one_line(options.name or Path(source.label).name),
             kind="import",
@@ -60,6 +68,7 @@ def import_files(
         run.findings = table.said.findings + _check_total(folder)
         trace = Trace(folder)
         capture = _capture(trace, files, options)
+        capture.settings["importer"] = importer.name
         capture.checksum = capture_checksum(folder)
         if (started_at := options.alignment.start or source.started_at) and not started_at.tzinfo:
             capture.settings["local_start"] = started_at.isoformat(timespec="milliseconds")

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TextIO
@@ -50,11 +50,13 @@ class _Part:
 class TextSource(Source):
     def __init__(
         self,
-        files: list[Upload],
+        files: Sequence[Upload],
         meanings: Meanings,
         header: Header | None = None,
         month_first: bool | None = None,
+        row_name: str = "line",
     ) -> None:
+        self._row_name = row_name
         self._parts = _ordered_parts(files, meanings, header)
         first = self._parts[0]
         columns = first.header.columns
@@ -75,7 +77,7 @@ class TextSource(Source):
 
     def where(self, place: int) -> str:
         number, line_number = divmod(place, _LINES_PER_FILE)
-        return f"{self._parts[number].file.label}, line {line_number}"
+        return f"{self._parts[number].file.label}, {self._row_name} {line_number}"
 
     def batches(self) -> Iterator[Batch]:
         header = replace(self._parts[0].header, columns=self._read_columns)
@@ -178,7 +180,9 @@ def _first_number(cell: str) -> Decimal:
     return number if number.is_finite() and abs(number) < 10**20 else Decimal(0)
 
 
-def _ordered_parts(files: list[Upload], meanings: Meanings, known: Header | None) -> list[_Part]:
+def _ordered_parts(
+    files: Sequence[Upload], meanings: Meanings, known: Header | None
+) -> list[_Part]:
     """By their first times, else by name. Later parts may have no header."""
     files = sorted(files, key=lambda file: file.natural_order)
     heads = []

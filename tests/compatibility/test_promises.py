@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from rig.importers.options import ImportOptions
-from rig.importers.run import import_files
 from rig.models.documents import read_document
 from rig.models.reports import ReportSpec
 from rig.models.sequence import Sequence
@@ -63,7 +61,6 @@ def test_released_data_opens_whole(packed, tmp_path):
         results.store, read_document(tmp_path / "report.yaml").validate(ReportSpec)
     ).charts
     shutil.rmtree(tmp_path / "data")
-    moved = import_files(
-        Store(tmp_path / "b"), [Upload(tmp_path / "archive.zip", "")], ImportOptions()
-    )
+    archive = Upload(tmp_path / "archive.zip", "")
+    moved = Results(Store(tmp_path / "b")).import_files([archive], None, {}, lambda _: None)
     assert_holds(plain([moved]), expected["runs"][-1:])

@@ -16,6 +16,8 @@ from rig.importers.entered import enter_figures
 from rig.importers.fio_result import read_fio_result
 from rig.importers.options import ImportOptions
 from rig.importers.run import import_files
+from rig.kinds.importer import Importer
+from rig.plugins import Kinds
 from rig.replays.formats import read_replay
 from rig.storage.store import Store
 from rig.text import Upload
@@ -110,7 +112,9 @@ def test_imports(upload, tmp_path, kind):
     )
 
     def read(content):
-        imported = import_files(store, [upload(content)], ImportOptions())
+        imported = import_files(
+            store, Kinds("importers", Importer), [upload(content)], ImportOptions()
+        )
         assert store.catalog.get(imported.id) == imported
         store.delete(imported.id)
 

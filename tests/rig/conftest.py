@@ -3,6 +3,8 @@ import pytest
 from rig.importers.fio_result import read_fio_result
 from rig.importers.options import ImportOptions
 from rig.importers.run import import_files
+from rig.kinds.importer import Importer
+from rig.plugins import Kinds
 from rig.storage.store import Store
 from rig.text import Upload
 
@@ -33,6 +35,7 @@ def load(store, saved):
         parts = content if isinstance(content, dict) else {"trace.csv": content}
         files = [saved(part, name) for name, part in parts.items()]
         result = fio and read_fio_result(saved(fio, "fio.json"))
-        return import_files(into, files, ImportOptions.parse(windows, **options), result)
+        kinds = Kinds("importers", Importer)
+        return import_files(into, kinds, files, ImportOptions.parse(windows, **options), result)
 
     return load

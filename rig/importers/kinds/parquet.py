@@ -1,6 +1,7 @@
 """A Parquet table, in one file or several."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from rig.errors import BadInput
 from rig.importers.columns import Columns, Meanings
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.times import unix_start, with_unix_unit
+from rig.kinds.importer import CaptureFile, Importer
 from rig.protocols import Floats
 from rig.text import Upload
 from rig.units import SECONDS_PER_UNIT
@@ -18,8 +20,19 @@ from rig.units import SECONDS_PER_UNIT
 _BATCH_ROWS = 65_536
 
 
+class Parquet(Importer):
+    def recognises(self, file: CaptureFile) -> bool:
+        return file.first_bytes.startswith(b"PAR1")
+
+    def open(self, files: list[CaptureFile], meanings: Meanings, scratch: Path) -> Source:
+        return ParquetSource(files, meanings)
+
+
+KIND = Parquet()
+
+
 class ParquetSource(Source):
-    def __init__(self, files: list[Upload], meanings: Meanings) -> None:
+    def __init__(self, files: Sequence[Upload], meanings: Meanings) -> None:
         self._files = sorted(files, key=lambda file: file.natural_order)
         schema = _opened(self._files[0]).schema_arrow
         columns = Columns.of(schema.names, meanings)

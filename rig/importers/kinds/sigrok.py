@@ -4,8 +4,8 @@ import configparser
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -13,21 +13,29 @@ from rig.errors import BadInput
 from rig.exports.formats import SIGROK_EXTRAS
 from rig.importers.columns import Columns, Meanings
 from rig.importers.headings import channel_of
+from rig.importers.packed import ZIP_DAMAGE, zip_members
 from rig.importers.source import Batch, Source
+from rig.kinds.importer import CaptureFile, Importer
 from rig.protocols import Floats
 from rig.text import Upload
 from rig.units import parse_hertz
 
 _BATCH_ROWS = 65_536
 _MAX_METADATA_BYTES = 1 << 20
-_DAMAGE = (
-    zipfile.BadZipFile, zlib.error, configparser.Error, EOFError, KeyError, TypeError,
-    NotImplementedError, RuntimeError, ValueError,
-)  # fmt: skip
+_DAMAGE = (*ZIP_DAMAGE, configparser.Error, TypeError)
 
 
-def is_session(members: list[str]) -> bool:
-    return {"version", "metadata"} <= set(members)
+class Sigrok(Importer):
+    def recognises(self, file: CaptureFile) -> bool:
+        return {"version", "metadata"} <= zip_members(file)
+
+    def open(self, files: list[CaptureFile], meanings: Meanings, scratch: Path) -> Source:
+        if len(files) > 1:
+            raise BadInput("These files are not the parts of one capture. Import each by itself.")
+        return SigrokSource(files[0], meanings)
+
+
+KIND = Sigrok()
 
 
 class SigrokSource(Source):
