@@ -11,7 +11,6 @@ import ctypes
 import gc
 import os
 import resource
-import select
 import signal
 import subprocess
 import sys
@@ -44,14 +43,6 @@ def raise_file_limit() -> None:
     """Each I/O thread has a socket or file of its own."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))
-
-
-def read_line(process: subprocess.Popen[bytes], deadline_s: float) -> bytes | None:
-    """From a worker that writes one line at a time. Empty if it ended, None if it is late."""
-    assert process.stdout
-    poller = select.poll()
-    poller.register(process.stdout, select.POLLIN)
-    return process.stdout.readline() if poller.poll(deadline_s * 1000) else None
 
 
 def close_worker(process: subprocess.Popen[bytes], deadline_s: float = 15) -> None:

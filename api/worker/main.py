@@ -1,22 +1,18 @@
-"""The process that owns an instrument. One JSON call a line in, one answer a line out."""
+"""The process that owns an instrument. It answers calls of the methods of `Instrument`."""
 
 import functools
-import json
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel
 
 from api.instruments import open_logic, open_meter
+from api.worker.process import HINTS, from_json, to_json
+from drivers import rpc
 from drivers.meters.transcript import Transcript
 from drivers.processes import tune_own_process
 from rig.capture.recorder import CaptureOrder, CaptureStatus, Recorder
-from rig.errors import describe
+from rig.errors import BadInput, InstrumentError, Refused, describe
 from rig.models.bench import BenchConfig
-from rig.models.power import Pattern
 from rig.models.run import LOGIC_SOURCE
 from rig.protocols import MeteredSupply, StreamInfo
 
@@ -31,18 +27,19 @@ class Worker:
     def __init__(self, bench: BenchConfig, role: str, transcript: Path | None) -> None:
         self._bench, self._role, self._transcript = bench, role, transcript
         self._recorder: Recorder | None = None
-        self.calls: dict[str, Callable[..., BaseModel | None]] = {
-            "identity": lambda: self._meter.identity(),
-            "outputs": lambda: self._meter.outputs(),
-            "set_output": lambda on: self._meter.set_output(on),
-            "set_mode": lambda mode: self._meter.set_mode(mode),
-            "set_voltage": lambda rail, volts: self._meter.set_voltage(rail, volts),
-            "clear_patterns": lambda: self._meter.clear_patterns(),
-            "start_pattern": lambda it: self._meter.start_pattern(Pattern.model_validate(it)),
-            "start_capture": self.start_capture,
-            "capture_status": lambda: self._recorder.status if self._recorder else _RESTARTED,
-            "stop_capture": self.stop_capture,
-        }
+
+    def perform(self, call: rpc.Call) -> object:
+        """The capture's methods are our own, and all others are the meter's."""
+        try:
+            hints = HINTS[call.method]
+            # By position, as a meter may have other names for its parameters.
+            arguments = [from_json(hints[it], call.options[it]) for it in hints if it != "return"]
+            target = self if hasattr(self, call.method) else self._meter
+            return to_json(getattr(target, call.method)(*arguments))
+        except Exception as error:
+            # Any other kind would be taken for a fault of the drive or of this computer.
+            kind = type(error) if type(error) in (BadInput, Refused) else InstrumentError
+            raise kind(describe(error)) from None
 
     @functools.cached_property
     def _meter(self) -> MeteredSupply:
@@ -53,10 +50,13 @@ class Worker:
         transcript.begin(self._bench.model_dump(mode="json", exclude_defaults=True))
         return open_meter(self._bench, transcript)
 
-    def start_capture(self, order: dict[str, Any]) -> StreamInfo:
+    def start_capture(self, order: CaptureOrder) -> StreamInfo:
         self.stop_capture()
-        self._recorder = Recorder(self._meter, CaptureOrder.model_validate(order))
+        self._recorder = Recorder(self._meter, order)
         return self._recorder.info
+
+    def capture_status(self) -> CaptureStatus:
+        return self._recorder.status if self._recorder else _RESTARTED
 
     def stop_capture(self) -> CaptureStatus:
         recorder, self._recorder = self._recorder, None
@@ -69,6 +69,7 @@ class Worker:
 
 
 def main() -> None:
+    replies = rpc.take_stdout()  # before any plug-in can print
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     tune_own_process()
     role, bench, transcript = sys.argv[1:]
@@ -76,15 +77,7 @@ def main() -> None:
         BenchConfig.model_validate_json(bench), role, Path(transcript) if transcript else None
     )
     try:
-        for line in sys.stdin:  # ends when the parent does
-            name, *arguments = json.loads(line)
-            answer: dict[str, object]
-            try:
-                result = worker.calls[name](*arguments)
-                answer = {"result": result.model_dump(mode="json") if result else None}
-            except Exception as error:
-                answer = {"error": describe(error), "kind": type(error).__name__}
-            print(json.dumps(answer), flush=True)
+        rpc.serve(worker.perform, replies)  # ends when the parent does
     except BrokenPipeError:
         pass
     finally:

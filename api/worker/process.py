@@ -1,26 +1,39 @@
 """An `Instrument` whose connection lives in a worker process, where no query can stall it."""
 
-import contextlib
-import json
+import inspect
 import os
 import subprocess
 import threading
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
-from drivers.processes import close_worker, python_command, read_line
-from rig.capture.recorder import CaptureOrder, CaptureStatus
-from rig.errors import BadInput, CaptureKilled, InstrumentError, Refused
+from pydantic import BaseModel
+
+from drivers.processes import close_worker, python_command
+from drivers.rpc import Call, Channel, Proxy
+from rig.capture.recorder import Instrument
+from rig.errors import CaptureKilled
 from rig.models.bench import BenchConfig
-from rig.models.power import Pattern
-from rig.models.run import MeterIdentity
-from rig.protocols import Outputs, StreamInfo
 
 _CALL_DEADLINE_S = 90
-_ERRORS = {kind.__name__: kind for kind in (BadInput, Refused)}
+
+HINTS = {
+    name: get_type_hints(method)
+    for name, method in inspect.getmembers(Instrument, inspect.isfunction)
+    if not name.startswith("_")
+}
+"""The types of each method's parameters and result, by which its models are rebuilt from JSON."""
 
 
-class MeterProcess:
+def from_json(hint: Any, value: object) -> object:
+    return hint.model_validate(value) if hasattr(hint, "model_validate") else value
+
+
+def to_json(value: object) -> object:
+    return value.model_dump(mode="json") if isinstance(value, BaseModel) else value
+
+
+class MeterProcess(Proxy):
     def __init__(self, bench: BenchConfig, role: str, transcript: Path | None = None) -> None:
         self._role = role
         instruments = bench.model_dump_json(include={"meter", "logic", "rails", "limits"})
@@ -33,56 +46,25 @@ class MeterProcess:
             close_worker(self._process)
         self._process = None
 
-    def identity(self) -> MeterIdentity:
-        return MeterIdentity.model_validate(self._call("identity"))
+    def _call(self, call: Call) -> object:
+        hints = HINTS[call.method]
+        given = dict(zip(hints, call.arguments, strict=False)) | call.options
+        by_name = Call(call.method, (), {name: to_json(it) for name, it in given.items()})
+        return from_json(hints["return"], super()._call(by_name))
 
-    def outputs(self) -> Outputs:
-        return Outputs.model_validate(self._call("outputs"))
-
-    def set_output(self, on: bool) -> None:
-        self._call("set_output", on)
-
-    def set_mode(self, mode: str) -> None:
-        self._call("set_mode", mode)
-
-    def set_voltage(self, rail: str, volts: float) -> None:
-        self._call("set_voltage", rail, volts)
-
-    def clear_patterns(self) -> None:
-        self._call("clear_patterns")
-
-    def start_pattern(self, pattern: Pattern) -> None:
-        self._call("start_pattern", pattern.model_dump(mode="json"))
-
-    def start_capture(self, order: CaptureOrder) -> StreamInfo:
-        return StreamInfo.model_validate(self._call("start_capture", order.model_dump(mode="json")))
-
-    def capture_status(self) -> CaptureStatus:
-        return CaptureStatus.model_validate(self._call("capture_status"))
-
-    def stop_capture(self) -> CaptureStatus:
-        return CaptureStatus.model_validate(self._call("stop_capture"))
-
-    def _call(self, *call: object) -> Any:
+    def _ask(self, call: Call) -> Any:
         with self._lock:
-            process = self._running_process()
-            assert process.stdin
-            with contextlib.suppress(BrokenPipeError):
-                process.stdin.write(json.dumps(call).encode() + b"\n")
-                process.stdin.flush()
-            line = read_line(process, _CALL_DEADLINE_S)
-            if not line:
+            self._start_if_ended()
+            try:
+                return self._channel.ask(call, _CALL_DEADLINE_S)
+            except OSError:
                 self.close()
                 raise CaptureKilled(
                     f"The {self._role} capture process died or hung. Check the system log, and "
                     "try again."
-                )
-        answer = json.loads(line)
-        if "error" in answer:
-            raise _ERRORS.get(answer["kind"], InstrumentError)(answer["error"])
-        return answer["result"]
+                ) from None
 
-    def _running_process(self) -> "subprocess.Popen[bytes]":
+    def _start_if_ended(self) -> None:
         if self._process is None or self._process.poll() is not None:
             self.close()
             self._process = subprocess.Popen(
@@ -93,4 +75,4 @@ class MeterProcess:
                 env=os.environ | {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_ARENA_MAX": "1"},
                 start_new_session=True,  # Ctrl-C comes to us, and we stop things in order
             )
-        return self._process
+            self._channel = Channel.to(self._process)

@@ -2,28 +2,25 @@
 
 import contextlib
 import importlib.util
-import json
-import os
-import select
 import shlex
 import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from drivers.host.agent import READY
 from drivers.host.clock import RemoteClock
 from drivers.processes import close_worker
+from drivers.rpc import Call, Channel, Proxy
 from rig.errors import InstrumentError, RigError
 from rig.models.bench import HostConfig
 
 _SENT_MODULES = (
     "rig.errors",
     "drivers.processes",
+    "drivers.rpc",
     "drivers.host.agent",
     "drivers.host.machine",
     "drivers.host.nvme_job",
@@ -58,21 +55,16 @@ _CONNECT_S, _ANSWER_S = 30, 120
 _CLOCK_EVERY_S, _QUESTIONS = 2, 8
 
 
-class SshMachine:
-    """Has every method of `Machine`. Connects on first use, and again after a loss."""
+class SshMachine(Proxy):
+    """It has every method of `Machine`. It connects on first use, and again after a loss."""
 
     def __init__(self, config: HostConfig) -> None:
         self._config = config
         self._lock = threading.RLock()
         self._ssh: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
-        self._unread = bytearray()
         self._clock = RemoteClock()
         self._closed = threading.Event()
         threading.Thread(target=self._keep_time, name="host clock", daemon=True).start()
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        # All of them by default, so that a new method cannot act on this computer by mistake.
-        return partial(self._call, name)
 
     def fresh_clock(self) -> RemoteClock:
         with self._lock:
@@ -93,28 +85,22 @@ class SshMachine:
 
     def _read_clock(self) -> None:
         readings = [
-            (time.monotonic_ns(), self._call("monotonic_ns"), time.monotonic_ns())
+            (time.monotonic_ns(), self.monotonic_ns(), time.monotonic_ns())
             for _ in range(_QUESTIONS)
         ]
         self._clock.note(*min(readings, key=lambda reading: reading[2] - reading[0]))
 
-    def _call(self, name: str, *arguments: object, **options: object) -> Any:
+    def _ask(self, call: Call) -> Any:
         with self._lock:
             if self._ssh is None:
                 self._connect()
             try:
-                self._send([name, arguments, options])
-                answer = json.loads(self._line(time.monotonic() + _ANSWER_S))
-            except (OSError, ValueError):
+                return self._channel.ask(call, _ANSWER_S)
+            except OSError:
                 raise InstrumentError(
                     f"The connection to {self._config.url} was lost ({self._disconnect()}). "
                     "That computer stops its I/O and restores its settings. Check its network."
                 ) from None
-        if "os_error" in answer:
-            raise OSError(*answer["os_error"])
-        if "error" in answer:
-            raise InstrumentError(answer["error"])
-        return answer["value"]
 
     def _connect(self) -> None:
         errors = tempfile.TemporaryFile()  # noqa: SIM115
@@ -130,11 +116,12 @@ class SshMachine:
         except FileNotFoundError:
             errors.close()
             raise InstrumentError("`host` needs ssh. Install OpenSSH's client.") from None
-        self._ssh, self._unread, self._clock = (process, errors), bytearray(), RemoteClock()
+        self._ssh, self._clock = (process, errors), RemoteClock()
+        self._channel = Channel.to(process)
         deadline_s = time.monotonic() + _CONNECT_S
         try:
-            self._send(_sources())
-            while self._line(deadline_s) != READY:
+            self._channel.send(_sources())
+            while self._channel.read_line(deadline_s) != READY:
                 pass
         except OSError:
             raise InstrumentError(
@@ -142,26 +129,6 @@ class SshMachine:
                 f"`ssh {self._config.url} {self._config.python} -V` runs with no question asked."
             ) from None
         self._read_clock()
-
-    def _send(self, content: object) -> None:
-        assert self._ssh and self._ssh[0].stdin
-        unsent = memoryview(json.dumps(content).encode() + b"\n")
-        while unsent:
-            unsent = unsent[os.write(self._ssh[0].stdin.fileno(), unsent) :]
-
-    def _line(self, deadline_s: float) -> bytes:
-        assert self._ssh and self._ssh[0].stdout
-        poller, searched = select.poll(), 0
-        poller.register(stream := self._ssh[0].stdout, select.POLLIN)
-        while not (end := self._unread.find(b"\n", searched) + 1):
-            searched = len(self._unread)
-            ready = poller.poll(max(deadline_s - time.monotonic(), 0) * 1000)
-            if not (ready and (data := os.read(stream.fileno(), 1 << 20))):
-                raise ConnectionError
-            self._unread += data
-        line = bytes(self._unread[:end])
-        del self._unread[:end]
-        return line
 
     def _disconnect(self) -> str:
         """Returns the last thing that ssh or the agent complained of."""

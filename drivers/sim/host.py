@@ -2,13 +2,13 @@
 
 import errno
 import itertools
-import json
 import re
 import time
 import uuid
+from typing import Any
 
+from drivers.rpc import answer
 from drivers.sim.drive import SimulatedDrive
-from drivers.sim.host_client import message
 from drivers.sim.kernel import Kernel
 from drivers.sim.kernel_nvme import NvmeKernel
 from drivers.sim.kernel_sata import SataKernel
@@ -18,6 +18,8 @@ from drivers.sim.truth import TruthLog
 
 
 class HostServer:
+    """It has the methods of a `Host`, which `SimulatedHost` calls."""
+
     def __init__(
         self, loop: Loop, path: str, drive: SimulatedDrive, options: Options, truth: TruthLog
     ) -> None:
@@ -39,39 +41,37 @@ class HostServer:
 
     def _serve(self, connection: Connection) -> Parser:
         while True:
-            size = int.from_bytes((yield 4), "big")
-            verb, *arguments = json.loads((yield size))
+            line = yield b"\n"
             self._kernel.notice_power()
-            try:
-                answer = {"value": getattr(self, f"_{verb}")(*arguments)}
-            except OSError as error:
-                answer = {"errno": error.errno}
-            connection.send(message(answer))
+            connection.send(answer(line, lambda call: call.on(self)))
 
-    def _read(self, path: str) -> str | None:
+    def read_text(self, path: str, size_bytes: int = -1) -> str | None:
         files = self._kernel.files() | {"/proc/sys/kernel/random/boot_id": self._boot_id}
         return f"{files[path]}\n" if path in files else None
 
-    def _write(self, path: str, text: str) -> None:
+    def write_text(self, path: str, text: str) -> None:
         if _matches(self._options.refused_commands, f"write {path}"):
             raise OSError(errno.EPERM, "")
         self._kernel.write(path, text.strip())
 
-    def _resolve(self, path: str) -> str:
+    def resolve(self, path: str) -> str:
         return self._kernel.device if path == self._kernel.block else path
 
-    def _list(self, path: str) -> list[str]:
+    def list_folder(self, path: str) -> list[str]:
         inside = (name for name in self._kernel.files() if name.startswith(f"{path}/"))
         return sorted({name[len(path) + 1 :].split("/")[0] for name in inside})
 
-    def _start(self, command: list[str]) -> str:
+    def python_command(self, module: str) -> list[str]:
+        return [module]
+
+    def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
         line = " ".join(command)
         if command[0] in self._options.missing_tools:
             raise OSError(errno.ENOENT, "")
         if _matches(self._options.refused_commands, line):
             outcome = 0.0, int(command[0] != "hdparm"), "SG_IO: bad/missing sense data\n"
         elif _matches(self._options.ignored_commands, line):
-            outcome = 0.0, 0, '{"status": 0, "data": ""}' * ("nvme_job" in command[0])
+            outcome = 0.0, 0, '{"status": 0, "data": ""}' if "nvme_job" in command[0] else ""
         else:
             outcome = self._kernel.run(command)
         name = str(next(self._numbers))
@@ -79,12 +79,19 @@ class HostServer:
         self._programs[name] = end_s, *outcome[1:]
         return name
 
-    def _status(self, program: str) -> int | None:
+    def exit_status(self, program: str) -> int | None:
         end_s, status, _ = self._programs[program]
         return status if time.monotonic() >= end_s else None
 
-    def _finish(self, program: str) -> str:
+    def finish(self, program: str) -> str:
         return self._programs.pop(program)[2]
+
+    def keep_undo(self, steps: list[dict[str, Any]]) -> str:
+        """Like this computer, it leaves what a crash changed to the next start."""
+        return ""
+
+    def drop_undo(self, name: str) -> None:
+        """It kept none."""
 
 
 def _matches(pattern: str | None, text: str) -> bool:

@@ -2,10 +2,12 @@
 
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, Self
 
-from drivers.processes import close_worker, python_command, read_line
+from drivers.processes import close_worker, python_command
+from drivers.rpc import Channel
 from drivers.sim.options import Options, parse_fault
 from drivers.sim.profile import load_profile
 from rig.errors import InstrumentError
@@ -27,7 +29,11 @@ class Simulator:
             stdout=subprocess.PIPE,
             start_new_session=True,
         )
-        answer = (read_line(self.process, _START_DEADLINE_S) or b"no answer").decode().strip()
+        try:
+            line = Channel.to(self.process).read_line(time.monotonic() + _START_DEADLINE_S)
+        except OSError:
+            line = b"no answer"
+        answer = line.decode().strip()
         if "://" not in answer:
             self.close()
             raise InstrumentError(f"The simulator did not start: {answer}. Check its options.")
