@@ -13,17 +13,20 @@ def shift_power(power: PowerFigures, by_s: float) -> None:
 def shift_segment(segment: Segment, by_s: float) -> None:
     shift_power(segment.power, by_s)
     segment.start_s, segment.end_s = segment.power.start_s, segment.power.end_s
-    for temperature in segment.health.temperatures if segment.health else ():
-        temperature.time_s += by_s
+    if segment.health:
+        for temperature in segment.health.temperatures:
+            temperature.time_s += by_s
 
 
 def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
-    """The time between two captures is a gap."""
+    """Combines the figures of each capture in a window. The time between captures is a gap."""
+    if len(parts) == 1:
+        return parts[0]
     if clipped := next((part for part in parts if part.overloaded), None):
         whole = {"start_s": parts[0].start_s, "end_s": parts[-1].end_s, "rails": {}}
         return clipped.model_copy(update=whole | {"samples": sum(it.samples for it in parts)})
     filled = [part for part in parts if part.mean_w is not None]
-    if len(parts) == 1 or not filled:
+    if not filled:
         return parts[0]
     spans_s = [(part.end_s - part.start_s) * part.coverage for part in filled]
 
@@ -67,7 +70,7 @@ def joined_figures(parts: list[PowerFigures]) -> PowerFigures:
 
 
 def joined_view(parts: list[TraceView]) -> TraceView:
-    """Extends the first, with one empty point between each two."""
+    """Extends the first view with the others, with one empty point between each two."""
     view = parts[0]
     for part in parts[1:]:
         view.edges_s += part.edges_s

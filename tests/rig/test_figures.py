@@ -14,6 +14,8 @@ from rig.errors import BadInput
 from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.writer import thin
+from rig.storage.windows import window_figures
+from tests.support.stored import SAMPLES, stored
 from tests.support.traces import (
     CHANNELS,
     PEAK_SAMPLES,
@@ -236,3 +238,15 @@ def test_impossible_windows_name_the_field(tmp_path, start_s, end_s, field):
     with pytest.raises(BadInput) as raised:
         window_indices(trace, start_s, end_s)
     assert raised.value.field == field
+
+
+def test_an_overloaded_window_keeps_the_rail_figures_that_its_segment_has(store):
+    channels = [
+        it.model_copy(update={"full_scale": 600_000}) if it.column == "12V_uA" else it
+        for it in CHANNELS
+    ]
+    run = stored(store, channels=channels)
+    power = window_figures(store, run, 0.004, 0.008)
+    assert (power.mean_w, power.rails["12V"].mean_a) == (None, None)
+    assert power.rails["3V3"].mean_a == close(SAMPLES["3V3_uA"][1000:2000].mean() / 1e6)
+    assert power.rails == run.segments[0].power.rails

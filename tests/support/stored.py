@@ -17,16 +17,18 @@ SAMPLES = random_samples(np.random.default_rng(6), len(INDICES))
 WATTS = true_watts(SAMPLES)
 
 
-def stored(store, indices=INDICES, samples=SAMPLES, keep="full", starts_s=(0,), **fields):
+def stored(
+    store, indices=INDICES, samples=SAMPLES, keep="full", starts_s=(0,), channels=CHANNELS, **fields
+):
     """With a segment from 4 to 8 ms."""
     run = Run(**{"name": HOSTILE, "kind": "recording", "state": "finished"} | fields)
     meter = MeterIdentity(url="quarch+tcp://ppm-7.lab.example", serial="QTL1999-06-021")
     run.sources = [Source(name="meter", meter=meter)]
-    manifest = Manifest.plan(4e-6, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
+    manifest = Manifest.plan(4e-6, keep, channels=channels, used_rails=["3V3", "12V"])
     for number, start_s in enumerate(starts_s):
         folder = store.run_folder(run.id) / f"meter-{number}"
         write_trace(folder, manifest, indices, samples, np.random.default_rng(0))
-        shape = {"period_s": 4e-6, "samples": len(samples), "keep": keep, "channels": CHANNELS}
+        shape = {"period_s": 4e-6, "samples": len(samples), "keep": keep, "channels": channels}
         shape |= {"checksum": capture_checksum(folder), "gaps": Trace(folder).gaps.ranges()}
         run.sources[0].captures.append(Capture(folder=folder.name, start_s=start_s, **shape))
         run.segments = run.segments or [
