@@ -29,11 +29,11 @@ class Disk:
 
     @property
     def kind(self) -> Literal["nvme", "sata", "block"]:
-        return "nvme" if self.name.startswith("nvme") else "sata" if self._ata else "block"
+        return "nvme" if self.name.startswith("nvme") else "sata" if self._ata_port else "block"
 
     @property
     def serial(self) -> str | None:
-        """A loop device has none, so its backing file stands in."""
+        """A loop device has no serial number, so the path of its backing file stands in."""
         for path, text in self.serial_files().items():
             # A SCSI or SATA drive's follows the 4-byte header of its VPD page.
             if serial := (text[4:] if path.endswith("pg80") else text).strip("\0\n "):
@@ -56,11 +56,11 @@ class Disk:
 
     @property
     def link_policy_file(self) -> str | None:
-        return f"{self.scsi_host}/link_power_management_policy" if self._ata else None
+        return f"{self.scsi_host}/link_power_management_policy" if self._ata_port else None
 
     @property
     def controller(self) -> str | None:
-        """A PCIe NVMe drive's folder. With multipath, its disk hangs off a subsystem instead."""
+        """Finds a PCIe NVMe controller's folder. With multipath, it is under a subsystem."""
         if self.kind != "nvme":
             return None
         names = self.host.list_folder(f"{self.folder}/device")
@@ -74,9 +74,8 @@ class Disk:
     @property
     def controller_node(self) -> str:
         """A drive may refuse a feature of its controller that is set through a namespace."""
-        return (
-            f"/dev/{controller.rsplit('/', 1)[1]}" if (controller := self.controller) else self.node
-        )
+        controller = self.controller
+        return f"/dev/{controller.rsplit('/', 1)[1]}" if controller else self.node
 
     @property
     def pci_device(self) -> str | None:
@@ -102,10 +101,12 @@ class Disk:
             raise InstrumentError(f"{self.folder} is gone. Check the drive's power and cable.")
         pci = self.pci_device
         node = int((pci and self._read(f"{pci}/numa_node")) or -1)
-        firmware = self._ata_text(_ATA_FIRMWARE) or self.attribute("device/firmware_rev")
+        # The kernel's copy of IDENTIFY has whole names. `model` and `rev` are cut short.
+        ata_page = self.host.read_text(f"{self.folder}/device/vpd_pg89") or ""
+        firmware = _ata_text(ata_page[_ATA_FIRMWARE]) or self.attribute("device/firmware_rev")
         return DriveIdentity(
             kind=self.kind,
-            model=self._ata_text(_ATA_MODEL) or self.attribute("device/model"),
+            model=_ata_text(ata_page[_ATA_MODEL]) or self.attribute("device/model"),
             serial=self.serial,
             firmware=firmware or self.attribute("device/rev"),
             capacity_bytes=int(sectors) * _SYSFS_SECTOR_BYTES,
@@ -116,8 +117,8 @@ class Disk:
 
     def link(self) -> DriveLink | None:
         """On PCIe this reads the drive's registers, which wakes the link."""
-        if self._ata:
-            speed = self._read(f"/sys/class/ata_link/link{self._ata}/sata_spd") or ""
+        if self._ata_port:
+            speed = self._read(f"/sys/class/ata_link/link{self._ata_port}/sata_spd") or ""
             return DriveLink(speed=speed, max_speed=_FASTEST_SATA) if speed[:1].isdigit() else None
         pci = self.pci_device
         speed, max_speed, width, max_width = (
@@ -135,21 +136,21 @@ class Disk:
         )
 
     @property
-    def _ata(self) -> str | None:
+    def _ata_port(self) -> str | None:
         port = re.search(r"/ata(\d+)/", self.host.resolve(self.folder))
         return port[1] if port else None
-
-    def _ata_text(self, where: slice) -> str:
-        """From the kernel's copy of IDENTIFY. `model` and `rev` are cut to SCSI's lengths."""
-        text = (self.host.read_text(f"{self.folder}/device/vpd_pg89") or "")[where]
-        return "".join(b + a for a, b in zip(text[::2], text[1::2], strict=False)).strip("\0 ")
 
     def _read(self, path: str) -> str | None:
         text = self.host.read_text(path)
         return None if text is None else text.strip()
 
 
+def _ata_text(text: str) -> str:
+    """ATA stores text with each pair of characters swapped."""
+    return "".join(b + a for a, b in zip(text[::2], text[1::2], strict=False)).strip("\0 ")
+
+
 def disks_with_serial(host: Host, serial: str) -> list[Disk]:
-    """An NVMe drive has one for each namespace."""
+    """An NVMe drive has one disk for each namespace."""
     disks = (Disk(host, name) for name in host.list_folder("/sys/block"))
     return [disk for disk in disks if disk.serial == serial and disk.attribute("hidden") != "1"]

@@ -127,3 +127,18 @@ def test_a_link_policy_that_linux_does_not_support_is_not_blamed_on_the_firmware
     monkeypatch.setattr(NoTools, "write_text", refuse)
     with pytest.raises(Unsupported, match="Linux lists this drive"), control.applied("partial"):
         pass
+
+
+def test_a_sata_identity_reads_the_ata_page_once(tmp_path, monkeypatch):
+    page = bytes(106) + b"VR0TB4Q6" + b"aSsmnu gSS D68 0VE OT1 B".ljust(40)
+    control = lay_out(tmp_path, "sdb", {f"{DISKS['sdb']}/device/vpd_pg89": page})
+    paths = []
+
+    def read_text(host, path, *limit):
+        paths.append(path)
+        return Machine.read_text(host, path, *limit)
+
+    monkeypatch.setattr(NoTools, "read_text", read_text)
+    identity = control.identity()
+    assert (identity.model, identity.firmware) == ("Samsung SSD 860 EVO 1TB", "RVT04B6Q")
+    assert paths.count("/sys/block/sdb/device/vpd_pg89") == 1
