@@ -15,11 +15,11 @@ from rig.models.upkeep import AuditEntry
 from rig.text import printable
 
 caller: ContextVar[str | None] = ContextVar("caller", default=None)
-"""Whose request is being served."""
+"""The user whose request is being served."""
 
 _current: ContextVar[tuple["AuditLog", str | None] | None] = ContextVar("audit", default=None)
 
-_MOST_REMAINS = 500  # characters
+_MOST_DAMAGED_CHARACTERS = 500
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def who() -> str:
 
 
 def note(text: str) -> None:
-    """For code far from the data directory. Call it before the deed, which may be the last."""
+    """Adds to the current audit log, if any. Call it before the action, which may crash."""
     if current := _current.get():
         current[0].add(text, current[1])
 
@@ -55,13 +55,14 @@ class AuditLog:
         try:
             with self.path.open("ab+", buffering=0) as file:
                 is_torn = file.tell() and os.pread(file.fileno(), 1, file.tell() - 1) != b"\n"
-                file.write(b"\n" * is_torn + entry.model_dump_json().encode() + b"\n")
+                line = entry.model_dump_json().encode() + b"\n"
+                file.write(b"\n" + line if is_torn else line)
                 os.fsync(file.fileno())
         except OSError as error:
             log.error("Not in the audit log (%s): %s", error.strerror, entry.model_dump_json())
 
     def latest(self, limit: int) -> list[AuditEntry]:
-        """Oldest first. A damaged line has the time of the one before it, or else the file's."""
+        """Lists entries oldest first. A damaged line takes the time of the one before it."""
         entries: list[AuditEntry] = []
         with contextlib.suppress(FileNotFoundError), self.path.open("rb") as file:
             at = datetime.fromtimestamp(os.fstat(file.fileno()).st_mtime, UTC)
@@ -69,7 +70,9 @@ class AuditLog:
                 try:
                     entry = AuditEntry.model_validate_json(line)
                 except ValueError:  # torn by a power cut or a full disk
-                    remains = printable(line.strip().decode(errors="replace")[:_MOST_REMAINS])
+                    remains = printable(
+                        line.strip().decode(errors="replace")[:_MOST_DAMAGED_CHARACTERS]
+                    )
                     text = f"A damaged entry, of unknown time: {remains}"
                     entry = AuditEntry(at=at, who="unknown", text=text)
                 entries.append(entry)

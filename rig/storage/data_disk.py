@@ -1,4 +1,4 @@
-"""The filesystem under a data directory: whether it will do, and room held back on it."""
+"""Checking the filesystem under a data directory, and reserving room on it."""
 
 import contextlib
 import os
@@ -31,7 +31,7 @@ def check_is_local(folder: Path) -> None:
 
 
 class SpareRoom:
-    """A file that only takes up room, so that a full disk can still end, prune or delete a run."""
+    """Reserves room in a file, so that a run can be ended, pruned or deleted on a full disk."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

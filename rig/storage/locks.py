@@ -8,55 +8,47 @@ import shutil
 import struct
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from rig.errors import Refused
 
 
-class Lock:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor: int | None = descriptor
+class Lock(contextlib.ExitStack):
+    """A lock that is held until `release`, or until the end of a `with` block."""
 
     def release(self) -> None:
-        if self._descriptor is not None:
-            os.close(self._descriptor)
-            self._descriptor = None
+        self.close()
 
 
-def _whole_file(descriptor: int) -> None:
+def _lock_whole_file(descriptor: int) -> None:
     fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def _acquire(
-    descriptor: int, wait_s: float, take: Callable[[int], object] = _whole_file
+    descriptor: int, wait_s: float, take: Callable[[int], object] = _lock_whole_file
 ) -> Lock | None:
     deadline = time.monotonic() + wait_s
-    while True:
-        try:
-            take(descriptor)
-            return Lock(descriptor)
-        except BlockingIOError:
-            if time.monotonic() >= deadline:
-                os.close(descriptor)
-                return None
-            time.sleep(0.02)
+    with Lock() as lock:
+        lock.callback(os.close, descriptor)
+        while True:
+            try:
+                take(descriptor)
+                return lock.pop_all()
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    return None
+                time.sleep(0.02)
 
 
 def lock_folder(folder: Path, wait_s: float = 0) -> Lock | None:
-    """None if somebody else holds it."""
+    """Returns None if somebody else holds the folder's lock."""
     return _acquire(os.open(folder, os.O_RDONLY | os.O_DIRECTORY), wait_s)
 
 
-@contextlib.contextmanager
-def using_folder(folder: Path, wait_s: float = 0) -> Iterator[None]:
-    """Holds its lock meanwhile. After `wait_s` it goes ahead without."""
-    lock = lock_folder(folder, wait_s)
-    try:
-        yield
-    finally:
-        if lock:
-            lock.release()
+def using_folder(folder: Path, wait_s: float = 0) -> Lock:
+    """Locks the folder for a `with` block. After `wait_s` the block runs without the lock."""
+    return lock_folder(folder, wait_s) or Lock()
 
 
 def remove_unless_used(folder: Path) -> None:
@@ -66,7 +58,7 @@ def remove_unless_used(folder: Path) -> None:
 
 
 def lock_key(path: Path, key: str | None, shared: bool, wait_s: float) -> Lock | None:
-    """One byte of an empty file stands for each key. None is all of them."""
+    """Locks the byte of an empty file that stands for `key`. None locks every key."""
     start, length = (int(hashlib.sha256(key.encode()).hexdigest()[:15], 16), 1) if key else (0, 0)
     request = struct.pack(
         "hhqqi4x", fcntl.F_RDLCK if shared else fcntl.F_WRLCK, 0, start, length, 0
@@ -76,14 +68,14 @@ def lock_key(path: Path, key: str | None, shared: bool, wait_s: float) -> Lock |
 
 
 def device_file(device: str, suffix: str) -> Path:
-    """In a folder that all users and data directories share."""
+    """Returns a path for a device, in a folder that all users and data directories share."""
     default = "/run/lock" if os.access("/run/lock", os.W_OK) else "/tmp"
     folder = Path(os.environ.get("RIG_LOCK_DIR", default))
     return folder / f"powerrig-{hashlib.sha256(device.encode()).hexdigest()[:16]}{suffix}"
 
 
 def claim_device(device: str) -> Lock:
-    """One owner per instrument or drive."""
+    """Makes this process the only owner of an instrument or drive, or refuses."""
     path = device_file(device, ".lock")
     with contextlib.suppress(FileExistsError):
         path.touch(exist_ok=False)

@@ -61,44 +61,39 @@ class Store:
         return self.folder / "replays"
 
     def own(self, run_id: str, wait_s: float = 0) -> Lock | None:
-        """Whoever holds this lock is responsible for ending the run. None if it is taken."""
+        """Locks a run, or returns None if it is taken. The holder must see that the run ends."""
         self.run_folder(run_id).mkdir(exist_ok=True)
         return lock_folder(self.run_folder(run_id), wait_s)
 
     @contextlib.contextmanager
     def holding_ended(self, run_id: str) -> Iterator[Run]:
-        """Nobody can resume or change the run meanwhile."""
+        """Yields an ended run, which nobody else can resume or change until the block ends."""
         with self._holding(run_id) as summary:
             yield self.catalog.get(summary.id)
 
     @contextlib.contextmanager
     def reading(self, run_id: str | None) -> Iterator[None]:
-        """Nobody can delete, prune or repair that run meanwhile. None stands for every run."""
+        """Keeps a run from being deleted, pruned or repaired. None stands for every run."""
         key, lock = run_id and self.catalog.summary(run_id).id, None
         with contextlib.suppress(OSError):  # a folder that can only be read has no writers
-            lock = lock_key(self.folder / _READERS_FILE, key, True, math.inf)
-        try:
+            lock = lock_key(self.folder / _READERS_FILE, key, shared=True, wait_s=math.inf)
+        with lock or contextlib.nullcontext():
             yield
-        finally:
-            if lock:
-                lock.release()
 
     @contextlib.contextmanager
     def without_readers(self, run_id: str) -> Iterator[None]:
-        """For whoever holds the run, and is about to change its files."""
+        """Keeps readers out of a run while its holder changes its files."""
         self.spare_room.settle()
         if (lock := lock_key(self.folder / _READERS_FILE, run_id, False, _BUSY_WAIT_S)) is None:
             raise Refused(
                 f"Run {run_id} is being read by a backup, an export or a report. Try again when "
                 "that ends."
             )
-        try:
+        with lock:
             yield
-        finally:
-            lock.release()
 
     def delete(self, run_id: str) -> None:
-        """The catalog first, so that no listed run ever lacks its samples."""
+        """The catalog entry goes first, so that no listed run ever lacks its samples."""
         with self._holding(run_id) as run, self.without_readers(run.id):
             self.audit.add(f"Deleting the run {run.name}.", run.id)
             self.catalog.delete(run.id)
@@ -108,16 +103,13 @@ class Store:
     def _holding(self, run_id: str) -> Iterator[RunSummary]:
         run = self.catalog.summary(run_id)
         lock = self.own(run.id, _BUSY_WAIT_S if run.ended else 0)
-        try:
+        with lock or contextlib.nullcontext():
             if lock is None or not (run := self.catalog.summary(run.id)).ended:
                 raise Refused(f"Run {run.id} is still going on or in use. Try again when it ends.")
             yield run
-        finally:
-            if lock:
-                lock.release()
 
     def staging(self, scratch: Path) -> "Store":
-        """This store, but with its runs' folders in scratch space."""
+        """Returns a copy of this store whose run folders are in scratch space."""
         staged = copy.copy(self)
         staged.folder = scratch
         return staged
@@ -131,7 +123,7 @@ class Store:
             raise
 
     def trace(self, run: Run, capture: Capture | None = None) -> Trace:
-        """By default, of the meter's latest capture."""
+        """Opens a capture's trace. The default is the meter's latest capture."""
         if run.kind == "entered":
             raise BadInput("This run holds entered figures, and no trace. Choose one that has.")
         if (capture := capture or run.capture) is None:
@@ -143,7 +135,7 @@ class Store:
         return trace
 
     def logic_trace(self, run: Run, capture: Capture | None = None) -> Trace | None:
-        """The one that ran beside that capture of the meter's."""
+        """Opens the logic analyser's trace that was captured beside the meter's, if any."""
         capture = capture or run.capture
         attempt = capture and capture.folder.rpartition("-")[2]
         others = (it for source in run.sources if source.is_logic for it in source.captures)
@@ -152,7 +144,7 @@ class Store:
 
     @contextlib.contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder on this filesystem. Clears any that a killed process left."""
+        """Yields a temporary folder on this filesystem, and clears any left by a crash."""
         parent = self.folder / "scratch"
         parent.mkdir(exist_ok=True)
         for old in parent.iterdir():

@@ -24,7 +24,7 @@ class Part:
 def window_parts(
     store: Store, run: Run, start_s: float | None, end_s: float | None, source: Source | None = None
 ) -> list[Part]:
-    """By default, of the meter."""
+    """Splits a window among a source's captures. The default source is the meter."""
     captures = source.captures if source else run.sources[0].captures if run.sources else []
     if len(captures) < 2 and not source:
         trace = store.trace(run)

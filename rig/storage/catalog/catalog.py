@@ -19,8 +19,8 @@ _JSON_COLUMNS = {
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
     "entered", "tags", "findings",
 }  # fmt: skip
-_CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums rest on this
-_SEARCHED = """lower(
+_CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums cover just these
+_SEARCHED_TEXT = """lower(
     name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
     || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
     || ifnull(json_extract(drive, '$.model'), '') || ' '
@@ -54,7 +54,7 @@ class Catalog:
             self._database.close()
 
     def save(self, run: Run, superseded: Iterable[str] = ()) -> None:
-        """The run and its new segments, all or nothing. Stored figures are never changed."""
+        """Saves the run and its new segments atomically. Stored figures are never changed."""
         row = {
             column: json.dumps(value) if column in _JSON_COLUMNS and value is not None else value
             for column, value in run.model_dump(mode="json", exclude={"segments"}).items()
@@ -71,24 +71,14 @@ class Catalog:
             )
             count = "SELECT count(*) FROM segments WHERE run_id = ?"
             stored = database.execute(count, [run.id]).fetchone()[0]
+            insert = "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)"
             for position, segment in enumerate(run.segments[stored:], stored):
                 document = segment.model_dump_json(exclude={"figures"})
-                database.execute(
-                    "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        run.id,
-                        position,
-                        segment.id,
-                        segment.name,
-                        segment.test_key,
-                        document,
-                        _crc(document),
-                    ),
-                )
+                keys = run.id, position, segment.id, segment.name, segment.test_key
+                database.execute(insert, [*keys, document, _crc(document)])
+            select = "SELECT * FROM segments WHERE id = ?"
             for segment_id in superseded:
-                found = database.execute(
-                    "SELECT * FROM segments WHERE id = ?", [segment_id]
-                ).fetchone()
+                found = database.execute(select, [segment_id]).fetchone()
                 document = json.dumps(self._segment(found) | {"superseded": True})
                 database.execute(
                     "UPDATE segments SET document = ?, checksum = ? WHERE id = ?",
@@ -104,12 +94,9 @@ class Catalog:
             )
 
     def summary(self, run_id: str) -> RunSummary:
-        """Like every look-up here, it takes a whole id or a start that only one id has."""
-        rows = self._query(
-            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE id >= ? AND id < ? LIMIT 2",
-            run_id,
-            f"{run_id}~",
-        )
+        """Finds a run by its whole id, or by a start that only one id has."""
+        select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE id >= ? AND id < ? LIMIT 2"
+        rows = self._query(select, run_id, f"{run_id}~")
         if len(rows) != 1 or not run_id:
             problem = "More than one run's id starts with" if rows else "No run has the id"
             raise NotFound(f"{problem} {run_id!r}. `rig runs` lists them.", "run_id")
@@ -123,11 +110,8 @@ class Catalog:
             raise NotFound(f"Run {run_id} has just been deleted.", "run_id")
         (row,) = found
         self._check(run_id, row["checksum"], *(row[column] for column in _CHECKED_COLUMNS))
-        rows = self._query(
-            "SELECT * FROM segments WHERE run_id = ? AND position >= ? ORDER BY position",
-            run_id,
-            first_segment,
-        )
+        select = "SELECT * FROM segments WHERE run_id = ? AND position >= ? ORDER BY position"
+        rows = self._query(select, run_id, first_segment)
         if first_segment == 0 and len(rows) < (row["segment_count"] or 0):
             raise self._damaged(run_id)
         try:
@@ -142,7 +126,7 @@ class Catalog:
         return dict(map(tuple, self._query("SELECT state, count(*) FROM runs GROUP BY state")))
 
     def request(self, key: str) -> tuple[str, str] | None:
-        """The digest of an earlier request with that key, and the run that it started."""
+        """Returns the digest of an earlier request with that key, and the run it started."""
         rows = self._query("SELECT digest, run_id FROM requests WHERE key = ?", key)
         return (rows[0][0], rows[0][1]) if rows else None
 
@@ -155,7 +139,7 @@ class Catalog:
         return None if found == "ok" else found
 
     def copy_to(self, path: Path) -> list[str]:
-        """As it is at one moment. Returns the ids in the copy."""
+        """Copies the catalog as it is at one moment. Returns the run ids in the copy."""
         with self._guarded(), contextlib.closing(sqlite3.connect(path)) as copy:
             self._database.backup(copy)
             return [row[0] for row in copy.execute("SELECT id FROM runs")]
@@ -165,20 +149,15 @@ class Catalog:
             database.execute("DELETE FROM runs WHERE id = ?", [run_id])
 
     def newest(self, limit: int, offset: int, search: str = "") -> list[RunSummary]:
-        """Those that have every word of `search`."""
+        """Lists the runs that match every word of `search`, newest first."""
         words = search.split()
-        matches = " AND ".join(["1", *[f"instr({_SEARCHED}, lower(?))"] * len(words)])
-        rows = self._query(
-            f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {matches} "
-            "ORDER BY number DESC LIMIT ? OFFSET ?",
-            *words,
-            limit,
-            offset,
-        )
+        matches = " AND ".join(["1", *[f"instr({_SEARCHED_TEXT}, lower(?))"] * len(words)])
+        select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {matches} ORDER BY number DESC"
+        rows = self._query(f"{select} LIMIT ? OFFSET ?", *words, limit, offset)
         return [RunSummary.model_validate(_decoded(row)) for row in rows]
 
     def zeros(self, limit: int) -> list[Run]:
-        """Finished zero measurements, newest first."""
+        """Lists finished zero measurements, newest first."""
         rows = self._query(
             "SELECT runs.id FROM segments JOIN runs ON runs.id = run_id WHERE test_key = ? "
             "AND state = 'finished' ORDER BY number DESC LIMIT ?",
@@ -231,7 +210,7 @@ class Catalog:
 
 
 def _file_id(path: Path) -> int | None:
-    """SQLite would go on writing to a file that nobody can open again."""
+    """The inode shows a deleted or replaced catalog, which SQLite would go on writing to."""
     return path.stat().st_ino if path.exists() else None
 
 

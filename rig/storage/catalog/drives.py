@@ -24,7 +24,7 @@ class Drives:
             return _labels(database)
 
     def find(self, key: str) -> DriveLabel:
-        """By its name, the start of its id, or one of its runs."""
+        """Finds a drive by its name, the start of its id, or one of its runs."""
         labels = self.all()
         found = [it for it in labels if it.name.casefold() == key.casefold()]
         found = found or [it for it in labels if len(key) >= _SHORTEST_ID and it.id.startswith(key)]
@@ -39,17 +39,16 @@ class Drives:
         raise NotFound(f"No drive or run goes by {key[:60]!r}. {hint}", "drive")
 
     def of_run(self, run: Run, like: DriveLabel | None = None) -> DriveLabel:
-        """A drive that is new here takes the label `like`, else the run's own words."""
+        """Returns the run's drive. A new drive is labelled `like`, or else from the run."""
         _check_one_drive(run)
         with self._catalog.transaction(durable=False) as database:
-            if not database.execute(
-                "SELECT 1 FROM drive_runs WHERE run_id = ?", [run.id]
-            ).fetchone():
-                _join(database, run.id, run.name, run.drive, like)
+            joined = database.execute("SELECT 1 FROM drive_runs WHERE run_id = ?", [run.id])
+            if not joined.fetchone():
+                _assign_to_drive(database, run.id, run.name, run.drive, like)
             return next(label for label in _labels(database) if run.id in label.runs)
 
     def named(self, name: str) -> DriveLabel:
-        """Made if there is none."""
+        """Returns the drive that has or had this name, and creates it if there is none."""
         with self._catalog.transaction(durable=False) as database:
             labels = _labels(database)
             known = {old.casefold(): it for it in labels for old in it.former_names}
@@ -57,7 +56,7 @@ class Drives:
             return known.get(name.casefold()) or _insert(database, DriveLabel(name=name), None)
 
     def change(self, drive_id: str | None, change: DriveChange) -> DriveLabel:
-        """With no id, a new drive."""
+        """Changes a drive's label, or creates a drive if there is no id."""
         runs = [self._catalog.get(run_id, first_segment=None) for run_id in change.add_runs]
         for run in runs:
             _check_one_drive(run)
@@ -81,10 +80,8 @@ class Drives:
                 label.tags = list(dict.fromkeys(change.tags or []))
             document = label.model_dump_json(exclude={"runs"})
             database.execute("UPDATE drives SET document = ? WHERE id = ?", [document, label.id])
-            database.executemany(
-                "INSERT OR REPLACE INTO drive_runs VALUES (?, ?)",
-                [(it.id, label.id) for it in runs],
-            )
+            pairs = [(run.id, label.id) for run in runs]
+            database.executemany("INSERT OR REPLACE INTO drive_runs VALUES (?, ?)", pairs)
             return next(it for it in _labels(database) if it.id == label.id)
 
 
@@ -104,7 +101,7 @@ def _labels(database: sqlite3.Connection) -> list[DriveLabel]:
         "AND id NOT IN (SELECT run_id FROM drive_runs) ORDER BY number"
     )
     for run_id, name, drive in unmatched.fetchall():
-        _join(database, run_id, name, DriveIdentity.model_validate_json(drive), None)
+        _assign_to_drive(database, run_id, name, DriveIdentity.model_validate_json(drive), None)
     documents = database.execute("SELECT id, document FROM drives")
     labels = {key: DriveLabel.model_validate_json(document) for key, document in documents}
     for drive_id, run_id in database.execute(
@@ -114,7 +111,7 @@ def _labels(database: sqlite3.Connection) -> list[DriveLabel]:
     return sorted(labels.values(), key=lambda label: label.name.casefold())
 
 
-def _join(
+def _assign_to_drive(
     database: sqlite3.Connection,
     run_id: str,
     run_name: str,
@@ -135,7 +132,7 @@ def _join(
 
 
 def _by_short_model(database: sqlite3.Connection, drive: DriveIdentity) -> tuple[str] | None:
-    """Of one SATA drive's runs, some may have its whole model and others only the start."""
+    """Finds a SATA drive whose model name is whole in some runs and cut short in others."""
     for drive_id, model in database.execute(
         "SELECT id, json_extract(identity, '$[0]') FROM drives "
         "WHERE json_extract(identity, '$[1]') = ?",
@@ -148,10 +145,9 @@ def _by_short_model(database: sqlite3.Connection, drive: DriveIdentity) -> tuple
 
 
 def _insert(database: sqlite3.Connection, label: DriveLabel, identity: str | None) -> DriveLabel:
-    """Two samples of one model get two names."""
-    names = [
-        row[0] for row in database.execute("SELECT json_extract(document, '$.name') FROM drives")
-    ]
+    """Stores a new drive. If its name is taken, a number is added to it."""
+    rows = database.execute("SELECT json_extract(document, '$.name') FROM drives")
+    names = [name for (name,) in rows]
     stem, count = label.name[:190], 1
     while _is_among(label.name, names):
         count += 1

@@ -14,7 +14,7 @@ _BATCH_ROWS = 65_536
 
 
 def is_kept(trace: Trace, start: int, stop: int) -> bool:
-    """Whether every sample of these indices is still on disk."""
+    """Tells whether every sample of these indices is still on disk."""
     first, last = trace.row_at(start), trace.row_at(stop)
     if not trace.manifest.is_thinned:
         return True
@@ -29,7 +29,7 @@ def column_name(channel: Channel, statistic: str = "") -> str:
 def sample_batches(
     trace: Trace, start: int, stop: int, offset_s: float, simulated: bool
 ) -> Iterator[pa.RecordBatch]:
-    """At least one. A gap has no rows."""
+    """Yields at least one batch, which may be empty. A gap has no rows."""
     first, last = trace.row_at(start), trace.row_at(stop)
     if not is_kept(trace, start, stop):
         raise BadInput(f"Only {trace.manifest.kept} bins of this run were kept. Ask for its view.")

@@ -29,7 +29,7 @@ class BinWriter:
         self._unbinned = waiting[len(waiting) - left_over :].copy()
 
     def add_bins(self, bins: Records) -> None:
-        """Of the lowest level."""
+        """Appends bins to the lowest level, and merges them into the levels above."""
         for level, writer in enumerate(self._levels):
             writer.append(bins)
             waiting = _joined(self._unmerged[level], bins)
@@ -54,7 +54,7 @@ class BinWriter:
 
 
 def _joined(first: Records, second: Records) -> Records:
-    """As bytes: numpy compares record types field by field, which is slow."""
+    """Concatenates as bytes, because numpy is slow to compare record types field by field."""
     if not len(first):
         return second
     parts = [np.ascontiguousarray(it).view(np.uint8) for it in (first, second)]

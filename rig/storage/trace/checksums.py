@@ -27,7 +27,7 @@ def checksum_of(path: Path) -> Checksum:
 
 
 def record(folder: Path, path: Path, name: str | None = None) -> None:
-    """`name` is what it is about to be called. A later line for a name wins."""
+    """Lists a file, under `name` if it is about to be renamed. A name's last line wins."""
     sha256, size_bytes = checksum_of(path)
     with (folder / FILE_NAME).open("a", encoding="ascii") as file:
         file.write(f"{sha256} {size_bytes} {name or path.relative_to(folder).as_posix()}\n")
@@ -44,7 +44,7 @@ def listed(folder: Path) -> dict[str, Checksum]:
 
 
 def digest(checksums: dict[str, Checksum], is_thinned: bool) -> str:
-    """Whatever their order, and without samples that may go, so that the files give it again."""
+    """Hashes the list, sorted and without samples that thinning may delete, so it is stable."""
     names = (it for it in sorted(checksums) if not (is_thinned and it.startswith("samples/")))
     lines = (f"{checksums[name].sha256} {checksums[name].size_bytes} {name}\n" for name in names)
     return hashlib.sha256("".join(lines).encode()).hexdigest()

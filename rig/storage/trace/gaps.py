@@ -1,4 +1,4 @@
-"""Rows against indices. A row counts stored samples; an index counts periods, gaps included."""
+"""Converting rows and indices. A row counts stored samples; an index also counts missing ones."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -21,7 +21,7 @@ class Gaps:
         return np.asarray(rows + self._missing_before[stretch])
 
     def row_at(self, indices: ArrayLike) -> NDArray[np.int64]:
-        """The first row at or after each index."""
+        """Returns the first row at or after each index."""
         indices = np.maximum(np.asarray(indices, np.int64), 0)
         stretch = np.searchsorted(self._first_indices, indices, "right") - 1
         next_first_rows = np.append(self._first_rows[1:], np.iinfo(np.int64).max)
@@ -33,7 +33,7 @@ class Gaps:
         return list(zip(starts.tolist(), self._first_indices[1:].tolist(), strict=True))
 
     def strike_broken(self, sums: NDArray[np.float64], first_row: int, length: int) -> None:
-        """Set to -inf the moving sums, by last row, that reach over a gap or before the start."""
+        """Sets to -inf each moving sum that spans a gap or starts before the first row."""
         stop = first_row + len(sums)
         latest = self._first_rows[np.searchsorted(self._first_rows, stop - 1, "right") - 1]
         if latest > first_row - length + 1:

@@ -26,7 +26,7 @@ _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 _FULL_BIN_SAMPLES = 250  # a view finer than a bin a point must decode every sample
 _GROUP_SAMPLES = 65_536
 _CHUNK_S = 60
-_POLLS_PER_PEAK = 10  # fewer spot readings are no mean of the time between them
+_POLLS_PER_PEAK = 10  # fewer spot readings than this do not make a mean
 
 
 class Manifest(Model):
@@ -37,7 +37,7 @@ class Manifest(Model):
     fixed_volts: float | None = None  # stands in where a rail has current alone
     start_command_ns: int | None = None
     polled: bool = False
-    row_s: float | None = None  # between the rows of an uneven log, which each fill many samples
+    row_s: float | None = None  # the time between an uneven log's rows, each many samples long
     keep: Keep = "full"
     pruned: bool = False  # its samples were deleted later on
     peak_samples: dict[str, int | None]  # None where the meter is too slow to see it
@@ -51,12 +51,10 @@ class Manifest(Model):
 
     @classmethod
     def plan(cls, period_s: float, keep: Keep = "full", **fields: Any) -> "Manifest":
-        """Choose bin, chunk and peak lengths for a sample period."""
-        shortest_s = (
-            (fields.get("row_s") or period_s)
-            * (_POLLS_PER_PEAK if fields.get("polled") else 1)
-            * (1 - 1e-6)
-        )
+        """Chooses bin, chunk and peak lengths for a sample period."""
+        shortest_s = (fields.get("row_s") or period_s) * (1 - 1e-6)
+        if fields.get("polled"):
+            shortest_s *= _POLLS_PER_PEAK
         if all(channel.type == "digital" for channel in fields["channels"]):
             shortest_s = math.inf
         peaks = {
@@ -105,7 +103,7 @@ class Manifest(Model):
 
     @property
     def is_thinned(self) -> bool:
-        """If not, a missing sample is a lost one."""
+        """Tells whether samples may be deleted on purpose. If not, a missing one is damage."""
         return self.keep != "full" or self.pruned
 
     @property
@@ -166,5 +164,5 @@ class Tables:
 
 
 def capture_checksum(folder: Path) -> str:
-    """For the catalog, once the capture has ended."""
+    """Returns the checksum that the catalog stores for a capture that has ended."""
     return checksums.digest(checksums.listed(folder), Manifest.load(folder).is_thinned)

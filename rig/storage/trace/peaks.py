@@ -1,4 +1,4 @@
-"""The highest moving mean in a range. It goes down the summaries only where one could hide."""
+"""Finding the highest moving mean in a range. Finer bins are read only where it could be."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class FoundPeak(NamedTuple):
 
 
 def find_peak(trace: Trace, name: str, start: int, stop: int) -> FoundPeak:
-    """Wholly inside the rows. The earliest, if several are equal."""
+    """Finds the highest moving mean that lies wholly inside the rows. The earliest wins a tie."""
     length = trace.manifest.peak_samples[name]
     if length is None or stop - start < length:
         return FoundPeak()
@@ -24,7 +24,7 @@ def find_peak(trace: Trace, name: str, start: int, stop: int) -> FoundPeak:
 
 
 class _Search:
-    """Its rows are the last ones of moving means, as those of the bins are."""
+    """Searches for one peak. Here, as in the bins, a moving mean is known by its last row."""
 
     def __init__(self, trace: Trace, name: str, length: int) -> None:
         self._trace, self._length = trace, length

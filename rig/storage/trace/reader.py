@@ -22,27 +22,23 @@ RowRange = tuple[int, int]
 
 
 class Trace:
-    """A capture as it stood when opened, whether finished, still growing or abandoned."""
+    """Reads a capture as it was when opened, whether finished, still growing or abandoned."""
 
     def __init__(self, folder: Path, checksum: str | None = None) -> None:
         """With the `checksum` of a capture that has ended, a lost or changed file is noticed."""
         self._folder = folder
         self.manifest = manifest = Manifest.load(folder)
-        self._expected = expected = (
-            checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
-        )
-        if expected and checksums.checksum_of(folder / MANIFEST_FILE) != expected.get(
-            MANIFEST_FILE
-        ):
+        expected = checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
+        self._expected, listed = expected, expected.get(MANIFEST_FILE)
+        if expected and checksums.checksum_of(folder / MANIFEST_FILE) != listed:
             raise StorageError(f"{folder / MANIFEST_FILE} was changed. {checksums.FIX}")
         self._tables = tables = Tables(folder, manifest)
-        # Opened against the order of writing, so that no table is ahead of what it rests on.
+        # Tables are opened in the reverse order of writing, so no summary is ahead of its samples.
         self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
         self.bin_sizes = [table.samples_per_row or 1 for table in tables.levels]
         self.filled_bin_sizes = self.bin_sizes[: sum(level.rows > 0 for level in self.levels)]
         self.samples = TableReader(tables.samples, expected)
-        gap_table = TableReader(tables.gaps, expected)
-        self.gaps = Gaps(gap_table.read(0, gap_table.rows))
+        self.gaps = Gaps(TableReader(tables.gaps, expected).read_all())
         self.binned_rows = 0
         if bin_count := self.levels[0].rows:
             last_bin = self.levels[0].read(bin_count - 1, bin_count, ["samples_sum"])[0]
@@ -52,8 +48,7 @@ class Trace:
         self._time_channel = manifest.channel("time")
 
     def arrivals(self) -> Records:
-        table = TableReader(self._tables.arrivals, self._expected)
-        return table.read(0, table.rows)
+        return TableReader(self._tables.arrivals, self._expected).read_all()
 
     def clock(self, delay_bound_s: float = math.inf) -> ClockMap:
         start_command_ns = self.manifest.start_command_ns
@@ -61,7 +56,7 @@ class Trace:
         return ClockMap(self.arrivals(), self.manifest.period_s, start_command_ns, delay_bound_s)
 
     def check_whole(self, samples: int) -> None:
-        """Raises if any file of a capture that had so many samples is lost, cut or changed."""
+        """Raises if a file is lost, cut short or changed, or the sample count differs."""
         if self.rows != samples:
             raise StorageError(f"{self._folder} has lost samples. {checksums.FIX}")
         for level in self.levels:
@@ -74,7 +69,7 @@ class Trace:
         return min(int(self.gaps.row_at(index)), self.rows)
 
     def index_at(self, time_s: float) -> int:
-        """The first index that starts at or after a time."""
+        """Returns the first index that starts at or after a time."""
         period_s = self.manifest.period_s
         # A time that was computed from an index must give that index back.
         time_s -= period_s * 1e-3
@@ -86,7 +81,7 @@ class Trace:
         return index if row == self.rows else min(index, int(self.gaps.index_of(row)))
 
     def times_s(self, indices: ArrayLike) -> Floats:
-        """When each of these indices starts."""
+        """Returns the time at which each index starts."""
         indices = np.asarray(indices, np.int64)
         if self._time_channel is None:
             return np.asarray(np.round(indices * self.manifest.period_s, 12))
@@ -99,16 +94,14 @@ class Trace:
         return np.concatenate([total_watts(self.manifest, it) for it in pieces] or [np.empty(0)])
 
     def total(self, start: int, stop: int, *names: str) -> tuple[Records, RowRange]:
-        """One bin for the rows, peaks aside, and the rows that it covers: more, if thinned."""
-        size = self.manifest.bin_samples
-        names = names or tuple(
-            it for it in self.levels[0].table.dtype.names or () if it[:5] != "peak_"
-        )
+        """Sums the rows into one bin without peaks. Thinning can widen the returned range."""
+        size, bins = self.manifest.bin_samples, self.levels[0].table
+        names = names or tuple(it for it in bins.dtype.names or () if not it.startswith("peak_"))
         parts, edges = self._cover(start, stop, names)
         for edge_start, edge_stop in edges:
             try:
                 whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
-                parts.append(whole[list(names)].astype(self.levels[0].table.dtype_of(names)))
+                parts.append(whole[list(names)].astype(bins.dtype_of(names)))
             except MissingChunk:
                 if not self.manifest.is_thinned:
                     raise
@@ -122,9 +115,9 @@ class Trace:
     def _cover(
         self, start: int, stop: int, names: Sequence[str]
     ) -> tuple[list[Records], list[RowRange]]:
-        """The fewest whole bins inside the rows, and the rest as ranges within one bin each."""
+        """Returns the fewest whole bins inside the rows, and the rest as ranges in one bin."""
         # The samples at an edge are decoded anyway, and are quicker to sum than the lowest bins.
-        lowest = int(not self.manifest.is_thinned and len(self.levels) > 1)
+        lowest = 0 if self.manifest.is_thinned or len(self.levels) == 1 else 1
         levels, size, fan_out = self.levels[lowest:], self.bin_sizes[lowest], self.manifest.fan_out
         low = -(-start // size)
         high = levels[0].rows if stop >= self.binned_rows else min(stop // size, levels[0].rows)

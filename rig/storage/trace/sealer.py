@@ -18,6 +18,6 @@ class Sealer:
             self._sealing.pop(0).result()
 
     def close(self) -> None:
-        """Waits for them all."""
+        """Waits until every chunk is sealed."""
         self._thread.shutdown()
         self.raise_if_failed()

@@ -9,7 +9,7 @@ from rig.storage.trace.watts import rail_watts, total_watts
 
 
 def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:
-    """Equal bins with their peaks left empty, and each sample's total power."""
+    """Returns equal-sized bins with their peaks left empty, and each sample's total power."""
     bins = np.zeros(bin_count, manifest.bin_dtype)
     columns = {it.column: np.ascontiguousarray(samples[it.column]) for it in manifest.channels}
     by_rail = rail_watts(manifest, columns, manifest.rails)
@@ -29,7 +29,7 @@ def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Rec
 
 
 def merge(bins: Records, group_count: int) -> Records:
-    """Merge bins into so many equal groups."""
+    """Merges bins into `group_count` equal groups."""
     groups = bins.reshape(group_count, -1)
     merged = np.empty(group_count, bins.dtype)
     for name in bins.dtype.names or ():
@@ -83,7 +83,7 @@ class PeakTracker:
             ring -= sums[-1]  # small sums keep their differences precise
 
     def _recent(self, back: int, count: int) -> Floats:
-        """So many sums, of which the last lies `back` before the newest."""
+        """Returns `count` running sums, of which the last lies `back` before the newest."""
         ring = self._sums
         start = (self._next - back - count) % len(ring)
         head = ring[start : start + count]

@@ -35,18 +35,17 @@ class Table:
         return self.folder / f"{first_row:016d}.parquet"
 
     def name_of(self, first_row: int) -> str:
-        """In the capture's checksums."""
+        """Returns the name of a chunk in the capture's checksum list."""
         return f"{self.folder.name}/{first_row:016d}.parquet"
 
     def chunks(self, *suffixes: str) -> list[int]:
-        """The first row of each chunk that has a file of one of these kinds."""
+        """Returns the first row of each chunk that has a file with one of these suffixes."""
         try:
-            names = [name.partition(".") for name in os.listdir(self.folder)]  # noqa: PTH208
+            names = [it.partition(".") for it in os.listdir(self.folder)]  # noqa: PTH208
         except (FileNotFoundError, NotADirectoryError):
             return []
-        return sorted(
-            {int(stem) for stem, dot, end in names if dot + end in suffixes and stem.isdigit()}
-        )
+        stems = {stem for stem, dot, end in names if dot + end in suffixes}
+        return sorted({int(stem) for stem in stems if stem.isdigit()})
 
 
 def sync_folder(folder: Path) -> None:
@@ -58,7 +57,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def seal(table: Table, first_row: int, index_of: IndexOfRows) -> None:
-    """Turn a journal into Parquet. The journal goes only once its replacement is on disk."""
+    """Turns a journal into Parquet. The journal is deleted only once that is on disk."""
     partial = table.parquet(first_row).with_suffix(".partial")
     try:
         _write_parquet(table, first_row, index_of, partial)

@@ -23,22 +23,22 @@ Version = tuple[int, int, int]
 _CACHE_BYTES = 32 << 20
 _CACHED_FOOTERS, _CACHED_CHECKSUMS, _CACHED_FOLDERS = 128, 4096, 256
 _QUICK_TO_HASH_BYTES = 4_000_000  # a larger file is known by its size and its pages' checksums
-_DAMAGE = OSError, LookupError, ValueError, pa.ArrowException
+_READ_ERRORS = OSError, LookupError, ValueError, pa.ArrowException
 
 
 class MissingChunk(StorageError):
     """The rows were thinned out, or their file is lost."""
 
 
-class _Sealed(NamedTuple):
-    """A file as it was found. One that is changed or replaced is another."""
+class _SealedFile(NamedTuple):
+    """Identifies one version of a Parquet file, so that caches miss once the file changes."""
 
     path: Path
     version: Version
 
 
 class _GroupCache:
-    """Shared by all readers, as each query opens its trace anew and the next is often nearby."""
+    """Holds decoded row groups for all readers, as each query opens its trace again."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -64,12 +64,12 @@ _cache = _GroupCache()
 
 
 @functools.lru_cache(_CACHED_FOOTERS)
-def _footer(file: _Sealed) -> pq.FileMetaData:
+def _footer(file: _SealedFile) -> pq.FileMetaData:
     return pq.read_metadata(file.path)
 
 
 @functools.lru_cache(_CACHED_CHECKSUMS)
-def _checksum(file: _Sealed) -> Checksum:
+def _checksum(file: _SealedFile) -> Checksum:
     return checksum_of(file.path)
 
 
@@ -78,8 +78,8 @@ def _last_chunk(table: Table) -> int | None:
 
 
 @functools.lru_cache(_CACHED_FOLDERS)
-def _last_chunk_once(table: Table, _: Version | None) -> int | None:
-    """For a capture that has ended. A day has thousands of files to list."""
+def _cached_last_chunk(table: Table, _: Version | None) -> int | None:
+    """An ended capture's listing is cached, as a day's capture has thousands of files."""
     return _last_chunk(table)
 
 
@@ -92,33 +92,34 @@ def _version(path: Path) -> Version | None:
 
 
 class TableReader:
-    """The rows that existed when it was opened. A writer may append and seal meanwhile."""
+    """Reads the rows that existed when it was opened, while a writer may append and seal."""
 
     def __init__(self, table: Table, expected: Mapping[str, Checksum] | None = None) -> None:
         self.table, self._expected = table, expected or {}
-        self._sealed: dict[int, _Sealed] = {}
-        self._open: tuple[_Sealed, pq.ParquetFile] | None = None
-        last = _last_chunk_once(table, _version(table.folder)) if expected else _last_chunk(table)
+        self._sealed: dict[int, _SealedFile] = {}
+        self._open: tuple[_SealedFile, pq.ParquetFile] | None = None
+        last = _cached_last_chunk(table, _version(table.folder)) if expected else _last_chunk(table)
         self.rows = 0 if last is None else last + self._chunk_length(last)
         following = 0 if last is None else last + table.chunk_rows
         if table.samples_per_row != 1 and table.name_of(following) in self._expected:
-            self._chunk_length(following)  # or it would pass for a shorter table
+            self._chunk_length(following)  # raises, as a lost last chunk must not go unnoticed
 
     def read(self, start: int, stop: int, names: Sequence[str] | None = None) -> Records:
         """`names` are the columns wanted. Fewer are quicker."""
         dtype = self.table.dtype if names is None else self.table.dtype_of(names)
         records, filled = np.empty(max(stop - start, 0), dtype), 0
-        for piece in self.pieces(start, stop, dtype.names):
+        for piece in self.pieces(start, stop, dtype.names or ()):
             for name, column in piece.items():
                 records[name][filled : filled + len(column)] = column
             filled += len(column)
         return records
 
-    def pieces(
-        self, start: int, stop: int, names: Sequence[str] | None = None
-    ) -> Iterator[Columns]:
-        """The same rows, a group at a time and with no copy."""
-        names, size = names or self.table.dtype.names or (), self.table.group_rows
+    def read_all(self) -> Records:
+        return self.read(0, self.rows)
+
+    def pieces(self, start: int, stop: int, names: Sequence[str]) -> Iterator[Columns]:
+        """Yields the rows one row group at a time, without copying them."""
+        size = self.table.group_rows
         while start < stop:
             end = min(stop, start - start % size + size)
             piece = self._piece(start, end, names)
@@ -143,7 +144,7 @@ class TableReader:
             pass
         try:
             return int(_footer(self._file(chunk)).num_rows)
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise self._unreadable(chunk, error) from None
 
     def _piece(self, start: int, stop: int, names: Sequence[str]) -> Columns:
@@ -161,37 +162,35 @@ class TableReader:
         number, first = divmod(offset, table.group_rows)
         try:
             group = self._group(self._file(chunk), number, names)
-        except _DAMAGE as error:
+        except _READ_ERRORS as error:
             raise self._unreadable(chunk, error) from None
         return {name: group[name][first : first + stop - start] for name in names}
 
-    def _group(self, file: _Sealed, number: int, names: Sequence[str]) -> Columns:
+    def _group(self, file: _SealedFile, number: int, names: Sequence[str]) -> Columns:
         group = _cache.get((file, number))
         if lacking := [name for name in names if name not in group]:
             if self._open is None or self._open[0] != file:
                 options = {"metadata": _footer(file), "page_checksum_verification": True}
-                self._open = (
-                    file,
-                    pq.ParquetFile(pa.OSFile(bytes(file.path)), pre_buffer=False, **options),
-                )
+                source = pa.OSFile(bytes(file.path))
+                self._open = file, pq.ParquetFile(source, pre_buffer=False, **options)
             found = self._open[1].read_row_group(number, lacking, use_threads=False)
             group = group | {name: found.column(name).to_numpy() for name in lacking}
             _cache.put((file, number), group)
         return group
 
-    def _file(self, chunk: int) -> _Sealed:
+    def _file(self, chunk: int) -> _SealedFile:
         if chunk not in self._sealed:
             found = (path := self.table.parquet(chunk)).stat()
             expected = self._expected.get(self.table.name_of(chunk))
             if expected and expected.size_bytes != found.st_size:
                 raise self._damaged(chunk, "its size has changed")
-            file = _Sealed(path, (found.st_ino, found.st_size, found.st_ctime_ns))
+            file = _SealedFile(path, (found.st_ino, found.st_size, found.st_ctime_ns))
             if found.st_size <= _QUICK_TO_HASH_BYTES:
                 self._check_content(chunk, file)
             self._sealed[chunk] = file
         return self._sealed[chunk]
 
-    def _check_content(self, chunk: int, file: _Sealed) -> None:
+    def _check_content(self, chunk: int, file: _SealedFile) -> None:
         expected = self._expected.get(self.table.name_of(chunk))
         if expected and _checksum(file) != expected:
             raise self._damaged(chunk, "it does not match its checksum")

@@ -13,7 +13,7 @@ Samples = Records | Mapping[str, Records]
 
 
 def calibrated(channel: Channel, raw: Any) -> Any:
-    """An instrument's own numbers in volts, amps, watts or seconds."""
+    """Converts an instrument's raw numbers to volts, amps, watts or seconds."""
     values = np.multiply(raw, channel.scale * channel.gain, dtype=np.float64)
     return values + channel.offset if channel.offset else values
 
@@ -26,7 +26,7 @@ def has_power(manifest: Manifest, rail: str) -> bool:
 
 
 def power_columns(manifest: Manifest) -> list[str]:
-    """Those that `total_watts` needs."""
+    """Returns the columns that `total_watts` needs."""
     if total := manifest.channel("power"):
         return [total.column]
     used = [it.column for it in manifest.channels if it.rail in manifest.used_rails]
@@ -38,19 +38,18 @@ def rail_watts(manifest: Manifest, samples: Samples, rails: list[str]) -> dict[s
         channel = manifest.channel(kind, rail)
         return calibrated(channel, samples[channel.column]) if channel else manifest.fixed_volts
 
-    return {
-        rail: values("power", rail)
-        if manifest.channel("power", rail)
-        else values("voltage", rail) * values("current", rail)
-        for rail in rails
-        if has_power(manifest, rail)
-    }
+    def watts(rail: str) -> Any:
+        if manifest.channel("power", rail):
+            return values("power", rail)
+        return values("voltage", rail) * values("current", rail)
+
+    return {rail: watts(rail) for rail in rails if has_power(manifest, rail)}
 
 
 def total_watts(
     manifest: Manifest, samples: Samples, by_rail: dict[str, Floats] | None = None
 ) -> Floats:
-    """A stored total wins over the sum of the used rails."""
+    """Returns the stored total power if there is one, or else the sum of the used rails."""
     if total := manifest.channel("power"):
         return np.asarray(calibrated(total, samples[total.column]))
     if not manifest.used_rails:  # a logic capture

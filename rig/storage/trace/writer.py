@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from rig.protocols import Records
-from rig.storage.locks import lock_folder
+from rig.storage.locks import using_folder
 from rig.storage.trace.bin_writer import BinWriter
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import GAP, Manifest, Tables
@@ -21,7 +21,7 @@ class TraceWriter:
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         folder.mkdir(parents=True)
-        self._lock = lock_folder(folder)
+        self._lock = using_folder(folder)
         manifest.save(folder)
         tables = Tables(folder, manifest)
         self._samples = TableWriter(tables.samples, self._seal_later)
@@ -60,22 +60,18 @@ class TraceWriter:
 
     def close(self, complete: bool = True) -> None:
         """After a failed write pass `complete=False`: a last bin might then claim lost samples."""
-        try:
-            with contextlib.closing(self._syncer), contextlib.closing(self._sealer):
-                if complete:
-                    self._bins.add_last_bin(self._known_gaps)
-                for writer in (self._gaps, self._arrivals, self._samples, self._bins):
-                    writer.close()
-        finally:
-            if self._lock:
-                self._lock.release()
+        with self._lock, contextlib.closing(self._syncer), contextlib.closing(self._sealer):
+            if complete:
+                self._bins.add_last_bin(self._known_gaps)
+            for writer in (self._gaps, self._arrivals, self._samples, self._bins):
+                writer.close()
 
     def _seal_later(self, table: Table, first_row: int) -> None:
         self._sealer.add(table, first_row, self._known_gaps.index_of)
 
 
 def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:
-    """Where `keep` allows, delete sealed samples outside the spared times. Their bins stay."""
+    """Deletes sealed samples outside the spared times, if `keep` allows. Their bins stay."""
     manifest = Manifest.load(folder)
     if not manifest.is_thinned:
         return

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from rig.errors import BadInput
-from rig.storage.locks import lock_folder, remove_unless_used
+from rig.storage.locks import remove_unless_used, using_folder
 from rig.storage.store import Store
 from rig.storage.trace.checksums import FILE_NAME
 
@@ -16,7 +16,7 @@ from rig.storage.trace.checksums import FILE_NAME
 def back_up(
     store: Store, target: Path, earlier: Path | None, on_progress: Callable[[float], None]
 ) -> int:
-    """Into a new folder, which appears whole or not at all. Returns how many runs it holds."""
+    """Copies into a new folder, which appears whole or not at all. Returns the run count."""
     target = target.resolve()
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise BadInput(f"{target} is not empty. Give each backup a new folder, and see --link-to.")
@@ -28,8 +28,8 @@ def back_up(
     for abandoned in target.parent.glob(f"{glob.escape(target.name)}.[0-9]*.partial/"):
         remove_unless_used(abandoned)
     partial.mkdir(parents=True)
-    lock = lock_folder(partial)
-    try:
+    with using_folder(partial) as cleanup:
+        cleanup.callback(shutil.rmtree, partial, ignore_errors=True)
         with store.reading(None):
             run_ids = store.catalog.copy_to(partial / "catalog.sqlite")
             for number, run_id in enumerate(run_ids, 1):
@@ -40,40 +40,34 @@ def back_up(
             _copy(path.relative_to(store.folder), store.folder, partial, earlier)
         os.sync()
         partial.replace(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
-        if lock:
-            lock.release()
     return len(run_ids)
 
 
 def _copy_capture(capture: Path, source: Path, target: Path, earlier: Path | None) -> None:
-    """Against the order of writing, so that no table is ahead of what it rests on."""
+    """Copies in the reverse order of writing, so that no summary is ahead of its samples."""
     for name in (FILE_NAME, "capture.json"):
         _copy(capture / name, source, target, earlier)
     bins = sorted((it.name for it in (source / capture).glob("bins*")), reverse=True)
     for table in (*bins, "arrivals", "samples", "gaps"):
         for stem in sorted({path.stem for path in (source / capture / table).glob("*.*")}):
             chunk = capture / table / stem  # its journal may be sealed at any moment
-            any(
-                _copy(chunk.with_suffix(it), source, target, earlier)
-                for it in (".journal", ".parquet")
-            )
+            if not _copy(chunk.with_suffix(".journal"), source, target, earlier):
+                _copy(chunk.with_suffix(".parquet"), source, target, earlier)
 
 
 def _copy(name: Path, source: Path, target: Path, earlier: Path | None) -> bool:
-    """False if it is not there."""
+    """Returns False if the source file does not exist."""
     (target / name).parent.mkdir(parents=True, exist_ok=True)
     try:
-        if not (earlier and _linked(source / name, earlier / name, target / name)):
+        if not (earlier and _try_link(source / name, earlier / name, target / name)):
             shutil.copy2(source / name, target / name)
     except FileNotFoundError:
         return False
     return True
 
 
-def _linked(original: Path, earlier: Path, copy: Path) -> bool:
-    """Only files that are never changed in place, and only if the earlier one has not rotted."""
+def _try_link(original: Path, earlier: Path, copy: Path) -> bool:
+    """Hard-links to the earlier backup's file, if it is identical and never changes in place."""
     try:
         is_fixed = original.suffix in (".parquet", ".npy")
         if is_same := is_fixed and filecmp.cmp(original, earlier, shallow=False):

@@ -1,4 +1,4 @@
-"""Holding a capture's files against their checksums, and mending what can be worked out again."""
+"""Checking a capture's files against their checksums, and rebuilding those that are derived."""
 
 import contextlib
 import shutil
@@ -22,7 +22,7 @@ _BLOCK_ROWS = 1 << 19
 
 
 def damaged_files(folder: Path) -> dict[str, str]:
-    """What is wrong with each, by its name in the capture's checksums."""
+    """Maps the name of each damaged file to what is wrong with it."""
     expected, found = checksums.listed(folder), {}
     try:
         is_thinned = Manifest.load(folder).is_thinned
@@ -41,7 +41,7 @@ def damaged_files(folder: Path) -> dict[str, str]:
 
 
 def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Path) -> None:
-    """From the lowest bins or else the samples, if either are sound."""
+    """Rebuilds the bins from the lowest level or else the samples, if either is undamaged."""
     if any(name == MANIFEST_FILE or name.startswith("gaps/") for name in damaged):
         return
     manifest = Manifest.load(folder)
@@ -49,19 +49,19 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
     from_bins = not any(name.startswith("bins0/") for name in damaged)
     if not from_bins and any(name.startswith("samples/") for name in damaged):
         return
-    source, gap_table = (
-        TableReader(old.levels[0] if from_bins else old.samples),
-        TableReader(old.gaps),
-    )
+    source = TableReader(old.levels[0] if from_bins else old.samples)
     wanted = range(0, capture.samples, old.samples.chunk_rows)
     if not from_bins and not set(wanted) <= set(old.samples.chunks(".parquet", ".journal")):
         return
-    gaps = Gaps(gap_table.read(0, gap_table.rows))
+    gaps = Gaps(TableReader(old.gaps).read_all())
     with contextlib.closing(Sealer()) as sealer:
         writer = BinWriter(manifest, new, partial(sealer.add, index_of=gaps.index_of))
         whole_bins_rows = max(_BLOCK_ROWS // manifest.bin_samples, 1) * manifest.bin_samples
         for rows in _read_ahead(source, whole_bins_rows):
-            writer.add_bins(rows) if from_bins else writer.add_samples(rows, gaps)
+            if from_bins:
+                writer.add_bins(rows)
+            else:
+                writer.add_samples(rows, gaps)
         writer.add_last_bin(gaps)
         writer.close()
     for name in checksums.listed(scratch):
@@ -84,7 +84,7 @@ def _read_ahead(table: TableReader, block_rows: int) -> Iterator[Records]:
 
 
 def list_afresh(folder: Path, capture: Capture) -> bool:
-    """For a lost list. False unless the files give the checksum that the catalog has."""
+    """Rewrites a lost checksum list. Returns False if the files do not match the catalog."""
     paths = [folder / MANIFEST_FILE, *sorted(folder.glob("*/*.parquet"))]
     found = {path.relative_to(folder).as_posix(): checksums.checksum_of(path) for path in paths}
     if checksums.digest(found, Manifest.load(folder).is_thinned) != capture.checksum:
@@ -97,7 +97,7 @@ def list_afresh(folder: Path, capture: Capture) -> bool:
 
 @contextlib.contextmanager
 def changing_files(store: Store, run: Run, capture: Capture) -> Iterator[None]:
-    """A crash meanwhile leaves the catalog with no checksum, and not with a wrong one."""
+    """Clears the stored checksum while files change, so that a crash cannot leave it wrong."""
     capture.checksum = None
     store.catalog.save(run)
     yield

@@ -19,7 +19,7 @@ def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
     with store.holding_ended(run_id) as run:
         result = Pruning(run_id=run.id, name=run.name, freed_bytes=0)
         captures = [it for it in run.captures if _sample_bytes(store, run, it)]
-        reasons = (_why_not(store, run, it, dry_run) for it in captures)
+        reasons = (_reason_to_skip(store, run, it, dry_run) for it in captures)
         if reason := next(filter(None, reasons), None if captures else "it has no samples"):
             return result.model_copy(update={"skipped": reason})
         result.freed_bytes = sum(_sample_bytes(store, run, it) for it in captures)
@@ -36,13 +36,12 @@ def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
 def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
     folder = store.run_folder(run.id) / capture.folder
     trace = store.trace(run, capture)
-    manifest = trace.manifest
     with changing_files(store, run, capture):
         seal_abandoned(folder, 0)  # what a full disk left open
         if trace.binned_rows < trace.rows:
             with store.scratch() as scratch:
                 rebuild_bins(folder, capture, {"bins0/"}, scratch)
-        manifest.model_copy(update={"pruned": True}).save(folder)
+        trace.manifest.model_copy(update={"pruned": True}).save(folder)
         capture.pruned = True
     thin(folder, [])
 
@@ -52,19 +51,20 @@ def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
     return sum(path.stat().st_size for path in files)
 
 
-def _why_not(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
-    manifest = Manifest.load(store.run_folder(run.id) / capture.folder)
+def _reason_to_skip(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
+    folder = store.run_folder(run.id) / capture.folder
+    manifest = Manifest.load(folder)
     if manifest.channel("time"):
         return "its uneven times are stored with its samples"
     if manifest.bin_samples * manifest.period_s > _LONGEST_BIN_S:
         return f"its bins are over {_LONGEST_BIN_S} s long, and its samples few"
-    journals = (store.run_folder(run.id) / capture.folder).glob("*/*.journal")
-    if sum(path.stat().st_size for path in journals) > shutil.disk_usage(store.folder).free:
+    journal_bytes = sum(path.stat().st_size for path in folder.glob("*/*.journal"))
+    if journal_bytes > shutil.disk_usage(store.folder).free:
         return "the disk is too full to seal its last samples. Prune or delete another run first"
     if is_quick:
         return None
     with contextlib.suppress(StorageError):
         store.trace(run, capture).check_whole(capture.samples)
-        if not damaged_files(store.run_folder(run.id) / capture.folder):
+        if not damaged_files(folder):
             return None
     return "it is damaged, so run `rig verify` first"

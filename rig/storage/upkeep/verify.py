@@ -22,9 +22,10 @@ _RESTORE = "Restore it from a backup."
 def verify(
     store: Store, run_ids: list[str], repair: bool, on_progress: Callable[[float], None]
 ) -> Verification:
-    """With no ids, everything. Runs that are going on are left out."""
+    """Checks those runs, or the whole directory if none are named. Active runs are skipped."""
     damage = [] if run_ids else list(_shared_damage(store))
-    run_ids, checked = [store.catalog.summary(it).id for it in run_ids] or store.catalog.ids(), 0
+    run_ids = [store.catalog.summary(it).id for it in run_ids] or store.catalog.ids()
+    checked = 0
     for number, run_id in enumerate(run_ids, 1):
         try:
             if not store.catalog.summary(run_id).ended:
@@ -46,10 +47,8 @@ def _shared_damage(store: Store) -> Iterator[Damage]:
         yield Damage(run_id=None, detail=f"The catalog is damaged ({problem}). {_RESTORE}")
     folders, known = sorted((store.folder / "runs").iterdir()), set(store.catalog.ids())
     for folder in (it for it in folders if it.name not in known and any(it.glob("*/*"))):
-        detail = (
-            f"The catalog lacks runs/{folder.name}. Unless you deleted it, restore the catalog."
-        )
-        yield Damage(run_id=None, detail=detail)
+        fix = "Unless you deleted it, restore the catalog."
+        yield Damage(run_id=None, detail=f"The catalog lacks runs/{folder.name}. {fix}")
     for path in sorted(store.replays_folder.glob("*.npy")):
         if hashlib.sha256(path.read_bytes()).hexdigest() != path.stem:
             yield Damage(run_id=None, detail=f"replays/{path.name} was changed. {_RESTORE}")
@@ -83,9 +82,8 @@ def _capture_damage(store: Store, run: Run, capture: Capture, repair: bool) -> I
                 rebuild_bins(folder, capture, set(damaged), scratch)
     left = damaged_files(folder) if bins and repair else damaged
     for name, problem in damaged.items():
-        yield found(
-            name, problem, name not in left, untried if name in bins and not repair else _RESTORE
-        )
+        fix = untried if name in bins and not repair else _RESTORE
+        yield found(name, problem, name not in left, fix)
     if not left:
         try:
             store.trace(run, capture).check_whole(capture.samples)
