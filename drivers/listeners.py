@@ -36,7 +36,7 @@ def tcp_sockets() -> Iterator[TcpSocket]:
 
 
 def bind_listeners_to_loopback(pid: int) -> None:
-    """Those that a child has now. Raises OSError where Linux will not lend us its descriptors."""
+    """Binds a child's present listeners. Raises OSError if Linux denies us its descriptors."""
     process = os.pidfd_open(pid)
     try:
         os.close(_borrow(process, 0))  # so that a refusal shows before it listens

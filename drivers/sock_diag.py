@@ -11,12 +11,12 @@ _QUERY = struct.Struct("=BB2xI36sIII")  # family, protocol, states, ends, interf
 
 
 def all_sockets(family: int) -> Iterator[bytes]:
-    """An `inet_diag_msg` for each."""
+    """Yields an `inet_diag_msg` for each TCP socket."""
     return _answers(_DUMP, _QUERY.pack(family, socket.IPPROTO_TCP, _EVERY_STATE, b"", 0, 0, 0))
 
 
 def one_socket(family: int, ends: bytes, interface: int) -> bytes | None:
-    """The `inet_diag_msg` of the one with these ports and addresses."""
+    """Returns the `inet_diag_msg` of the socket with these ports and addresses."""
     query = _QUERY.pack(family, socket.IPPROTO_TCP, _ANY, ends, interface, _ANY, _ANY)
     return next(_answers(_ONE, query, socket.MSG_DONTWAIT), None)
 

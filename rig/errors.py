@@ -58,7 +58,7 @@ class Cancelled(RigError):
 
 
 def describe(error: BaseException) -> str:
-    """One line for a run's `error` field or a terminal."""
+    """Returns one line for a run's `error` field or a terminal."""
     if isinstance(error, RigError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

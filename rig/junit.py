@@ -1,6 +1,7 @@
 """A run's checks as JUnit XML, for a build server."""
 
 import re
+from collections import Counter
 from xml.etree import ElementTree
 
 from rig.models.run import Run
@@ -11,23 +12,16 @@ _ELEMENTS = {"fail": "failure", "unusable": "error"}
 
 def junit_xml(run: Run) -> str:
     """A broken limit is a failure. An unusable measurement, or an unfinished run, is an error."""
-    name = run.name + " (simulated)" * run.simulated
+    name = f"{run.name} (simulated)" if run.simulated else run.name
     cases = [("the run finished", "pass" if run.state == "finished" else "unusable", run.error)]
-    cases += [
-        (
-            f"{it.name}: {it.figure}{' against the baseline' * bool(it.baseline)}",
-            it.outcome,
-            it.detail,
-        )
-        for it in run.checks
-    ]
-    outcomes = [outcome for _, outcome, _ in cases]
-    counts = {"tests": len(cases), "failures": outcomes.count("fail")}
-    counts["errors"] = outcomes.count("unusable")
+    for check in run.checks:
+        against = " against the baseline" if check.baseline else ""
+        cases.append((f"{check.name}: {check.figure}{against}", check.outcome, check.detail))
+    tally = Counter(outcome for _, outcome, _ in cases)
+    counts = {"tests": len(cases), "failures": tally["fail"], "errors": tally["unusable"]}
+    attributes = {key: str(count) for key, count in counts.items()}
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root, "testsuite", {k: str(n) for k, n in counts.items()}, name=name
-    )
+    suite = ElementTree.SubElement(root, "testsuite", attributes, name=name)
     properties = ElementTree.SubElement(suite, "properties")
     ElementTree.SubElement(properties, "property", name="run", value=run.id)
     for title, outcome, detail in cases:

@@ -26,7 +26,7 @@ def version_in(text: str) -> tuple[int, int] | None:
 
 
 def shortcoming(program: str, version: tuple[int, int] | None) -> str | None:
-    """Why that version will not do, with the fix. None stands for a program that is missing."""
+    """Returns why a version is too old, with the fix. A missing program has version None."""
     tool = TOOLS[program]
     if version and version >= tool.oldest:
         return None

@@ -31,7 +31,7 @@ def smart(host: Host, node: str) -> Smart:
 
 
 def unlocking_commands(node: str, password: str) -> str:
-    """For a person to paste."""
+    """Returns the commands that remove the password, for a person to paste."""
     return ", then ".join(
         f"`hdparm --security-{it} {password} {node}`" for it in ("unlock", "disable")
     )
@@ -49,9 +49,8 @@ def erase(host: Host, node: str, method: EraseMethod, password: str, tick: Check
             f"The drive refused the erase password ({last_line(output)}), so it was not erased. "
             "Attach it straight to a SATA port, and cycle its power."
         )
-    command = security_command(
-        node, "erase-enhanced" if method == "enhanced" else "erase", password
-    )
+    action = "erase-enhanced" if method == "enhanced" else "erase"
+    command = security_command(node, action, password)
     deadline_s = max(3 * (features.erase_s or 0), _LEAST_ERASE_DEADLINE_S)
     output = run_tool(host, command, deadline_s, tick, any_status=True)
     if identify(host, node).has_password:
@@ -59,7 +58,7 @@ def erase(host: Host, node: str, method: EraseMethod, password: str, tick: Check
 
 
 def remove_password(host: Host, node: str, password: str) -> bool:
-    """Returns whether it had one."""
+    """Returns whether the drive had a password."""
     if not (features := identify(host, node)).has_password:
         return False
     for action in ["unlock", "disable"] if features.locked else ["disable"]:
@@ -73,7 +72,7 @@ def remove_password(host: Host, node: str, password: str) -> bool:
 
 
 def parse_names(output: str) -> tuple[str, str] | None:
-    """The model and the firmware."""
+    """Returns the model and the firmware version."""
     model, firmware = (
         re.search(rf"{label}:[ \t]*(\S.*)", output)
         for label in ("Model Number", "Firmware Revision")

@@ -13,7 +13,7 @@ from drivers.host.machine import Machine
 from rig.errors import Refused
 from rig.protocols import IoTarget
 
-_PLAN_S = 2  # longer than a plan holds the claim
+_CLAIM_WAIT_S = 2  # longer than a plan holds the claim
 
 
 class BlockDrive(LinuxDrive):
@@ -49,7 +49,7 @@ class BlockDrive(LinuxDrive):
                 raise Refused(f"Something else took the drive during the step: {reason}.")
 
     def in_use(self) -> str | None:
-        if not self._claiming.acquire(timeout=_PLAN_S):
+        if not self._claiming.acquire(timeout=_CLAIM_WAIT_S):
             return "a run is using the drive"
         try:
             return self._reason_to_keep_power()
@@ -71,7 +71,7 @@ class BlockDrive(LinuxDrive):
     def _claim(self, path: Path) -> contextlib.AbstractContextManager[str]:
         return guard.claim(self._machine, path, self._serial)
 
-    def _follow(self, disk: Disk) -> bool:
+    def _adopt_returned(self, disk: Disk) -> bool:
         if is_there := self._machine.status(disk.node) is not None:
             self._path = Path(disk.node)  # it was checked before it left
         return is_there

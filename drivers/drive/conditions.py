@@ -17,12 +17,7 @@ from drivers.drive.settings import (
     Settings,
 )
 from rig.errors import RigError, Unsupported
-from rig.models.drive import (
-    CONDITIONS,
-    DriveIdentity,
-    IdleCondition,
-    SataFeatures,
-)
+from rig.models.drive import CONDITIONS, DriveIdentity, IdleCondition, SataFeatures
 from rig.protocols import AppliedSettings, IdlePolicy
 
 _DEVSLEEP_TIMER_S = 1
@@ -43,7 +38,7 @@ def conditions_for(
 
 
 def usual_timer_s(settings: dict[str, str]) -> float:
-    """The longest wait before a sleep state, under settings that are not ours."""
+    """Returns the longest wait before a sleep state, under settings that we did not make."""
     if settings.get(APST_LATENCY, "0") != "0":
         return _LONGEST_KERNEL_TIMER_S
     return _DEVSLEEP_TIMER_S if settings.get(LINK_POLICY, "").startswith("min_power") else 0
@@ -56,15 +51,15 @@ class _Conditions(abc.ABC):
         self._settings = settings
 
     @abc.abstractmethod
-    def lack(self, condition: IdleCondition) -> str | None:
-        """Why the platform cannot have it, if it cannot."""
+    def why_unavailable(self, condition: IdleCondition) -> str | None:
+        """Returns why the platform cannot have the condition, or None if it can."""
 
     def lighter(self, condition: IdleCondition) -> list[IdleCondition]:
         if condition not in (ladder := CONDITIONS[self.kind.lower()]):
             raise Unsupported(f"{self.kind} drives have no such state.")
-        if reason := self.lack(condition):
+        if reason := self.why_unavailable(condition):
             raise Unsupported(reason)
-        return [it for it in ladder[: ladder.index(condition)] if not self.lack(it)]
+        return [it for it in ladder[: ladder.index(condition)] if not self.why_unavailable(it)]
 
 
 class SataConditions(_Conditions):
@@ -88,9 +83,10 @@ class SataConditions(_Conditions):
                     raise Unsupported(_NO_SIGNAL.format("port"))
                 return AppliedSettings({})
         self._set_policy(self._link_policy(condition))
-        return AppliedSettings({}, _DEVSLEEP_TIMER_S * self.policy(condition).allows_devsleep)
+        timer_s = _DEVSLEEP_TIMER_S if self.policy(condition).allows_devsleep else 0
+        return AppliedSettings({}, timer_s)
 
-    def lack(self, condition: IdleCondition) -> str | None:
+    def why_unavailable(self, condition: IdleCondition) -> str | None:
         policy, drive = self._settings.read(LINK_POLICY), self._features
         if policy is None:
             return "The SATA port has no link policy. Set it to AHCI in the firmware."
@@ -114,8 +110,8 @@ class SataConditions(_Conditions):
 
     def _link_policy(self, condition: IdleCondition) -> str:
         # `min_power` would go on to DevSleep, so there the drive is left to start slumber.
-        parts_them = self._features and self._features.dipm and not self._lacks_devsleep()
-        if condition == "slumber" and parts_them:
+        can_stop_at_slumber = self._features and self._features.dipm and not self._lacks_devsleep()
+        if condition == "slumber" and can_stop_at_slumber:
             return "med_power_with_dipm"
         return {"active": "max_performance", "partial": "medium_power"}.get(condition, "min_power")
 
@@ -140,18 +136,15 @@ class NvmeConditions(_Conditions):
 
     def apply(self, condition: IdleCondition) -> AppliedSettings:
         settings = self._settings
-        if (
-            condition in ("active", "apst")
-            and not settings.read(L1)
-            and link_saves_power(settings.disk)
-        ):
+        needs_link_awake = condition in ("active", "apst")
+        if needs_link_awake and not settings.read(L1) and link_saves_power(settings.disk):
             raise Unsupported(
                 "The firmware keeps ASPM on, and Linux may not change it. Turn it off there, or "
                 "measure idle with no `condition`."
             )
         settings.set(APST_LATENCY, "0" if condition == "active" else _KERNEL_LATENCY_US)
         on = {"apst-l1": [L1], "apst-l1.2": [L1, *L1_1, *L1_2]}.get(condition, [])
-        wanted = {name: str(int(name in on)) for name in settings.values(LINK_STATES)}
+        wanted = {name: "1" if name in on else "0" for name in settings.values(LINK_STATES)}
         # A link gets only what the computer's own policy allows, which is changed last.
         for policy in (None, "powersupersave"):
             if policy:
@@ -163,7 +156,7 @@ class NvmeConditions(_Conditions):
         stuck = ", ".join(name for name in wanted if found.get(name) != wanted[name])
         raise Unsupported(f"Linux took the setting, but did not change {stuck}.")
 
-    def lack(self, condition: IdleCondition) -> str | None:
+    def why_unavailable(self, condition: IdleCondition) -> str | None:
         there = self._settings.values([APST_LATENCY, *ASPM])
         if condition != "active" and APST_LATENCY not in there:
             return "The drive has no APST, or Linux has turned it off for this model."

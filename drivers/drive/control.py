@@ -44,10 +44,8 @@ class LinuxControl:
             elif found.kind == "sata":
                 listing = ata.listing(disk.host, disk.node)
                 found.sata = ata.parse_features(listing)
-                found.model, found.firmware = ata.parse_names(listing) or (
-                    found.model,
-                    found.firmware,
-                )
+                if names := ata.parse_names(listing):
+                    found.model, found.firmware = names
         except RigError as error:
             self.survey_problem = str(error)
         self._surveyed = found

@@ -57,13 +57,13 @@ class FileDrive:
         return contextlib.nullcontext(self.io_target(writes))
 
     def prepare(self, checkpoint: Checkpoint) -> None:
-        """Fill it with random data: reading a hole would never reach the drive."""
+        """Fills the file with random data, as reading a hole would never reach the drive."""
         missing_bytes = self.io_target(writes=False).capacity_bytes - (self._stored_bytes() or 0)
         if missing_bytes <= 0:
             return
         if self._stored_bytes() is None:
             self._machine.create(self._path, "", replace=False)
-            self._machine.create(self._marker, self._stamp(), replace=True)
+            self._machine.create(self._marker, self._marker_text(), replace=True)
         for left in range(missing_bytes, 0, -_LAYOUT_CHUNK_BYTES):
             checkpoint()
             self._machine.append_random(self._path, min(left, _LAYOUT_CHUNK_BYTES))
@@ -79,7 +79,7 @@ class FileDrive:
         return write_back_folder(self._machine, str(folder))
 
     def detach(self) -> None:
-        """Which drive held the filesystem is not known once it is unmounted."""
+        """Does nothing, as an unmounted filesystem no longer shows which drive held it."""
 
     def attach(self) -> None:
         """Nothing was detached."""
@@ -107,7 +107,7 @@ class FileDrive:
         return findings
 
     def _stored_bytes(self) -> int | None:
-        """None if it does not exist yet. Raises unless it is a plain file, links followed."""
+        """Returns the size, or None if there is no file. Raises unless it is a plain file."""
         try:
             info = self._machine.status(self._path)
             real = Path(self._machine.resolve(self._path))
@@ -141,12 +141,12 @@ class FileDrive:
         if self._destructible or self._stored_bytes() is None:
             return True
         marker = self._machine.status(self._marker)
-        text = (
-            marker and stat.S_ISREG(marker["mode"]) and self._machine.read_text(self._marker, 999)
-        )
-        return text == self._stamp().encode().decode("latin-1")
+        if not (marker and stat.S_ISREG(marker["mode"])):
+            return False
+        text = self._machine.read_text(self._marker, 999)
+        return text == self._marker_text().encode().decode("latin-1")
 
-    def _stamp(self) -> str:
+    def _marker_text(self) -> str:
         inode = (info := self._machine.status(self._path)) and info["inode"]
         return f"powerrig made {Path(self._path).name} (inode {inode}) as a test file.\n"
 

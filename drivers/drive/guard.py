@@ -14,7 +14,7 @@ from rig.protocols import Host
 
 
 def find_disk(host: Machine, path: Path, serial: str, held: str | None = None) -> Disk:
-    """By device number, so that no link or second node can pass for another disk."""
+    """Finds the disk by device number, so that no link or second node can pass for it."""
     try:
         info = host.status(held or str(path))
     except OSError as error:
@@ -22,10 +22,9 @@ def find_disk(host: Machine, path: Path, serial: str, held: str | None = None) -
     if info is None:
         raise Refused(f"{path} does not exist. {_whereabouts(host, serial)}")
     if not info["device"]:
-        is_node = stat.S_ISCHR(info["mode"])
-        fix = (
-            "For NVMe, name a namespace like /dev/nvme0n1" if is_node else "For a file, use `file`"
-        )
+        fix = "For a file, use `file`"
+        if stat.S_ISCHR(info["mode"]):
+            fix = "For NVMe, name a namespace like /dev/nvme0n1"
         raise Refused(f"{path} is not a block device. {fix}.")
     folder = Path(host.resolve(f"/sys/dev/block/{info['device']}"))
     if host.read_text(f"{folder}/partition"):
@@ -35,15 +34,14 @@ def find_disk(host: Machine, path: Path, serial: str, held: str | None = None) -
         )
     disk = Disk(host, folder.name)
     if disk.serial != serial:
-        found = (
-            f"its serial number is {disk.serial!r}" if disk.serial else "it has no serial number"
-        )
+        actual = disk.serial
+        found = f"its serial number is {actual!r}" if actual else "it has no serial number"
         raise Refused(f"{path} is not the drive {serial!r}: {found}. {_whereabouts(host, serial)}")
     return disk
 
 
 def mounts(host: Machine, numbers: Container[str | None]) -> Iterator[tuple[str, str]]:
-    """The device number and the mount point of each filesystem on one of those devices."""
+    """Yields the device number and mount point of each filesystem on one of those devices."""
     for line in (host.read_text("/proc/self/mountinfo") or "").splitlines():
         fields = line.split(" ")
         number, source = fields[2], fields[fields.index("-") + 2]
@@ -54,7 +52,7 @@ def mounts(host: Machine, numbers: Container[str | None]) -> Iterator[tuple[str,
 
 
 def reason_in_use(host: Machine, disk: Disk) -> str | None:
-    """What is known to hold the disk or a partition. An exclusive open finds the rest."""
+    """Names a known user of the disk or a partition. An exclusive open finds any other."""
     folders = {disk.name: "", **{name: f"{name}/" for name in disk.partitions}}
     names = {disk.attribute(f"{folder}dev"): name for name, folder in folders.items()}
     for number, folder in mounts(host, names):

@@ -20,7 +20,7 @@ from rig.protocols import RESCAN_EVERY_S, Checkpoint, Host
 RETURN_DEADLINE_S = 60.0
 
 _RESCAN, _NAMESPACE, _SERIAL = "rescan", "namespace", "serial"
-_POWER_SAVING = "link before"  # stays in the notes until the link is so again, or a reboot
+_POWER_SAVING = "link before"  # stays in the notes until the link is restored, or a reboot
 
 
 class LinuxDrive(abc.ABC):
@@ -30,7 +30,7 @@ class LinuxDrive(abc.ABC):
 
     @abc.abstractmethod
     def disk(self) -> Disk:
-        """Raises unless it is the drive that is meant."""
+        """Returns the disk, and raises unless it is the drive that the bench file means."""
 
     def identity(self) -> DriveIdentity:
         return self.control.identity()
@@ -67,7 +67,7 @@ class LinuxDrive(abc.ABC):
         return findings
 
     def attach(self) -> None:
-        """Only a drive that `detach` removed, and only where it was."""
+        """Brings back a drive that `detach` removed, by rescanning only the place it was in."""
         notes = self._notes.read()
         if _RESCAN not in notes:
             return
@@ -89,8 +89,8 @@ class LinuxDrive(abc.ABC):
         self._notes.drop(_RESCAN, _NAMESPACE, _SERIAL)
 
     @abc.abstractmethod
-    def _follow(self, disk: Disk) -> bool:
-        """It is back, perhaps under a new name. False until it can be used."""
+    def _adopt_returned(self, disk: Disk) -> bool:
+        """Takes up a returned disk, whose name may be new. Returns False until it is usable."""
 
     def _remove(self, disk: Disk) -> None:
         if pci := disk.pci_device:
@@ -118,7 +118,7 @@ class LinuxDrive(abc.ABC):
             for disk in disks_with_serial(self._host, serial)
             if (disk.attribute("nsid") or "") == namespace and int(disk.attribute("size") or 0)
         ]
-        return len(found) == 1 and self._follow(found[0])
+        return len(found) == 1 and self._adopt_returned(found[0])
 
     def _write(self, path: str, text: str) -> None:
         try:
@@ -128,6 +128,6 @@ class LinuxDrive(abc.ABC):
 
 
 def _pci_rescan_file(device: str) -> str:
-    """That of the port above it. A device on a root bus has none."""
+    """Returns the rescan file of the port above the device, or of all PCI if there is none."""
     parent = Path(device).parent
     return "/sys/bus/pci/rescan" if parent.name.startswith("pci") else f"{parent}/rescan"

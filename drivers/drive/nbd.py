@@ -38,5 +38,5 @@ class NbdDrive(LinuxDrive):
         if self._host.list_folder("/sys/block"):
             self._remove(self.disk())
 
-    def _follow(self, disk: Disk) -> bool:
+    def _adopt_returned(self, disk: Disk) -> bool:
         return True

@@ -6,9 +6,10 @@ import os
 from rig.errors import Refused
 from rig.protocols import Host
 from rig.storage.locks import device_file
+from rig.storage.whole_files import write_whole
 
 PASSWORD = "erase password"
-"""The drive keeps this one through a reboot."""
+"""This note outlasts a reboot, because the drive's password does."""
 
 _BOOT_ID = "/proc/sys/kernel/random/boot_id"
 
@@ -49,8 +50,5 @@ class Notes:
         if not notes:
             self._path.unlink(missing_ok=True)
             return
-        partial = self._path.with_suffix(".partial")
-        partial.unlink(missing_ok=True)
-        with partial.open("x") as file:
-            json.dump({"boot": self._host.read_text(_BOOT_ID), "notes": notes}, file)
-        partial.replace(self._path)
+        content = {"boot": self._host.read_text(_BOOT_ID), "notes": notes}
+        write_whole(self._path, json.dumps(content).encode())

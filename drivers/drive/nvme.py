@@ -1,5 +1,6 @@
 """nvme-cli: its commands, and reading what its versions print."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -44,14 +45,16 @@ def apst_table(host: Host, node: str) -> dict[int, tuple[int, float]]:
 def parse_features(output: str) -> NvmeFeatures:
     content = json_in(output, "nvme id-ctrl")
     try:
-        listed = content["psds"][: _whole(content["npss"]) + 1]
-        methods: list[EraseMethod] = ["data", "crypto"] if _whole(content["fna"]) & 4 else ["data"]
-        warning_k = _whole(content.get("wctemp", 0))
+        listed = content["psds"][: _integer(content["npss"]) + 1]
+        methods: list[EraseMethod] = (
+            ["data", "crypto"] if _integer(content["fna"]) & 4 else ["data"]
+        )
+        warning_k = _integer(content.get("wctemp", 0))
         return NvmeFeatures(
             power_states=[_power_state(number, entry) for number, entry in enumerate(listed)],
-            apst=bool(_whole(content["apsta"]) & 1),
-            erase_methods=methods if _whole(content["oacs"]) & 2 else [],
-            erases_all_namespaces=bool(_whole(content["fna"]) & 3),
+            apst=bool(_integer(content["apsta"]) & 1),
+            erase_methods=methods if _integer(content["oacs"]) & 2 else [],
+            erases_all_namespaces=bool(_integer(content["fna"]) & 3),
             warning_c=warning_k - _KELVIN if warning_k else None,
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -63,10 +66,8 @@ def parse_features(output: str) -> NvmeFeatures:
 def parse_smart(output: str, warning_c: float | None) -> Smart:
     counters = {}
     for key, value in json_in(output, "nvme smart-log").items():
-        try:
-            counters[key] = _whole(value)
-        except (KeyError, TypeError, ValueError):
-            continue
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            counters[key] = _integer(value)
     celsius = counters["temperature"] - _KELVIN if counters.get("temperature") else None
     flags, units = counters.get("critical_warning"), counters.get("data_units_written")
     return Smart(
@@ -88,7 +89,7 @@ def parse_feature_value(output: str) -> int:
 
 
 def parse_apst_table(output: str) -> dict[int, tuple[int, float]]:
-    """For each state that has an entry: the next one, and the idle seconds before it."""
+    """Maps each state in the table to the next state, and the idle seconds before it."""
     if not parse_feature_value(output) & 1:
         return {}
     rows = re.findall(r"^\s*[0-9a-f]{4,8}:((?: [0-9a-f]{2}){16})", output, re.MULTILINE)
@@ -107,18 +108,18 @@ def _feature(host: Host, node: str, number: int) -> str:
 
 def _power_state(number: int, entry: dict[str, Any]) -> NvmePowerState:
     if "flags" in entry:  # up to 2.5
-        fine, resting = (_whole(entry["flags"]) >> bit & 1 for bit in (0, 1))
+        fine, resting = (_integer(entry["flags"]) >> bit & 1 for bit in (0, 1))
     else:
-        fine, resting = _whole(entry["max_power_scale"]), _whole(entry["non-operational_state"])
+        fine, resting = _integer(entry["max_power_scale"]), _integer(entry["non-operational_state"])
     if "active_scale" in entry:
-        idle_scale, active_scale = _whole(entry["idle_scale"]), _whole(entry["active_scale"])
+        idle_scale, active_scale = _integer(entry["idle_scale"]), _integer(entry["active_scale"])
     else:  # before 2.1 they are raw bytes
         idle_scale, active_scale = (
-            _whole(entry[key]) >> 6 for key in ("idle_scale", "active_work_scale")
+            _integer(entry[key]) >> 6 for key in ("idle_scale", "active_work_scale")
         )
 
     def scaled(key: str, unit: float) -> float | None:
-        return round(_whole(entry[key]) * unit, 6) or None
+        return round(_integer(entry[key]) * unit, 6) or None
 
     return NvmePowerState(
         number=number,
@@ -131,7 +132,7 @@ def _power_state(number: int, entry: dict[str, Any]) -> NvmePowerState:
     )
 
 
-def _whole(value: Any) -> int:
+def _integer(value: Any) -> int:
     """Versions give a number, a string of one, or an object with its `value`."""
     value = value["value"] if isinstance(value, dict) else value
     return int(value.replace(",", ""), 0) if isinstance(value, str) else int(value)

@@ -33,22 +33,22 @@ def power_saving(disk: Disk, notes: Notes) -> PowerSaving:
 
 
 def restore_power_saving(disk: Disk, notes: Notes, before: PowerSaving) -> bool:
-    """Returns whether it is as it was."""
+    """Returns whether the link's power saving is now as it was before."""
     host, device, settings = disk.host, f"{disk.pci_device}", Settings(disk, notes)
     with contextlib.suppress(RigError, OSError):
         if before["apst_latency_us"]:
             settings.set(APST_LATENCY, before["apst_latency_us"])
-        _pin(host, device, before["switches"])
+        _keep_off(host, device, before["switches"])
         if _switches(host, device) != before["switches"]:
             for name in host.list_folder(_DEVICES):
                 if name != device.rsplit("/", 1)[1]:
-                    _pin(host, f"{_DEVICES}/{name}", _switches(host, f"{_DEVICES}/{name}"))
+                    _keep_off(host, f"{_DEVICES}/{name}", _switches(host, f"{_DEVICES}/{name}"))
             settings.set(ASPM_POLICY, "powersupersave")
     return power_saving(disk, notes) == before
 
 
 def link_saves_power(disk: Disk) -> bool:
-    """From its Link Control register, as sysfs hides what the firmware controls."""
+    """Reads the Link Control register, as sysfs hides what the firmware controls."""
     space = (disk.host.read_text(f"{disk.pci_device}/config", 256) or "").encode("latin-1")
     at, seen = space[0x34] if len(space) == 256 else 0, set()
     while 0 < at < 256 - _LINK_CONTROL and at not in seen:
@@ -64,7 +64,7 @@ def _switches(host: Host, device: str) -> dict[str, str]:
     return {name: text.strip() for name, text in texts.items() if text}
 
 
-def _pin(host: Host, device: str, switches: dict[str, str]) -> None:
+def _keep_off(host: Host, device: str, switches: dict[str, str]) -> None:
     """A state that is written as off stays off under any policy."""
     for name, value in switches.items():
         if value == "0":

@@ -20,7 +20,7 @@ L0S, L1 = "l0s_aspm", "l1_aspm"
 L1_1, L1_2 = ("l1_1_aspm", "l1_1_pcipm"), ("l1_2_aspm", "l1_2_pcipm")
 LINK_STATES = L0S, L1, *L1_1, *L1_2
 ASPM = ASPM_POLICY, *LINK_STATES
-"""In the order of writing: the policy resets every link, and L1 its substates."""
+"""They are written in this order, as the policy resets every link, and L1 its substates."""
 POWER_SAVING = LINK_POLICY, APST_LATENCY, *ASPM
 
 _ALL = SCHEDULER, *POWER_SAVING, POWER_STATE
@@ -39,25 +39,24 @@ class Settings:
         self._files = {name: path for name, path in files.items() if path}
 
     def read(self, name: str) -> str | None:
-        """None if the drive or its host lacks it. Only the power state is asked of the drive."""
+        """Returns None for a missing setting. Only the power state is asked of the drive."""
         if name == POWER_STATE:
             return str(nvme.power_state(self.disk.host, self.disk.controller_node))
         text = (name in self._files and self.disk.host.read_text(self._files[name])) or ""
-        chosen = re.search(r"\[(.*)\]", text)  # among those on offer
+        chosen = re.search(r"\[(.*)\]", text)  # sysfs lists the choices, with this one in brackets
         return (chosen[1] if chosen else text.strip()) or None
 
     def values(self, names: Iterable[str]) -> dict[str, str]:
         return {name: value for name in names if (value := self.read(name)) is not None}
 
     def set(self, name: str, value: str) -> None:
-        """Leaves out one that is missing, or so already."""
+        """Does nothing if the setting is missing or already has that value."""
         if self.read(name) in (None, value):
             return
         audit.note(f"Setting {name} of {self.disk.folder} to {value}.")
         if name == POWER_STATE:
-            run_tool(
-                self.disk.host, nvme.power_state_command(self.disk.controller_node, int(value))
-            )
+            command = nvme.power_state_command(self.disk.controller_node, int(value))
+            run_tool(self.disk.host, command)
             return
         try:
             self.disk.host.write_text(self._files[name], value)
@@ -76,7 +75,7 @@ class Settings:
 
     @contextlib.contextmanager
     def kept(self, before: dict[str, str]) -> Iterator[None]:
-        """The notes stay until the values are back, so a drive that vanishes gets them later."""
+        """Puts `before` back at the end. If the drive has vanished, the notes do it later."""
         if not before:
             yield
             return
@@ -89,7 +88,7 @@ class Settings:
             yield
 
     def restore(self) -> list[str]:
-        """What the notes hold, whoever left them."""
+        """Puts back the settings in the notes, whichever process left them."""
         notes = self._notes.read()
         return self._put_back({n: notes[key] for n in _ALL if (key := self._key(n)) in notes})
 

@@ -9,13 +9,13 @@ from rig.errors import InstrumentError, Refused
 from rig.protocols import Checkpoint, Host
 from rig.tool_versions import TOOLS, version_in
 
-_QUICK_S = 30
+_USUAL_DEADLINE_S = 30
 
 
 def run_tool(
     host: Host,
     command: list[str],
-    deadline_s: float = _QUICK_S,
+    deadline_s: float = _USUAL_DEADLINE_S,
     checkpoint: Checkpoint = lambda: None,
     any_status: bool = False,
 ) -> str:
@@ -25,9 +25,9 @@ def run_tool(
         package = TOOLS[command[0]].package if command[0] in TOOLS else command[0]
         raise Refused(f"`{command[0]}` is not on the drive's host. Install {package}.") from None
     if status is None:
-        raise InstrumentError(f"{_named(command)} took over {deadline_s:g} s. Check the drive.")
+        raise InstrumentError(f"{_quoted(command)} took over {deadline_s:g} s. Check the drive.")
     if status and not any_status:
-        raise InstrumentError(f"{_named(command)} failed ({last_line(output)}). Check the drive.")
+        raise InstrumentError(f"{_quoted(command)} failed ({last_line(output)}). Check the drive.")
     return output
 
 
@@ -53,5 +53,5 @@ def last_line(output: str) -> str:
     return (output.strip().splitlines() or ["no output"])[-1].strip().rstrip(".")[:200]
 
 
-def _named(command: list[str]) -> str:
+def _quoted(command: list[str]) -> str:
     return f"`{' '.join(command)}`"

@@ -13,30 +13,32 @@ _SECTORS_WRITTEN = 6  # in a `stat` file
 
 
 def write_back_folder(machine: Machine, folder: str) -> bool:
-    """All of its filesystem. Returns False if that is known to have written nothing."""
+    """Syncs the folder's filesystem. Returns False if that is known to have written nothing."""
     if (status := machine.status(folder)) is None:
         return False
     number = f"{os.major(status['filesystem'])}:{os.minor(status['filesystem'])}"
-    return _wrote(machine, f"/sys/dev/block/{number}/stat", [["sync", "-f", folder]])
+    return _run_and_see_if_written(
+        machine, f"/sys/dev/block/{number}/stat", [["sync", "-f", folder]]
+    )
 
 
 def write_back_disk(machine: Machine, disk: Disk) -> bool:
-    """Every filesystem on it, and what was written to it or a partition directly."""
+    """Syncs every filesystem on the disk, and direct writes to the disk or its partitions."""
     names = _stacked_on(machine, [disk.name, *disk.partitions])
     numbers = {(machine.read_text(f"/sys/class/block/{it}/dev") or "").strip() for it in names}
     folders = [_unescaped(folder) for _, folder in mounts(machine, numbers)]
     commands = [["sync", "-f", *folders]] if folders else []
     commands.append(["sync", *(f"/dev/{name}" for name in reversed(names))])
-    return _wrote(machine, f"{disk.folder}/stat", commands)
+    return _run_and_see_if_written(machine, f"{disk.folder}/stat", commands)
 
 
 def _stacked_on(machine: Machine, names: list[str]) -> list[str]:
-    """Those devices, and then the volumes that are built on them."""
+    """Returns the named devices, and then the volumes that are built on them."""
     above = [it for name in names for it in machine.list_folder(f"/sys/class/block/{name}/holders")]
     return names + _stacked_on(machine, above) if names else []
 
 
-def _wrote(machine: Machine, counters: str, commands: list[list[str]]) -> bool:
+def _run_and_see_if_written(machine: Machine, counters: str, commands: list[list[str]]) -> bool:
     def sectors_written() -> str | None:
         text = machine.read_text(counters)
         return text.split()[_SECTORS_WRITTEN] if text else None

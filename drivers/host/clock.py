@@ -1,4 +1,4 @@
-"""Another computer's CLOCK_MONOTONIC against ours, from questions that we time."""
+"""Mapping another computer's CLOCK_MONOTONIC to ours, from timed round trips."""
 
 import bisect
 from array import array
@@ -14,7 +14,7 @@ _MOST_READINGS = 3_000_000  # more than the longest step has
 
 
 class RemoteClock:
-    """It was read between question and answer, so half the round trip bounds the error."""
+    """The far clock is read during a round trip, so half of that trip bounds the error."""
 
     def __init__(self) -> None:
         self._theirs_ns, self._offsets_ns, self._doubts_ns = (array("q") for _ in range(3))
@@ -29,7 +29,7 @@ class RemoteClock:
                 del column[: _MOST_READINGS // 10]
 
     def ours(self, theirs_ns: int) -> tuple[int, float]:
-        """Our time at one of theirs, and its uncertainty in seconds."""
+        """Returns our time at one of the far computer's times, and its uncertainty in seconds."""
         offset_ns, doubt_ns, _ = self._at(theirs_ns)
         return theirs_ns - offset_ns, doubt_ns / 1e9
 

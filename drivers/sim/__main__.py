@@ -34,14 +34,13 @@ class Instrument(Protocol):
 
 def _instrument(loop: Loop, options: Options, drive: SimulatedDrive, truth: TruthLog) -> Instrument:
     if options.meter not in FAMILIES:
-        return {"n6705": N6705, "ngm": Ngm}.get(options.meter, ScpiSupply)(
-            loop, options, drive, truth
-        )
+        supply = {"n6705": N6705, "ngm": Ngm}.get(options.meter, ScpiSupply)
+        return supply(loop, options, drive, truth)
     module = SimulatedModule(options, drive, truth)
     if options.meter == "serial":
         return ModuleSerialPort(loop, options, module)
     if options.stand_in and (module.is_xlc or module.is_pam):
-        from drivers.sim.qis import QisStandIn  # it brings Arrow in
+        from drivers.sim.qis import QisStandIn  # imported late, as it loads Arrow
 
         return QisStandIn(loop, options, module)
     return ModulePort(loop, options, module)

@@ -48,7 +48,7 @@ class SimulatedDrive:
         self._changes: list[tuple[float, int, int]] = []
         self._step_times_s: list[float] = []
         self._step_watts: list[float] = []
-        self._step(now_s)
+        self._record_power(now_s)
 
     @property
     def watts(self) -> float:
@@ -61,36 +61,38 @@ class SimulatedDrive:
 
     @property
     def lines(self) -> int:
-        """A bit for each of LINES that is high."""
+        """Has a bit set for each of LINES that is high."""
         return 1 << LINES.index(self.sleep.line) if self.sleep and self.sleep.line else 0
 
     def allow(self, savings: set[str]) -> None:
-        """What the host's settings now permit. Changing them wakes the drive."""
+        """Sets the power savings that the host permits. Changing them wakes the drive."""
         self._allowed = savings
-        self._stir(time.monotonic())
+        self._wake(time.monotonic())
 
     def set_powered(self, powered: bool) -> None:
         self.advance(now_s := time.monotonic())
         self.powered, self.power_state = powered, 0
-        self._stir(now_s)
+        self._wake(now_s)
         if powered:
             start = self.profile.start
             self.power_ups += 1
             self.ready_at_s = self._awake_at_s = now_s + start.ready_s
             self.work(now_s, start.ready_s, start.watts)
-            self._hold(_OTHER_MW, now_s, now_s + start.inrush_s, round(start.inrush_w * 1000))
+            self._raise_counter(
+                _OTHER_MW, now_s, now_s + start.inrush_s, round(start.inrush_w * 1000)
+            )
             self._truth.note("ready", self.ready_at_s, on_s=now_s)
 
     def command(self, name: str) -> None:
-        """Anything but a read or a write."""
+        """Takes a command that is neither a read nor a write."""
         self.requests += 1
         self._truth.note("drive_command", now_s := time.monotonic(), command=name)
         self.work(now_s, _COMMAND_S, 0)
 
     def work(self, now_s: float, duration_s: float, extra_w: float) -> None:
-        self._stir(now_s)
+        self._wake(now_s)
         self._quiet_since_s = max(self._quiet_since_s, now_s + duration_s)
-        self._hold(_OTHER_MW, now_s, now_s + duration_s, round(extra_w * 1000))
+        self._raise_counter(_OTHER_MW, now_s, now_s + duration_s, round(extra_w * 1000))
 
     def clear(self) -> None:
         self.data.madvise(mmap.MADV_DONTNEED)
@@ -98,7 +100,7 @@ class SimulatedDrive:
         self._flash.clear()
 
     def submit(self, now_s: float, is_write: bool, size_bytes: int) -> float:
-        """Queue an I/O on the first free channel. Returns when it completes."""
+        """Queues an I/O on the first free channel. Returns when it completes."""
         profile = self.profile
         operation = profile.write if is_write else profile.read
         if self.sleep:
@@ -118,14 +120,14 @@ class SimulatedDrive:
             heapq.heapreplace(self._channel_free_s, end_s)
         self._io_until_s = max(self._io_until_s, end_s)
         self._quiet_since_s = max(self._quiet_since_s, end_s)
-        self._hold(_WRITES if is_write else _READS, start_s, end_s)
-        self._hold(_WRITING if is_write else _READING, start_s, end_s + profile.linger_s)
+        self._raise_counter(_WRITES if is_write else _READS, start_s, end_s)
+        self._raise_counter(_WRITING if is_write else _READING, start_s, end_s + profile.linger_s)
         if self._random.random() < operation.spike_chance:
-            self._hold(
-                _WRITE_SPIKES if is_write else _READ_SPIKES, start_s, start_s + profile.spike_s
-            )
+            spikes = _WRITE_SPIKES if is_write else _READ_SPIKES
+            self._raise_counter(spikes, start_s, start_s + profile.spike_s)
         self.requests += 1
-        self.written_bytes += size_bytes * is_write
+        if is_write:
+            self.written_bytes += size_bytes
         if is_write and (background := profile.background):
             owed_s = self._background_left_s + background.share * service_s
             self._background_left_s = min(owed_s, background.longest_s)
@@ -134,14 +136,15 @@ class SimulatedDrive:
     def advance(self, now_s: float) -> None:
         self._apply_changes(now_s)
         elapsed_s, self._advanced_s = now_s - self._advanced_s, now_s
-        self._warm(elapsed_s)
+        self._update_temperature(elapsed_s)
         if not self.powered:
             return
         if self._in_background:
             self._background_left_s -= elapsed_s
             self._quiet_since_s = max(self._quiet_since_s, now_s)
         is_free = now_s > self._io_until_s + _BACKGROUND_AFTER_S
-        self._flash.rest(elapsed_s * is_free)
+        if is_free:
+            self._flash.rest(elapsed_s)
         self._set_background(is_free and self._background_left_s > 0, now_s)
         if (chore := self.profile.housekeeping) and now_s >= self._housekept_s + chore.every_s:
             self._housekept_s = now_s
@@ -157,7 +160,7 @@ class SimulatedDrive:
             self._enter(allowed[-1], now_s)
 
     def mean_watts(self, edges_s: NDArray[np.float64]) -> NDArray[np.float64] | float:
-        """The mean power between each two edges, which all lie in the past."""
+        """Returns the mean power between each two edges, which must all lie in the past."""
         if self._step_times_s[-1] <= edges_s[0]:
             return self._step_watts[-1]
         times_s = np.array([*self._step_times_s, max(edges_s[-1], self._step_times_s[-1])])
@@ -174,12 +177,13 @@ class SimulatedDrive:
         speed = self.profile.power_states[self.power_state].speed
         return speed * _THROTTLED_SPEED if self.throttled else speed
 
-    def _warm(self, elapsed_s: float) -> None:
+    def _update_temperature(self, elapsed_s: float) -> None:
         heat = self.profile.heat
         towards_c = heat.ambient_c + heat.c_per_w * self.watts
         self.celsius += (towards_c - self.celsius) * -math.expm1(-elapsed_s / heat.time_s)
-        throttled = self.celsius >= heat.throttle_c - 2 * self.throttled
-        self.throttlings += throttled and not self.throttled
+        throttled = self.celsius >= (heat.throttle_c - 2 if self.throttled else heat.throttle_c)
+        if throttled and not self.throttled:
+            self.throttlings += 1
         self.throttled = throttled
 
     def _set_background(self, working: bool, now_s: float) -> None:
@@ -189,7 +193,7 @@ class SimulatedDrive:
             self._truth.note("background", now_s, working=working)
             self._enter(None, now_s)
 
-    def _stir(self, now_s: float) -> None:
+    def _wake(self, now_s: float) -> None:
         self._quiet_since_s = max(self._quiet_since_s, now_s)
         self._enter(None, now_s)
 
@@ -198,9 +202,9 @@ class SimulatedDrive:
         self.sleep = state
         name = state.name if state else "awake" if self.powered else "off"
         self._truth.note("state", now_s, state=name)
-        self._step(now_s)
+        self._record_power(now_s)
 
-    def _hold(self, counter: int, start_s: float, end_s: float, amount: int = 1) -> None:
+    def _raise_counter(self, counter: int, start_s: float, end_s: float, amount: int = 1) -> None:
         heapq.heappush(self._changes, (start_s, counter, amount))
         heapq.heappush(self._changes, (end_s, counter, -amount))
 
@@ -208,9 +212,9 @@ class SimulatedDrive:
         while self._changes and self._changes[0][0] <= now_s:
             at_s, counter, change = heapq.heappop(self._changes)
             self._counts[counter] += change
-            self._step(at_s)
+            self._record_power(at_s)
 
-    def _step(self, at_s: float) -> None:
+    def _record_power(self, at_s: float) -> None:
         profile, counts = self.profile, self._counts
         read, write = profile.read, profile.write
         load_w = (
@@ -218,17 +222,14 @@ class SimulatedDrive:
             + counts[_READS] * read.channel_w
             + counts[_WRITES] * write.channel_w
         )
-        watts = self.powered * (
-            (self.sleep.watts if self.sleep else profile.idle_w)
-            + load_w * self._speed
-            + (
-                write.spike_w
-                if counts[_WRITE_SPIKES]
-                else read.spike_w * bool(counts[_READ_SPIKES])
-            )
-            + (profile.background.watts if profile.background and self._in_background else 0)
-            + counts[_OTHER_MW] / 1000
-        )
+        watts = (self.sleep.watts if self.sleep else profile.idle_w) + load_w * self._speed
+        if counts[_WRITE_SPIKES]:
+            watts += write.spike_w
+        elif counts[_READ_SPIKES]:
+            watts += read.spike_w
+        if profile.background and self._in_background:
+            watts += profile.background.watts
+        watts = watts + counts[_OTHER_MW] / 1000 if self.powered else 0.0
         if not self._step_watts or watts != self.watts:
             self._step_times_s.append(at_s)
             self._step_watts.append(watts)

@@ -1,4 +1,4 @@
-"""Samples to the payloads of each Quarch stream format."""
+"""Encoding samples in each Quarch stream format."""
 
 import struct
 
@@ -19,7 +19,7 @@ def line_levels(rows: Rows) -> Rows:
 
 
 class WordEncoder:
-    """HD and XLC."""
+    """Encodes the stream of an HD or an XLC module."""
 
     def __init__(self, is_xlc: bool, mask: int, code: int) -> None:
         self._word_type = ">u2" if is_xlc else "<u2"
@@ -39,22 +39,20 @@ class WordEncoder:
         self._data += np.column_stack(words).astype(self._word_type).tobytes()
 
     def payloads(self, whole_only: bool) -> list[bytes]:
-        size = len(self._data) - len(self._data) % FRAME_BYTES * whole_only
+        size = len(self._data)
+        if whole_only:
+            size -= size % FRAME_BYTES
         data = bytes(self._data[:size])
         del self._data[:size]
         return [data[at : at + FRAME_BYTES] for at in range(0, size, FRAME_BYTES)]
 
 
 class PacketEncoder:
-    """HD Plus, and a PAM, whose digital lines are a second group."""
+    """Encodes the stream of an HD Plus, or of a PAM, whose digital lines are a second group."""
 
     def __init__(self, rails: list[str], mask: int, code: int, has_lines: bool) -> None:
-        channels = [
-            (rail, unit, width, mask >> (3 - number % 4) & 1)
-            for number, (rail, unit, width) in enumerate(
-                (rail, *kind) for rail in rails for kind in (("mV", 15), ("uA", 25))
-            )
-        ]
+        kinds = [(rail, unit, width) for rail in rails for unit, width in (("mV", 15), ("uA", 25))]
+        channels = [(*kind, mask >> (3 - number % 4) & 1) for number, kind in enumerate(kinds)]
         self._columns = [number for number, channel in enumerate(channels) if channel[3]]
         self._widths = [channels[number][2] for number in self._columns]
         self._has_lines = has_lines
@@ -72,7 +70,8 @@ class PacketEncoder:
         sizes = np.full(len(rows), packets.shape[1])
         steps = np.diff(values, axis=0, prepend=values[:1] if self._last is None else self._last)
         largest = np.abs(steps).max(axis=1)
-        largest[0] = largest[0] if self._last is not None else 1 << 30
+        if self._last is None:
+            largest[0] = 1 << 30  # the first sample cannot be sent as a difference
         self._last = values[-1:]
         for width in _DELTA_WIDTHS[::-1]:
             fits = np.flatnonzero(largest < 1 << width - 1)
@@ -84,23 +83,27 @@ class PacketEncoder:
         if self._has_lines:
             lines = _packets(0x04, 1, line_levels(rows), [1] * len(LINES))
             packets, sizes = np.hstack([lines, packets]), sizes + lines.shape[1]
-        self._cut(packets[np.arange(packets.shape[1]) < sizes[:, None]].tobytes(), sizes.cumsum())
+        self._add_frames(
+            packets[np.arange(packets.shape[1]) < sizes[:, None]].tobytes(), sizes.cumsum()
+        )
 
     def payloads(self, whole_only: bool) -> list[bytes]:
         payloads, self._payloads = self._payloads, []
         return payloads
 
-    def _cut(self, data: bytes, ends: Rows) -> None:
+    def _add_frames(self, data: bytes, ends: Rows) -> None:
         start = 0
         while start < len(data):
             end = int(ends[ends.searchsorted(start + FRAME_BYTES - len(_PADDING), "right") - 1])
-            frame = data[start:end] + _PADDING * ((end - start) & 1)
+            frame = data[start:end]
+            if len(frame) % 2:
+                frame += _PADDING
             self._payloads.append(np.frombuffer(frame, np.uint16).byteswap().tobytes())
             start = end
 
 
 def _packets(kind: int, group: int, fields: Rows, widths: list[int]) -> NDArray[np.uint8]:
-    """A row of bytes for each row of fields."""
+    """Packs each row of fields into a row of bytes."""
     wide = np.empty((len(fields), 2 + len(widths)), ">i4")
     wide[:, :2], wide[:, 2:] = (kind, group), fields
     bits = np.unpackbits(wide.view(np.uint8).ravel()).reshape(len(wide), 32 * wide.shape[1])

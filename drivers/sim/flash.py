@@ -4,7 +4,7 @@ from drivers.sim.profile import Profile
 from drivers.sim.truth import TruthLog
 
 _SMALL_BYTES = 64 * 1024
-_HEALING = 0.2  # of a large write's size
+_HEALING = 0.2  # a large write undoes small writes of this share of its size
 
 
 class Flash:
@@ -22,17 +22,18 @@ class Flash:
             self._cached_bytes = max(self._cached_bytes - drained_bytes, 0)
 
     def write(self, now_s: float, size_bytes: int) -> float:
-        """Returns its speed, where 1 is a fresh drive's."""
+        """Returns the write's speed, where 1 is that of a fresh drive."""
         speed = 1.0
         if cache := self._cache:
-            speed *= cache.speed if self._cached_bytes >= cache.size_bytes else 1
+            if self._cached_bytes >= cache.size_bytes:
+                speed *= cache.speed
             self._cached_bytes = min(self._cached_bytes + size_bytes, cache.size_bytes)
         if steady := self._steady:
-            speed *= steady.speed if self._scattered_bytes >= steady.after_bytes else 1
+            if self._scattered_bytes >= steady.after_bytes:
+                speed *= steady.speed
             change = size_bytes if size_bytes < _SMALL_BYTES else -_HEALING * size_bytes
-            self._scattered_bytes = min(
-                max(self._scattered_bytes + change, 0), 3 * steady.after_bytes
-            )
+            most_bytes = 3 * steady.after_bytes
+            self._scattered_bytes = min(max(self._scattered_bytes + change, 0), most_bytes)
         if speed != self._speed:
             self._speed = speed
             self._truth.note("write_speed", now_s, speed=speed)

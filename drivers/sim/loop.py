@@ -24,7 +24,7 @@ class Loop:
 
     def listen(self, listener: socket.socket, on_client: Callable[[socket.socket], object]) -> None:
         def accept_all(_: int) -> None:
-            """One a turn would keep 512 threads waiting for seconds once the first are busy."""
+            """Accepts every waiting client. One per turn would stall 512 threads for seconds."""
             while True:
                 try:
                     client = listener.accept()[0]
@@ -37,14 +37,14 @@ class Loop:
         self.selector.register(listener, selectors.EVENT_READ, accept_all)
 
     def listen_tcp(self, port: int, on_client: Callable[[socket.socket], object]) -> int:
-        """On loopback. Returns the port."""
+        """Listens on loopback, and returns the port."""
         listener = socket.create_server(("127.0.0.1", port))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.listen(listener, on_client)
         return int(listener.getsockname()[1])
 
     def answer_udp(self, port: int, answer: Callable[[bytes], bytes | None]) -> None:
-        """Broadcasts too, but only those on loopback."""
+        """Answers datagrams, broadcasts included, on the loopback interface only."""
         server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
         server.setsockopt(socket.SOL_SOCKET, socket.SO_BINDTODEVICE, b"lo")
         server.bind(("", port))

@@ -1,5 +1,6 @@
 """A Quarch module's settings and commands, whatever carries them."""
 
+import bisect
 import re
 import time
 from collections.abc import Callable
@@ -64,13 +65,14 @@ class SimulatedModule:
         self._options, self._truth = options, truth
         self._mode = "3V3" if "3V3" in drive.profile.rails else "5V"
         self.outputs = Outputs(drive, options, {rail: NOMINAL_MV[rail] for rail in self.rails})
-        self._commands: dict[str, Callable[..., str]] = {
+        # A command that returns None is answered with OK.
+        self._commands: dict[str, Callable[..., str | None]] = {
             r"hello\?": lambda: self.name,
             r"\*idn\?": self._identity,
             r"\*serial\?": lambda: self.serial,
             r"config supports\?": self._supports,
             r"run power\?": lambda: "ON" if self.outputs.on["12V"] else "OFF",
-            r"run power (up|down)": self._set_power,
+            r"run power (up|down)": lambda direction: self.outputs.switch(direction == "up"),
             r"record averaging\?": lambda: f"{_AVERAGING[self.code]}: {4 << self.code}uS",
             rf"record averaging ({'|'.join(_AVERAGING)})": self._set_averaging,
             r"record trigger mode manual|config stream enable on|record terminate": lambda: "OK",
@@ -83,19 +85,19 @@ class SimulatedModule:
                 rf"signal {_RAIL} voltage (\d+)": self._set_voltage,
                 rf"signal {_RAIL} pattern clear": self._clear_pattern,
                 rf"signal {_RAIL} pattern add (\d+)us (-?\d+)( i)?": self._add_point,
-                r"run pattern (\d+)": self._run_pattern,
+                r"run pattern (\d+)": lambda repeats: self.outputs.run_patterns(int(repeats)),
                 rf"measure (voltage|current) {_RAIL}\?": self._measure,
                 rf"record {_RAIL} (voltage|current) enable(\?| on| off)": self._channel,
             }
 
     @property
     def rails(self) -> list[str]:
-        """In the order of a stripe."""
+        """Lists the rails in the order in which a stream's samples have them."""
         return ["12V", "5V", "3V3"] if self.is_pam else [self._mode, "12V"]
 
     @property
     def labels(self) -> list[str]:
-        """The rails as a stream's header names them."""
+        """Lists the rails as a stream's header names them."""
         return [rail.replace("3V3", "3.3V") if self.is_pam else rail for rail in self.rails]
 
     def new_sampler(self) -> Sampler:
@@ -105,16 +107,16 @@ class SimulatedModule:
     def reply(
         self, text: str, stream_commands: dict[str, Callable[[], str]], outside_pause: bool = False
     ) -> str | None:
-        """None for a command that it ignores."""
+        """Returns the reply, or None for a command that the module ignores."""
         options, command = self._options, long_form(text)
         self._truth.note("command", time.monotonic(), command=command, outside_pause=outside_pause)
-        if options.ignored_commands and re.search(options.ignored_commands, command):
+        if options.ignores(command):
             return None
-        if not (options.refused_commands and re.search(options.refused_commands, command)):
+        if not options.refuses(command):
             for pattern, action in (self._commands | stream_commands).items():
                 if match := re.fullmatch(pattern, command):
                     try:
-                        return action(*match.groups())
+                        return action(*match.groups()) or "OK"
                     except LookupError:
                         return _BAD_VALUE
         return BAD_COMMAND
@@ -128,7 +130,7 @@ class SimulatedModule:
         )
 
     def _supports(self) -> str:
-        """The class picks QIS's decoder."""
+        """QIS picks its decoder by the class in this reply."""
         kind = "PAM" if self.family.has_packets else "PPM"
         return (
             '<?xml version="1.0" encoding="UTF-8"?>\r\n<XmlResponse><Identity>'
@@ -141,16 +143,11 @@ class SimulatedModule:
         """The low rail answers only to the name of its present mode."""
         return {rail: rail for rail in self.rails}[name.upper()]
 
-    def _set_mode(self, mode: str) -> str:
+    def _set_mode(self, mode: str) -> None:
         old, self._mode = self._mode, mode.upper()
         self.outputs.set_mv[self._mode] = NOMINAL_MV[self._mode]
         if old in self.outputs.patterns:
             self.outputs.patterns[self._mode] = self.outputs.patterns.pop(old)
-        return "OK"
-
-    def _set_power(self, direction: str) -> str:
-        self.outputs.switch(direction == "up")
-        return "OK"
 
     def _set_voltage(self, rail: str, millivolts: str) -> str:
         if int(millivolts) > _LIMIT_MV[self._rail(rail)]:
@@ -158,30 +155,24 @@ class SimulatedModule:
         self.outputs.set_mv[self._rail(rail)] = int(millivolts)
         return "OK"
 
-    def _clear_pattern(self, rail: str) -> str:
+    def _clear_pattern(self, rail: str) -> None:
         self.outputs.patterns.pop(self._rail(rail), None)
-        return "OK"
 
-    def _add_point(self, rail: str, at_us: str, offset_mv: str, ramp: str | None) -> str:
+    def _add_point(self, rail: str, at_us: str, offset_mv: str, ramp: str | None) -> None:
         points = self.outputs.patterns.setdefault(self._rail(rail), [])
-        points[:] = sorted([*points, (int(at_us) / 1e6, int(offset_mv), bool(ramp))])
-        return "OK"
-
-    def _run_pattern(self, repeats: str) -> str:
-        self.outputs.run_patterns(int(repeats))
-        return "OK"
+        bisect.insort(points, (int(at_us) / 1e6, int(offset_mv), bool(ramp)))
 
     def _measure(self, quantity: str, rail: str) -> str:
         millivolts, microamps = self.outputs.read_now(self._rail(rail))
         return f"{millivolts} mV" if quantity == "voltage" else f"{microamps}uA"
 
-    def _set_averaging(self, setting: str) -> str:
+    def _set_averaging(self, setting: str) -> None:
         self.code = _AVERAGING.index(setting)
-        return "OK"
 
     def _channel(self, rail: str, quantity: str, action: str) -> str:
-        bit = (1 if self._rail(rail) == "12V" else 4) << (quantity == "voltage")
+        current_bit, voltage_bit = (1, 2) if self._rail(rail) == "12V" else (4, 8)
+        bit = voltage_bit if quantity == "voltage" else current_bit
         if action == "?":
             return "ON" if self.mask & bit else "OFF"
-        self.mask = self.mask & ~bit | bit * (action == " on")
+        self.mask = self.mask | bit if action == " on" else self.mask & ~bit
         return "OK"

@@ -10,7 +10,7 @@ from drivers.sim.module import SimulatedModule
 from drivers.sim.options import Options
 from drivers.sim.sampler import Fault
 
-_SPELL_S = 10  # of silence or garbage
+_FAULT_LASTS_S = 10  # of silence or garbage
 
 
 class ModuleSerialPort:
@@ -22,7 +22,7 @@ class ModuleSerialPort:
         self.url = f"quarch+serial://{os.ttyname(self._theirs)}"
         self._received = b""
         self._first_reading_s: float | None = None
-        self._spell: tuple[str | None, float] = None, 0
+        self._active_fault: tuple[str | None, float] = None, 0
         loop.selector.register(self._ours, selectors.EVENT_READ, self._on_ready)
 
     def tick(self, now_s: float) -> float:
@@ -35,14 +35,14 @@ class ModuleSerialPort:
             if line.lower().startswith(b"meas"):
                 self._first_reading_s = self._first_reading_s or now_s
                 if kind := self._fault.strike(now_s - self._first_reading_s):
-                    self._spell = kind, now_s + _SPELL_S
-            spell = self._spell[0] if now_s < self._spell[1] else None
-            if spell == "disconnect":
+                    self._active_fault = kind, now_s + _FAULT_LASTS_S
+            fault = self._active_fault[0] if now_s < self._active_fault[1] else None
+            if fault == "disconnect":
                 self._loop.selector.unregister(self._ours)
                 os.close(self._ours)
                 return
             reply = self._module.reply(line.decode("latin-1"), {})
-            if spell == "garbage":
+            if fault == "garbage":
                 os.write(self._ours, b"\xf8\x80\x00\xe6\x98" * 4)
-            elif reply is not None and spell != "silence":
+            elif reply is not None and fault != "silence":
                 os.write(self._ours, line + b"\r\n" + reply.encode() + b"\r\n>")

@@ -40,7 +40,7 @@ class Options(Model):
     truth_log: Path | None = None
     drift_ppm: float = 30
     jitter_s: float = 0.0005
-    fault: str | None = None  # strikes once, so long after a stream starts
+    fault: str | None = None  # KIND@SECONDS: it happens once, that long after a stream starts
     zero_offset_a: float = 15e-6
     no_drive: bool = False
     reference_signal: bool = False  # streamed in place of the drive's power, for benchmarks
@@ -62,3 +62,9 @@ class Options(Model):
     ignored_commands: str | None = None
     missing_tools: list[str] = []
     tool_delay_s: float = 0
+
+    def refuses(self, command: str) -> bool:
+        return bool(self.refused_commands and re.search(self.refused_commands, command))
+
+    def ignores(self, command: str) -> bool:
+        return bool(self.ignored_commands and re.search(self.ignored_commands, command))

@@ -35,18 +35,18 @@ class Outputs:
         self._running: dict[str, tuple[Floats, Floats]] = {}
         self._pattern_start_s = self._pattern_end_s = self._pattern_length_s = 0.0
         self._offset_ua = options.zero_offset_a * 1e6
-        self._shares = {
-            str(r): share for r, share in drive.profile.rails.items() if not options.no_drive
-        }
+        self._shares: dict[str, float] = {}
+        if not options.no_drive:
+            self._shares = {str(rail): share for rail, share in drive.profile.rails.items()}
         self._random = random.Random(1)
-        _noise(1.0)  # before a stream, whose first samples it would delay
+        _noise(1.0)  # computed now, or it would delay a stream's first samples
 
     def switch(self, on: bool, rail: str | None = None) -> None:
         self.on |= dict.fromkeys([rail] if rail else self.on, on)
         powered = all(self.on[name] for name in self.drive.profile.rails)
         if powered != self.drive.powered:
             self.drive.set_powered(powered)
-        if on:  # which is why a stale pattern is a danger
+        if on:  # a real module also starts any stored pattern at power-up
             self.run_patterns(1)
 
     def run_patterns(self, repeats: int) -> None:
@@ -62,13 +62,13 @@ class Outputs:
         self._pattern_end_s = self._pattern_start_s + repeats * self._pattern_length_s
 
     def read(self, edges_s: Floats, rails: list[str], averaged: float) -> NDArray[np.int64]:
-        """mV and µA for each rail in turn, between each two edges. Averaging lowers the noise."""
+        """Returns mV and µA of each rail between each two edges. Averaging lowers the noise."""
         watts, count = self.drive.mean_watts(edges_s), len(edges_s) - 1
         rows, noise = np.empty((2 * len(rails), count)), _noise(averaged)
         for number, rail in enumerate(rails):
             # Whatever is steady stays a plain number, as this runs 500 times a second.
             set_v, share = self._level_mv(rail, edges_s[:-1]) / 1000, self._shares.get(rail, 0)
-            rail_w = watts * (share * (set_v > 1)) if share else 0
+            rail_w = watts * np.where(set_v > 1, share, 0) if share else 0
             volts = set_v - rail_w * (_SOURCE_OHMS / np.maximum(set_v, 1))
             microamps = rail_w / np.maximum(volts, 1) * 1e6 + self._offset_ua
             for kind, values in enumerate((volts * 1e3, microamps)):
@@ -83,9 +83,11 @@ class Outputs:
         return int(millivolts), int(microamps)
 
     def _level_mv(self, rail: str, times_s: Floats) -> Floats | float:
+        if not self.on[rail]:
+            return 0
         level_mv: Floats | float = self.set_mv.get(rail, 0)
         if rail in self._running and times_s[0] < self._pattern_end_s:
             into_s = (times_s - self._pattern_start_s) % self._pattern_length_s
             running = (times_s >= self._pattern_start_s) & (times_s < self._pattern_end_s)
-            level_mv = level_mv + np.interp(into_s, *self._running[rail]) * running
-        return level_mv * self.on[rail]
+            level_mv = level_mv + np.where(running, np.interp(into_s, *self._running[rail]), 0)
+        return level_mv

@@ -41,7 +41,7 @@ class PowerState(InputModel):
 
 
 class Background(InputModel):
-    """Work that writes leave behind, done whenever there is no I/O."""
+    """Writes leave this work behind, and the drive does it whenever there is no I/O."""
 
     watts: float = Field(ge=0)
     share: float = Field(ge=0, description="Of the time that the writes took.")
@@ -49,7 +49,7 @@ class Background(InputModel):
 
 
 class WriteCache(InputModel):
-    """It is empty after an erase or a TRIM."""
+    """The cache is empty after an erase or a TRIM."""
 
     size_bytes: Bytes = Field(alias="size", gt=0)
     speed: float = Field(gt=0, le=1, description="Of writes, once it is full.")
@@ -64,7 +64,7 @@ class SteadyState(InputModel):
 
 
 class SmallReads(InputModel):
-    """Those of 1536 bytes, as ACT's are. They need no channel."""
+    """Reads of 1536 bytes, which ACT sends, are served without a channel."""
 
     service_s: Seconds = Field(alias="service", gt=0)
     most_per_s: float = Field(gt=0, description="Beyond this they queue.")

@@ -33,7 +33,7 @@ class QisStandIn:
         self._rows: deque[Rows] = deque()
         self._buffered = 0
         self._reason = ""
-        self._spell: str | None = None
+        self._pending_fault: str | None = None
         port = loop.listen_tcp(options.port, lambda client: Connection(loop, client, self._serve))
         self.url = f"quarch+qis://127.0.0.1:{port}/{self._device}"
 
@@ -42,7 +42,8 @@ class QisStandIn:
         if not (self._sampler and self._layout):
             return now_s
         kind = self._sampler.tick(now_s, self._fault)
-        self._spell = kind if kind in ("silence", "garbage") else self._spell
+        if kind in ("silence", "garbage"):
+            self._pending_fault = kind
         for first_index, rows in self._sampler.due():
             self._rows.append(self._layout.rows(first_index, rows))
             self._buffered += len(rows)
@@ -70,10 +71,10 @@ class QisStandIn:
                 reply = f"Device {device} Invalid or No Longer Valid"
             else:
                 reply = self._device_command(command)
+            if isinstance(reply, str):
+                reply = f"{reply}\r\n".encode()
             if reply is not None:
-                connection.send(
-                    reply + b">" if isinstance(reply, bytes) else f"{reply}\r\n>".encode()
-                )
+                connection.send(reply + b">")
 
     def _own_command(self, command: str) -> str:
         listed = f"1) {self._device}"
@@ -93,8 +94,10 @@ class QisStandIn:
         if command == "stream text header":
             return self._layout.header if self._layout else "Header Not Available"
         if command == "stream text all":
-            spell, self._spell = self._spell, None
-            return None if spell == "silence" else "12 \x01 oops" if spell else self._text()
+            fault, self._pending_fault = self._pending_fault, None
+            if fault == "silence":
+                return None
+            return "12 \x01 oops" if fault else self._text()
         if command.startswith("stream mode"):
             return "OK"
         commands = {"record stream": self._start, "record stop": lambda: self._stop("User")}
@@ -128,7 +131,6 @@ class QisStandIn:
         if parts:
             columns = np.concatenate(parts).T.copy()
             table = pa.table({str(number): column for number, column in enumerate(columns)})
-            pyarrow.csv.write_csv(
-                table, text, pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
-            )
-        return text.getvalue().replace(b"\n", b"\r\n") + b"eof\r\n" * bool(room)
+            options = pyarrow.csv.WriteOptions(include_header=False, delimiter=" ")
+            pyarrow.csv.write_csv(table, text, options)
+        return text.getvalue().replace(b"\n", b"\r\n") + (b"eof\r\n" if room else b"")

@@ -11,7 +11,7 @@ _LOOP_SAMPLES = 300_000  # a whole number of steps, and longer than a compressor
 
 
 def reference_rows(random: np.random.Generator, first: int, count: int) -> NDArray[np.int64]:
-    """mV and µA of a 3.3 V rail, and of a 12 V one."""
+    """Returns rows of mV and µA for a 3.3 V rail, and then for a 12 V rail."""
     load_ua = _LOADS_UA[(first + np.arange(count)) // _STEP_SAMPLES % len(_LOADS_UA)]
     channels = (3300, 3), (20_000, 300), (12_000, 4), (load_ua, 3000)
     columns = [random.normal(mean, noise, count) for mean, noise in channels]
@@ -19,7 +19,7 @@ def reference_rows(random: np.random.Generator, first: int, count: int) -> NDArr
 
 
 def looped_rows(first: int, count: int) -> NDArray[np.int64]:
-    """The same at next to no cost, so that six modules fit on a small computer."""
+    """Repeats a stored stretch of the signal, so that six modules fit on a small computer."""
     return _loop().take(np.arange(count) + first % _LOOP_SAMPLES, axis=0, mode="wrap")
 
 

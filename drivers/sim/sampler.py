@@ -19,7 +19,7 @@ _SKIPPED_S, _BACKLOG_S = 0.2, 0.3
 
 
 class Fault:
-    """Strikes once."""
+    """Holds the fault that the options ask for, and gives it out once, when it is due."""
 
     def __init__(self, options: Options) -> None:
         self._waiting = parse_fault(options.fault, options.meter) if options.fault else None
@@ -80,7 +80,7 @@ class Sampler:
         return None
 
     def due(self, everything: bool = False) -> Iterator[tuple[int, Rows]]:
-        """Each first index with its rows, once their delay is over."""
+        """Yields each block's first index and rows, once its delay is over."""
         while self._delayed and (everything or self._delayed[0][0] <= time.monotonic()):
             yield self._delayed.popleft()[1:]
 

@@ -30,7 +30,7 @@ _LATE_S = 3.5
 
 
 class Rejected(Exception):
-    """Its text goes into the error queue."""
+    """The supply refuses a command. The message goes into its error queue."""
 
 
 class ScpiSupply:
@@ -42,7 +42,7 @@ class ScpiSupply:
         self.outputs = Outputs(drive, options, levels_mv)
         self.selected = "spare"  # as somebody may have left it
         self.fault, self.protection = Fault(options), Protection(options.meter)
-        self.spell: str | None = None  # a fault that spoils the next reply
+        self.pending_fault: str | None = None  # it spoils the next reply
         self.options, self.truth = options, truth
         self._loop = loop
         self._errors: deque[str] = deque(['-410,"Query INTERRUPTED"'])
@@ -99,8 +99,8 @@ class ScpiSupply:
 
     def measure(self, kind: str, rail: str) -> str:
         self._first_reading_s = self._first_reading_s or time.monotonic()
-        self.spell = self.fault.strike(time.monotonic() - self._first_reading_s)
-        if self.spell == "overload":
+        self.pending_fault = self.fault.strike(time.monotonic() - self._first_reading_s)
+        if self.pending_fault == "overload":
             return "9.9E37"
         millivolts, microamps = self.outputs.read_now(rail)
         return f"{millivolts / 1e3 if kind == 'VOLT' else microamps / 1e6:+.6E}"
@@ -108,7 +108,7 @@ class ScpiSupply:
     def block(self, data: bytes) -> bytes:
         size = str(len(data))
         head = "#0" if self.options.unsized_blocks else f"#{len(size)}{size}"
-        return head.encode() + data + b"\n" * self.options.ends_blocks
+        return head.encode() + data + (b"\n" if self.options.ends_blocks else b"")
 
     def _serve(self, connection: Connection) -> Parser:
         connection.acknowledges_at_once = False  # an instrument delays its ACKs
@@ -117,24 +117,25 @@ class ScpiSupply:
             if reply is None:
                 continue
             data = reply if isinstance(reply, bytes) else f"{reply}\n".encode()
-            spell = self.spell if self.spell in ("disconnect", "silence", "garbage") else None
-            self.spell = None if spell else self.spell
-            if spell == "disconnect":
+            fault = None
+            if self.pending_fault in ("disconnect", "silence", "garbage"):
+                fault, self.pending_fault = self.pending_fault, None
+            if fault == "disconnect":
                 return
-            if spell == "silence":  # the reply comes after the caller has given up on it
+            if fault == "silence":  # the reply comes after the caller has given up on it
                 self._loop.call_at(time.monotonic() + _LATE_S, partial(connection.send, data))
             else:
-                connection.send(b"\xf8\x80\xe6\x98\n" if spell == "garbage" else data)
+                connection.send(b"\xf8\x80\xe6\x98\n" if fault == "garbage" else data)
 
     def _reply(self, command: str) -> Reply:
         options = self.options
         self.truth.note("command", time.monotonic(), command=command, rail=self.selected)
-        if options.ignored_commands and re.search(options.ignored_commands, command):
+        if options.ignores(command):
             return None
         if options.endless_errors and command == "SYST:ERR?":
             return '-350,"Queue overflow"'
         try:
-            if not (options.refused_commands and re.search(options.refused_commands, command)):
+            if not options.refuses(command):
                 for pattern, action in self.commands.items():
                     if match := re.fullmatch(pattern, command):
                         return action(*match.groups())

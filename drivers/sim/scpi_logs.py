@@ -54,7 +54,7 @@ class LoggingSupply(ScpiSupply):
         if not self.sampler:
             return now_s
         kind = self.sampler.tick(now_s, self.fault)
-        self.spell = kind or self.spell
+        self.pending_fault = kind or self.pending_fault
         for _, rows in self.sampler.due():
             records = (rows[:, :-1] / np.resize([1e3, 1e6], rows.shape[1] - 1)).astype(np.float32)
             tops = np.resize([self._ranges["VOLT"], self._ranges["CURR"]], records.shape[1])
@@ -62,13 +62,13 @@ class LoggingSupply(ScpiSupply):
             limits_a = list(map(self.protection.level_a, self._logged_rails))
             tops[1::2] = np.minimum(tops[1::2], limits_a)
             np.minimum(records, tops.astype(np.float32), out=records)
-            if self.spell == "overload":
-                records[:5, 1], self.spell = 9.9e37, None
+            if self.pending_fault == "overload":
+                records[:5, 1], self.pending_fault = 9.9e37, None
             self.store(records)
         return self.sampler.sampled_until_s
 
     def store(self, records: Records) -> None:
-        """Volts and amps for each rail in turn."""
+        """Adds records to the log. Each has volts and amps for each rail in turn."""
         raise NotImplementedError
 
 
@@ -96,7 +96,7 @@ class N6705(LoggingSupply):
         }
 
     def store(self, records: Records) -> None:
-        kept = round(_ELOG_BUFFER_S / self._period_s)  # the rest is overwritten, with no word
+        kept = round(_ELOG_BUFFER_S / self._period_s)  # older records are silently overwritten
         for at, number in enumerate(self._logs):
             pairs = records[:, 2 * at : 2 * at + 2]
             self._logs[number] = np.concatenate([self._logs[number], pairs])[-kept:]
@@ -113,20 +113,19 @@ class N6705(LoggingSupply):
             raise Rejected('+303,"There is not a valid acquisition to fetch from"')
         pairs, self._logs[number] = np.split(self._logs[number], [int(most)])
         settings = self._settings
-        columns = [1] * (3 if settings["CURR:MINM"] == "ON" else 1) + [0] * (
-            settings["VOLT"] == "ON"
-        )
+        columns = [1, 1, 1] if settings["CURR:MINM"] == "ON" else [1]
+        if settings["VOLT"] == "ON":
+            columns.append(0)
         values = pairs[:, columns].ravel()
         if settings["FORM"] != "REAL":
             return ",".join(f"{value:+.6E}" for value in values)
-        return self.block(
-            values.astype("<f4" if settings["FORM:BORD"] == "SWAP" else ">f4").tobytes()
-        )
+        dtype = "<f4" if settings["FORM:BORD"] == "SWAP" else ">f4"
+        return self.block(values.astype(dtype).tobytes())
 
 
 class Ngm(LoggingSupply):
     def output_commands(self) -> Commands:
-        self._rate, self._target = "S100", "USB"
+        self._settings = {"SRAT": "S100", "TARG": "USB"}
         self._enabled = {"OPER": 0, "QUES": 0}
         self._events = {"OPER": 0, "QUES": 0}
         self._filling: list[Records] = []
@@ -140,7 +139,7 @@ class Ngm(LoggingSupply):
             rf"{register}:EVEN\?": self._read_events,
             **self.range_commands("SENS", {"VOLT": (6, 20), "CURR": (0.01, 0.1, 1, 10)}),
             r"FLOG:(TARG|SRAT) (\w+)": self._configure,
-            r"FLOG:SRAT\?": lambda: self._rate,
+            r"FLOG:SRAT\?": lambda: self._settings["SRAT"],
             r"FLOG:STAT ([01])": self._switch_log,
             r"FLOG:DATA\?": self._data,
         }
@@ -155,18 +154,18 @@ class Ngm(LoggingSupply):
         while sum(map(len, self._filling)) >= rows:
             chunk, *self._filling = np.split(np.concatenate(self._filling), [rows])
             self._chunks = [*self._chunks, chunk] if self.options.queues_chunks else [chunk]
-            if len(self._chunks) > _FASTLOG_CHUNKS or self.spell == "overrun":
-                self._chunks, self.spell = [chunk], None
+            if len(self._chunks) > _FASTLOG_CHUNKS or self.pending_fault == "overrun":
+                self._chunks, self.pending_fault = [chunk], None
                 self._events["QUES"] |= _DATA_SKIPPED & self._enabled["QUES"]
             self._announce()
 
     def _announce(self) -> None:
-        is_ready = bool(self._chunks) and self._target == "SCPI"
-        self._events["OPER"] = _DATA_READY & self._enabled["OPER"] * is_ready
+        is_ready = bool(self._chunks) and self._settings["TARG"] == "SCPI"
+        self._events["OPER"] = _DATA_READY & self._enabled["OPER"] if is_ready else 0
 
     @property
     def _rate_hz(self) -> int:
-        return int(self._rate[1:].replace("K", "000"))
+        return int(self._settings["SRAT"][1:].replace("K", "000"))
 
     def _read_events(self, name: str) -> str:
         bits, self._events[name] = self._events[name], 0
@@ -175,9 +174,7 @@ class Ngm(LoggingSupply):
     def _configure(self, setting: str, value: str) -> None:
         if self.sampler or time.monotonic() < self._stopped_s + _FASTLOG_SETTLE_S:
             raise Rejected('-221,"Settings conflict"')
-        self._rate, self._target = (
-            (value, self._target) if setting == "SRAT" else (self._rate, value)
-        )
+        self._settings[setting] = value
 
     def _switch_log(self, state: str) -> None:
         self.stop_log()

@@ -1,9 +1,9 @@
-"""The over-current protection of the simulated supplies. Each starts wide open."""
+"""The over-current protection of the simulated supplies. It starts off, at its highest level."""
 
 from collections.abc import Callable
 
 _LEVEL, _STATE, _DELAY = range(3)
-_AT_FIRST = {  # in that order
+_DEFAULTS = {  # each meter's settings: the level, the state and the delay, in that order
     "dp800": {"CURR:PROT": "3.3", "CURR:PROT:STAT": "OFF"},
     "n6705": {
         "CURR": "5",
@@ -17,23 +17,23 @@ _AT_FIRST = {  # in that order
 
 class Protection:
     def __init__(self, meter: str) -> None:
-        self._meter, self._at_first = meter, _AT_FIRST.get(meter, {})
+        self._meter, self._defaults = meter, _DEFAULTS.get(meter, {})
         self._changed: dict[tuple[str, str], str] = {}
         self._over_since_s: dict[str, float] = {}
 
     def commands(
         self, output: Callable[[str | None], str]
     ) -> dict[str, Callable[..., str | bytes | None]]:
-        """`output` names the one that a command's channel list, or the lack of one, means."""
+        """`output` gives the rail for a command's channel number, or for None."""
 
         def read(name: str, number: str | None) -> str:
-            return self._changed.get((name, output(number)), self._at_first[name])
+            return self._changed.get((name, output(number)), self._defaults[name])
 
         def write(name: str, value: str, number: str | None) -> None:
             is_flag = (self._meter, value) == ("n6705", "ON")
             self._changed[name, output(number)] = "1" if is_flag else value
 
-        if not (names := "|".join(self._at_first)):
+        if not (names := "|".join(self._defaults)):
             return {}
         return {rf"({names})\?(?: \(@(\d)\))?": read, rf"({names}) ([\w.]+)(?:,\(@(\d)\))?": write}
 
@@ -51,5 +51,5 @@ class Protection:
         return over_s >= float(self._setting(_DELAY, rail))
 
     def _setting(self, which: int, rail: str) -> str:
-        names = list(self._at_first)[which : which + 1]
-        return self._changed.get((names[0], rail), self._at_first[names[0]]) if names else "0"
+        names = list(self._defaults)[which : which + 1]
+        return self._changed.get((names[0], rail), self._defaults[names[0]]) if names else "0"

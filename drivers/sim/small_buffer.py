@@ -1,4 +1,4 @@
-"""A microcontroller's TCP: small segments, and only so many bytes that await an acknowledgement."""
+"""TCP as a microcontroller sends it: in small segments, with few unacknowledged bytes."""
 
 import fcntl
 import socket

@@ -33,7 +33,7 @@ class ModuleStream:
         self._silent = False
 
     def tick(self, now_s: float, fault: Fault) -> bool:
-        """False once the stream is over."""
+        """Returns False once the stream is over."""
         kind = self.sampler.tick(now_s, fault)
         for _, rows in self.sampler.due():
             self._encoder.add(rows)
@@ -49,7 +49,9 @@ class ModuleStream:
         if not self._client.open:
             self.sampler.stop()
             return False
-        return self.paused or self._silent or bool(self._client.unsent) or not self._deliver(now_s)
+        if self.paused or self._silent or self._client.unsent:
+            return True
+        return not self._deliver(now_s)
 
     def end(self, status: int) -> None:
         self.sampler.stop()
@@ -62,7 +64,7 @@ class ModuleStream:
         self._send(self._encoder.payloads(whole_only=False))
 
     def _deliver(self, now_s: float) -> bool:
-        """True once the ending is sent."""
+        """Sends what is waiting. Returns True once the ending is sent."""
         if self._ending is not None and self.sampler.drained:
             # In a frame of its own, as QIS drops data that shares one with an ending.
             self._send([*self._encoder.payloads(whole_only=False), bytes([self._ending])])

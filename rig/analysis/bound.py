@@ -1,4 +1,4 @@
-"""How far the meter's zero can put a small figure off."""
+"""The most that the meter's zero offset can add to or take from a figure."""
 
 from statistics import NormalDist
 from typing import NamedTuple
@@ -28,7 +28,7 @@ def zeros_from(zero_run: Run) -> dict[str, RailZero]:
 def zero_bound_w(
     power: PowerFigures, channels: list[Channel], zeros: dict[str, RailZero]
 ) -> float | None:
-    """None unless every rail that counts has a zero."""
+    """Returns the bound in watts, or None unless every rail that counts has a zero."""
     bound_w = 0.0
     for name, rail in power.rails.items():
         if not rail.used:
@@ -45,7 +45,7 @@ def zero_bound_w(
 
 
 def _clipping_bias_a(read_a: float, noise_a: float) -> float:
-    """Noise cut off at zero raises the mean. This finds the true mean that reads as it does."""
+    """Returns how much the mean is raised by noise that is clipped at zero."""
     low, high = -5.0, read_a / noise_a
     for _ in range(40):
         middle = (low + high) / 2

@@ -23,20 +23,16 @@ def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[Finding]:
                     if rail.mean_v > high_v
                     else "Check that the outputs were on, and not in a current limit"
                 )
-                yield (
-                    Finding(
-                        "rail_voltage",
-                        f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
-                        f"{high_v:g} V. {fix}.",
-                    )
+                yield Finding(
+                    "rail_voltage",
+                    f"The {name} rail averaged {rail.mean_v:.2f} V, outside {low_v:g} to "
+                    f"{high_v:g} V. {fix}.",
                 )
         if not rail.used and (rail.mean_w or 0) > _IDLE_RAIL_W:
-            yield (
-                Finding(
-                    "rail_left_out",
-                    f"The {name} rail drew {rail.mean_w:.3f} W, which is left out of the total. "
-                    "If the drive uses it, add it to `rails` in the bench file.",
-                )
+            yield Finding(
+                "rail_left_out",
+                f"The {name} rail drew {rail.mean_w:.3f} W, which is left out of the total. "
+                "If the drive uses it, add it to `rails` in the bench file.",
             )
 
 
@@ -52,18 +48,16 @@ def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[Finding]:
         at_floor = rail.min_a <= channel.offset + channel.scale / 2 and raw_mean_a < _NEAR_FLOOR_A
         doubt_w = raw_mean_a * (rail.mean_v or 0)
         if at_floor and doubt_w > max(0.01 * (segment.power.mean_w or 0), _NEGLIGIBLE_W):
-            yield (
-                Finding(
-                    "current_floor",
-                    f"The {channel.rail} current touches the meter's floor of zero, so that rail "
-                    f"may read up to {doubt_w * 1e3:.1f} mW high. If the drive does not use it, "
-                    "leave it out of `rails`; if it does, raise `averaging` to lower the noise.",
-                )
+            yield Finding(
+                "current_floor",
+                f"The {channel.rail} current touches the meter's floor of zero, so that rail "
+                f"may read up to {doubt_w * 1e3:.1f} mW high. If the drive does not use it, "
+                "leave it out of `rails`; if it does, raise `averaging` to lower the noise.",
             )
 
 
 def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[Finding]:
-    """The drive's own doing, and no doubt on the figures."""
+    """Reports stalls and missed rates. The drive causes them, so the figures still hold."""
     io = segment.io
     assert io
     series = [
@@ -80,12 +74,10 @@ def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[Finding]:
     fewest_ios = max(10, 2 * workload.threads) if workload.rate else 10
     usual_iops = min(usual_iops, workload.rate_iops or usual_iops)
     if stalled_s and usual_iops * io.series.interval_s >= fewest_ios:
-        yield (
-            Finding(
-                "stall",
-                f"I/O all but stopped for {stalled_s:.1f} s of the window, which "
-                "the means include. See io.series.",
-            )
+        yield Finding(
+            "stall",
+            f"I/O all but stopped for {stalled_s:.1f} s of the window, which "
+            "the means include. See io.series.",
         )
     window_s = segment.end_s - segment.start_s
     if workload.rate_iops and io.ios + workload.threads < 0.95 * workload.rate_iops * window_s:
@@ -99,10 +91,8 @@ def check_workload(segment: Segment, workload: Workload) -> Iterator[Finding]:
     io, under_way = segment.io, workload.total_depth
     assert io
     if under_way > max(1, 0.01 * io.ios) and not (workload.rate or workload.is_one_pass):
-        yield (
-            Finding(
-                "few_ios",
-                f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS "
-                "can be off by that share. Measure for longer.",
-            )
+        yield Finding(
+            "few_ios",
+            f"{under_way} I/Os were under way at each edge, against {io.ios} counted, so IOPS "
+            "can be off by that share. Measure for longer.",
         )

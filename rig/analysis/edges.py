@@ -13,7 +13,7 @@ _ON_SHARE = 0.1
 
 
 def power_rise_s(trace: Trace, start_s: float, end_s: float) -> float | None:
-    """A time by which the power had clearly left the level that it had before the start."""
+    """Returns a time by which the power had clearly risen from its level before `start_s`."""
     period_s = trace.manifest.period_s
     length = max(round(_SMOOTHING_S / period_s), 1)
     before = max(round(_BASELINE_S / period_s), _FEWEST_SAMPLES * length)
@@ -29,7 +29,7 @@ def power_rise_s(trace: Trace, start_s: float, end_s: float) -> float | None:
 
 
 def voltage_rise(trace: Trace, start: int, stop: int) -> tuple[int, dict[str, float]] | None:
-    """The first index at which a rail is a tenth of the way up, and each rail's volts before."""
+    """Returns the first index where a rail is a tenth of the way up, and the volts before."""
     before, whole = (power_figures(trace, start, end).rails for end in (start + 1, stop))
     off_v = {name: rail.mean_v or 0 for name, rail in before.items() if rail.used}
     tops_v = {name: whole[name].max_v or 0 for name in off_v}

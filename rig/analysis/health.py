@@ -23,23 +23,19 @@ def cap_from(state: NvmePowerState, power: PowerFigures) -> PowerCap:
 
 def check_health(segment: Segment) -> Iterator[Finding]:
     if (cap := segment.cap) and cap.held is False:
-        yield (
-            Finding(
-                "over_cap",
-                f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W "
-                f"that it declares for power state {cap.state}.",
-            )
+        yield Finding(
+            "over_cap",
+            f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W "
+            f"that it declares for power state {cap.state}.",
         )
     if (health := segment.health) is None:
         return
     if health.throttled:
         hottest_c = health.hottest_c or 0
-        yield (
-            Finding(
-                "throttled",
-                f"The drive was throttling or over its warning temperature (up to {hottest_c:g} "
-                "°C), which changes its speed and its power. Give it more air.",
-            )
+        yield Finding(
+            "throttled",
+            f"The drive was throttling or over its warning temperature (up to {hottest_c:g} "
+            "°C), which changes its speed and its power. Give it more air.",
         )
     if health.after.healthy is False:
         yield Finding("failing", "SMART says that the drive is failing. See `health`.")

@@ -45,7 +45,7 @@ def add_idle_figures(
     channels: list[Channel],
     zeros: Iterable[tuple[str, dict[str, RailZero]]],
 ) -> None:
-    """What was not reached also loses its name and test key, so nothing can list it as reached."""
+    """A state that was not reached gets another name and test id, so nothing lists it as one."""
     power, watts, bin_s = segment.power, seen.watts, seen.profile.bin_s
     found = judge(
         seen.idle.condition,
@@ -91,17 +91,17 @@ def add_idle_figures(
         doubt = found.label if found.verdict == "ambiguous" else "not reached"
         segment.name = f"{segment.name} ({doubt})"
         segment.test = segment.test.changed(part=found.verdict.replace(" ", "-"))
-    segment.add_findings(filter(None, [found.finding, *_doubts(segment, figures, seen)]))
+    segment.add_findings(filter(None, [found.finding, *_idle_findings(segment, figures, seen)]))
 
 
-def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> Iterator[Finding]:
+def _idle_findings(
+    segment: Segment, figures: IdleFigures, seen: IdleObservations
+) -> Iterator[Finding]:
     if figures.foreign_commands:
-        yield (
-            Finding(
-                "foreign_commands",
-                f"Something else sent the drive {figures.foreign_commands} commands in the window. "
-                "Stop smartd, udisks and anything that reads its temperature.",
-            )
+        yield Finding(
+            "foreign_commands",
+            f"Something else sent the drive {figures.foreign_commands} commands in the window. "
+            "Stop smartd, udisks and anything that reads its temperature.",
         )
     if figures.mean_w is None:
         return
@@ -125,12 +125,10 @@ def _doubts(segment: Segment, figures: IdleFigures, seen: IdleObservations) -> I
     volts = sum(abs(rail.mean_v or 0) for rail in segment.power.rails.values() if rail.used)
     offset_w = volts * _COMMON_OFFSET_A
     if figures.bound_w is None and offset_w > _TOLERATED_OFFSET_SHARE * figures.mean_w:
-        yield (
-            Finding(
-                "no_zero",
-                f"The meter has no zero, and an offset of 1 mA would be {offset_w * 1e3:.2g} mW "
-                "here. Run `rig zero`.",
-            )
+        yield Finding(
+            "no_zero",
+            f"The meter has no zero, and an offset of 1 mA would be {offset_w * 1e3:.2g} mW "
+            "here. Run `rig zero`.",
         )
 
 

@@ -14,18 +14,18 @@ _WAKE_SHARE, _WAKE_W = 0.25, 0.001
 
 
 def noise_w(watts: Floats) -> float:
-    """The deviation of one mean, from the steps between neighbours, which levels hardly move."""
+    """Estimates noise from the steps between neighbours, which changes of level hardly affect."""
     return float(np.median(np.abs(np.diff(watts)))) * 1.05 if len(watts) > 1 else 0
 
 
 def rest_ceiling_w(watts: Floats) -> float:
-    """A mean under this is at the stretch's usual level."""
+    """Returns the highest power that still counts as the stretch's usual level."""
     usual_w = float(np.median(watts))
     return usual_w + max(0.1 * abs(usual_w), 5 * noise_w(watts), _FINEST_W)
 
 
 def find_levels(watts: Floats) -> list[Level]:
-    """The peaks of a histogram whose slots grow with the power and are never finer than noise."""
+    """Finds the peaks of a histogram whose slots grow with power and are wider than the noise."""
     knee_w = max(2 * noise_w(watts), _FINEST_W) / _RESOLUTION
     slots = np.rint(np.arcsinh(watts / knee_w) * 2 / _RESOLUTION).astype(np.int64)
     slots += 2 * _REACH_SLOTS - slots.min()
@@ -36,7 +36,7 @@ def find_levels(watts: Floats) -> list[Level]:
         if smooth[peak] < LEAST_SHARE * len(watts):
             break
         # A level reaches down its slopes, to a valley or to where next to nothing is left.
-        low, high = (_foot(smooth, peak, direction) for direction in (-1, 1))
+        low, high = (_slope_end(smooth, peak, direction) for direction in (-1, 1))
         if owners[peak] >= 0 or smooth[low : high + 1].max() > smooth[peak]:
             continue
         owners[low : high + 1] = np.where(owners[low : high + 1] < 0, peak, owners[low : high + 1])
@@ -51,7 +51,7 @@ def find_levels(watts: Floats) -> list[Level]:
 
 
 def count_wakeups(watts: Floats) -> int:
-    """Rises from the usual level. One ends only when the power is half way back."""
+    """Counts rises from the usual level. A rise ends only when the power is half way back."""
     usual_w = float(np.median(watts))
     rise_w = max(_WAKE_SHARE * abs(usual_w), 8 * noise_w(watts), _WAKE_W)
     is_high = watts > usual_w + rise_w
@@ -60,7 +60,7 @@ def count_wakeups(watts: Floats) -> int:
 
 
 def is_steady(watts: Floats) -> bool:
-    """Medians, as a resting drive still wakes now and then. Its mean must not be falling."""
+    """Compares medians, as a resting drive still wakes at times. The mean must not be falling."""
     if len(watts) < 3:
         return False
     thirds = np.array_split(watts, 3)
@@ -73,8 +73,8 @@ def is_steady(watts: Floats) -> bool:
     )
 
 
-def _foot(smooth: Floats, peak: int, direction: int) -> int:
-    """Goes on over any small bump, which is noise."""
+def _slope_end(smooth: Floats, peak: int, direction: int) -> int:
+    """Returns where the slope down from a peak ends. Small bumps are noise, and are passed."""
     at = lowest = peak
     while 0 < at < len(smooth) - 1 and smooth[at] > smooth[peak] / 1000:
         at += direction

@@ -24,7 +24,7 @@ def line_figures(
 
 
 def logic_times_s(meter: Trace, logic: Trace, times_s: list[float]) -> tuple[list[float], float]:
-    """The meter's times on the analyser's clock, by way of the host's, and their uncertainty."""
+    """Converts the meter's times to the analyser's clock, and gives their uncertainty."""
     meter_clock, logic_clock = meter.clock(), logic.clock()
     found_s, doubts_s = [], []
     for host_ns in map(meter_clock.host_ns, times_s):
@@ -35,7 +35,7 @@ def logic_times_s(meter: Trace, logic: Trace, times_s: list[float]) -> tuple[lis
 
 
 def lines_view(trace: Trace, start: int, stop: int, points: int) -> LinesView | None:
-    """In the trace's own time. None if it has no lines, or no samples there."""
+    """Returns a view in the trace's own time, or None if it has no lines or samples there."""
     lines = [channel for channel in trace.manifest.channels if channel.type == "digital"]
     first, last = trace.row_at(max(start, 0)), trace.row_at(max(stop, 0))
     if not lines or first >= last:
@@ -47,10 +47,8 @@ def lines_view(trace: Trace, start: int, stop: int, points: int) -> LinesView | 
         counts, highs = np.ones(len(samples), np.int8), [samples[it.column] != 0 for it in lines]
     else:
         table, size = trace.levels[max(level, 0)], sizes[max(level, 0)]
-        bins, first = (
-            table.read(first // size, min(-(-last // size), table.rows)),
-            first // size * size,
-        )
+        bins = table.read(first // size, min(-(-last // size), table.rows))
+        first -= first % size
         counts, highs = bins["samples_sum"], [bins[f"{it.column}_sum"] for it in lines]
     if not len(counts):
         return None
@@ -70,7 +68,7 @@ def lines_view(trace: Trace, start: int, stop: int, points: int) -> LinesView | 
 def logic_lines_view(
     meter: Trace, logic: Trace, start: int, stop: int, points: int
 ) -> LinesView | None:
-    """For the meter's indices, and in its time."""
+    """Returns the analyser's lines over the meter's indices, in the meter's time."""
     if not (len(meter.arrivals()) and len(logic.arrivals())):
         return None
     from_s, to_s = meter.times_s([start, stop]).tolist()
@@ -87,7 +85,7 @@ def logic_lines_view(
 
 
 def add_logic_lines(figures: PowerFigures, meter: Trace, logic: Trace) -> None:
-    """Finds the figures' window in the logic capture."""
+    """Adds the logic analyser's lines over the same window to the figures."""
     rows = 0, 0
     if len(meter.arrivals()) and len(logic.arrivals()):
         edges_s, doubt_s = logic_times_s(meter, logic, [figures.start_s, figures.end_s])

@@ -9,7 +9,7 @@ _AT_THE_LIMIT = 0.98
 
 
 def withhold_overloaded(figures: PowerFigures, manifest: Manifest, total: Records) -> None:
-    """`total` is the window's merged bin. What rests on a clipped reading is no figure."""
+    """Clears the figures that rest on a clipped reading. `total` is the window's merged bin."""
     counted = power_columns(manifest)
     for channel in manifest.channels:
         lowest, highest = (float(total[f"{channel.column}_{end}"]) for end in ("min", "max"))

@@ -13,7 +13,7 @@ from rig.storage.trace.watts import calibrated, has_power
 
 _MAX_TIME_S = 1e9
 _IMPOSSIBLE_W = -0.001
-_ABSURD_W = 1000  # and as many times the lowest sample, as a rack may draw that
+_ABSURD_W = 1000  # a stray sample is also this many times the lowest, as a rack may draw 1 kW
 
 
 def check_times(start_s: float | None, end_s: float | None) -> None:
@@ -23,7 +23,7 @@ def check_times(start_s: float | None, end_s: float | None) -> None:
 
 
 def window_indices(trace: Trace, start_s: float | None, end_s: float | None) -> tuple[int, int]:
-    """The samples that start in [start_s, end_s). Defaults to the whole trace."""
+    """Returns the indices of the samples that start in [start_s, end_s), or of all samples."""
     if not trace.rows:
         raise BadInput("This run has no samples yet. Wait for its capture to start.")
     check_times(start_s, end_s)
@@ -45,7 +45,7 @@ def window_indices(trace: Trace, start_s: float | None, end_s: float | None) -> 
 
 
 def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
-    """Figures for the sample indices [start, stop)."""
+    """Computes the figures for the sample indices [start, stop)."""
     manifest = trace.manifest
     rows = asked_rows = trace.row_at(start), trace.row_at(stop)
     peaks: dict[str, Peak | None] = dict.fromkeys(manifest.peak_samples)
@@ -72,15 +72,18 @@ def power_figures(trace: Trace, start: int, stop: int) -> PowerFigures:
         samples=samples,
         coverage=samples / (stop - start),
         exact=rows == asked_rows and not ceilings,
-        mean_w=None if total is None else total["watts_sum"] / samples,
-        min_w=None if total is None else total["watts_min"],
-        energy_j=None if total is None else total["watts_sum"] * manifest.period_s,
+        mean_w=None,
+        min_w=None,
+        energy_j=None,
         peak_w={name: peak.mean_w if peak else None for name, peak in peaks.items()},
         peaks=peaks,
-        rails={} if total is None else rail_figures(trace, total),
-        lines={} if total is None else line_figures(manifest, total),
+        rails={},
     )
     if total is not None:
+        watts_sum = float(total["watts_sum"])
+        figures.mean_w, figures.min_w = watts_sum / samples, float(total["watts_min"])
+        figures.energy_j = watts_sum * manifest.period_s
+        figures.rails, figures.lines = rail_figures(trace, total), line_figures(manifest, total)
         withhold_overloaded(figures, manifest, total)
     if figures.mean_w is not None and figures.mean_w < _IMPOSSIBLE_W:
         figures.add_finding(

@@ -41,25 +41,27 @@ class PowerProfile:
             self._watts.frombytes(means.tobytes())
 
     def between(self, start_s: float, end_s: float) -> Floats:
-        """The whole bins in that time, gaps left out."""
-        watts = self._bins(self._at(start_s), self._at(end_s - self.bin_s * (1 - 1e-6)))
+        """Returns the whole bins between two times, without those in gaps."""
+        watts = self._bins(self._bin_at(start_s), self._bin_at(end_s - self.bin_s * (1 - 1e-6)))
         return np.asarray(watts[~np.isnan(watts)])
 
     def energy_j(self, start_s: float, end_s: float, above_w: float) -> float:
-        first = max(self._at(start_s) - 1, 0)
-        watts = np.nan_to_num(self._bins(first, self._at(end_s)) - above_w)
+        first = max(self._bin_at(start_s) - 1, 0)
+        watts = np.nan_to_num(self._bins(first, self._bin_at(end_s)) - above_w)
         edges_s = self.start_s + (first + np.arange(len(watts) + 1)) * self.bin_s
         joules = np.concatenate([[0], np.cumsum(watts)]) * self.bin_s
         return float(np.diff(np.interp([start_s, end_s], edges_s, joules))[0])
 
     def first_rest_s(self, start_s: float, end_s: float, ceiling_w: float) -> float | None:
-        """When it first stays under a power for 10 ms."""
-        first, length = self._at(start_s), math.ceil(0.01 / self.bin_s)
-        under = np.concatenate([[0], np.cumsum(self._bins(first, self._at(end_s)) <= ceiling_w)])
+        """Returns the time from which the power first stays under `ceiling_w` for 10 ms."""
+        first, length = self._bin_at(start_s), math.ceil(0.01 / self.bin_s)
+        under = np.concatenate(
+            [[0], np.cumsum(self._bins(first, self._bin_at(end_s)) <= ceiling_w)]
+        )
         found = np.flatnonzero(under[length:] - under[:-length] == length)
         return self.start_s + (first + int(found[0])) * self.bin_s if len(found) else None
 
-    def _at(self, time_s: float) -> int:
+    def _bin_at(self, time_s: float) -> int:
         return max(math.ceil((time_s - self.start_s) / self.bin_s - 1e-9), 0)
 
     def _bins(self, first: int, stop: int) -> Floats:

@@ -73,7 +73,7 @@ def whole_segment(run: Run, trace: Trace, logic: Trace | None = None) -> Segment
 
 
 def recording_segments(run: Run, trace: Trace, logic: Trace | None) -> list[Segment]:
-    """`all`, then the stretch from each mark to the next."""
+    """Returns the segment `all`, and then one from each mark to the next."""
     segments = [whole_segment(run, trace, logic)]
     edges = [min(trace.index_at(mark.time_s), trace.end_index) for mark in run.marks]
     edges.append(trace.end_index)

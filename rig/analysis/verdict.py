@@ -13,7 +13,6 @@ from rig.protocols import Floats
 LOWER = 0.9
 """A state draws under this share of the next lighter one's power."""
 
-_EITHER = "slumber or DevSleep"
 _CAUSES: dict[IdleCondition, str] = {
     "partial": "the port is external or hot-pluggable, or the firmware has link power saving off",
     "slumber": "a desktop chipset, which takes HIPM and DIPM and never slumbers; a hot-pluggable "
@@ -60,19 +59,14 @@ def judge(
     asleep = float(np.mean(watts < LOWER * rival_w))
     evidence = [f"Time spent over 10% below {rival_text}: {asleep:.1%}."]
     if pin in shares:
-        evidence.append(f"{pin}{'#' * (pin == 'CLKREQ')} was high for {shares[pin]:.1%} of it.")
+        pin_title = "CLKREQ#" if pin == "CLKREQ" else pin
+        evidence.append(f"{pin_title} was high for {shares[pin]:.1%} of it.")
     pin_high = shares[pin] > asleep / 2 if pin in shares else None
 
     def missed(why: str) -> Judgement:
-        return Judgement(
-            "not reached",
-            f"{title} not reached",
-            evidence,
-            Finding(
-                "not_reached",
-                f"Not reached: {why}. Its {watts.mean() * 1e3:.4g} mW is no {title} figure.",
-            ),
-        )
+        text = f"Not reached: {why}. Its {watts.mean() * 1e3:.4g} mW is no {title} figure."
+        finding = Finding("not_reached", text)
+        return Judgement("not reached", f"{title} not reached", evidence, finding)
 
     if was_polled and asleep <= 0.5:
         return missed("other programs kept sending the drive commands")
@@ -90,17 +84,12 @@ def judge(
     if allows_devsleep and pin_high is None:
         # Slumber already has a level of its own below partial's, so a lower one is DevSleep.
         if references_w.get("slumber", np.inf) < LOWER * references_w.get("partial", -np.inf):
-            return Judgement(
-                "reached", title, [*evidence, "Slumber has a higher level of its own."]
-            )
-        return Judgement(
-            "ambiguous",
-            _EITHER,
-            evidence,
-            Finding(
-                "ambiguous_sleep",
-                "`min_power` allows both slumber and DevSleep, and nothing here parts them. "
-                "Record the DEVSLP line, and see that hdparm is installed.",
-            ),
+            evidence.append("Slumber has a higher level of its own.")
+            return Judgement("reached", title, evidence)
+        finding = Finding(
+            "ambiguous_sleep",
+            "`min_power` allows both slumber and DevSleep, and nothing here parts them. "
+            "Record the DEVSLP line, and see that hdparm is installed.",
         )
+        return Judgement("ambiguous", "slumber or DevSleep", evidence, finding)
     return Judgement("reached", title, evidence)

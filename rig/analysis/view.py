@@ -16,7 +16,7 @@ _SUMS = "samples_sum", "watts_sum", "watts_min"
 
 
 def trace_view(trace: Trace, start: int, stop: int, points: int) -> TraceView:
-    """Fewer points come back only when the range has fewer samples or, thinned, fewer bins."""
+    """Returns `points` points, or fewer if the range has fewer samples or, thinned, bins."""
     stop = min(stop, trace.end_index)
     try:
         return _view(trace, start, stop, min(points, stop - start), exact=True)
@@ -59,7 +59,7 @@ def _view(trace: Trace, start: int, stop: int, points: int, exact: bool) -> Trac
 
 
 def _snap(trace: Trace, edges: Indices, size: int) -> Indices:
-    """Move inner edges back to the start of a bin, unless that would cross a gap."""
+    """Moves inner edges back to the start of a bin, unless that would cross a gap."""
     rows = trace.gaps.row_at(edges)
     moved = edges - rows % size
     movable = trace.gaps.index_of(rows - rows % size) == moved

@@ -10,7 +10,7 @@ from rig.protocols import Floats
 from rig.storage.trace.reader import Trace
 
 MAX_OFFSET_A = 0.005
-"""More than this is a load, not an offset."""
+"""A current above this is a load, not an offset."""
 
 _READ_ROWS = 1 << 20
 _MOST_CLIPPED = 0.98
@@ -53,16 +53,16 @@ def add_zero_figures(segment: Segment, trace: Trace) -> None:
 
 
 def _wander_a(amps: Floats, clips: bool, noise_a: float) -> float:
-    """How far its parts' offsets spread, which slow noise makes more than chance alone would."""
-    offsets_a = [
-        _fit_normal(part, min(float(np.mean(part <= 0)), _MOST_CLIPPED) * clips)[0]
-        for part in np.array_split(amps, _PARTS)
-    ]
+    """Returns the spread of the offset between parts of the capture, which shows slow noise."""
+    offsets_a = []
+    for part in np.array_split(amps, _PARTS):
+        clipped = min(float(np.mean(part <= 0)), _MOST_CLIPPED) if clips else 0
+        offsets_a.append(_fit_normal(part, clipped)[0])
     return float(np.ptp(offsets_a) / 2 + 3 * noise_a / len(amps) ** 0.5)
 
 
 def _fit_normal(amps: Floats, clipped: float) -> tuple[float, float]:
-    """Mean and deviation. Samples clipped at zero would bias both, so the rest are fitted."""
+    """Returns mean and deviation. Samples clipped at zero bias both, so the rest are fitted."""
     if not clipped:
         return float(amps.mean()), float(amps.std())
     shares = clipped + (1 - clipped) * np.linspace(0.05, 0.95, 19)

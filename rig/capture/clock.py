@@ -1,4 +1,4 @@
-"""Host time to sample index, for a stream that has no timestamps. See docs/figures.md."""
+"""Mapping host time to sample index, for a stream with no timestamps. See docs/figures.md."""
 
 import itertools
 import math
@@ -21,7 +21,7 @@ _SLIP_SLOT_S, _SLIP_REACH_SLOTS = 0.25, 40
 
 
 def suspended_s() -> float:
-    """Since this computer started. CLOCK_MONOTONIC leaves that time out."""
+    """Returns how long this computer has been suspended, which CLOCK_MONOTONIC leaves out."""
     readings_s = (time.clock_gettime(time.CLOCK_BOOTTIME) - time.monotonic() for _ in range(3))
     return max(readings_s)  # being preempted between the two clocks only lowers one
 
@@ -87,7 +87,7 @@ class ClockMap:
         )
 
     def locate(self, monotonic_ns: int) -> tuple[float, float]:
-        """The meter's time at a host time, and its uncertainty, both in seconds."""
+        """Returns the meter's time at a host time, and its uncertainty, both in seconds."""
         host_s = (monotonic_ns - self._origin_ns) / 1e9
         rough_s = host_s - float(np.interp(host_s, self._host_s, self._lag_s))
         line = self._local_line(rough_s)
@@ -106,11 +106,11 @@ class ClockMap:
         )
 
     def host_ns(self, meter_s: float) -> int:
-        """The host time at one of the meter's times."""
+        """Returns the host time at one of the meter's times."""
         return self._origin_ns + round((meter_s + self._local_line(meter_s).at(meter_s)) * 1e9)
 
     def slip(self) -> tuple[float, float]:
-        """The largest lasting rise in lag that drift cannot explain, and when, in seconds."""
+        """Returns the largest lasting rise in lag that drift cannot explain, and its time."""
         slots, firsts = np.unique(self._meter_s // _SLIP_SLOT_S, return_index=True)
         if len(slots) < 3:
             return 0, 0
@@ -137,7 +137,7 @@ class ClockMap:
         return _line_under(x, y, _lower_envelope(x, y).slope)
 
     def _wide_line(self, meter_s: float) -> _Line:
-        """Its slope is the median of its pieces', so that a step in the delay cannot tilt it."""
+        """Fits a long span by the median slope of its pieces, which a step cannot tilt."""
         x, y = self._points_near(meter_s, _WIDE_S)
         count = min(max(int((x[-1] - x[0]) / _LOCAL_S), 1), len(x))
         pieces = zip(np.array_split(x, count), np.array_split(y, count), strict=True)
@@ -149,7 +149,7 @@ class ClockMap:
         return self._meter_s[near], self._lag_s[near]
 
     def _scatter_s(self, line: _Line, meter_s: float) -> float:
-        """How far the nearest arrivals lie above the line, which is how loosely they pin it."""
+        """Returns how far the nearest arrivals lie above the line, as its uncertainty."""
         nearest = np.argsort(np.abs(self._meter_s - meter_s))[:_NEARBY_POINTS]
         above_s = self._lag_s[nearest] - line.offset_s - line.slope * self._meter_s[nearest]
         return float(np.median(above_s))
@@ -161,7 +161,7 @@ def _line_under(x: Floats, y: Floats, slope: float) -> _Line:
 
 
 def _lower_envelope(x: Floats, y: Floats) -> _Line:
-    """The line under all points that is closest to them: the hull's edge below their middle."""
+    """Returns the closest line under all points: the convex hull's edge below their middle."""
     hull: list[tuple[float, float]] = []
     for x3, y3 in zip(x.tolist(), y.tolist(), strict=True):
         while len(hull) >= 2:

@@ -1,4 +1,4 @@
-"""From a meter to a capture folder."""
+"""Recording a meter's stream into a capture folder."""
 
 import queue
 import shutil
@@ -28,7 +28,7 @@ from rig.storage.trace.watts import has_power
 from rig.storage.trace.writer import TraceWriter
 
 RESERVE_BYTES = 512 * 1024**2
-"""Left free, so that the last journal can be sealed and the figures stored."""
+"""This much is left free, so that the last journal can be sealed and the figures stored."""
 
 _QUEUED_BLOCKS = 300
 _STOP_DEADLINE_S = 60
@@ -114,9 +114,9 @@ class Recorder:
         self._overloads = 0
         self.status = CaptureStatus()
         info = meter.start()
-        self._stop_index = (
-            max(round(order.duration_s / info.period_s), 1) if order.duration_s else 2**63
-        )
+        self._stop_index = 2**63
+        if order.duration_s:
+            self._stop_index = max(round(order.duration_s / info.period_s), 1)
         drainer = threading.Thread(target=self._drain, name="drain", daemon=True)
         try:
             try:
@@ -148,7 +148,7 @@ class Recorder:
             for block in self._meter.blocks():
                 if self._watch and not self._cutter and (breach := self._watch.breach(block)):
                     self.status.tripped, self.status.error = True, f"{breach}."
-                    # Not from this thread: a Quarch command waits for a pause that it must read.
+                    # Another thread cuts: a Quarch command waits for a pause that this one reads.
                     cutter = threading.Thread(target=self._cut, args=[breach], daemon=True)
                     cutter.start()
                     self._cutter = cutter
@@ -225,7 +225,8 @@ class Recorder:
         self.status.samples = self._trace.rows
         if len(block.arrivals):
             self.status.heard_until_ns = int(block.arrivals["monotonic_ns"][-1])
-        self._overloads += block.overloads if wanted else 0
+        if wanted:
+            self._overloads += block.overloads
         if block.finding:
             self.status.add_findings([block.finding])
 

@@ -26,9 +26,9 @@ class LimitWatch:
         self._tails: dict[str, Floats] = {}  # so that a mean can reach back into the last block
 
     def breach(self, block: Block) -> str | None:
-        """What went over its limit in this block, if anything did."""
+        """Describes what went over its limit in this block, or returns None."""
         period_s, length = self._manifest.period_s, self._length
-        if block.overloads or any(_is_at_top(it, block) for it in self._manifest.channels):
+        if block.overloads or any(_is_overloaded(it, block) for it in self._manifest.channels):
             at_s = block.first_index * period_s
             return f"The meter was out of its range near {at_s:.3f} s, which may hide a breach"
         for name, values, limit, unit in self._watched(block):
@@ -54,6 +54,6 @@ class LimitWatch:
             yield "The power", total_watts(self._manifest, block.samples), self._limits.power_w, "W"
 
 
-def _is_at_top(channel: Channel, block: Block) -> bool:
+def _is_overloaded(channel: Channel, block: Block) -> bool:
     raw = block.samples[channel.column]
     return len(raw) > 0 and channel.is_overloaded(raw.min(), raw.max())

@@ -4,6 +4,6 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Model(BaseModel):
-    """Built on first use: each process needs few of them, and a run starts several processes."""
+    """A model is built on first use, as a run starts several processes that each need few."""
 
     model_config = ConfigDict(defer_build=True)

@@ -22,7 +22,7 @@ ModelT = TypeVar("ModelT", bound=BaseModel)
 _MAX_CHARACTERS = 2_000_000
 _MAX_NODES = 200_000
 _MAX_DEPTH = 100
-_OTHER_NAMES = {
+_OUR_NAME_FOR = {
     "bs": "block_size", "numjobs": "threads", "runtime": "duration", "rw": "pattern",
     "rwmixread": "read", "qd": "queue_depth", "qdepth": "queue_depth", "iodepth": "queue_depth",
 }  # fmt: skip
@@ -30,7 +30,7 @@ _OTHER_NAMES = {
 
 def nearest_hint(word: str, valid: Iterable[object]) -> str:
     word, choices = word[:100], [str(choice)[:100] for choice in itertools.islice(valid, 1000)]
-    if (ours := _OTHER_NAMES.get(word.lower())) in choices:
+    if (ours := _OUR_NAME_FOR.get(word.lower())) in choices:
         return f"Did you mean {ours!r}?"
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
@@ -43,15 +43,12 @@ def field_path(location: Location) -> str:
 
 
 def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
-    """One of Pydantic's errors in plain words."""
+    """Puts one of Pydantic's errors into plain words."""
     kind = problem["type"]
     if kind == "extra_forbidden":
-        hint = (
-            nearest_hint(str(problem["loc"][-1]), valid_keys)
-            if valid_keys
-            else "See /openapi.json."
-        )
-        return f"unknown key. {hint}"
+        if not valid_keys:
+            return "unknown key. See /openapi.json."
+        return f"unknown key. {nearest_hint(str(problem['loc'][-1]), valid_keys)}"
     if kind == "missing":
         return "this key is required. Add it."
     if kind == "value_error":
@@ -75,7 +72,7 @@ class Document:
     content: Mapping[str, Any]
     lines: Mapping[Location, int] = field(default_factory=dict)
     root: Location = ()
-    folder: Path | None = None  # that its paths are relative to
+    folder: Path | None = None  # paths in the document are relative to this
 
     def where(self, location: Location) -> str:
         known = (location[:depth] for depth in range(len(location), 0, -1))
@@ -83,7 +80,7 @@ class Document:
         return "" if self.root else self.label + (f", line {line}" if line else "")
 
     def error(self, location: Location, message: str, is_value: bool = False) -> BadInput:
-        """A bad value that came from a parameter names it."""
+        """Builds an error for a location. It names the parameter that gave a bad value."""
         path, node = field_path(self.root + location), self._written_at(location)
         via = f" ({node[:60]})" if is_value and isinstance(node, str) and "${" in node else ""
         parts = self.where(location), path + via, message
@@ -103,7 +100,7 @@ class Document:
         at: Location = (),
         moved: Mapping[tuple[str, str], tuple["Document", Location]] | None = None,
     ) -> ModelT:
-        """`content` is what stands `at` that place. `moved` says where some values were written."""
+        """Validates `content`, found `at` a location. `moved` locates values set elsewhere."""
         try:
             return model.model_validate(self.content if content is None else content)
         except ValidationError as error:
@@ -121,7 +118,7 @@ def keys_of(model: type) -> list[str]:
 
 
 def _keys_at(annotation: Any, location: Location) -> list[str]:
-    """The keys that are valid at a place in a model."""
+    """Returns the keys that are valid at a location in a model."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = {info.alias or name: info for name, info in annotation.model_fields.items()}
         if not location:
@@ -133,7 +130,7 @@ def _keys_at(annotation: Any, location: Location) -> list[str]:
 
 
 def names_a_file(name: str) -> bool:
-    """As against something shipped."""
+    """Tells a file's path from the name of something that ships with powerrig."""
     return name.lower().endswith((".yaml", ".yml"))
 
 
@@ -180,7 +177,7 @@ def parse_document(text: str, label: str) -> Document:
 
 
 def _plain(node: Any, location: Location, lines: dict[Location, int]) -> Any:
-    """Plain dicts and lists. Notes each entry's line in `lines`."""
+    """Converts a YAML node to plain dicts and lists, and notes each entry's line in `lines`."""
     if not isinstance(node, dict | list):
         return node
     if len(lines) > _MAX_NODES:  # aliases can multiply a small file without end

@@ -19,7 +19,7 @@ from rig.models.base import Model
 
 
 class InputModel(Model):
-    """A misspelt key must not pass as a default."""
+    """Refuses unknown keys, so that a misspelt one cannot leave a default in force."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, serialize_by_alias=True)
 
@@ -57,7 +57,7 @@ def _run_time(value: object) -> float:
 
 
 def _yes_or_no(value: object) -> object:
-    """The command line gives text. Nothing else may pass for a yes."""
+    """Reads `true` and `false` as the command line gives them. No other text is a flag."""
     return {"true": True, "false": False}.get(value, value) if isinstance(value, str) else value
 
 

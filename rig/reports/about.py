@@ -24,7 +24,7 @@ def drives_table(spec: ReportSpec, runs: dict[str, Run]) -> Table:
                 _listed(it.model for it in found),
                 _listed(it.firmware for it in found),
                 _listed(it.serial for it in found),
-                _listed(link.speed + f" x{link.width}" * bool(link.width) for link in links),
+                _listed(f"{it.speed} x{it.width}" if it.width else it.speed for it in links),
                 _listed(drive.tags),
                 _listed(run_id[:8] for run_id in drive.runs),
             ]
@@ -54,7 +54,8 @@ def system_table(runs: dict[str, Run]) -> Table:
             _listed(f"{engine.name} {engine.version} ({engine.io_engine})" for engine in engines),
             run.software.get("powerrig", ""),
         )
-        systems.setdefault(facts, []).append(run.id[:8] + " (simulated)" * run.simulated)
+        name = f"{run.id[:8]} (simulated)" if run.simulated else run.id[:8]
+        systems.setdefault(facts, []).append(name)
     columns = ["meter", "sampling", "rails", "computer", "system", "host", "I/O engine", "powerrig"]
     rows: list[list[Cell]] = [[*facts, _listed(names)] for facts, names in systems.items()]
     return _without_empty_columns(Table("Test system", [*columns, "runs"], rows, []))

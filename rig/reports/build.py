@@ -4,6 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap
+
 from rig.exports.cells import csv_text
 from rig.models.reports import ChartEntry, ReportIndex, ReportPreview, ReportSpec
 from rig.reports import documents
@@ -20,7 +23,7 @@ def build_report(
     folder: Path,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> ReportIndex:
-    """Into an empty folder."""
+    """Writes all of a report's files into an empty folder."""
     content, svgs = compose(store, spec), {}
     names = "".join(it.title + "".join(one.label for one in it.series) for it in content.charts)
     content.warnings += font_warnings(spec.theme, names)
@@ -46,9 +49,8 @@ def build_report(
 def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPreview:
     """Draws only one test's charts: the first test's, if the report has no such test."""
     content = compose(store, spec)
-    test = (
-        test if test and any(it.test == test for it in content.charts) else content.charts[0].test
-    )
+    if not test or not any(chart.test == test for chart in content.charts):
+        test = content.charts[0].test
     charts = [chart for chart in content.charts if chart.test == test]
     return ReportPreview(
         **dict(_index(content, [])),
@@ -66,26 +68,13 @@ def _index(content: Content, files: list[str]) -> ReportIndex:
         simulated=content.is_simulated,
         drives=content.entries,
         warnings=content.warnings,
-        charts=[
-            ChartEntry(
-                id=it.id,
-                section=it.section,
-                test=it.test,
-                title=it.title,
-                subtitle=it.subtitle,
-                simulated=it.is_simulated,
-                notes=it.notes,
-            )
-            for it in content.charts
-        ],
+        charts=[ChartEntry(**vars(it), simulated=it.is_simulated) for it in content.charts],
         files=files,
     )
 
 
 def _save(spec: ReportSpec, path: Path) -> None:
-    """With the whole theme, so that a change of our defaults changes no saved report."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.comments import CommentedMap
+    """Saves the spec with its whole theme, so that new defaults change no saved report."""
 
     def one_line(mapping: dict[str, Any]) -> CommentedMap:
         node = CommentedMap(mapping)

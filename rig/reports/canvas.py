@@ -8,7 +8,7 @@ from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
 from rig.models.reports import Theme
-from rig.reports.chart import Chart
+from rig.reports.chart import Chart, capitalised
 
 WIDTH_IN, MARGIN_IN = 8.0, 0.2
 INNER_IN = WIDTH_IN - 2 * MARGIN_IN
@@ -39,7 +39,7 @@ class Canvas:
         self._boxes_in: list[tuple[Axes, tuple[float, float, float, float]]] = []
         self._texts: list[tuple[float, float, str, dict[str, object]]] = []
         self.top_in = MARGIN_IN * 0.8
-        title = chart.title[:1].upper() + chart.title[1:]
+        title = capitalised(chart.title)
         self._paragraph(title, self.size * 1.4, theme.text, "title", bold=True, most_lines=3)
         self._paragraph(chart.subtitle, self.size, theme.text, "subtitle")
         if chart.banner:
@@ -61,17 +61,20 @@ class Canvas:
         size: float | None = None,
         bold: bool = False,
     ) -> list[str]:
-        """Too long a text loses its middle, as its end may be what tells it from another."""
-        lines = self._broken(text, width_in, size, bold)
+        """Wraps text. Long text loses its middle, as two names may differ only at the end."""
+        lines = self._break_lines(text, width_in, size, bold)
         keep = len(text)
         while len(lines) > most_lines and keep > 4:
             keep = int(keep * 0.93)
             short = f"{text[: keep - keep // 2].rstrip()}… {text[-(keep // 2) :].lstrip()}"
-            lines = self._broken(short, width_in, size, bold)
+            lines = self._break_lines(short, width_in, size, bold)
         return lines
 
-    def text(self, left_in: float, top_in: float, lines: list[str], **style: object) -> None:
-        style = {"size": self.size, "color": self.theme.text, "va": "top"} | style
+    def text(
+        self, left_in: float, top_in: float, lines: list[str], bold: bool = False, **style: object
+    ) -> None:
+        weight = "bold" if bold else "normal"
+        style = {"size": self.size, "color": self.theme.text, "va": "top", "weight": weight} | style
         self._texts.append((left_in, top_in, "\n".join(lines), style))
 
     def axes(self, left_in: float, top_in: float, width_in: float, height_in: float) -> Axes:
@@ -107,11 +110,10 @@ class Canvas:
         most_lines: int = 4,
     ) -> None:
         lines = self.wrapped(text, INNER_IN, most_lines, size, bold)
-        weight = "bold" if bold else "normal"
-        self.text(MARGIN_IN, self.top_in, lines, size=size, color=colour, weight=weight, gid=name)
+        self.text(MARGIN_IN, self.top_in, lines, bold, size=size, color=colour, gid=name)
         self.top_in += len(lines) * self.line_in(size) + 0.035
 
-    def _broken(self, text: str, width_in: float, size: float | None, bold: bool) -> list[str]:
+    def _break_lines(self, text: str, width_in: float, size: float | None, bold: bool) -> list[str]:
         lines, used_in = [""], 0.0
         for word in text.split(" "):
             too_wide = self.width_in(word, size, bold) > width_in

@@ -7,7 +7,7 @@ from typing import Literal
 
 from rig.errors import BadInput
 from rig.exports.cells import Cell
-from rig.models.reports import Limits
+from rig.models.reports import Limits, Theme
 
 Kind = Literal["bars", "lines", "points", "dots", "band"]
 AxisName = Literal["x", "y", "y2"]
@@ -47,7 +47,7 @@ class Chart:
     notes: list[str] = field(default_factory=list)
     windows: list[tuple[str, float, float]] = field(default_factory=list)
     id: str = ""
-    has_differences: bool = False  # of method, between its drives
+    has_differences: bool = False  # its drives were measured by different methods
     repeats_data: bool = False  # another view of the chart before it
 
     @property
@@ -61,10 +61,9 @@ class Chart:
         return "Includes SIMULATED figures, which are marked" if self.is_simulated else ""
 
     def values(self, column: int, rows: Iterable[int] | None = None) -> list[float]:
-        """NaN where there is none."""
-        cells = (
-            self.rows[row][column] for row in (range(len(self.rows)) if rows is None else rows)
-        )
+        """Returns a column's numbers, with NaN for each cell that is not a number."""
+        chosen = self.rows if rows is None else [self.rows[row] for row in rows]
+        cells = (row[column] for row in chosen)
         return [float(cell) if isinstance(cell, int | float) else math.nan for cell in cells]
 
     def fit_axes(self, pinned: dict[AxisName, Limits]) -> None:
@@ -87,6 +86,19 @@ class Chart:
                 )
             if self.kind == "bars" and low > 0:
                 self.notes.append("The scale does not start at zero.")
+
+
+def bar_colour(series: Series, theme: Theme) -> str:
+    return theme.highlight if series.is_highlighted else theme.palette[0]
+
+
+def line_colour(series: Series, theme: Theme) -> str:
+    usual = theme.palette[series.number % len(theme.palette)]
+    return theme.highlight if series.is_highlighted else usual
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _limits(axis: Axis, values: list[float]) -> Limits:

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from rig.exports.cells import Cell, markdown_text
+from rig.reports.chart import capitalised
 from rig.reports.comparisons import Table
 from rig.reports.content import Content
 from rig.units import format_number
@@ -16,13 +17,13 @@ _SIMULATED = "This report holds SIMULATED figures, which come from no physical d
 
 
 def html(content: Content, svgs: dict[str, bytes]) -> str:
-    """One file, with no script and nothing to fetch."""
+    """Renders the report as one file, with no script and nothing to fetch."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"cell": _cell, "sentence": _sentence}
+    environment.filters |= {"cell": _cell, "sentence": capitalised}
     return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
         content=content,
         theme=content.spec.theme,
-        banner=_SIMULATED * content.is_simulated,
+        banner=_SIMULATED if content.is_simulated else "",
         pictures={name: base64.b64encode(svg).decode() for name, svg in svgs.items()},
     )
 
@@ -33,12 +34,13 @@ def markdown(content: Content) -> str:
 
 def _blocks(content: Content) -> Iterator[str]:
     yield f"# {markdown_text(content.spec.title)}"
-    yield from [f"**{_SIMULATED}**"] * content.is_simulated
+    if content.is_simulated:
+        yield f"**{_SIMULATED}**"
     yield from _bullets(content.warnings)
     for section, tests in content.outline.items():
         yield f"## {section}"
         for test, charts in tests.items():
-            yield f"### {markdown_text(_sentence(test))}"
+            yield f"### {markdown_text(capitalised(test))}"
             if table := content.tables.get(test):
                 yield from _table(table)
             elif charts[0].kind == "lines":
@@ -71,14 +73,6 @@ def _bullets(lines: list[str]) -> list[str]:
 
 
 def _cell(cell: Cell) -> str:
-    return (
-        cell
-        if isinstance(cell, str)
-        else f"{cell:,}"
-        if isinstance(cell, int)
-        else format_number(cell)
-    )
-
-
-def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    if isinstance(cell, str):
+        return cell
+    return f"{cell:,}" if isinstance(cell, int) else format_number(cell)

@@ -1,4 +1,4 @@
-"""Each kind of chart onto a canvas."""
+"""Drawing each kind of chart on a canvas."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from rig.reports.canvas import INNER_IN, MARGIN_IN, WIDTH_IN, Canvas
-from rig.reports.chart import Axis, AxisName, Chart, Series
+from rig.reports.chart import Axis, AxisName, Chart, Series, bar_colour, capitalised, line_colour
 
 _MARKERS = "os^vDPX<>h*"  # 11, so that few drives share both a marker and a colour
 _DASHES = "-", "--", ":", "-."
@@ -49,21 +49,17 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
     axes.set(ylim=(canvas.top_in + sum(rows_in), canvas.top_in), yticks=[])
     for row, series in enumerate(chart.series):
         middle_in = canvas.top_in + sum(rows_in[:row]) + rows_in[row] / 2
-        style: dict[str, Any] = {
-            "va": "center",
-            "weight": "bold" if series.is_highlighted else "normal",
-        }
+        style: dict[str, Any] = {"va": "center", "bold": series.is_highlighted}
         canvas.text(left_in - 0.08, middle_in, names[row], ha="right", **style)
         is_missing = math.isnan(values[row])
-        style |= {"color": theme.warning} if is_missing else {}
+        if is_missing:
+            style["color"] = theme.warning
         canvas.text(left_in + shares[row] * width_in + 0.05, middle_in, [texts[row]], **style)
         if not is_missing:
-            look: dict[str, Any] = {
-                "color": theme.highlight if series.is_highlighted else theme.palette[0]
-            }
+            look: dict[str, Any] = {"color": bar_colour(series, theme)}
             if series.origin == "entered":
                 look |= {"hatch": "////", "edgecolor": theme.background, "linewidth": 0}
-            name = f"bar-{row + 1}" + "-highlighted" * series.is_highlighted
+            name = f"bar-{row + 1}-highlighted" if series.is_highlighted else f"bar-{row + 1}"
             axes.barh(middle_in, values[row], _BAR_IN, gid=name, zorder=2, **look)
     canvas.top_in += sum(rows_in) + 2 * canvas.line_in() + 0.2
 
@@ -72,36 +68,27 @@ def _lines(chart: Chart, canvas: Canvas) -> None:
     names: list[AxisName] = ["y", "y2"] if "y2" in chart.axes else ["y"]
     each_in, height_in = (INNER_IN - 0.1) / len(names), 2.9
     for number, name in enumerate(names):
-        width_in = each_in - _Y_LABELS_IN
-        axes = canvas.axes(
-            MARGIN_IN + number * each_in + _Y_LABELS_IN, canvas.top_in, width_in, height_in
-        )
-        _scale(axes, canvas, chart, "x", width_in)
-        _scale(axes, canvas, chart, name, height_in)
+        left_in = MARGIN_IN + number * each_in + _Y_LABELS_IN
+        axes = _panel(chart, canvas, left_in, each_in - _Y_LABELS_IN, height_in, name)
         for series in chart.series:
             x, y = (chart.values(chart.axes[it].column, series.rows) for it in ("x", name))
-            axes.plot(
-                x, y, gid=f"{name}-series-{series.number + 1}", **_look(chart, canvas, series)
-            )
+            style = _line_style(chart, canvas, series)
+            axes.plot(x, y, gid=f"{name}-series-{series.number + 1}", **style)
     canvas.top_in += height_in + 2 * canvas.line_in() + 0.25
     _legend(chart, canvas)
 
 
-def _look(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
+def _line_style(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
     theme, number = canvas.theme, series.number
     first = min((it.number for it in chart.series if it.is_highlighted), default=0)
-    colour = (
-        theme.highlight if series.is_highlighted else theme.palette[number % len(theme.palette)]
-    )
-    dashes = _DASHES[
-        (number - first if series.is_highlighted else number // len(theme.palette)) % 4
-    ]
+    colour = line_colour(series, theme)
+    turn = number - first if series.is_highlighted else number // len(theme.palette)
     return {
         "color": colour,
         "marker": _MARKERS[number % len(_MARKERS)],
         "markersize": (8 if chart.kind == "points" else 4) * (1.25 if series.is_highlighted else 1),
         "markerfacecolor": theme.background if series.origin == "entered" else colour,
-        "linestyle": "none" if chart.kind == "points" else dashes,
+        "linestyle": "none" if chart.kind == "points" else _DASHES[turn % len(_DASHES)],
         "linewidth": 2.4 if series.is_highlighted else 1.2,
         "zorder": 4 if series.is_highlighted else 3,
     }
@@ -110,7 +97,8 @@ def _look(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
 def _legend(chart: Chart, canvas: Canvas) -> None:
     size, key_in = canvas.size * 0.9, 0.42
     widest_in = max(canvas.width_in(it.label, size, it.is_highlighted) for it in chart.series)
-    count = min(max(int(INNER_IN // (widest_in + key_in + 0.15)), 1 + (len(chart.series) > 4)), 3)
+    fewest = 2 if len(chart.series) > 4 else 1
+    count = min(max(int(INNER_IN // (widest_in + key_in + 0.15)), fewest), 3)
     each_in, places, height_in = INNER_IN / count, [], 0.0
     for first in range(0, len(chart.series), count):
         row = chart.series[first : first + count]
@@ -118,28 +106,26 @@ def _legend(chart: Chart, canvas: Canvas) -> None:
             canvas.wrapped(it.label, each_in - key_in - 0.1, 3, size, it.is_highlighted)
             for it in row
         ]
-        places += [
-            (at * each_in, height_in, *pair)
-            for at, pair in enumerate(zip(row, wrapped, strict=True))
-        ]
+        for at, series in enumerate(row):
+            places.append((at * each_in, height_in, series, wrapped[at]))
         height_in += max(map(len, wrapped)) * canvas.line_in(size) + 0.05
     axes = canvas.axes(MARGIN_IN, canvas.top_in, INNER_IN, height_in)
     axes.set(xlim=(0, INNER_IN), ylim=(height_in, 0))
     axes.set_axis_off()
     for left_in, top_in, series, lines in places:
         x, y = left_in + np.array([0, 0.17, 0.34]), [top_in + canvas.line_in(size) * 0.4] * 3
-        axes.add_line(Line2D(x, y, markevery=[1], clip_on=False, **_look(chart, canvas, series)))
-        weight = "bold" if series.is_highlighted else "normal"
-        canvas.text(
-            MARGIN_IN + left_in + key_in, canvas.top_in + top_in, lines, size=size, weight=weight
+        axes.add_line(
+            Line2D(x, y, markevery=[1], clip_on=False, **_line_style(chart, canvas, series))
         )
+        text_left_in = MARGIN_IN + left_in + key_in
+        canvas.text(text_left_in, canvas.top_in + top_in, lines, series.is_highlighted, size=size)
     canvas.top_in += height_in + 0.06
 
 
 def _dots(chart: Chart, canvas: Canvas) -> None:
-    """A panel for each drive, as their clouds would hide each other."""
+    """Draws a panel for each drive, as their clouds of dots would hide each other."""
     theme, size = canvas.theme, canvas.size * 0.9
-    count = len(chart.series) if len(chart.series) < 4 else 2 + (len(chart.series) > 4)
+    count = 2 if len(chart.series) == 4 else min(len(chart.series), 3)
     each_in, height_in = (INNER_IN - _Y_LABELS_IN + 0.15) / count, 2.9 if count == 1 else 1.6
     width_in = each_in - 0.25
     for first in range(0, len(chart.series), count):
@@ -150,13 +136,9 @@ def _dots(chart: Chart, canvas: Canvas) -> None:
         canvas.top_in += max(map(len, titles)) * canvas.line_in(size) + 0.08
         for at, series in enumerate(row):
             left_in = MARGIN_IN + _Y_LABELS_IN + at * each_in
-            weight = "bold" if series.is_highlighted else "normal"
-            canvas.text(
-                left_in, canvas.top_in - 0.04, titles[at], size=size, weight=weight, va="bottom"
-            )
-            axes = canvas.axes(left_in, canvas.top_in, width_in, height_in)
-            _scale(axes, canvas, chart, "x", width_in)
-            _scale(axes, canvas, chart, "y", height_in)
+            bold = series.is_highlighted
+            canvas.text(left_in, canvas.top_in - 0.04, titles[at], bold, size=size, va="bottom")
+            axes = _panel(chart, canvas, left_in, width_in, height_in)
             if at:
                 axes.tick_params(labelleft=False)
                 axes.set_ylabel("")
@@ -164,7 +146,7 @@ def _dots(chart: Chart, canvas: Canvas) -> None:
                 *(chart.values(axis.column, series.rows) for axis in chart.axes.values()),
                 ".",
                 markersize=4 if len(series.rows) < 300 else 1.5,
-                color=theme.highlight if series.is_highlighted else theme.palette[0],
+                color=bar_colour(series, theme),
                 rasterized=len(chart.rows) > _MOST_VECTOR_DOTS,
             )
         canvas.top_in += height_in + 2 * canvas.line_in() + 0.2
@@ -198,20 +180,10 @@ def _band(chart: Chart, canvas: Canvas) -> None:
         canvas.top_in += max(canvas.width_in(name, size) for (name,) in names) + 0.2
     middles = [(start + end) / 2 for _, start, end in spans]
     places = middles if lies_flat else _spread(middles, canvas.line_in(size), left_in + width_in)
-    axes = canvas.axes(left_in, canvas.top_in, width_in, height_in)
-    _scale(axes, canvas, chart, "x", width_in)
-    _scale(axes, canvas, chart, "y", height_in)
+    axes = _panel(chart, canvas, left_in, width_in, height_in)
+    top_in, turn = (canvas.top_in - 0.04, 0) if lies_flat else (canvas.top_in - 0.18, 90)
     for name, middle_in, name_in in zip(names, middles, places, strict=True):
-        rise_in, turn = (0.04, 0) if lies_flat else (0.18, 90)
-        canvas.text(
-            name_in,
-            canvas.top_in - rise_in,
-            name,
-            size=size,
-            ha="center",
-            va="bottom",
-            rotation=turn,
-        )
+        canvas.text(name_in, top_in, name, size=size, ha="center", va="bottom", rotation=turn)
         if not lies_flat:
             x = [(at_in - left_in) / width_in for at_in in (middle_in, name_in)]
             leader = Line2D(x, [1, 1 + 0.14 / height_in], transform=axes.transAxes, clip_on=False)
@@ -230,7 +202,7 @@ def _band(chart: Chart, canvas: Canvas) -> None:
 
 
 def _spread(places: list[float], least: float, end: float) -> list[float]:
-    """Rising places, moved so far apart."""
+    """Moves ascending positions at least `least` apart, with none beyond `end`."""
     moved = list(places)
     for at in range(1, len(moved)):
         moved[at] = max(moved[at], moved[at - 1] + least)
@@ -239,13 +211,24 @@ def _spread(places: list[float], least: float, end: float) -> list[float]:
     return moved
 
 
+def _panel(
+    chart: Chart, canvas: Canvas, left_in: float, wide_in: float, high_in: float, y: AxisName = "y"
+) -> Axes:
+    """Adds a pair of scaled axes below what the canvas already holds."""
+    axes = canvas.axes(left_in, canvas.top_in, wide_in, high_in)
+    _scale(axes, canvas, chart, "x", wide_in)
+    _scale(axes, canvas, chart, y, high_in)
+    return axes
+
+
 def _scale(axes: Axes, canvas: Canvas, chart: Chart, name: AxisName, length_in: float) -> None:
     axis: Axis = chart.axes[name]
     letter = name[0]
     ruler = axes.xaxis if letter == "x" else axes.yaxis
     heading = chart.columns[axis.column]
-    axes.set(**{f"{letter}scale": "log"} if axis.is_log else {})
-    axes.set(**{f"{letter}lim": axis.limits, f"{letter}label": heading[:1].upper() + heading[1:]})
+    if axis.is_log:
+        axes.set(**{f"{letter}scale": "log"})
+    axes.set(**{f"{letter}lim": axis.limits, f"{letter}label": capitalised(heading)})
     ruler.set_minor_locator(NullLocator())
     ruler.grid(True)
     if axis.ticks:
@@ -256,14 +239,13 @@ def _scale(axes: Axes, canvas: Canvas, chart: Chart, name: AxisName, length_in: 
         return
     if not axis.is_log:
         apart_in = 0.7 if letter == "x" else 0.4
-        ruler.set_major_locator(
-            MaxNLocator(max(int(length_in / apart_in), 2), steps=[1, 2, 2.5, 5, 10])
-        )
+        most_ticks = max(int(length_in / apart_in), 2)
+        ruler.set_major_locator(MaxNLocator(most_ticks, steps=[1, 2, 2.5, 5, 10]))
     is_large = axis.limits[1] >= 1e5 and axis.limits[1] - axis.limits[0] >= 1e4
-    ruler.set_major_formatter(FuncFormatter(lambda value, _: _tick(value, is_large)))
+    ruler.set_major_formatter(FuncFormatter(lambda value, _: _tick_label(value, is_large)))
 
 
-def _tick(value: float, is_large: bool) -> str:
+def _tick_label(value: float, is_large: bool) -> str:
     if is_large and abs(value) >= 1e3:
         return f"{value / 1e6:.6g}M" if abs(value) >= 1e6 else f"{value / 1e3:.6g}k"
     return f"{value:,.9g}"

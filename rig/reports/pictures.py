@@ -14,8 +14,8 @@ from rig.reports.canvas import Canvas
 from rig.reports.chart import Chart
 from rig.reports.drawing import draw
 
-_FALLBACK = "DejaVu Sans"
-_SETTINGS_LOCK = threading.Lock()  # matplotlib's are global
+_FALLBACK_FONT = "DejaVu Sans"
+_SETTINGS_LOCK = threading.Lock()  # matplotlib's settings are global
 
 logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
@@ -43,11 +43,13 @@ def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> lis
 
 def font_warnings(theme: Theme, text: str) -> list[str]:
     installed = theme.font in font_manager.get_font_names()
-    fonts = [font_manager.get_font(font_manager.findfont(name)) for name in (theme.font, _FALLBACK)]
+    fonts = [
+        font_manager.get_font(font_manager.findfont(name)) for name in (theme.font, _FALLBACK_FONT)
+    ]
     lacking = [it for it in sorted(set(text)) if not any(f.get_char_index(ord(it)) for f in fonts)]
-    found = [f"The font {theme.font} is not installed, so PNGs are in {_FALLBACK}."] * (
-        not installed
-    )
+    found = []
+    if not installed:
+        found.append(f"The font {theme.font} is not installed, so PNGs are in {_FALLBACK_FONT}.")
     if lacking:
         found.append(
             f"The font has no {''.join(lacking[:10])}, so PNGs show boxes there. Name another "
@@ -59,7 +61,7 @@ def font_warnings(theme: Theme, text: str) -> list[str]:
 def _settings(theme: Theme) -> dict[Any, Any]:
     colours = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
     return dict.fromkeys(colours, theme.text) | {
-        "font.family": [*dict.fromkeys([theme.font, _FALLBACK]), "sans-serif"],
+        "font.family": [*dict.fromkeys([theme.font, _FALLBACK_FONT]), "sans-serif"],
         "font.size": theme.font_size,
         "xtick.labelsize": theme.font_size * 0.9,
         "ytick.labelsize": theme.font_size * 0.9,

@@ -1,4 +1,4 @@
-"""Which runs are whose: a request into the form that is saved, with every choice written out."""
+"""Assigning a report's runs to drives, and writing out every choice so that it can be saved."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ Runs = dict[str, Run]
 
 
 def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]:
-    """Also returns the runs by their whole ids, and warnings."""
+    """Returns the spec with every choice written out, the runs by their ids, and warnings."""
     runs: Runs = {}
 
     def load(key: str) -> str:
@@ -24,27 +24,23 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
             runs[run_id] = store.catalog.get(run_id)
         return run_id
 
-    drives = [
-        drive.model_copy(
-            update={
-                "runs": list(dict.fromkeys(map(load, drive.runs))),
-                "choose": {test: load(key) for test, key in drive.choose.items()},
-            }
-        )
-        for drive in spec.drives
-    ]
+    drives = []
+    for drive in spec.drives:
+        run_ids = list(dict.fromkeys(map(load, drive.runs)))
+        chosen = {test: load(key) for test, key in drive.choose.items()}
+        drives.append(drive.model_copy(update={"runs": run_ids, "choose": chosen}))
     loose = [runs[run_id] for run_id in dict.fromkeys(map(load, spec.runs))]
     drives = _with_preferences(_with_runs(store, drives, loose), spec.prefer, store)
     if len(drives) > MAX_DRIVES:
         raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
     highlighted = _highlighted(drives, spec.highlight)
-    warnings = [warning for run in runs.values() for warning in _pin(run, spec)]
+    warnings = [warning for run in runs.values() for warning in _drop_later_segments(run, spec)]
     title = spec.title
     if spec.redact:
         redactor = Redactor(runs.values())
         runs = {run_id: redactor.run(run) for run_id, run in runs.items()}
         drives, title = [_redacted(drive, redactor.text) for drive in drives], redactor.text(title)
-    drives = _named_apart(drives)
+    drives = _with_unique_names(drives)
     update: dict[str, Any] = {"runs": [], "prefer": [], "drives": drives, "title": title}
     update |= {"highlight": drives[highlighted].name}
     update |= {"segments": {key: len(run.segments) for key, run in runs.items() if run.segments}}
@@ -52,7 +48,7 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
 
 
 def _with_runs(store: Store, drives: list[ReportDrive], runs: list[Run]) -> list[ReportDrive]:
-    """What was measured counts before what was entered or simulated, and then the newest."""
+    """Adds runs to their drives: measured before entered or simulated, and then newest first."""
     labels: dict[str, DriveLabel] = {}
     own_runs: dict[str, dict[str, Run]] = {}
     entered_as: dict[str, dict[str, None]] = {}
@@ -119,8 +115,8 @@ def _highlighted(drives: list[ReportDrive], key: str | None) -> int:
     return owners[0]
 
 
-def _pin(run: Run, spec: ReportSpec) -> list[str]:
-    """Takes from the run what it gained after the report was saved."""
+def _drop_later_segments(run: Run, spec: ReportSpec) -> list[str]:
+    """Removes the segments that a run gained after the report was saved. Returns warnings."""
     warnings = []
     if not run.ended and not run.segments:
         raise Refused(f"Run {run.id} is {run.state}, and has no figures yet. Wait for it.")
@@ -144,7 +140,7 @@ def _redacted(drive: ReportDrive, scrub: Callable[[str], str]) -> ReportDrive:
     return drive.model_copy(update={"name": scrub(drive.name)} | lists)
 
 
-def _named_apart(drives: list[ReportDrive]) -> list[ReportDrive]:
+def _with_unique_names(drives: list[ReportDrive]) -> list[ReportDrive]:
     named: dict[str, ReportDrive] = {}
     for drive in drives:
         names = (drive.name, *(f"{drive.name[:190]} ({n})" for n in range(2, len(drives) + 2)))

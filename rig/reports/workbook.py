@@ -6,7 +6,7 @@ from typing import Any
 from rig.exports.cells import Cell
 from rig.exports.workbook import new_workbook, write_rows
 from rig.models.reports import Theme
-from rig.reports.chart import Axis, Chart, Series
+from rig.reports.chart import Axis, Chart, Series, bar_colour, line_colour
 from rig.reports.content import Content
 
 _ROW_PX, _CHART_WIDTH_PX = 20, 720
@@ -18,8 +18,9 @@ def write_workbook(content: Content, path: Path) -> None:
         bold, sheet = book.add_format({"bold": True}), book.add_worksheet("Summary")
         sheet.set_column(0, 0, 48)
         sheet.set_column(1, 20, 20)
-        lines = [content.spec.title, *["Holds SIMULATED figures."] * content.is_simulated]
-        row = write_rows(sheet, 0, ([line] for line in lines), bold)
+        row = write_rows(sheet, 0, [[content.spec.title]], bold)
+        if content.is_simulated:
+            row = write_rows(sheet, row, [["Holds SIMULATED figures."]], bold)
         row = write_rows(sheet, row, ([warning] for warning in content.warnings))
         for table in [*content.tables.values(), *content.setup]:
             row = write_rows(sheet, row + 1, [[table.title], table.columns], bold)
@@ -32,26 +33,26 @@ def write_workbook(content: Content, path: Path) -> None:
 
 
 def _write_section(book: Any, sheet: Any, charts: list[Chart], theme: Theme, bold: Any) -> None:
-    """Charts on the left, and their numbers on the right."""
+    """Writes a sheet with the charts on the left and their numbers on the right."""
     sheet.set_column_pixels(0, 0, _CHART_WIDTH_PX + 10)
     sheet.set_column(1, 1, 44)
     sheet.set_column(2, 14, 20)
     row = 0
     for chart in (it for it in charts if not it.repeats_data):
-        title = ". ".join(
-            filter(None, [chart.title, chart.subtitle.partition(". ")[0], chart.banner])
-        )
+        parts = chart.title, chart.subtitle.partition(". ")[0], chart.banner
+        title = ". ".join(filter(None, parts))
         top = write_rows(sheet, row, [[None, title], [None, *chart.columns]], bold)
         rows: list[list[Cell]] = [[None, *cells] for cells in chart.rows]
-        for series in chart.series if chart.kind != "band" else []:
-            marks = series.text.partition("  ")[2] or series.text * (
-                chart.rows[series.rows[0]][1] is None
-            )
-            rows[series.rows[0]][1] = f"{series.label} {marks}".strip()
+        if chart.kind != "band":
+            for series in chart.series:
+                marks = series.text.partition("  ")[2]
+                if not marks and chart.rows[series.rows[0]][1] is None:
+                    marks = series.text
+                rows[series.rows[0]][1] = f"{series.label} {marks}".strip()
         end = write_rows(sheet, top, [*rows, *([None, note] for note in chart.notes)])
         height_px = max(150 + 30 * len(chart.series), 240) if chart.kind == "bars" else 400
         for native in _native_charts(book, sheet.name, chart, top, theme):
-            # By a cell, as XlsxWriter takes some titles for formulas.
+            # The title is read from a cell, as XlsxWriter takes some titles for formulas.
             native.set_title({"name": [sheet.name, top - 2, 1], "name_font": {"size": 11}})
             native.set_size({"width": _CHART_WIDTH_PX, "height": height_px})
             sheet.insert_chart(row, 0, native)
@@ -71,10 +72,8 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
     x = chart.axes["x"]
     if chart.kind == "bars":
         native, every = book.add_chart({"type": "bar"}), range(len(chart.rows))
-        colours = (
-            theme.highlight if it.is_highlighted else theme.palette[0] for it in chart.series
-        )
-        large = max(filter(lambda it: it == it, [0, *chart.values(1)])) >= 100
+        colours = [bar_colour(series, theme) for series in chart.series]
+        large = any(value >= 100 for value in chart.values(1))
         native.add_series(
             {"categories": cells(every, 0), "values": cells(every, 1), "gap": 40}
             | {"points": [{"fill": {"color": colour}} for colour in colours]}
@@ -89,17 +88,13 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
         native = book.add_chart({"type": "scatter"})
         for series in chart.series:
             for column in (*y.extra_columns, y.column):
-                named_at = (
-                    (top - 1, column + 1) if chart.kind == "band" else (top + series.rows[0], 1)
-                )
-                native.add_series(
-                    {
-                        "categories": cells(series.rows, x.column),
-                        "values": cells(series.rows, column),
-                    }
-                    | {"name": [sheet, *named_at]}
-                    | _look(chart, series, theme, is_edge=column != y.column)
-                )
+                if chart.kind == "band":
+                    name = [sheet, top - 1, column + 1]
+                else:
+                    name = [sheet, top + series.rows[0], 1]
+                xs, ys = cells(series.rows, x.column), cells(series.rows, column)
+                style = _series_style(chart, series, theme, is_edge=column != y.column)
+                native.add_series({"name": name, "categories": xs, "values": ys} | style)
         native.set_x_axis(scale(x))
         native.set_y_axis(scale(y))
         native.set_legend({"position": "bottom"})
@@ -107,17 +102,12 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
     return natives
 
 
-def _look(chart: Chart, series: Series, theme: Theme, is_edge: bool) -> dict[str, object]:
-    colour = theme.palette[series.number % len(theme.palette)]
-    colour = theme.highlight if series.is_highlighted else theme.grid if is_edge else colour
-    marker: dict[str, object] = {
-        "type": _MARKERS[series.number % len(_MARKERS)],
-        "size": 2 if chart.kind == "dots" else 7,
-    }
-    marker |= {"fill": {"color": colour}, "border": {"color": colour}}
+def _series_style(chart: Chart, series: Series, theme: Theme, is_edge: bool) -> dict[str, object]:
+    is_faint = is_edge and not series.is_highlighted
+    colour = {"color": theme.grid if is_faint else line_colour(series, theme)}
+    shape, size = _MARKERS[series.number % len(_MARKERS)], 2 if chart.kind == "dots" else 7
+    marker = {"type": shape, "size": size, "fill": colour, "border": colour}
     return {
-        "line": {"color": colour, "width": 1.5}
-        if chart.kind in ("lines", "band")
-        else {"none": True},
+        "line": {**colour, "width": 1.5} if chart.kind in ("lines", "band") else {"none": True},
         "marker": {"type": "none"} if chart.kind == "band" else marker,
     }

@@ -38,7 +38,7 @@ class ChangedVoltages:
     def changing(
         self, identity: MeterIdentity, found_v: dict[str, float], volts: dict[str, float]
     ) -> Iterator[None]:
-        """Goes around a change to `volts`. After a crash, the rails go back to `found_v`."""
+        """Wraps a change to `volts`. After a crash, the rails go back to `found_v`."""
         self._write(identity, found_v, volts)
         yield
         self._write(identity, found_v, {})
@@ -67,12 +67,8 @@ class ChangedVoltages:
         left_v = {rail: [] if it is None else [it] for rail, it in outputs.set_v.items()}
         for rail, volts in next_v.items():
             left_v.setdefault(rail, []).append(volts)
-        record = _Record(
-            meter=(identity.model, identity.serial),
-            mode=outputs.mode,
-            found_v=found_v,
-            left_v=left_v,
-        )
+        meter = identity.model, identity.serial
+        record = _Record(meter=meter, mode=outputs.mode, found_v=found_v, left_v=left_v)
         for path in self._paths:
             write_whole(path, record.model_dump_json().encode())
 
@@ -87,7 +83,7 @@ class ChangedVoltages:
 
 
 def _is_ours(path: Path) -> bool:
-    """The folder of locks is open to all, and the record decides a voltage."""
+    """Anyone can write to the lock folder, so only this user's record may set a voltage."""
     try:
         return path.lstat().st_uid == os.geteuid()
     except FileNotFoundError:
@@ -95,7 +91,7 @@ def _is_ours(path: Path) -> bool:
 
 
 def _difference(record: _Record, identity: MeterIdentity, outputs: Outputs) -> str | None:
-    """Why the supply may no longer be as the run left it."""
+    """Returns how the supply differs from the state that the run left it in, or None."""
     if (identity.model, identity.serial) != record.meter:
         return "another meter answers now"
     if outputs.mode != record.mode:

@@ -17,7 +17,7 @@ from sequences.bench.hardware import Hardware
 _VIEW_S, _VIEW_POINTS, _MEAN_S = 30, 600, 0.5
 _SILENT_AFTER_S = 2
 _UNWATCHED_S = 3
-_CAPTURE_S = 50  # then it starts afresh, which bounds its disk
+_CAPTURE_S = 50  # a new capture starts after this time, which bounds the disk space used
 _RETRY_S = 3
 
 
@@ -26,24 +26,22 @@ def read_live(reading: LiveReading, folder: Path, status: CaptureStatus) -> None
     if not (trace.rows and status.heard_until_ns):
         return
     period_s, end, heard_s = trace.manifest.period_s, trace.end_index, status.heard_until_ns / 1e9
-    start = max(end - round(_VIEW_S / period_s), 0)
-    view = trace_view(
-        trace, start, end, (end - start) * _VIEW_POINTS // round(_VIEW_S / period_s) + 1
-    )
+    view_samples = round(_VIEW_S / period_s)
+    start = max(end - view_samples, 0)
+    view = trace_view(trace, start, end, (end - start) * _VIEW_POINTS // view_samples + 1)
     newest_s = view.edges_s[-1] - (trace.rows - status.samples) * period_s
     view.edges_s = [round(edge_s - newest_s + heard_s, 6) for edge_s in view.edges_s]
     view.simulated = reading.simulated
     reading.view, reading.polled = view, trace.manifest.polled
     if time.monotonic() - heard_s < _SILENT_AFTER_S + 2 * period_s:
-        total, _ = trace.total(
-            trace.row_at(max(end - max(round(_MEAN_S / period_s), 1), 0)), trace.rows
-        )
+        mean_start = max(end - max(round(_MEAN_S / period_s), 1), 0)
+        total, _ = trace.total(trace.row_at(mean_start), trace.rows)
         reading.mean_w = float(total["watts_sum"] / total["samples_sum"])
         reading.rails = rail_figures(trace, total)
 
 
 class Monitor:
-    """Streams only while somebody reads it. Its owner stops it before anything else captures."""
+    """Captures only while somebody reads it. It must be stopped before any other capture."""
 
     def __init__(self, store: Store, bench: Hardware) -> None:
         self._store, self._bench = store, bench
@@ -73,7 +71,9 @@ class Monitor:
                 self._fail(describe(error))
                 return
             self._folder, self._error, self._read_s = folder, None, time.monotonic()
-        threading.Thread(target=self._expire, args=[folder], name="monitor", daemon=True).start()
+        threading.Thread(
+            target=self._stop_when_unwatched, args=[folder], name="monitor", daemon=True
+        ).start()
 
     def read(self, reading: LiveReading) -> None:
         with self._lock:
@@ -81,9 +81,8 @@ class Monitor:
             reading.simulated |= self._is_simulated
             if self._folder:
                 try:
-                    read_live(
-                        reading, self._folder, status := self._bench.instrument.capture_status()
-                    )
+                    status = self._bench.instrument.capture_status()
+                    read_live(reading, self._folder, status)
                     if status.ended:
                         self.stop()
                 except RigError as error:
@@ -107,7 +106,7 @@ class Monitor:
                 self._fail(status.error)
 
     def forget_trip(self) -> None:
-        """The outputs are about to change, and a capture that tripped watches no limit."""
+        """Call this before the outputs change. A tripped capture watches no limit, so it ends."""
         with self._lock:
             if self._folder and self._bench.instrument.capture_status().tripped:
                 self.stop()
@@ -116,7 +115,7 @@ class Monitor:
     def _fail(self, error: str) -> None:
         self._error, self._retry_s = error, time.monotonic() + _RETRY_S
 
-    def _expire(self, folder: Path) -> None:
+    def _stop_when_unwatched(self, folder: Path) -> None:
         while self._folder == folder:
             time.sleep(0.5)
             with self._lock:

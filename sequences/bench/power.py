@@ -26,7 +26,7 @@ class PowerControl:
         self._drives = drives
         self._supply = supply
         self._low_rails = [rail for rail in config.rails if rail in LOW_RAILS]
-        self._last_set_v: dict[str, float] = {}  # for a supply that will not say
+        self._last_set_v: dict[str, float] = {}  # for a supply that does not report its setpoints
         self.changes = 0
 
     def state(self, simulated: bool) -> PowerState:
@@ -46,7 +46,7 @@ class PowerControl:
         )
 
     def check_ready(self, needs_power: bool) -> None:
-        """Before a run, which never changes the outputs itself."""
+        """Refuses a run if the outputs are off or unsafe. A run never switches them on."""
         outputs = self._supply.outputs()
         self._check_mode(outputs.mode)
         if dangers := self._live_dangers(outputs):
@@ -61,18 +61,18 @@ class PowerControl:
         self._check(PowerChange(on=True), self._supply.outputs().model_copy(update={"on": False}))
 
     def in_use(self) -> str | None:
-        """Why the drive must keep its power, if it must."""
+        """Returns the reason why the drive must keep its power, or None."""
         return next(filter(None, (drive.in_use() for drive in self._drives)), None)
 
     def set_v(self) -> dict[str, float]:
-        """Where the supply will not say, what was last set, or else the nominal voltage."""
+        """Returns each setpoint. An unreadable one is the last value set, or else nominal."""
         return {
             rail: volts or self._last_set_v.get(rail) or self._config.nominal_v(rail) or 0
             for rail, volts in self._supply.outputs().set_v.items()
         }
 
     def nominal_v(self) -> dict[str, float]:
-        """Of each rail that the drive uses and that can be set."""
+        """Returns the nominal voltage of each rail that the drive uses and that can be set."""
         rails = (rail for rail in self._supply.outputs().set_v if rail in self._config.rails)
         return {rail: volts for rail in rails if (volts := self._config.nominal_v(rail))}
 
@@ -91,8 +91,9 @@ class PowerControl:
         powers_up = change.ends_on and (change.cuts or not outputs.on)
         if change.cycle_s:
             self._supply.clear_patterns()  # a refusal now still leaves the drive its power
-        for drive in self._drives if cuts_a_live_drive else ():
-            drive.detach()
+        if cuts_a_live_drive:
+            for drive in self._drives:
+                drive.detach()
         if change.cuts:
             self._switch(on=False)
         on_again_s = time.monotonic() + (change.cycle_s or 0)
@@ -111,14 +112,15 @@ class PowerControl:
             time.sleep(max(on_again_s - time.monotonic(), 0))
             asked_ns = time.monotonic_ns()
             self._switch(on=True)
-        for drive in self._drives if change.ends_on else ():
-            drive.attach()
+        if change.ends_on:
+            for drive in self._drives:
+                drive.attach()
         if change.pattern:
             self._run_pattern(change.pattern)
         return asked_ns
 
     def _check(self, change: PowerChange, outputs: Outputs) -> None:
-        """All of it first, so that a refused request changes nothing."""
+        """Checks the whole change before any of it is made, so a refusal changes nothing."""
         asked: dict[Ability, object] = {
             "switch": change.cuts or change.ends_on,
             "mode": change.mode,
@@ -152,7 +154,7 @@ class PowerControl:
                 self._check_pattern(change.pattern, safe_v, change.ends_on or outputs.on)
 
     def _live_dangers(self, outputs: Outputs) -> list[str]:
-        """What another program may have left switched on."""
+        """Describes any unsafe mode or voltage that another program has left switched on."""
         if outputs.on is False or not self._config.rails:
             return []
         dangers = []
@@ -279,6 +281,6 @@ class PowerControl:
         audit.note(f"Running a voltage pattern: {pattern.model_dump_json()[:2000]}")
         try:
             self._supply.start_pattern(pattern)
-            time.sleep(pattern.duration_s + _PATTERN_MARGIN_S)  # its OK may come before its end
+            time.sleep(pattern.duration_s + _PATTERN_MARGIN_S)  # the reply may come before the end
         finally:
             self._supply.clear_patterns()

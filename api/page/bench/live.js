@@ -58,7 +58,7 @@ function railTable(rails) {
   return rows.length > 0 && table(["rail", "volts", "amps", "watts"], rows);
 }
 
-/** A new capture begins with no history, so what the last one gave is kept before it. */
+/** Keeps the previous capture's points before the new ones, as a capture has no history. */
 function merged(points, { edges_s, samples, min_w, mean_w, max_w }) {
   const isEarlier = (it) => it.toS <= edges_s[0] && it.toS > edges_s.at(-1) - SPAN_S;
   const fresh = samples.map((count, at) => ({
@@ -69,7 +69,7 @@ function merged(points, { edges_s, samples, min_w, mean_w, max_w }) {
   return [...points.filter(isEarlier), ...fresh];
 }
 
-/** As a view that ends at 0, with an empty point wherever two do not meet. */
+/** Turns points into a view that ends at 0, with an empty point in each gap. */
 function untilNow(points) {
   const whole = points.flatMap((it, at) =>
     at && it.fromS > points[at - 1].toS ? [{ fromS: points[at - 1].toS, values: [0] }, it] : [it],

@@ -2,7 +2,7 @@
 
 const POLL_DEADLINE_MS = 4000;
 
-/** Its message has the cause and the fix. A status of 0 means that nothing answered. */
+/** The message has the cause and the fix. A status of 0 means that nothing answered. */
 export class ApiError extends Error {
   constructor(message, status) {
     super(message);
@@ -10,7 +10,7 @@ export class ApiError extends Error {
   }
 }
 
-/** For a poll, so that a service that hangs shows as one that is away. */
+/** Adds a deadline to a poll's signal, so that a hung service shows as offline. */
 export function promptly(signal) {
   return AbortSignal.any([AbortSignal.timeout(POLL_DEADLINE_MS), signal].filter(Boolean));
 }

@@ -10,7 +10,7 @@ export function h(tag, attributes = {}, ...children) {
   return fill(element, children);
 }
 
-/** If the focus was in it, the new element of the same `name` takes it. */
+/** Replaces the children. If one had the focus, the new child of the same `name` gets it. */
 export function fill(element, ...children) {
   const focused = element.contains(document.activeElement) && document.activeElement.name;
   element.replaceChildren(...children.flat(Infinity).filter(isShown));

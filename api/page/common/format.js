@@ -14,7 +14,7 @@ export function number(value) {
   return Math.abs(value) >= 1000 || value === 0 ? count(value) : FOUR_DIGITS.format(value);
 }
 
-/** In the base unit, or in thousandths below 1. */
+/** Formats a value in its unit, or in thousandths of the unit if it is below 1. */
 export function quantity(value, unit) {
   if (value === undefined || value === null) return "-";
   const isSmall = value !== 0 && Math.abs(value) < 1;
@@ -32,7 +32,7 @@ export function duration(seconds) {
   return seconds ? `${Number((seconds / size).toPrecision(3))} ${unit}` : "0 s";
 }
 
-/** A time in a run, with no float's tail and no exponent. */
+/** Formats a time in a run, with no rounding noise and no exponent. */
 export function runTime(seconds) {
   return seconds.toFixed(9).replace(/\.?0+$/, "");
 }
@@ -43,7 +43,7 @@ export function bytes(size) {
 }
 
 export function dateTime(text) {
-  return new Date(text).toLocaleString("sv-SE").slice(0, 16); // the Swedes write ISO's order
+  return new Date(text).toLocaleString("sv-SE").slice(0, 16); // this locale gives YYYY-MM-DD
 }
 
 export function timeLeft({ progress, state }) {

@@ -5,7 +5,7 @@ import { button, fill, h, setText } from "./dom.js";
 
 const RETRY_MS = 2000;
 
-/** Until `signal` aborts. Calls never overlap, and a hidden page makes none. */
+/** Repeats a task until `signal` aborts. Calls never overlap, and a hidden page makes none. */
 export async function every(intervalMs, signal, task) {
   while (!signal?.aborted) {
     if (!document.hidden) await task();
@@ -13,7 +13,7 @@ export async function every(intervalMs, signal, task) {
   }
 }
 
-/** One call at a time. Of those made meanwhile, only the last one runs. */
+/** Wraps a task so that calls never overlap. Calls made while it runs become one more run. */
 export function inTurn(task) {
   let isBusy = false;
   let isWanted = false;
@@ -57,7 +57,7 @@ export async function attempt(problem, task) {
   }
 }
 
-/** A handler for a click or a form, which ignores a second one until the first is over. */
+/** Makes a handler for a click or a form, which ignores repeats until the task is over. */
 export function action(problem, task) {
   return async (event) => {
     event.preventDefault();
@@ -71,7 +71,7 @@ export function action(problem, task) {
   };
 }
 
-/** An element that `render` fills. It tries again by itself while the service is away. */
+/** Returns an element that `render` fills, and retries while the service is unreachable. */
 export function loaded(signal, render, waiting = "Loading…") {
   const element = h("div", { class: "stack" });
   const load = async () => {

@@ -106,7 +106,7 @@ export class Charts {
   }
 }
 
-/** As an image, an SVG can run nothing. */
+/** Shows each SVG as an image, in which it can run no script. */
 function gallery({ charts, svg, csv }) {
   const figures = charts
     .filter((it) => svg[it.id])

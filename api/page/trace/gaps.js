@@ -1,6 +1,6 @@
 // Where a run has no samples, as pairs of seconds.
 
-/** Between the captures of a run that was resumed. */
+/** Returns the pauses between the captures of a run that was resumed. */
 export function pauses(run) {
   const { captures } = run.sources[0];
   return captures.slice(1).map((next, at) => {

@@ -16,7 +16,7 @@ export class Pen {
     return this.style.getPropertyValue(`--${name}`);
   }
 
-  /** Cut short if it is over `roomPx`, and left out if little would be left. */
+  /** Text wider than `roomPx` is cut short, or left out if little of it would remain. */
   text(text, x, y, colour, align = "left", roomPx = Infinity) {
     const widthPx = this.context.measureText(text).width;
     const fitting = Math.floor((text.length * roomPx) / widthPx) - 2;

@@ -84,7 +84,7 @@ export class Viewer {
     this.move(this.range.map((it) => it + byS));
   }
 
-  /** A move that the Back button undoes. */
+  /** Moves the view in a way that the Back button undoes. */
   jump(range) {
     this.move(range);
     this.rememberRange(true);
@@ -98,7 +98,7 @@ export class Viewer {
 
   goToPeak({ start_s, length_s }) {
     const { keep, pruned, period_s } = this.run.sources[0].captures[0];
-    const binS = KEPT_BIN_S[keep] || pruned * BIN_SAMPLES * period_s;
+    const binS = KEPT_BIN_S[keep] || (pruned ? BIN_SAMPLES * period_s : 0);
     const leastS = Math.max(SAMPLES_AROUND_A_PEAK * this.run.period_s, BINS_AROUND_A_PEAK * binS);
     const [middleS, halfS] = [start_s + length_s / 2, Math.max(length_s * 4, leastS) / 2];
     this.jump([middleS - halfS, middleS + halfS]);
@@ -154,14 +154,14 @@ export class Viewer {
     }
   }
 
-  /** One for each pixel or, where that is nearly one for each stored bin, those: far quicker. */
+  /** Asks for a point per pixel, or per stored bin where that is close, as it is far quicker. */
   pointsFor([startS, endS]) {
     const [left, right] = this.plot.pixels;
     const bins = Math.floor((endS - startS) / this.run.period_s / BIN_SAMPLES);
     return Math.min(right - left, 4000, bins > (right - left) / 3 ? bins : Infinity);
   }
 
-  /** A window holds the samples that start in it, and the one before is in sight too. */
+  /** Starts one sample early, as the sample that begins before the range is in sight too. */
   wholeSamples([startS, endS]) {
     return [Math.max(startS - this.run.period_s, 0), endS];
   }
