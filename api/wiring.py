@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import cast
 
-from api.instruments import cautions, lock_name
 from api.worker.process import MeterProcess
 from drivers.drive.block import BlockDrive
 from drivers.drive.file import FileDrive
@@ -21,13 +20,15 @@ from drivers.engines.replay import ThreadReplayer
 from drivers.host.computer import Computer
 from drivers.host.machine import Machine
 from drivers.host.ssh import SshMachine
+from drivers.meters.sigrok.kind import SigrokDevice
 from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.errors import BadInput
-from rig.models.bench import BenchConfig, SimulatorConfig, TargetConfig
+from rig.meters.installed import MeterKinds
+from rig.meters.kind import kind_of
+from rig.models.bench import BenchConfig, SimulatedMeterSettings, SimulatorConfig, TargetConfig
 from rig.models.documents import Document
-from rig.models.meters import MeterConfig, MeterSettings
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
 from rig.protocols import Drive
 from rig.storage.locks import claim_device, device_file
@@ -64,11 +65,11 @@ def _open_bench(
 ) -> Hardware:
     if config.simulator:
         simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
-        config = _reaching(simulator, config)
-    assert config.meter
-    names = set() if config.simulator else {lock_name(config.meter)}  # that one is ours alone
+        config = _reaching(simulator, config, MeterKinds())
+    meter = kind_of(config)
+    names = set() if config.simulator else {meter.lock_name}  # that one is ours alone
     if config.logic:
-        names.add(lock_name(MeterConfig(url=config.logic.url)))
+        names.add(SigrokDevice(url=config.logic.url).lock_name)
     names |= _target_lock_names(config)
     for name in names:
         stack.callback(claim_device(name).release)
@@ -92,7 +93,7 @@ def _open_bench(
         replayer=ThreadReplayer(computer),
         prober=DirectProber(computer),
         host_system=partial(_host_system, computer, fio),
-        cautions=partial(cautions, config.meter),
+        cautions=meter.cautions,
         voltage_records=_voltage_records(config, store),
     )
 
@@ -101,7 +102,7 @@ def _voltage_records(config: BenchConfig, store: Store) -> list[Path]:
     """One is found from any data directory, and the other outlasts a reboot."""
     if config.simulator or not config.meter:  # that simulator ends when we do
         return []
-    shared = device_file(lock_name(config.meter), f"-{os.geteuid()}.voltages")
+    shared = device_file(kind_of(config).lock_name, f"-{os.geteuid()}.voltages")
     return [shared, store.folder / shared.name]
 
 
@@ -119,17 +120,19 @@ def _target_lock_names(config: BenchConfig) -> set[str]:
     return names
 
 
-def _reaching(simulator: Simulator, config: BenchConfig) -> BenchConfig:
+def _reaching(simulator: Simulator, config: BenchConfig, meters: MeterKinds) -> BenchConfig:
     """The simulator supplies the meter and its wiring, and whatever else the file leaves out."""
     assert config.simulator
     file, own = simulator.bench_file(), config.model_dump(mode="json", exclude_defaults=True)
-    file["meter"] |= config.simulator.model_dump(mode="json", include={*MeterSettings.model_fields})
+    file["meter"] |= config.simulator.model_dump(
+        mode="json", include={*SimulatedMeterSettings.model_fields}, exclude_defaults=True
+    )
     wiring = file["rails"] if isinstance(file["rails"], dict) else {}
     own["rails"] = {
         name: wiring.get(name, {}) | rail for name, rail in own.get("rails", {}).items()
     }
     file |= {key: value for key, value in own.items() if value and key != "simulator"}
-    reached = Document("The simulated bench", file).validate(BenchConfig)
+    reached = meters.bench(Document("The simulated bench", file))
     return reached.model_copy(update={"simulator": config.simulator})
 
 

@@ -13,10 +13,10 @@ import numpy as np
 from api.wiring import open_service
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from rig.models.bench import BenchConfig
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence
 from sequences.bench.service import Service
+from tests.support.meters import bench_from
 from tests.support.truth import Truth
 
 _SLOW_IOPS = 13
@@ -41,7 +41,7 @@ def measure(sequence: dict, bench_file: dict | None = None, **options: object) -
     with tempfile.TemporaryDirectory() as name:
         log = Path(name) / "truth.jsonl"
         with Simulator(Options(truth_log=log, drift_ppm=100, jitter_s=0.002, **options)) as sim:
-            bench = BenchConfig.model_validate(sim.bench_file() | (bench_file or {}))
+            bench = bench_from(sim.bench_file() | (bench_file or {}))
             with open_service(Path(name) / "data", bench) as service:
                 run = finished(service, service.start_sequence(Sequence.model_validate(sequence)))
         return run, Truth(log)

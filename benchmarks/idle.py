@@ -11,9 +11,9 @@ from benchmarks.accuracy import finished, measure
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from drivers.sim.profile import load_profile
-from rig.models.bench import BenchConfig
 from rig.models.requests import ZeroRequest
 from rig.models.run import Segment
+from tests.support.meters import bench_from
 from tests.support.truth import Truth
 
 DEEPEST = {
@@ -29,7 +29,7 @@ def calibrated_rails(profile: str) -> dict[str, object]:
         tempfile.TemporaryDirectory() as name,
         Simulator(Options(profile=profile, no_drive=True)) as sim,
     ):
-        with open_service(Path(name), BenchConfig.model_validate(sim.bench_file())) as service:
+        with open_service(Path(name), bench_from(sim.bench_file())) as service:
             zero = finished(service, service.start_zero(ZeroRequest())).segments[0].zero
         return {
             rail: {

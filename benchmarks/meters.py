@@ -19,11 +19,11 @@ from benchmarks.peers import MODULE_PORT, THROUGH_QIS, running_qis
 from benchmarks.processes import usage
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from rig.models.bench import BenchConfig
 from rig.models.power import PowerChange
 from sequences.bench.service import Service
 from tests.support.command import command_line, descendants, wait_for
 from tests.support.isolated import is_isolated
+from tests.support.meters import bench_from
 from tests.support.runs import ended, idle_step, io_step, start
 from tests.support.truth import Truth
 
@@ -41,7 +41,7 @@ def bench(kind: str, **file: object) -> Iterator[tuple[Service, Path]]:
         if kind == REAL_QIS:
             stack.enter_context(running_qis(Path(name)))
             file["meter"] = {"url": THROUGH_QIS}
-        config = BenchConfig.model_validate(simulator.bench_file() | file)
+        config = bench_from(simulator.bench_file() | file)
         yield stack.enter_context(open_service(Path(name) / "data", config)), log
 
 

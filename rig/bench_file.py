@@ -12,7 +12,7 @@ from ruamel.yaml.comments import CommentedMap
 
 from rig.analysis.bound import RailZero
 from rig.errors import BadInput
-from rig.models.bench import load_bench
+from rig.meters.installed import MeterKinds
 from rig.models.rails import rail_name
 from rig.text import open_text
 
@@ -59,7 +59,7 @@ def store_zeros(path: Path, zeros: dict[str, RailZero]) -> None:
     try:
         partial.write_text(text.getvalue(), encoding="utf-8")
         shutil.copymode(path, partial)
-        load_bench(partial)
+        MeterKinds().load_bench(partial)
         partial.replace(path)
     except BadInput:
         raise BadInput(f"{path} cannot be rewritten safely. Enter the offsets by hand.") from None

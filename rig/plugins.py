@@ -52,6 +52,10 @@ class Kinds(Generic[KindT]):
     def plugins(self) -> list[Plugin]:
         return [Plugin(self._group, it.name, _package(it), self._error(it)) for it in self._points]
 
+    def _check(self, kind: object) -> None:
+        if not isinstance(kind, self._base):
+            raise TypeError(f"it is not an instance of {self._base.__name__}")
+
     def _first(self, name: str) -> EntryPoint:
         for point in self._points:
             if point.name == name:
@@ -69,8 +73,7 @@ class Kinds(Generic[KindT]):
         if point not in self._loaded:
             try:
                 kind = point.load()
-                if not isinstance(kind, self._base):
-                    raise TypeError(f"{point.value} is not an instance of {self._base.__name__}")
+                self._check(kind)
                 self._loaded[point] = kind
             except (Exception, SystemExit) as error:
                 self._loaded[point] = reason = f"{type(error).__name__}: {error}"

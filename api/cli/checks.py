@@ -39,6 +39,7 @@ def doctor(
 ) -> None:
     """Check a bench from end to end, and say how to fix each fault."""
     from api.cli import display
+    from rig.meters.kind import kind_of
 
     if discover:
         if bench or meter or transcript:
@@ -47,7 +48,7 @@ def doctor(
         return
     config, backend = bench_or_meter(bench, meter), Backend.of(context, data, url)
     if transcript:
-        if backend.url or (config and config.meter and config.meter.scheme == "sigrok"):
+        if backend.url or (config and config.meter and not kind_of(config).keeps_transcript):
             raise BadInput(
                 "A transcript is of a Quarch or VISA meter, and is not made through --url."
             )

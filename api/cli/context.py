@@ -101,20 +101,20 @@ class Backend:
 
 
 def read_bench(path: Path | None) -> BenchConfig | None:
-    from rig.models.bench import load_bench
+    from rig.meters.installed import MeterKinds
 
-    return load_bench(path) if path else None
+    return MeterKinds().load_bench(path) if path else None
 
 
 def bench_or_meter(path: Path | None, meter_url: str | None) -> BenchConfig | None:
-    from rig.models.bench import BenchConfig
+    from rig.meters.installed import MeterKinds
     from rig.models.documents import Document
 
     if meter_url is None:
         return read_bench(path)
     if path:
         raise BadInput("A bench file names its own meter. Leave out --meter or --bench.")
-    return Document("", {"meter": {"url": meter_url}}).validate(BenchConfig)
+    return MeterKinds().bench(Document("", {"meter": {"url": meter_url}}))
 
 
 def validated_options(model: type[ModelT], **options: object) -> ModelT:

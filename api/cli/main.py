@@ -7,12 +7,14 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from api.cli import (
     browse,
     checks,
     importing,
     measure,
+    plugins,
     power,
     publishing,
     qis,
@@ -26,44 +28,71 @@ from api.cli.context import Backend, Data, Url
 from drivers.processes import tune_own_process
 from rig.errors import RigError, StorageError, describe
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-_COMMANDS: dict[str, Callable[..., None]] = {
-    "demo": sequence.demo,
-    "run": sequence.run,
-    "resume": sequence.resume,
-    "check": sequence.check,
-    "suites": sequence.suites,
-    "schema": sequence.schema,
-    "record": measure.record,
-    "import": importing.import_capture,
-    "analyse": importing.analyse,
-    "enter": importing.enter,
-    "export": publishing.export,
-    "report": publishing.report,
-    "drives": publishing.drives,
-    "runs": browse.runs,
-    "show": browse.show,
-    "label": browse.label,
-    "delete": browse.delete,
-    "stats": browse.stats,
-    "cancel": browse.cancel,
-    "mark": browse.mark,
-    "verify": upkeep.verify,
-    "prune": upkeep.prune,
-    "backup": upkeep.backup,
-    "audit": upkeep.audit,
-    "serve": serving.serve,
-    "setup": setup.setup,
-    "doctor": checks.doctor,
-    "drive": checks.drive,
-    "zero": checks.zero,
-    "power": power.power,
-    "qis": qis.qis,
-    "sim": simulator.sim,
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Measure": {
+        "demo": sequence.demo,
+        "run": sequence.run,
+        "resume": sequence.resume,
+        "record": measure.record,
+        "mark": browse.mark,
+        "cancel": browse.cancel,
+        "suites": sequence.suites,
+        "schema": sequence.schema,
+    },
+    "Look at results": {
+        "runs": browse.runs,
+        "show": browse.show,
+        "stats": browse.stats,
+        "check": sequence.check,
+        "label": browse.label,
+    },
+    "Bring data in": {
+        "import": importing.import_capture,
+        "analyse": importing.analyse,
+        "enter": importing.enter,
+    },
+    "Publish": {
+        "report": publishing.report,
+        "export": publishing.export,
+        "drives": publishing.drives,
+    },
+    "Set up and run a bench": {
+        "setup": setup.setup,
+        "doctor": checks.doctor,
+        "drive": checks.drive,
+        "zero": checks.zero,
+        "power": power.power,
+        "serve": serving.serve,
+        "qis": qis.qis,
+        "sim": simulator.sim,
+        "plugins": plugins.plugins,
+    },
+    "Look after the data": {
+        "verify": upkeep.verify,
+        "backup": upkeep.backup,
+        "prune": upkeep.prune,
+        "delete": browse.delete,
+        "audit": upkeep.audit,
+    },
 }
-for name, command in _COMMANDS.items():
-    app.command(name)(command)
+
+
+class _CommandsByTask(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for task, commands in _COMMANDS.items():
+            with formatter.section(task):
+                # The limit is high, so that a long line wraps and is never cut.
+                formatter.write_dl(
+                    [(it.ljust(7), self.commands[it].get_short_help_str(200)) for it in commands]
+                )
+
+
+app = typer.Typer(
+    cls=_CommandsByTask, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for commands in _COMMANDS.values():
+    for name, command in commands.items():
+        app.command(name)(command)
 
 
 @app.callback(invoke_without_command=True)

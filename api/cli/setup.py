@@ -56,22 +56,21 @@ def setup(
 ) -> None:
     """Find a module, write its bench file and take a first reading. Asks what no option says."""
     from api.cli.progress import follow
-    from api.instruments import cautions
+    from rig.meters.installed import MeterKinds
     from rig.models.documents import Document
-    from rig.models.meters import MeterConfig
     from rig.models.requests import RecordingRequest
 
     if output.exists() or not output.parent.is_dir():
         raise BadInput(f"{output} exists, or its folder does not. Name a new file with --output.")
     url = meter or _module_in_qis(*split_address(qis), start, scan, module)
-    meter_config = Document("", {"url": url}).validate(MeterConfig)
-    if meter_config.scheme == "sigrok":
+    kind = MeterKinds().meter(Document("", {"meter": {"url": url}}))
+    if "current" in kind.rail_keys:
         raise BadInput(
-            "A sigrok bench needs its shunts described. Start from hw/sigrok-shunts.yaml."
+            f"A {kind.scheme} bench needs its shunts described. Start from hw/sigrok-shunts.yaml."
         )
-    for caution in cautions(meter_config):
+    for caution in kind.cautions():
         tell(f"warning: {caution}")
-    text, config = _bench(url, _rails(rails, meter_config.scheme == "visa"), _target(target, size))
+    text, config = _bench(url, _rails(rails, "channel" in kind.rail_keys), _target(target, size))
     with Backend(Backend.of(context, data).data, None).local_service(config) as service:
         state = service.bench_state()
         if state.error or not state.meter:
@@ -119,7 +118,7 @@ def _module_in_qis(host: str, port: int, start: bool | None, scan: bool, wanted:
     return f"quarch+qis://{host}:{port}/{wanted}"
 
 
-def _rails(given: str | None, is_scpi: bool) -> dict[str, int | None]:
+def _rails(given: str | None, has_channels: bool) -> dict[str, int | None]:
     from rig.models.rails import NOMINAL_VOLTS, rail_name
 
     if given is None:
@@ -132,7 +131,7 @@ def _rails(given: str | None, is_scpi: bool) -> dict[str, int | None]:
         name, _, output = (part.strip() for part in entry.partition("="))
         if (name := rail_name(name)) not in NOMINAL_VOLTS:
             raise BadInput(f"{name!r} is not 12V, 5V or 3V3. Add other rails to the file later.")
-        if is_scpi and not output:
+        if has_channels and not output:
             output = ask(f"The number of the supply's output for {name}", f"--rails {name}=1")
         if output and not (output.isdecimal() and int(output)):
             raise BadInput(f"{output!r} is not an output's number. Write it like {name}=1.")
@@ -155,14 +154,14 @@ def _bench(
 ) -> tuple[str, BenchConfig]:
     """Read back from its text, so that what is tried is what is written."""
     from rig.bench_file import new_bench_text
-    from rig.models.bench import BenchConfig
+    from rig.meters.installed import MeterKinds
     from rig.models.documents import read_document
 
     text = new_bench_text(url, channels, target)
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.write(text)
         file.flush()
-        return text, read_document(Path(file.name), "The new bench").validate(BenchConfig)
+        return text, MeterKinds().bench(read_document(Path(file.name), "The new bench"))
 
 
 def _give_power(service: Service, config: BenchConfig, output: Path, agreed: bool | None) -> bool:

@@ -1,18 +1,22 @@
 """The process that owns an instrument. It answers calls of the methods of `Instrument`."""
 
 import functools
+import json
 import signal
 import sys
 from pathlib import Path
 
-from api.instruments import open_logic, open_meter
 from api.worker.process import HINTS, from_json, to_json
 from drivers import rpc
-from drivers.meters.transcript import Transcript
+from drivers.meters.sigrok.kind import open_logic
 from drivers.processes import tune_own_process
 from rig.capture.recorder import CaptureOrder, CaptureStatus, Recorder
 from rig.errors import BadInput, InstrumentError, Refused, describe
+from rig.meters.installed import MeterKinds
+from rig.meters.kind import kind_of
+from rig.meters.transcript import Transcript
 from rig.models.bench import BenchConfig
+from rig.models.documents import Document
 from rig.models.run import LOGIC_SOURCE
 from rig.protocols import MeteredSupply, StreamInfo
 
@@ -48,7 +52,7 @@ class Worker:
             return open_logic(self._bench.logic)
         transcript = Transcript(self._transcript)
         transcript.begin(self._bench.model_dump(mode="json", exclude_defaults=True))
-        return open_meter(self._bench, transcript)
+        return kind_of(self._bench).open(self._bench, transcript)
 
     def start_capture(self, order: CaptureOrder) -> StreamInfo:
         self.stop_capture()
@@ -74,7 +78,9 @@ def main() -> None:
     tune_own_process()
     role, bench, transcript = sys.argv[1:]
     worker = Worker(
-        BenchConfig.model_validate_json(bench), role, Path(transcript) if transcript else None
+        MeterKinds().bench(Document("", json.loads(bench))),
+        role,
+        Path(transcript) if transcript else None,
     )
     try:
         rpc.serve(worker.perform, replies)  # ends when the parent does

@@ -12,6 +12,8 @@ import rig
 if TYPE_CHECKING:
     from rig import Connection, Recording
 
+pytest.register_assert_rewrite("rig.kinds.conformance")
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("powerrig")

@@ -4,21 +4,27 @@ import re
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
 from rig.models.base import Model
 from rig.models.commands import CommandConfig
-from rig.models.documents import names_a_file, nearest_hint, read_document
+from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, IdleCondition, Smart
 from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
-from rig.models.meters import LogicConfig, MeterConfig, MeterSettings, SimulatedMeter
+from rig.models.meters import (
+    Averaging,
+    LogicConfig,
+    MeterConfig,
+    ReadInterval,
+    SampleRate,
+    SimulatedMeter,
+)
 from rig.models.power import PowerState
-from rig.models.rails import LOW_RAILS, NOMINAL_VOLTS, Limits, RailConfig, RailName, rail_name
+from rig.models.rails import NOMINAL_VOLTS, Limits, RailConfig, RailName, rail_name
 from rig.models.run import MeterIdentity
 
 SimulatedHostKind = Literal["laptop", "desktop"]
 
-_MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
 _SSH_URL = re.compile(r"ssh://(\w[\w.-]*@)?(\w[\w.-]*|\[[0-9a-f:]+\])(:\d{1,5})?", re.ASCII)
 
 
@@ -67,7 +73,15 @@ class TargetConfig(InputModel):
         return self
 
 
-class SimulatorConfig(MeterSettings):
+class SimulatedMeterSettings(InputModel):
+    """These are handed on to the simulated meter, whose kind checks them."""
+
+    averaging: Averaging = 0
+    read_interval_s: ReadInterval | None = Field(None, alias="read_interval")
+    rate_hz: SampleRate | None = Field(None, alias="rate")
+
+
+class SimulatorConfig(SimulatedMeterSettings):
     profile: str = Field("client-sata", description="A shipped profile's name, or a YAML file.")
     meter: SimulatedMeter = "hd"
     host: SimulatedHostKind = Field("laptop", description="A desktop never slumbers.")
@@ -84,7 +98,7 @@ class SimulatorConfig(MeterSettings):
 class BenchConfig(InputModel):
     version: Literal[1] = 1
     name: Name = "bench"
-    meter: MeterConfig | None = None
+    meter: SerializeAsAny[MeterConfig] | None = None
     simulator: SimulatorConfig | None = None
     rails: dict[RailName, RailConfig] = Field({}, description="The rails that the drive uses.")
     limits: Limits | None = None
@@ -126,10 +140,6 @@ class BenchConfig(InputModel):
         for name, target in self.targets.items() if self.host else ():
             if not (target.file or target.device or Path("/")).is_absolute():
                 raise ValueError(f"targets.{name}: it is on the `host`, so start its path with /.")
-        if self.meter:
-            _check_wiring(self.meter.scheme, self.rails)
-            if self.limits and self.meter.scheme == "sigrok":
-                raise ValueError("sigrok cannot cut the power, so `limits` cannot hold. Remove it.")
         return self
 
     def range_v(self, rail: str) -> tuple[float, float] | None:
@@ -137,65 +147,6 @@ class BenchConfig(InputModel):
 
     def nominal_v(self, rail: str) -> float | None:
         return self.rails.get(rail, RailConfig()).nominal(rail)
-
-
-def _check_wiring(scheme: str, rails: dict[str, RailConfig]) -> None:
-    wiring = {"visa": ["channel"], "sigrok": ["current", "voltage"]}.get(scheme, [])
-    if wiring and not rails:
-        raise ValueError(
-            f"a {scheme} meter needs a bench file whose `rails` each give a `{wiring[0]}`. "
-            "Start from an example in hw/."
-        )
-    for name, rail in rails.items():
-        for key in ("channel", "current", "voltage"):
-            if getattr(rail, key) and key not in wiring:
-                raise ValueError(f"rails.{name}: a {scheme} meter has no `{key}`. Remove it.")
-        if wiring and not getattr(rail, wiring[0]):
-            raise ValueError(f"rails.{name}: a {scheme} meter needs `{wiring[0]}` here. Add it.")
-        if wiring and rail.nominal(name) is None and not rail.voltage:
-            hint = nearest_hint(name, NOMINAL_VOLTS)
-            raise ValueError(f"rails.{name}: give its `nominal` voltage, or rename it. {hint}")
-    outputs = [rail.channel for rail in rails.values() if rail.channel]
-    if len(set(outputs)) < len(outputs):
-        raise ValueError("rails: two rails have the same `channel`. Give each its own.")
-    if scheme in ("quarch+tcp", "quarch+serial"):
-        _check_module_rails(rails)
-
-
-def _check_module_rails(rails: dict[str, RailConfig]) -> None:
-    if set(LOW_RAILS) <= rails.keys():
-        raise ValueError("rails: the module has one low rail. Name either 5V or 3V3.")
-    for name, rail in rails.items():
-        if name not in _MODULE_MAX_V:
-            hint = nearest_hint(name, _MODULE_MAX_V)
-            raise ValueError(f"rails: the module has no rail {name!r}. {hint}")
-        if (rail.max_v or 0) > _MODULE_MAX_V[name]:
-            raise ValueError(
-                f"rails.{name}: it gives at most {_MODULE_MAX_V[name]} V. Lower `max`."
-            )
-
-
-def load_bench(path: Path) -> BenchConfig:
-    """Paths in the file are relative to the file."""
-    bench = read_document(path).validate(BenchConfig)
-    folder = path.absolute().parent
-
-    def anchored(target: TargetConfig) -> TargetConfig:
-        paths = {
-            key: folder / value.expanduser() for key, value in target if isinstance(value, Path)
-        }
-        return target.model_copy(update=paths)
-
-    update: dict[str, object] = {
-        "targets": {name: anchored(target) for name, target in bench.targets.items()}
-    }
-    if bench.host and bench.host.ssh_config:
-        ssh_config = folder / bench.host.ssh_config.expanduser()
-        update["host"] = bench.host.model_copy(update={"ssh_config": ssh_config})
-    for key, part in (("simulator", bench.simulator), ("meter", bench.meter)):
-        if part and part.profile and names_a_file(part.profile):
-            update[key] = part.model_copy(update={"profile": str(folder / part.profile)})
-    return bench.model_copy(update=update)
 
 
 class TargetReport(Model):

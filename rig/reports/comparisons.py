@@ -154,7 +154,8 @@ def _ranked(pairs: Pairs, key: str) -> Pairs:
 
     def rank(pair: tuple[Entry, Reading]) -> float:
         found = pair[1].values.get(key)
-        value = found and (found.high if found.is_bound else found.value)
-        return math.inf if value is None else sign * value
+        if found is None or found.value is None:
+            return math.inf
+        return sign * ((found.high or 0) if found.is_bound else found.value)
 
     return sorted(pairs, key=rank)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rig.capture.recorder import RESERVE_BYTES, Instrument
 from rig.errors import BadInput, Refused, Unsupported
+from rig.meters.kind import kind_of
 from rig.models.actions import Action, Idle, OnTarget, Workload
 from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
@@ -17,7 +18,6 @@ from rig.models.methods import Act
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
 from rig.protocols import ActEngine, Drive, Engine, IoTarget, JobEngine, Prober, Replayer
 
-_FULL_RATE_HZ = 250_000
 _SEALED_BYTES_PER_SAMPLE = 5
 _JOURNAL_BYTES_PER_SAMPLE = 12
 _KEPT_BYTES_PER_S = {"1ms": 100_000, "125ms": 1000}
@@ -98,9 +98,7 @@ class Hardware:
 
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
         """Returns about how much the capture will take."""
-        meter, logic = self.config.meter, self.config.logic
-        assert meter
-        rate_hz = meter.rate_hz or _FULL_RATE_HZ / (meter.averaging or 1)
+        rate_hz, logic = kind_of(self.config).expected_rate_hz, self.config.logic
         full_bytes_per_s = rate_hz * _SEALED_BYTES_PER_SAMPLE
         disk_bytes = duration_s * min(
             _KEPT_BYTES_PER_S.get(keep, full_bytes_per_s), full_bytes_per_s

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rig.models.bench import load_bench
-from tests.support.meters import connect
+from tests.support.meters import connect, load_bench
 from tests.support.transcripts import assert_replays
 
 pytestmark = pytest.mark.instruments

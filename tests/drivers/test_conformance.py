@@ -1,117 +1,93 @@
 """What every Meter and every Supply must do, whatever the instrument."""
 
-import contextlib
-import time
-
-import numpy as np
 import pytest
 
-from api.instruments import open_logic
 from drivers.meters.quarch import qis_client, serial_port, stream
+from drivers.meters.sigrok.kind import open_logic
 from drivers.meters.visa import session
-from rig.errors import InstrumentError, Refused
+from rig.errors import InstrumentError
+from rig.kinds.conformance import MeterConformance, channel_means
 from rig.models.meters import LogicConfig
-from rig.storage.trace.manifest import sample_dtype
-from rig.storage.trace.watts import calibrated
 from tests.support.command import wait_for
-from tests.support.meters import capture_blocks, connect, connect_to
+from tests.support.meters import capture_blocks, connect_to
 
-pytestmark = pytest.mark.instruments
+slow = pytest.mark.instruments
 
 STREAMING = ["hd", "hd-plus", "xlc", "pam", "n6705", "ngm"]
 POLLED = ["serial", "dp800", "scpi"]
-SIMULATED = STREAMING + POLLED
-SIGROK = ["sigrok", "logic"]
+QUICK = ["hd", "serial"]
+SIMULATED = [pytest.param(it, marks=[] if it in QUICK else [slow]) for it in STREAMING + POLLED]
 IDLE_W = 0.62  # from the client-sata profile
 
 
-@pytest.fixture
-def meter(request, simulate):
-    """With `simulator` set, unless it is sigrok's demo device."""
-    simulator = None
-    if request.param in SIGROK:
-        request.getfixturevalue("sigrok")
-    if request.param == "sigrok":
+class TestSimulatedMeters(MeterConformance):
+    @pytest.fixture(params=SIMULATED)
+    def kind(self, request):
+        return request.param
+
+    @pytest.fixture
+    def simulator(self, kind, simulate):
+        return simulate(meter=kind)
+
+    @pytest.fixture
+    def bench_file(self, kind, simulator):
+        file = simulator.bench_file()
+        return file | {"meter": file["meter"] | ({"rate": "25Hz"} if kind in POLLED else {})}
+
+    @pytest.fixture
+    def expected(self):
+        return {
+            "5V voltage": pytest.approx(5, abs=0.01),
+            "5V current": pytest.approx(IDLE_W / 5, rel=0.002),
+        }
+
+    def test_its_supply_does_what_it_says(self, meter, simulator):
+        assert meter.identity().simulated
+        assert meter.outputs().on is True
+        if "voltage" in meter.outputs().abilities:
+            meter.clear_patterns()
+            meter.set_voltage("5V", 4.75)
+            assert meter.outputs().set_v["5V"] == 4.75
+            assert channel_means(meter)["5V voltage"] == pytest.approx(4.75, abs=0.01)
+        meter.start()
+        assert capture_blocks(meter, 0.1, lambda: meter.set_output(False))[1] == ""
+        assert meter.outputs().on is False
+        assert channel_means(meter)["5V voltage"] == pytest.approx(0, abs=0.01)
+        meter.set_output(True)
+        assert meter.outputs().on is True
+        wait_for(lambda: simulator.truth().states[-2:] == ["off", "awake"])
+
+
+@slow
+class TestSigrokMeter(MeterConformance):
+    @pytest.fixture
+    def bench_file(self, sigrok):
         rails = {"5V": {"current": {"channel": "A1", "shunt": "10ohm"}}}
-        opened = connect("sigrok://demo", rails, rate="10kHz")
-    elif request.param == "logic":
-        opened = contextlib.closing(open_logic(LogicConfig(url="sigrok://demo", lines={"a": "D0"})))
-    else:
-        simulator = simulate(meter=request.param)
-        opened = connect_to(simulator, **({"rate": "25Hz"} if request.param in POLLED else {}))
-    with opened as instrument:
-        instrument.simulator = simulator
-        yield instrument
+        return {"meter": {"url": "sigrok://demo", "rate": "10kHz"}, "rails": rails}
+
+    @pytest.fixture
+    def expected(self):
+        """The demo device's A1 is a sine wave around zero."""
+        return {"5V voltage, assumed": 5, "5V current": pytest.approx(0, abs=0.02)}
+
+    def test_it_says_that_it_is_simulated_and_has_no_supply(self, meter):
+        assert (meter.identity().simulated, meter.outputs().abilities) == (True, [])
 
 
-def every(kinds):
-    return pytest.mark.parametrize("meter", kinds, indirect=True)
+class TestSigrokLogicAnalyser(TestSigrokMeter):
+    @pytest.fixture
+    def meter(self, sigrok):
+        analyser = open_logic(LogicConfig(url="sigrok://demo", lines={"a": "D0"}))
+        yield analyser
+        analyser.close()
+
+    @pytest.fixture
+    def expected(self):
+        """The demo device's pattern has D0 high for a part of the time."""
+        return {"a": pytest.approx(0.5, abs=0.45)}
 
 
-def means(meter, seconds=0.3):
-    info = meter.start()
-    blocks, error = capture_blocks(meter, seconds)
-    assert error == ""
-    samples = np.concatenate([block.samples for block in blocks])
-    return {c.name: calibrated(c, samples[c.column]).mean() for c in info.channels}
-
-
-@every(SIMULATED + SIGROK)
-def test_a_meter_streams_ordered_blocks_on_a_clock_that_can_be_mapped(meter):
-    identity, before = meter.identity(), meter.outputs()
-    assert identity.simulated
-    assert identity.model
-    for _ in range(2):  # and it can start again
-        asked_ns = time.monotonic_ns()
-        info = meter.start()
-        assert asked_ns <= info.start_command_ns <= time.monotonic_ns()
-        during = []
-        blocks, error = capture_blocks(
-            meter, 0.4, lambda seen=during: seen.extend([meter.identity(), meter.outputs()])
-        )
-        ended_ns = time.monotonic_ns()
-        assert (error, during) == ("", [identity, before])
-        assert {block.samples.dtype for block in blocks} == {sample_dtype(info.channels)}
-        ends = [block.first_index + len(block.samples) for block in blocks]
-        assert all(block.first_index >= end for block, end in zip(blocks[1:], ends, strict=False))
-        assert info.polled or ends[-1] == sum(len(block.samples) for block in blocks)
-        assert ends[-1] * info.period_s > 0.2
-        arrivals = np.concatenate([block.arrivals for block in blocks])
-        assert (np.diff(arrivals["samples"]) >= 0).all()
-        assert arrivals["monotonic_ns"].max() <= ended_ns
-        # No sample can arrive before it was taken. sigrok's demo rounds its count up.
-        taken_ns = info.start_command_ns + (arrivals["samples"] - 1) * info.period_s * 0.999e9
-        assert (arrivals["monotonic_ns"] >= taken_ns).all()
-    assert meter.outputs() == before
-
-
-@every(SIMULATED)
-def test_a_meter_reads_the_drive_and_its_supply_does_what_it_says(meter):
-    readings = means(meter)
-    assert readings["5V voltage"] == pytest.approx(5, abs=0.01)
-    assert readings["5V voltage"] * readings["5V current"] == pytest.approx(IDLE_W, rel=0.002)
-    assert meter.outputs().on is True
-    if "voltage" in meter.outputs().abilities:
-        meter.clear_patterns()
-        meter.set_voltage("5V", 4.75)
-        assert meter.outputs().set_v["5V"] == 4.75
-        assert means(meter)["5V voltage"] == pytest.approx(4.75, abs=0.01)
-    meter.start()
-    assert capture_blocks(meter, 0.1, lambda: meter.set_output(False))[1] == ""
-    assert meter.outputs().on is False
-    assert means(meter)["5V voltage"] == pytest.approx(0, abs=0.01)
-    meter.set_output(True)
-    assert meter.outputs().on is True
-    wait_for(lambda: meter.simulator.truth().states[-2:] == ["off", "awake"])
-
-
-@every(SIGROK)
-def test_a_meter_with_no_supply_says_so(meter):
-    assert meter.outputs().abilities == []
-    with pytest.raises(Refused, match="only measures"):
-        meter.set_output(False)
-
-
+@slow
 @pytest.mark.parametrize("fault", ["silence", "garbage", "disconnect"])
 @pytest.mark.parametrize("kind", ["hd-plus", "xlc", "serial", "dp800", "n6705", "ngm"])
 def test_a_fault_names_the_instrument_and_a_fix_and_keeps_the_samples(
@@ -130,6 +106,7 @@ def test_a_fault_names_the_instrument_and_a_fix_and_keeps_the_samples(
     assert sum(len(block.samples) for block in blocks) * info.period_s > 0.1
 
 
+@slow
 @pytest.mark.parametrize("kind", ["hd", "xlc", "serial", "scpi"])
 def test_an_instrument_that_is_not_there(simulate, kind):
     simulator = simulate(meter=kind)

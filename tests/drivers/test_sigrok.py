@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from api.instruments import open_logic
 from drivers.meters.sigrok import stream
 from drivers.meters.sigrok.analog import AnalogDecoder
+from drivers.meters.sigrok.kind import open_logic
 from rig.errors import BadInput, InstrumentError
 from rig.models.meters import LogicConfig
 from rig.models.rails import RailConfig

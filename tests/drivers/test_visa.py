@@ -1,6 +1,5 @@
 """SCPI supplies through the real pyvisa-py. The simulated ones start out badly configured."""
 
-import contextlib
 import socket
 import time
 
@@ -8,13 +7,11 @@ import numpy as np
 import pytest
 import yaml
 
-from api.instruments import open_meter
 from drivers.meters.visa import elog, session
 from drivers.meters.visa.profile import load_profile
 from rig.errors import BadInput, InstrumentError
-from rig.models.bench import BenchConfig
 from tests.support.command import wait_for
-from tests.support.meters import capture, capture_blocks, connect, connect_to
+from tests.support.meters import capture, capture_blocks, connect, connect_to, open_meter
 
 pytestmark = pytest.mark.instruments
 
@@ -173,7 +170,7 @@ def test_a_dp800s_sequencers_are_stopped_before_it_is_switched_off(simulate):
 
 def limited(simulator, **limits):
     file = simulator.bench_file() | {"limits": limits}
-    return contextlib.closing(open_meter(BenchConfig.model_validate(file)))
+    return open_meter(file)
 
 
 @pytest.mark.parametrize(("kind", "delay_s"), [("dp800", None), ("n6705", 0.1), ("ngm", 0.1)])

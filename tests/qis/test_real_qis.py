@@ -13,9 +13,8 @@ from drivers.meters.quarch import qis_server
 from drivers.meters.quarch.decoder import StreamDecoder
 from drivers.meters.quarch.frames import FrameSplitter
 from rig.errors import Refused
-from rig.models.bench import load_bench
 from tests.support.command import wait_for
-from tests.support.meters import assert_nothing_lost, capture, connect
+from tests.support.meters import assert_nothing_lost, capture, connect, load_bench
 from tests.support.relay import Relay
 from tests.support.replay import ReplayModule
 from tests.support.transcripts import assert_replays

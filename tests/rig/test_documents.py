@@ -7,9 +7,9 @@ import pytest
 from rig import units
 from rig.errors import BadInput
 from rig.language.expansion import build_sequence
-from rig.models.bench import load_bench
 from rig.models.documents import read_document
 from rig.models.sequence import Sequence
+from tests.support.meters import load_bench
 
 SEQUENCE = """\
 parameters: {time: 2s}
@@ -121,8 +121,8 @@ TCP, VISA, SIGROK = (
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("meter: {url: 'http://a'}", "Write one of: quarch+tcp://"),
-        ("meter: {url: 'quarch+tcp://a', rate: 1kHz}", "has no `rate`"),
+        ("meter: {url: 'http://a'}", "Write one of: quarch+qis://"),
+        ("meter: {url: 'quarch+tcp://a', rate: 1kHz}", "line 1: meter.rate: unknown key"),
         (TCP + "rails: [5V, 3V3]", "one low rail"),
         (TCP + "rails: [5VV]", "no rail '5VV'"),
         (TCP + "rails: {3V3: {max: 5V}}", "at most 3.96 V"),

@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from api.wiring import open_service
-from rig.models.bench import BenchConfig
+from tests.support.meters import bench_from
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def bench(simulate, tmp_path):
         def start(file=None, settings=None, **options):
             simulator = simulate(**options)
             meter = {"meter": {"url": simulator.url} | (settings or {})}
-            config = BenchConfig.model_validate(simulator.bench_file() | meter | (file or {}))
+            config = bench_from(simulator.bench_file() | meter | (file or {}))
             return stack.enter_context(open_service(tmp_path / "data", config)), simulator
 
         yield start

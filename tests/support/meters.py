@@ -5,16 +5,29 @@ import threading
 
 import numpy as np
 
-from api.instruments import open_meter
 from rig.errors import InstrumentError
-from rig.models.bench import BenchConfig
+from rig.meters.installed import MeterKinds
+from rig.meters.transcript import NO_TRANSCRIPT
+from rig.models.documents import Document
 from tests.support.command import wait_for
+
+KINDS = MeterKinds()
+load_bench = KINDS.load_bench
+
+
+def bench_from(file):
+    return KINDS.bench(Document("", file))
+
+
+def open_meter(file):
+    bench = bench_from(file)
+    return contextlib.closing(bench.meter.open(bench, NO_TRANSCRIPT))
 
 
 def connect(url, rails=(), **settings):
     """`rails` as in a bench file."""
     file = {"meter": {"url": url, **settings}, "rails": rails or []}
-    return contextlib.closing(open_meter(BenchConfig.model_validate(file)))
+    return open_meter(file)
 
 
 def connect_to(simulator, **settings):

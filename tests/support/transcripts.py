@@ -11,8 +11,7 @@ from collections import defaultdict, deque
 
 import numpy as np
 
-from api.instruments import open_meter
-from rig.models.bench import BenchConfig
+from tests.support.meters import open_meter
 
 _FILLER = b"\2\0\xff\xff"
 
@@ -96,7 +95,7 @@ def assert_replays(path):
     assert expected, "the check that made this transcript captured nothing"
     with _replaying(recording) as url:
         file = recording.bench | {"meter": recording.bench["meter"] | {"url": url}}
-        with contextlib.closing(open_meter(BenchConfig.model_validate(file))) as meter:
+        with open_meter(file) as meter:
             assert meter.identity().model_dump() == expected["meter"] | {"url": url}
             info, parts = meter.start(), []
             for block in meter.blocks():

@@ -8,7 +8,6 @@ from urllib.parse import unquote, urlsplit
 
 from rig.errors import BadInput, InstrumentError
 from rig.models.finding import Finding
-from rig.models.meters import URL_FORMS
 from rig.models.rails import LOW_RAILS, rail_name
 from rig.models.run import Channel
 from rig.protocols import Block
@@ -70,7 +69,9 @@ def true_rail(label: str, low_rail: str | None) -> str:
     return low_rail if low_rail and name in LOW_RAILS else name
 
 
-def split_url(url: str, default_port: int, path_pattern: str = "") -> tuple[str, int, str]:
+def split_url(
+    url: str, form: str, default_port: int, path_pattern: str = ""
+) -> tuple[str, int, str]:
     try:
         parts = urlsplit(url)
         path = unquote(parts.path).strip("/")
@@ -80,5 +81,4 @@ def split_url(url: str, default_port: int, path_pattern: str = "") -> tuple[str,
             return parts.hostname, default_port if parts.port is None else parts.port, path
     except ValueError:
         pass
-    form = URL_FORMS.get(url.partition(":")[0], URL_FORMS["quarch+tcp"])
     raise BadInput(f"{url!r} is not a meter URL that powerrig can use. Write {form}.", "meter.url")

@@ -2,9 +2,9 @@
 
 import struct
 
-from drivers.meters.channels import Quantity, line_channel, parse_unit, rail_channel
 from drivers.meters.quarch.frames import ProtocolError
 from drivers.meters.quarch.link import Layout, true_rail
+from rig.meters.channels import Quantity, line_channel, parse_unit, rail_channel
 from rig.models.rails import NOMINAL_VOLTS
 
 VERSION = 2

@@ -3,12 +3,14 @@
 import re
 import socket
 
-from drivers.meters.blocks import BLOCK_S
 from drivers.meters.quarch.link import NoReply, split_url
 from drivers.meters.quarch.qis_client import DEFAULT_PORT, QisClient
 from drivers.meters.quarch.qis_stream import QisStream
-from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
+from rig.meters.blocks import BLOCK_S
+from rig.meters.transcript import NO_TRANSCRIPT, Transcript
+
+URL_FORM = "quarch+qis://HOST[:PORT]/DEVICE"
 
 _READ_INTERVAL_S = 0.008  # QIS buffers, and one read holds 12 ms of its fastest rows
 _DEVICE = r"(?:[A-Za-z]+::)?\w[\w.-]*"
@@ -18,7 +20,7 @@ _SILENT = re.compile(r"FAIL - Command timed out|Device Communication Fault")
 
 
 def parse_url(url: str) -> tuple[str, int, str]:
-    return split_url(url, DEFAULT_PORT, _DEVICE)
+    return split_url(url, URL_FORM, DEFAULT_PORT, _DEVICE)
 
 
 class QisLink:

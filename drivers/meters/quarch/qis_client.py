@@ -7,8 +7,8 @@ import time
 from dataclasses import dataclass
 
 from drivers.meters.quarch.frames import PROMPT
-from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
+from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 
 DEFAULT_PORT = 9722
 REPLY_DEADLINE_S = 5.0  # QIS itself waits 1.5 s for a module, and up to as long for its turn

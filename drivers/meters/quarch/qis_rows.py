@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from drivers.meters.channels import line_channel, parse_unit, rail_channel
 from drivers.meters.quarch.frames import ProtocolError
 from drivers.meters.quarch.link import Layout, true_rail
+from rig.meters.channels import line_channel, parse_unit, rail_channel
 from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.protocols import Records

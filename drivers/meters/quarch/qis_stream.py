@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from drivers.meters.blocks import SILENCE_DEADLINE_S, unbroken_blocks
 from drivers.meters.quarch.frames import ProtocolError
 from drivers.meters.quarch.link import STREAM_FAULTS, Layout, Link
 from drivers.meters.quarch.qis_client import QisClient
 from drivers.meters.quarch.qis_rows import RowDecoder
 from rig.errors import InstrumentError
+from rig.meters.blocks import SILENCE_DEADLINE_S, unbroken_blocks
 from rig.models.finding import Finding
 from rig.protocols import ARRIVAL, Block
 from rig.storage.trace.manifest import sample_dtype

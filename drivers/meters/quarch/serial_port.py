@@ -6,24 +6,23 @@ from collections.abc import Iterator
 
 import serial
 
-from drivers.meters.polling import Poller
 from drivers.meters.quarch.link import NoReply
 from drivers.meters.quarch.supply import QuarchSupply, quantity
-from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import BadInput, InstrumentError
-from rig.models.meters import URL_FORMS
+from rig.meters.polling import Poller
+from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.protocols import Block, StreamInfo
 
+URL_FORM = "quarch+serial:///dev/ttyUSB0"
 REPLY_DEADLINE_S = 2.0
 
 _BAUD = 19_200
-_RATE_HZ = 4
 _POLL_S = 0.05
 
 
 def port_path(url: str) -> str:
     if not (path := url.partition("://")[2]).startswith("/"):
-        raise BadInput(f"{url!r} names no port. Write {URL_FORMS['quarch+serial']}.", "meter.url")
+        raise BadInput(f"{url!r} names no port. Write {URL_FORM}.", "meter.url")
     return path
 
 
@@ -78,9 +77,9 @@ class SerialLink:
 
 
 class PolledModule(QuarchSupply):
-    def __init__(self, link: SerialLink, rate_hz: float | None = None) -> None:
+    def __init__(self, link: SerialLink, rate_hz: float) -> None:
         super().__init__(link)
-        self._rate_hz = rate_hz or _RATE_HZ
+        self._rate_hz = rate_hz
         self._poller: Poller | None = None
 
     def start(self) -> StreamInfo:

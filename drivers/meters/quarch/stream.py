@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 
-from drivers.meters.blocks import SILENCE_DEADLINE_S
 from drivers.meters.quarch.decoder import FAULT_NAMES, STOPPED, SYNC_PAUSE, StreamDecoder
 from drivers.meters.quarch.frames import RESUME, ProtocolError
 from drivers.meters.quarch.link import STREAM_FAULTS, Layout, failed
 from drivers.meters.quarch.pace import ReadPace
 from drivers.meters.quarch.transport import TcpTransport
 from rig.errors import InstrumentError
+from rig.meters.blocks import SILENCE_DEADLINE_S
 from rig.protocols import Block
 
 PAUSE_DEADLINE_S = 3.0

@@ -4,8 +4,8 @@ import threading
 
 from drivers.meters.quarch.stream import TcpStream
 from drivers.meters.quarch.transport import TcpTransport
-from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.errors import InstrumentError
+from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 
 _LONGEST_BLOCK_S = 0.2
 

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from drivers.meters.quarch.frames import FILLER, PROMPT, FrameSplitter, frame, is_text
 from drivers.meters.quarch.link import NoReply, split_url
 from drivers.meters.quarch.stamps import StampedReader
-from drivers.meters.transcript import Transcript
 from rig.errors import InstrumentError
+from rig.meters.transcript import Transcript
 
+URL_FORM = "quarch+tcp://HOST[:PORT]"
 DEFAULT_PORT = 9760
 REPLY_DEADLINE_S = 2.0
 
@@ -21,7 +22,7 @@ _STREAMING = "`rec stream`"
 
 
 def parse_url(url: str) -> tuple[str, int]:
-    return split_url(url, DEFAULT_PORT)[:2]
+    return split_url(url, URL_FORM, DEFAULT_PORT)[:2]
 
 
 class TcpTransport:

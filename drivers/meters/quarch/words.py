@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from drivers.meters.channels import Quantity, rail_channel
 from drivers.meters.quarch.frames import ProtocolError
 from drivers.meters.quarch.link import Layout
+from rig.meters.channels import Quantity, rail_channel
 from rig.models.run import Channel
 from rig.protocols import Records
 from rig.storage.trace.manifest import sample_dtype

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from drivers.meters.channels import parse_unit, rail_channel
 from rig.errors import BadInput
+from rig.meters.channels import parse_unit, rail_channel
 from rig.models.finding import Finding
 from rig.models.rails import CurrentProbe, RailConfig, VoltageProbe
 from rig.models.run import Channel

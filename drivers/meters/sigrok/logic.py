@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from drivers.meters.channels import line_channel
+from rig.meters.channels import line_channel
 from rig.models.finding import Finding
 from rig.protocols import Records
 from rig.storage.trace.manifest import sample_dtype

@@ -6,21 +6,22 @@ from drivers.meters.sigrok.analog import AnalogDecoder
 from drivers.meters.sigrok.logic import LogicDecoder
 from drivers.meters.sigrok.program import Device
 from drivers.meters.sigrok.stream import SigrokStream
-from rig.errors import BadInput, Refused
+from rig.errors import BadInput
+from rig.meters.no_supply import NoSupply
 from rig.models.documents import nearest_hint
-from rig.models.power import Pattern
 from rig.models.rails import RailConfig
 from rig.models.run import MeterIdentity
-from rig.protocols import Block, Outputs, StreamInfo
+from rig.protocols import Block, StreamInfo
 
 
-class SigrokMeter:
+class SigrokMeter(NoSupply):
     """Give it `rails` or `lines`: sigrok-cli cannot stream both kinds at once."""
 
     def __init__(
         self, device: Device, rails: dict[str, RailConfig], lines: dict[str, str] | None = None
     ) -> None:
         self._device, self._rails, self._lines = device, rails, lines
+        self.url = device.url
         self._identity: MeterIdentity | None = None
         self._channels: list[str] = []
         self._stream: SigrokStream | None = None
@@ -67,24 +68,3 @@ class SigrokMeter:
     def stop(self) -> None:
         if self._stream:
             self._stream.stop()
-
-    def outputs(self) -> Outputs:
-        return Outputs(on=None, mode=None, set_v={}, abilities=[])
-
-    def set_output(self, on: bool) -> None:
-        raise self._no_supply()
-
-    def set_mode(self, mode: str) -> None:
-        raise self._no_supply()
-
-    def set_voltage(self, rail: str, volts: float) -> None:
-        raise self._no_supply()
-
-    def start_pattern(self, pattern: Pattern) -> None:
-        raise self._no_supply()
-
-    def clear_patterns(self) -> None:
-        """It has none."""
-
-    def _no_supply(self) -> Refused:
-        return Refused(f"{self._device.url} only measures. Change the power at its source.")

@@ -10,7 +10,8 @@ import time
 from collections import deque
 
 from rig.errors import BadInput, InstrumentError
-from rig.models.meters import URL_FORMS
+
+URL_FORM = "sigrok://DRIVER[:conn=...]"
 
 _ASK_DEADLINE_S = 15  # it may have to load firmware first
 _USUAL_RATES_HZ = [1000, 20_000, 500]  # an fx2lafw starts at the second, an ACME ends at the third
@@ -22,7 +23,7 @@ _CHATTER = re.compile(r"cli: Received|sr: session: |Press any key|g_atomic_ref_c
 def driver_spec(url: str) -> str:
     spec = url.partition("://")[2]
     if not re.fullmatch(r"[a-z0-9][\w-]*(:\w+=[\w./-]+)*", spec, re.ASCII):
-        raise BadInput(f"{url!r} names no sigrok driver. Write {URL_FORMS['sigrok']}.")
+        raise BadInput(f"{url!r} names no sigrok driver. Write {URL_FORM}.")
     return spec
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from drivers.meters.blocks import BLOCK_S, SILENCE_DEADLINE_S, Arrivals, unbroken_blocks
 from drivers.meters.sigrok.analog import AnalogDecoder
 from drivers.meters.sigrok.logic import LogicDecoder
 from drivers.meters.sigrok.program import Acquisition, Device
 from rig.errors import BadInput, InstrumentError
+from rig.meters.blocks import BLOCK_S, SILENCE_DEADLINE_S, Arrivals, unbroken_blocks
 from rig.protocols import Block
 
 _START_DEADLINE_S = 15

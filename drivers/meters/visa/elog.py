@@ -1,14 +1,16 @@
 """The Keysight N6705's external log."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from drivers.meters.visa.log_stream import Readings, fetch_pairs, fixed_range
 from drivers.meters.visa.session import Session
 from rig.errors import BadInput, InstrumentError
-from rig.models.meters import MeterConfig
+
+if TYPE_CHECKING:
+    from drivers.meters.visa.kind import VisaSupply
 
 OVERWRITE_DEADLINE_S = 4.0
 """The log overwrites itself with no word. It holds about 20 s, but has failed after 4."""
@@ -25,7 +27,7 @@ _MODULE_FIX = (
 class Elog:
     fetch_command = "FETC:ELOG?"
 
-    def __init__(self, session: Session, channels: dict[str, int], config: MeterConfig) -> None:
+    def __init__(self, session: Session, channels: dict[str, int], config: "VisaSupply") -> None:
         self.rails = list(channels)
         self._session, self._config = session, config
         self._channels = list(channels.values())

@@ -1,7 +1,7 @@
 """The R&S NGM200's FastLog."""
 
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +9,9 @@ from drivers.meters.visa.chunks import ChunkOrder
 from drivers.meters.visa.log_stream import Readings, fetch_pairs, fixed_range
 from drivers.meters.visa.session import ScpiError, Session
 from rig.errors import BadInput, InstrumentError
-from rig.models.meters import MeterConfig
+
+if TYPE_CHECKING:
+    from drivers.meters.visa.kind import VisaSupply
 
 _RATES = {100: "S100", 1e3: "S001K", 1e4: "S010K", 5e4: "S050K", 2.5e5: "S250K", 5e5: "S500K"}
 _DEFAULT_RATE_HZ = 250_000
@@ -22,7 +24,7 @@ _RANGE_FIX = "Set `current_range` to 10A, 1A, 100mA or 10mA"
 class FastLog:
     fetch_command = "FLOG:DATA?"
 
-    def __init__(self, session: Session, channels: dict[str, int], config: MeterConfig) -> None:
+    def __init__(self, session: Session, channels: dict[str, int], config: "VisaSupply") -> None:
         if len(channels) > 1:
             raise BadInput(
                 "FastLog starts each output by itself, so two rails would not line up. Name one "

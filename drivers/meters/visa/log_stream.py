@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from drivers.meters.blocks import SILENCE_DEADLINE_S, Arrivals, reading_blocks
-from drivers.meters.channels import rail_channel
-from drivers.meters.polling import POLLED
 from drivers.meters.visa.session import ScpiError, Session
 from rig.errors import InstrumentError
+from rig.meters.blocks import SILENCE_DEADLINE_S, Arrivals, reading_blocks
+from rig.meters.channels import rail_channel
+from rig.meters.polling import POLLED
 from rig.models.finding import Finding
 from rig.protocols import Block, StreamInfo
 

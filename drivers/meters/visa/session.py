@@ -14,8 +14,8 @@ from pyvisa import constants, rname
 from pyvisa.resources import TCPIPSocket
 from pyvisa_py import PyVisaLibrary
 
-from drivers.meters.transcript import Transcript
 from rig.errors import BadInput, InstrumentError
+from rig.meters.transcript import Transcript
 
 REPLY_DEADLINE_S = 3.0
 

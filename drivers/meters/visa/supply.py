@@ -3,11 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from drivers.meters.blocks import BLOCK_S
-from drivers.meters.polling import Poller
-from drivers.meters.transcript import NO_TRANSCRIPT, Transcript
 from drivers.meters.visa.elog import Elog
 from drivers.meters.visa.fastlog import FastLog
 from drivers.meters.visa.log_stream import LogStream
@@ -15,11 +12,16 @@ from drivers.meters.visa.profile import ScpiProfile, load_profile, profile_name_
 from drivers.meters.visa.protection import MARGIN, OutputProtection, Trip
 from drivers.meters.visa.session import Session
 from rig.errors import BadInput, InstrumentError, Refused
+from rig.meters.blocks import BLOCK_S
+from rig.meters.polling import Poller
+from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 from rig.models.finding import Finding
-from rig.models.meters import MeterConfig
 from rig.models.power import Pattern
 from rig.models.run import SIMULATOR_LABEL, MeterIdentity
 from rig.protocols import Block, Outputs, StreamInfo
+
+if TYPE_CHECKING:
+    from drivers.meters.visa.kind import VisaSupply
 
 _STATES = {"1": True, "ON": True, "0": False, "OFF": False}
 _SELECT_FIX = (
@@ -32,7 +34,7 @@ class ScpiSupply:
 
     def __init__(
         self,
-        config: MeterConfig,
+        config: "VisaSupply",
         channels: dict[str, int],
         trips: dict[str, Trip],
         block_s: float = BLOCK_S,

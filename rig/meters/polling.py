@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from drivers.meters.blocks import reading_blocks
-from drivers.meters.channels import Quantity, rail_channel
+from rig.meters.blocks import reading_blocks
+from rig.meters.channels import Quantity, rail_channel
 from rig.models.finding import Finding
 from rig.protocols import Block, StreamInfo
 

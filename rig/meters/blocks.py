@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from rig.models.bench import BenchConfig
 from rig.models.run import Channel
 from rig.protocols import ARRIVAL, Block, Records
 from rig.storage.trace.manifest import sample_dtype
@@ -18,6 +19,11 @@ Arrivals = list[tuple[int, int]]
 
 _PAST_ROUNDING = 1.000001
 _OVERLOAD, _NO_VALUE = 9.9e37, 9.91e37  # SCPI's stand-ins for infinity and NaN
+
+
+def watched_block_s(bench: BenchConfig) -> float | None:
+    """Blocks are shorter on a bench with limits, so that one trips sooner."""
+    return 0.02 if bench.limits else None
 
 
 def unbroken_blocks(

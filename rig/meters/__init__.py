@@ -1,0 +1,1 @@
+"""What the drivers of all meters share, ours and plug-ins alike."""
