@@ -374,3 +374,17 @@ def test_no_text_leaves_the_picture_or_covers_other_text(store, load, count):
         boxes = [text.get_window_extent(renderer).padded(-1) for text in figure.texts]
         assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
         assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2)), chart.id
+
+
+@pytest.mark.parametrize("tag", ["mixed", "sweep", "sizes", "torture"])
+def test_no_tag_costs_a_step_its_bars(store, tag):
+    run = measured(store, "A", reviews.load(1000, 5, tag=tag))
+    assert bars(charts_of(store, run)[f"{READ}-{tag}-average-power"]) == [("A", 5)]
+
+
+def test_a_chart_carries_only_the_findings_that_bear_on_its_figure(store):
+    load = reviews.load(1000, 5)
+    load.add_finding("polled", "Spot readings.")
+    charts = charts_of(store, measured(store, "A", load))
+    assert charts[f"{READ}-average-power"].notes == ["[1] Spot readings."]
+    assert charts[f"{READ}-speed"].notes == []
