@@ -10,11 +10,10 @@ def plugins(as_json: Json = False) -> None:
     """List the kinds of meter, step and importer, and name any broken plug-in."""
     from api.cli.terminal import say, table
     from rig.kinds.importer import Importer
-    from rig.kinds.step import StepKind
     from rig.meters.installed import MeterKinds
     from rig.plugins import Kinds
 
-    groups = MeterKinds(), Kinds("steps", StepKind), Kinds("importers", Importer)
+    groups = MeterKinds(), Kinds("importers", Importer)
     found = [plugin for kinds in groups for plugin in kinds.plugins()]
     if as_json:
         print(json.dumps([dataclasses.asdict(plugin) for plugin in found], indent=2))
