@@ -14,17 +14,46 @@ from rig.reports.content import compose
 from rig.storage.store import Store
 from rig.text import Upload
 from sequences.runs import Results
-from tests.compatibility.surface import REQUIRED, SNAPSHOT, surface
+from tests.compatibility.surface import (
+    broken_promises,
+    input_lines,
+    read_snapshot,
+    shown,
+    surface,
+    write_snapshot,
+)
 
 RELEASED_DATA = sorted(Path(__file__).parent.glob("data-*.zip"))
 
 
 def test_nothing_is_taken_away_or_newly_required():
-    released, now = set(SNAPSHOT.read_text().splitlines()), surface()
-    assert sorted(it for it in released - now if not it.endswith(REQUIRED)) == []
-    assert sorted(now - released) == [], (
-        "Unless something old now requires more, run: python -m tests.compatibility.surface"
-    )
+    frozen = read_snapshot()
+    assert {("rig import", "--volts"), ("GET /runs/{} 200", "segments[].name: string")} <= frozen
+    assert broken_promises(frozen, surface()) == []
+
+
+def model(required=(), **fields):
+    return {"type": "object", "properties": fields, "required": required}
+
+
+TEXT = {"type": "string"}
+
+
+@pytest.mark.parametrize(
+    ("later", "broken"),
+    [
+        (model(span={"$ref": "#/$defs/AnyName"}, extra=model(["key"], key=TEXT)), []),
+        (model(span=model()), ["file: span.end is gone"]),
+        (model(span=model(["end"], end=TEXT)), ["file: span.end is required now"]),
+        (model(["new"], span=model(end=TEXT), new=TEXT), ["file: new is required now"]),
+    ],
+)
+def test_only_a_change_that_users_would_notice_breaks_a_promise(later, broken, tmp_path):
+    released = model(["span"], span=model(end=TEXT), undocumented=TEXT)
+    lines = set(input_lines("file", released, {}))
+    write_snapshot(shown(lines, {"span", "end"}), tmp_path / "surface.txt")
+    now = set(input_lines("file", later, {"$defs": {"AnyName": model(end=TEXT)}}))
+    assert broken_promises(read_snapshot(tmp_path / "surface.txt"), now) == broken
 
 
 def assert_holds(found, expected):
