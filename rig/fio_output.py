@@ -8,7 +8,7 @@ _NOISE = re.compile(r"fio: connected to NBD server|note: |Starting \d+")
 
 
 def split_output(output: str) -> tuple[dict[str, Any] | None, list[str]]:
-    """The last JSON document, and the other lines."""
+    """Returns the last JSON document, and the other lines."""
     decoder = json.JSONDecoder(strict=False)
     report, other, at = None, "", 0
     for opening in re.finditer(r"^\{", output, re.MULTILINE):

@@ -23,12 +23,12 @@ class Upload:
 
 
 def open_text(path: Path, label: str) -> TextIO:
-    """UTF-8, UTF-16 or Windows-1252, with any line ending."""
+    """Opens UTF-8, UTF-16 or Windows-1252, with any line ending."""
     return path.open(encoding=_encoding(check_readable(path, label), label), errors="replace")
 
 
 def check_readable(path: Path, label: str) -> bytes:
-    """Returns its start."""
+    """Returns the file's first megabyte."""
     try:
         if path.exists() and not path.is_file():
             raise BadInput(f"{label} is not a file. Give the path of a file.")
@@ -57,5 +57,5 @@ def printable(text: str) -> str:
 
 
 def one_line(text: object, longest: int = 200) -> str:
-    """Any text as a name."""
+    """Makes any text fit to be a name."""
     return printable(" ".join(str(text).split()))[:longest]

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
@@ -23,10 +23,6 @@ from rig.storage.trace.batches import sample_batches
 from rig.storage.windows import window_figures, window_lines, window_parts, window_view
 from rig.text import Upload
 from sequences.runner.recovery import recover
-
-if TYPE_CHECKING:
-    from rig.importers.fio_result import FioResult
-    from rig.importers.options import ImportOptions
 
 Progress = Callable[[float], None]
 ItemT = TypeVar("ItemT")
@@ -93,17 +89,19 @@ class Results:
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
     ) -> Run:
+        from rig.importers.options import parse_request
         from rig.importers.run import import_files
         from rig.kinds.importer import Importer
 
         kinds = Kinds("importers", Importer)  # type: ignore[type-abstract]
-        options, result = _parsed(typed, fio)
+        options, result = parse_request(typed, fio)
         return import_files(self.store, kinds, files, options, result, on_progress)
 
     def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
+        from rig.importers.options import parse_request
         from rig.importers.reanalysis import analyse_again
 
-        return analyse_again(self.store, self.run(run_id, None).id, *_parsed(typed, fio))
+        return analyse_again(self.store, self.run(run_id, None).id, *parse_request(typed, fio))
 
     def enter(self, file: Upload, name: str | None) -> Run:
         from rig.importers.entered import enter_figures
@@ -173,12 +171,3 @@ def _held(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]
 
     next(started := holding())  # a generator that never started would not clean up
     return started
-
-
-def _parsed(
-    typed: dict[str, Any], fio: Upload | None
-) -> tuple["ImportOptions", "FioResult | None"]:
-    from rig.importers.fio_result import read_fio_result
-    from rig.importers.options import ImportOptions
-
-    return ImportOptions.parse(**typed), read_fio_result(fio) if fio else None

@@ -7,6 +7,7 @@ import typer
 
 from api.cli.context import Backend, Data, Json, RunId, Url
 from api.cli.measure import report
+from rig.text import Upload
 
 Windows = Annotated[
     list[str] | None,
@@ -23,7 +24,7 @@ Start = Annotated[
 Offset = Annotated[
     str | None, typer.Option(metavar="SECONDS", help="From the first sample to fio's first I/O.")
 ]
-Doubt = Annotated[
+Uncertainty = Annotated[
     str | None,
     typer.Option(metavar="TIME", help="Of --start or --offset. Default: from their digits."),
 ]
@@ -52,7 +53,7 @@ def import_capture(
     fio: Fio = None,
     start: Start = None,
     offset: Offset = None,
-    uncertainty: Doubt = None,
+    uncertainty: Uncertainty = None,
     name: RunName = None,
     data: Data = None,
     url: Url = None,
@@ -60,11 +61,9 @@ def import_capture(
 ) -> None:
     """Store and analyse a capture made elsewhere."""
     from api.cli.progress import share_bar
-    from rig.text import Upload
 
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
-    typed["hold"] = hold
-    typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
+    typed |= {"hold": hold, "start": start, "offset": offset, "uncertainty": uncertainty}
     uploads = [Upload(path, str(path)) for path in files]
     with Backend.of(context, data, url).results() as results, share_bar(files[0].name) as advance:
         imported = results.import_files(
@@ -80,14 +79,12 @@ def analyse(
     fio: Fio = None,
     start: Start = None,
     offset: Offset = None,
-    uncertainty: Doubt = None,
+    uncertainty: Uncertainty = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Give a stored run new windows, or join a fio result to it."""
-    from rig.text import Upload
-
     typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
     with Backend.of(context, data, url).results() as results:
         run = results.analyse(run_id, Upload(fio, str(fio)) if fio else None, typed)
@@ -105,8 +102,6 @@ def enter(
     as_json: Json = False,
 ) -> None:
     """Store figures from a spreadsheet, for reports to compare with."""
-    from rig.text import Upload
-
     with Backend.of(context, data, url).results() as results:
         run = results.enter(Upload(file, str(file)), name)
     report(run, as_json)

@@ -1,5 +1,6 @@
 """Taking in a run that another service archived."""
 
+import contextlib
 import hashlib
 import os
 import re
@@ -41,7 +42,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
         try:
             with zipfile.ZipFile(file.path) as archive:
                 _unpack(archive, folder, file.label, on_progress)
-            run, label = _documents(folder)
+            run, label = _take_documents(folder)
             staged = store.staging(scratch)
             staged.run_folder(run.id).parent.mkdir()
             folder = folder.rename(staged.run_folder(run.id))
@@ -54,7 +55,11 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
         except (*ZIP_DAMAGE, StorageError) as error:
             cause = " ".join(str(error).replace(f"{scratch}/", "").split())[:120]
             raise BadInput(f"{file.label} is damaged ({cause}). Export or copy it again.") from None
-        _check_new(store, run)
+        with contextlib.suppress(NotFound):
+            store.catalog.summary(run.id)
+            raise Refused(
+                f"Run {run.id} is here already, and was left as it is. See it with `rig show`."
+            )
         store.adopt(run, folder)
     if label and not run.entered:
         store.drives.of_run(run, like=label)
@@ -64,10 +69,8 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
 def _unpack(
     archive: zipfile.ZipFile, folder: Path, label: str, on_progress: Callable[[float], None]
 ) -> None:
-    if any(
-        it.filename.endswith(".json") and it.file_size > _MAX_DOCUMENT_BYTES
-        for it in archive.infolist()
-    ):
+    documents = (it for it in archive.infolist() if it.filename.endswith(".json"))
+    if any(it.file_size > _MAX_DOCUMENT_BYTES for it in documents):
         raise ValueError("a document in it is too large")
     index = ArchiveIndex.model_validate_json(archive.read(ARCHIVE_INDEX))
     if index.format_version > ARCHIVE_VERSION:
@@ -92,8 +95,8 @@ def _unpack(
             raise ValueError(f"{name} does not match its checksum")
 
 
-def _documents(folder: Path) -> tuple[Run, DriveLabel | None]:
-    """Takes them out of the folder, as the catalog will hold them."""
+def _take_documents(folder: Path) -> tuple[Run, DriveLabel | None]:
+    """Takes the run and its drive's label out of the folder, as the catalog will hold them."""
     run, label = Run.model_validate_json((folder / ARCHIVE_RUN).read_bytes()), None
     if not (_RUN_ID.fullmatch(run.id) and run.ended):
         raise ValueError("its run has a bad id, or had not ended")
@@ -102,11 +105,3 @@ def _documents(folder: Path) -> tuple[Run, DriveLabel | None]:
     for name in (ARCHIVE_RUN, ARCHIVE_DRIVE):
         (folder / name).unlink(missing_ok=True)
     return run, label
-
-
-def _check_new(store: Store, run: Run) -> None:
-    try:
-        store.catalog.summary(run.id)
-    except NotFound:
-        return
-    raise Refused(f"Run {run.id} is here already, and was left as it is. See it with `rig show`.")

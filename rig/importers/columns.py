@@ -21,7 +21,9 @@ from rig.models.run import Channel
 from rig.units import SECONDS_PER_UNIT
 
 Meanings = Mapping[str, str]
-"""From `--column`: by a heading, or a column's number from 1."""
+"""What `--column` says of each column, which it names by its heading or its number from 1."""
+
+DRAWN = "power", "current"
 
 # These layouts have fixed units, and do not say so.
 _JOULESCOPE = {"time": "time s", "current": "current A", "voltage": "voltage V", "power": "power W"}
@@ -65,17 +67,13 @@ class Columns:
                 )
             )
         if any(channel.type == "current" for channel in found.values()):
-            columns.passed_over |= {
-                at
-                for at, it in found.items()
-                if it.type == "voltage" and _SHUNT.search(it.rail or "")
-            }
+            volts = {at: it.rail or "" for at, it in found.items() if it.type == "voltage"}
+            columns.passed_over |= {at for at, rail in volts.items() if _SHUNT.search(rail)}
         columns._overrule(meanings)
-        times = [at for at, channel in columns.channels.items() if channel.type == "time"]
-        if any(columns.channels[at].unit for at in times):  # these win over a clock beside them
-            columns.channels = {
-                at: it for at, it in columns.channels.items() if it.unit or at not in times
-            }
+        times = {at: it.unit for at, it in columns.channels.items() if it.type == "time"}
+        for at, unit in times.items():
+            if not unit and any(times.values()):  # a time with a unit wins over a clock beside it
+                del columns.channels[at]
         return columns
 
     @property
@@ -99,22 +97,33 @@ class Columns:
     def is_monsoon(self) -> bool:
         return "Time(ms)" in self.cells and self.position(r"(main|usb|aux)\(ma\)") is not None
 
+    def set_time_unit(self, at: int, seconds: float | None) -> None:
+        """A time column whose unit cannot be told is not read."""
+        if seconds is None:
+            del self.channels[at]
+        else:
+            self.channels[at] = self.channels[at].model_copy(update={"unit": "s", "scale": seconds})
+
     def position(self, pattern: str) -> int | None:
         matches = (at for at, it in enumerate(self.cells) if re.fullmatch(pattern, it, re.I))
         return next(matches, None)
 
     @property
-    def unread_findings(self) -> list[Finding]:
-        """For headings that look as if they belong in the total."""
+    def _unread_cells(self) -> dict[int, str]:
+        known = self.channels.keys() | self.passed_over
+        return {at: cell for at, cell in enumerate(self.cells) if at not in known}
+
+    @property
+    def doubtful_heading_findings(self) -> list[Finding]:
+        """These name headings that may be wrongly left out of the total, or counted in it."""
         return [
             Finding(
                 "rail_left_out",
                 f"`{cell[:60]}` is not read, so any power in it is missing from the total. If it "
                 "belongs there, give its rail and unit with --column.",
             )
-            for at, cell in enumerate(self.cells)
-            if at not in self.channels.keys() | self.passed_over
-            and re.search("power|current|watt", cell, re.IGNORECASE)
+            for cell in self._unread_cells.values()
+            if re.search("power|current|watt", cell, re.IGNORECASE)
         ] + [
             Finding(
                 "file_columns",
@@ -122,18 +131,14 @@ class Columns:
                 "--column.",
             )
             for it in self.channels.values()
-            if it.type in ("power", "current") and _NOT_A_DRAW.search(it.rail or "")
+            if it.type in DRAWN and _NOT_A_DRAW.search(it.rail or "")
         ]
 
     def check_rows_are_of_one_source(self, where: str, rows: list[list[str]]) -> None:
         """Rows that take turns between rails would be averaged, where they must be added."""
-        for at, cell in enumerate(self.cells):
-            if at in self.channels.keys() | self.passed_over or not _TELLS_ROWS_APART.fullmatch(
-                cell
-            ):
-                continue
+        for at, cell in self._unread_cells.items():
             turns = [name for name, _ in itertools.groupby(row[at] for row in rows if row[at:])]
-            if len(turns) > 2 * len(set(turns)):
+            if _TELLS_ROWS_APART.fullmatch(cell) and len(turns) > 2 * len(set(turns)):
                 raise BadInput(
                     f"The rows of {where} take turns by `{cell[:40]}` ({turns[0][:20]}, "
                     f"{turns[1][:20]}). Give each its own column or file or, if they are all of "
@@ -143,7 +148,7 @@ class Columns:
 
     def check(self, where: str, meanings: Meanings) -> None:
         for key, meaning in meanings.items():
-            if (at := self._named(key)) is None:
+            if (at := self._position_of(key)) is None:
                 raise BadInput(
                     f"{where} has no column {key[:60]!r}. {nearest_hint(key, self.cells[:30])}",
                     "column",
@@ -154,7 +159,7 @@ class Columns:
                     f"unit's prefix. To keep it, write --column '{key}={better}'.",
                     "column",
                 )
-        if not any(channel.type in ("power", "current") for channel in self.channels.values()):
+        if not any(channel.type in DRAWN for channel in self.channels.values()):
             raise BadInput(self._why_no_power(where), "column")
         seen: dict[object, int] = {}
         for at, channel in self.channels.items():
@@ -183,7 +188,7 @@ class Columns:
             f"with a unit.{listed} Name one by its heading or number, like --column 2=mW."
         )
 
-    def _named(self, key: str) -> int | None:
+    def _position_of(self, key: str) -> int | None:
         names = [cell.lstrip("# ").casefold() for cell in self.cells]
         if (name := plain_text(key).lstrip("# ").casefold()) in names:
             return names.index(name)
@@ -195,7 +200,9 @@ class Columns:
         return unitless.index(name) if unitless.count(name) == 1 else None
 
     def _overrule(self, meanings: Meanings) -> None:
-        meant = {self._named(key): meant_channel(meaning) for key, meaning in meanings.items()}
+        meant = {
+            self._position_of(key): meant_channel(meaning) for key, meaning in meanings.items()
+        }
         given = {at: channel for at, channel in meant.items() if channel and at is not None}
         for at, channel in given.items():
             own_unit = name_and_unit(self.cells[at])[1]
@@ -207,11 +214,9 @@ class Columns:
             update = {"name": self.cells[at] or f"column {at + 1}", "column": stem + channel.column}
             given[at] = channel.model_copy(update=update)
         taken = {(it.type, it.rail) for it in given.values() if it.type != "digital"}
-        names_power = any(it.type in ("power", "current") for it in given.values())
+        names_power = any(it.type in DRAWN for it in given.values())
         for at, channel in self.channels.items():
-            is_vague = channel.type in ("power", "current") and not RAIL_NAME.search(
-                channel.rail or ""
-            )
+            is_vague = channel.type in DRAWN and not RAIL_NAME.search(channel.rail or "")
             if (channel.type, channel.rail) in taken or (names_power and is_vague):
                 self.passed_over.add(at)
         self.passed_over |= {at for at in meant if at is not None}
@@ -232,9 +237,7 @@ def _with_known_units(cells: list[str]) -> list[str]:
     if cells and not any(it.type == "time" for it in filter(None, map(channel_of, cells))):
         name, unit = name_and_unit(cells[0])
         if "date" in names:
-            cells = [
-                "time" if it == "date" else cell for it, cell in zip(names, cells, strict=True)
-            ]
+            cells = ["time" if names[at] == "date" else cell for at, cell in enumerate(cells)]
         elif unit in SECONDS_PER_UNIT and cells[0][-1] in ")]" and not _A_LENGTH.search(name):
             cells = [f"time {unit}", *cells[1:]]  # in whatever language
     return [_N6705.sub(_n6705_heading, cell) for cell in cells]
@@ -261,14 +264,18 @@ def _without_extremes(headings: list[str]) -> tuple[list[str], set[int]]:
     ], extremes
 
 
+def is_total(channel: Channel) -> bool:
+    return channel.type == "power" and not channel.rail
+
+
 def used_rails(channels: list[Channel], volts: float | None, label: str) -> list[str]:
-    """The rails whose power adds up to the drive's. Raises where that would be a guess."""
+    """Returns the rails whose power adds up to the drive's. Raises where that would be a guess."""
     kinds: dict[str, set[str]] = {}
     for channel in channels:
         if channel.rail:
             kinds.setdefault(channel.rail, set()).add(channel.type)
-    drawing = [rail for rail, found in kinds.items() if found & {"power", "current"}]
-    if any(channel.type == "power" and channel.rail is None for channel in channels):
+    drawing = [rail for rail, found in kinds.items() if found.intersection(DRAWN)]
+    if any(map(is_total, channels)):
         return drawing
     no_volts = [rail for rail in drawing if kinds[rail] == {"current"}]
     if not drawing:
@@ -281,10 +288,9 @@ def used_rails(channels: list[Channel], volts: float | None, label: str) -> list
     if no_volts and volts is None:
         others = [it.name for it in channels if it.type == "voltage"]
         paired = f", or pair one: --column '{others[0]}=V' --column '…=A'" if others else ""
+        lack = "no voltage of the same name" if others else "no voltage"
         raise BadInput(
-            f"{label} has current but no voltage{' of the same name' * bool(others)}. Give the "
-            f"supply's with --volts{paired}.",
-            "volts",
+            f"{label} has current but {lack}. Give the supply's with --volts{paired}.", "volts"
         )
     if len(drawing) > 1 and not _are_separate(drawing):
         raise BadInput(

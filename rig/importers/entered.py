@@ -1,6 +1,7 @@
 """Figures that exist only in a spreadsheet: a row for each, with drive, test, value and unit."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,7 +24,7 @@ _HEADER_ROWS = 50
 
 
 def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
-    """They are kept as a run of their own, which a report names like any other."""
+    """Stores the figures as a run of their own, which a report names like any other."""
     run = Run(name=one_line(name or Path(file.label).name), kind="entered", state="finished")
     run.software, run.started_at, run.ended_at = software_versions(), now(), now()
     for where, rows, point_is_decimal in _tables(file):
@@ -35,10 +36,8 @@ def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
         )
     seen: dict[object, float] = {}
     for it in run.entered:
-        if (
-            seen.setdefault((it.drive.casefold(), it.test.casefold(), it.unit), it.value)
-            != it.value
-        ):
+        key = it.drive.casefold(), it.test.casefold(), it.unit
+        if seen.setdefault(key, it.value) != it.value:
             raise BadInput(
                 f"{file.label} has two values in {it.unit} for {it.drive}, {it.test}. Remove one, "
                 "or tell them apart in the drive's name."
@@ -68,7 +67,7 @@ def _tables(file: Upload) -> Iterator[tuple[str, list[list[str]], bool]]:
 
 
 def _limited(rows: Iterator[list[str]], label: str) -> list[list[str]]:
-    taken = [row for row, _ in zip(rows, range(_MAX_ROWS + 1), strict=False)]
+    taken = list(itertools.islice(rows, _MAX_ROWS + 1))
     if len(taken) > _MAX_ROWS and any(taken[-1]):
         raise BadInput(f"{label} has over {_MAX_ROWS:,} rows. If it is a trace, use `rig import`.")
     return taken
@@ -95,21 +94,20 @@ def _figures(
     values = [cells["value"] for cells in body.values() if re.search(r"\d", cells["value"])]
     mark = decimal_mark(values)
     for number, cells in body.items():
+        row = f"{where} {number}"
         try:
             if any(map(str.strip, rows[number - 1][width:])):
                 raise ValueError("it has more cells than the header. Put commas in quotes")
             if not (cells["test"] and cells["value"].strip("-\u2013")) and not cells["unit"]:
                 findings.append(
-                    Finding("rows_left_out", f"{where} {number} holds no figure, and is left out.")
+                    Finding("rows_left_out", f"{row} holds no figure, and is left out.")
                 )
             elif (value := _value(cells["value"], mark, point_is_decimal)) is None:
-                findings.append(
-                    Finding("rows_left_out", f"{where} {number} has no value, and is left out.")
-                )
+                findings.append(Finding("rows_left_out", f"{row} has no value, and is left out."))
             else:
                 yield _figure(cells, value)
         except ValueError as error:
-            raise BadInput(f"{where} {number}: {str(error).rstrip('.')}.") from None
+            raise BadInput(f"{row}: {str(error).rstrip('.')}.") from None
 
 
 def _value(cell: str, mark: str | None, point_is_decimal: bool) -> float | None:

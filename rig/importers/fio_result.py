@@ -1,6 +1,7 @@
 """A past fio run's result: what each group of jobs did, and when, as far as fio says."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -56,7 +57,7 @@ class FioGroup:
 
     @property
     def workload(self) -> Workload | None:
-        """If it is one that a sequence could have run, so that a report can compare the two."""
+        """Gives the same workload as a sequence would run it, if one could, for reports."""
         options = self.jobs[0]["options"]
         kind = re.fullmatch(r"(rand)?(read|write|rw|readwrite)", options.get("rw", ""))
         is_plain = not any(re.match("rate|bssplit|bsrange|thinktime", key) for key in options)
@@ -124,7 +125,7 @@ def _result(report: dict[str, Any], signalled: bool, label: str) -> FioResult:
     has_starts = all(job.get("job_start") for job in jobs)
     groups = _by_start(jobs) if has_starts else _by_order(jobs)
     for group in groups:
-        _add_cautions(group, signalled)
+        group.findings += [Finding(*it) for it in _cautions(group, signalled)]
     start_s, clock_field = _unix_start(report, groups, has_starts)
     figures = [_io_figures(group, version, numbers) for group in groups]
     return FioResult(version, groups, start_s, clock_field, figures)
@@ -169,18 +170,14 @@ def _by_order(jobs: list[Job]) -> list[FioGroup]:
         group.start_s = end_s + waits_s[number] + slack_s / 2 / (len(groups) - 1) if number else 0
         end_s = group.start_s + group.length_s
         own_s = _JOB_START_S + _STAGGER_S_PER_THREAD * group.threads
-        own_s += _option_s(group, "startdelay") * (len(group.jobs) > 1)
+        own_s += _option_s(group, "startdelay") if len(group.jobs) > 1 else 0
         share = number / max(len(groups) - 1, 1)  # of the boundaries, before it
-        group.doubt_from_first_s = own_s + slack_s * (1 - share / 2) * (number > 0)
-        group.doubt_from_clock_s = own_s + slack_s * (1 + share) / 2 * (group is not groups[-1])
+        group.doubt_from_first_s = own_s + (slack_s * (1 - share / 2) if number else 0)
+        group.doubt_from_clock_s = own_s + (0 if group is groups[-1] else slack_s * (1 + share) / 2)
         options = group.jobs[0]["options"]
         if number and not options.keys() & {"stonewall", "wait_for_previous"}:
-            group.findings.append(
-                Finding(
-                    "mixed_jobs",
-                    "fio does not say whether its groups ran in turn. They are taken to have.",
-                )
-            )
+            text = "fio does not say whether its groups ran in turn. They are taken to have."
+            group.findings.append(Finding("mixed_jobs", text))
     return groups
 
 
@@ -192,7 +189,7 @@ def _option_s(group: FioGroup, name: str) -> float:
 def _unix_start(
     report: dict[str, Any], groups: list[FioGroup], has_starts: bool
 ) -> tuple[float | None, str | None]:
-    """Of the first group, and the field that it rests on."""
+    """Returns when the first group started, and the name of the field that tells it."""
     name = next((name for name in ("timestamp_ms", "timestamp") if name in report), None)
     if name is None:
         return None, None
@@ -207,31 +204,17 @@ def _unix_start(
     return end_s - groups[-1].start_s - groups[-1].length_s, name
 
 
-def _add_cautions(group: FioGroup, signalled: bool) -> None:
+def _cautions(group: FioGroup, signalled: bool) -> Iterator[tuple[str, str]]:
+    """Yields the code and text of each finding about the group."""
     if signalled:
-        group.findings.append(
-            Finding("mixed_jobs", "fio was stopped by a signal, so the job did not run its course.")
-        )
+        yield "mixed_jobs", "fio was stopped by a signal, so the job did not run its course."
     if min(map(_runtime_s, group.jobs)) < 0.95 * group.length_s:
-        group.findings.append(
-            Finding(
-                "mixed_jobs", "Some of its jobs ran for only a part of it, so this is a mixture."
-            )
-        )
+        yield "mixed_jobs", "Some of its jobs ran for only a part of it, so this is a mixture."
     if any(job.get("trim", {}).get("io_bytes") for job in group.jobs):
-        group.findings.append(
-            Finding(
-                "mixed_jobs", "It also trimmed, which the power includes and the speed does not."
-            )
-        )
+        yield "mixed_jobs", "It also trimmed, which the power includes and the speed does not."
     if group.is_cached:
-        group.findings.append(
-            Finding(
-                "page_cache",
-                "It ran without direct=1, so its speed may be the page cache's, and it has no "
-                "work per watt.",
-            )
-        )
+        text = "It ran without direct=1, so its speed may be the page cache's"
+        yield "page_cache", f"{text}, and it has no work per watt."
 
 
 def _io_figures(group: FioGroup, version: str, numbers: tuple[int, ...]) -> IoFigures:
@@ -251,11 +234,8 @@ def _io_figures(group: FioGroup, version: str, numbers: tuple[int, ...]) -> IoFi
 
     both, read, write = transfer(*_SIDES), transfer("read"), transfer("write")
     assert both
-    series = IoSeries(
-        interval_s=group.length_s,
-        read_iops=[read.iops if read else 0],
-        write_iops=[both.iops - (read.iops if read else 0)],
-    )
+    reads = read.iops if read else 0
+    series = IoSeries(interval_s=group.length_s, read_iops=[reads], write_iops=[both.iops - reads])
     io_engine = one_line(group.jobs[0]["options"].get("ioengine", "unknown"))
     engine = EngineInfo(name="fio", version=one_line(version), io_engine=io_engine)
     return IoFigures(
@@ -274,10 +254,8 @@ def _latency_us(sides: list[dict[str, Any]], counts: list[float]) -> dict[str, f
     if len(sides) == 1:
         listed = totals[0].get("percentile") or sides[0][f"clat{suffix}"].get("percentile", {})
         # Those of `clat` leave out the submission, which every other figure here includes.
-        submission = (
-            0 if totals[0].get("percentile") else sides[0].get(f"slat{suffix}", {}).get("mean", 0)
-        )
-        if submission <= _SMALL_SHARE * found["mean"]:
+        submission = sides[0].get(f"slat{suffix}", {}).get("mean", 0)
+        if totals[0].get("percentile") or submission <= _SMALL_SHARE * found["mean"]:
             found |= {
                 _PERCENTILES[float(k)]: it for k, it in listed.items() if float(k) in _PERCENTILES
             }

@@ -1,14 +1,17 @@
-"""Finding a text table's header and separator."""
+"""Reading a text table's first lines: its header, its separator and any stated period."""
 
+import contextlib
 import csv
 import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from rig.errors import BadInput
 from rig.importers.columns import Columns, Meanings
 from rig.importers.headings import is_unit, name_and_unit, plain_text
 from rig.importers.times import NAMED_DAY
+from rig.units import parse_hertz, parse_seconds
 
 NUMBER_START = re.compile(rf"\s*['\[]?([-+\u2212]?[.,]?\d|{NAMED_DAY})", re.IGNORECASE)
 
@@ -18,6 +21,13 @@ _NUMBER_OR_CLOCK = re.compile(r"[-+\d.,:/ eETZ]*\d[-+\d.,:/ eETZ]*|.*\d:\d\d?:\d
 _SPACED_HEADING = re.compile(
     r"(Status(?: status NA)?|Annotation \w+|\S+ digital(?: \S*digital\S*| NA)?"
     r"|.+? [(\[]?[nuµμm]?[sVAW][)\]]?)(?: |$)",
+    re.IGNORECASE,
+)
+_STATEMENT = re.compile(
+    r"(?<![a-z])(?:sampl(?:e|ing)|time|x|t)[ _]?"
+    r"(?:(?P<period>interval|period|inc(?:rement)?|step)|rate|frequency)"
+    r" *(?:[(\[](?P<unit_first>[^\W\d]+(?:/s)?)[)\]])?[\"\s:=,;]+"
+    r"(?P<number>\+?\d*[.,]?\d+(?:e[-+]?\d+)?)(?:[\"\s,;]*(?P<unit>[^\W\d]+(?:/s)?))?(?![\w.])",
     re.IGNORECASE,
 )
 
@@ -39,32 +49,44 @@ def split_cells(line: str, delimiter: str) -> list[str]:
 
 
 def find_header(lines: list[str], meanings: Meanings) -> Header:
-    """The line and separator that give the most known columns, so title rows are passed over."""
+    """Picks the line and separator that give the most known columns, so titles are passed over."""
     if positions := [int(key) for key in meanings if key.isdecimal()]:
         return _above_numbers(lines, max(positions), meanings) or _best(lines, meanings)
     return _best(lines, meanings)
+
+
+def stated_period_s(lines: list[str], delimiter: str) -> float | None:
+    for line, below in zip(lines, [*lines[1:], ""], strict=True):
+        with contextlib.suppress(BadInput, ZeroDivisionError):
+            if found := _STATEMENT.search(line):
+                number = found["number"]
+                number = number.partition(",")[0] if delimiter == "," else number.replace(",", ".")
+                text = number + (found["unit"] or found["unit_first"] or "")
+                return parse_seconds(text) if found["period"] else 1 / parse_hertz(text)
+            names = split_cells(line.lower(), delimiter)
+            if "increment" in names:  # a Rigol scope puts it under that heading
+                cells = split_cells(below, delimiter)[names.index("increment") :]
+                return parse_seconds("".join(cells[:1]).replace(",", "."))
+    return None
 
 
 def _best(lines: list[str], meanings: Meanings) -> Header:
     def merit(header: Header) -> tuple[int, ...]:
         columns = header.columns
         known = sum(2 if it.unit else 1 for it in columns.channels.values())
-        fits = len(_first_row(lines, header)) == len(columns.cells)
-        return (
-            known + len(columns.passed_over),
-            _units_among(columns.cells),
-            fits,
-            len(columns.cells) * fits,
-        )
+        first_row = next(filter(str.strip, lines[header.line_number :]), "")
+        fits = len(split_cells(first_row, header.delimiter)) == len(columns.cells)
+        width = len(columns.cells) if fits else -1
+        return known + len(columns.passed_over), _units_among(columns.cells), width
 
     candidates = (
         Header(line_number, delimiter, Columns.of(cells, meanings))
-        for line_number, delimiter, cells in _readings(lines)
+        for line_number, delimiter, cells in _possible_headers(lines)
     )
     return max(candidates, key=merit, default=Header(0, ",", Columns([""], {})))
 
 
-def _readings(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
+def _possible_headers(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
     for line_number, line in enumerate(lines, 1):
         if not re.search(r"[^\W\deE]", line):
             continue
@@ -72,9 +94,8 @@ def _readings(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
             cells = split_cells(line, delimiter)
             yield line_number, delimiter, cells
             below = split_cells("".join(lines[line_number : line_number + 1]), delimiter)
-            if (joined := _with_units(cells, below)) and (
-                delimiter != " " or len(below) == len(cells)
-            ):
+            lines_up = delimiter != " " or len(below) == len(cells)
+            if lines_up and (joined := _with_units(cells, below)):
                 yield line_number + 1, delimiter, joined
         spaced = " ".join(line.split())
         if len(line) < 4000 and not re.search(r'[",;|\t]', line):
@@ -84,31 +105,23 @@ def _readings(lines: list[str]) -> Iterator[tuple[int, str, list[str]]]:
 
 
 def _with_units(names: list[str], below: list[str]) -> list[str] | None:
-    """If the line below holds their units. A Rigol scope puts two of its settings there too."""
+    """Joins names to a line of units below them. A Rigol scope puts two settings there too."""
     pairs = list(itertools.zip_longest(names, below, fillvalue=""))
     pairs = [(name, unit) for name, unit in pairs if name not in ("Start", "Increment")]
     units = [unit for _, unit in pairs if unit]
-    if (
-        any(below[len(names) :])
-        or not any(map(is_unit, units))
-        or any(map(NUMBER_START.match, units))
-    ):
+    is_too_wide = any(below[len(names) :])
+    if is_too_wide or not any(map(is_unit, units)) or any(map(NUMBER_START.match, units)):
         return None
     return [f"{name} {unit}".strip() if is_unit(unit) else name for name, unit in pairs]
 
 
 def _units_among(headings: list[str]) -> int:
-    """Those with both a name and a unit."""
+    """Counts the headings that have both a name and a unit."""
     return sum(all(name_and_unit(it)) and not is_unit(it) for it in headings)
 
 
-def _as_headings(cells: list[str]) -> tuple[bool, int]:
+def _heading_merit(cells: list[str]) -> tuple[bool, int]:
     return Columns.of(cells, {}).time_position is not None, _units_among(cells)
-
-
-def _first_row(lines: list[str], header: Header) -> list[str]:
-    below = (line for line in lines[header.line_number :] if line.strip())
-    return split_cells(next(below, ""), header.delimiter)
 
 
 def _above_numbers(lines: list[str], width: int, meanings: Meanings) -> Header | None:
@@ -126,10 +139,10 @@ def _above_numbers(lines: list[str], width: int, meanings: Meanings) -> Header |
                 continue
             fitting = [
                 headings
-                for _, its_delimiter, headings in _readings(lines[:at])
+                for _, its_delimiter, headings in _possible_headers(lines[:at])
                 if its_delimiter == delimiter and len(headings) == len(cells)
             ]
             unnamed = [f"column {number + 1}" for number in range(len(cells))]
-            names = max(reversed(fitting), key=_as_headings, default=unnamed)
+            names = max(reversed(fitting), key=_heading_merit, default=unnamed)
             return Header(at, delimiter, Columns.of(names, meanings))
     return None

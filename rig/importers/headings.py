@@ -9,7 +9,6 @@ from rig.models.run import Channel
 from rig.units import SECONDS_PER_UNIT, fold_unit
 
 RAIL_NAME = re.compile(r"\d(\.\d+)?V", re.IGNORECASE)
-IGNORE = "ignore"
 
 _PREFIXES = {"": 1.0, "k": 1e3, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 _BRACKETS = str.maketrans("\u3010\u3011\u3014\u3015", "[]()")
@@ -24,11 +23,8 @@ _CAMEL_CASE = re.compile(
     r"(?<=[a-z]{3})(?=(Voltage|Current|Power)(?![a-z])|([muµμ][VAW]|[MU][svaw])(?![A-Za-z]))"
 )
 _BARE_TIME_UNITS = {"millis": "ms", "micros": "us"}
-_QUANTITIES = {kind: kind for kind in _KINDS.values()} | {
-    "volts": "voltage",
-    "amps": "current",
-    "watts": "power",
-}
+_QUANTITIES = {kind: kind for kind in _KINDS.values()}
+_QUANTITIES |= {"volts": "voltage", "amps": "current", "watts": "power"}
 _QUANTITY_WORD = re.compile(rf"(?<![a-z])({'|'.join(_QUANTITIES)})(?![a-z])", re.IGNORECASE)
 _STATISTIC = re.compile(r"(?<![a-z])(mean|avg|average|min|max)(?![a-z])", re.IGNORECASE)
 _TIME_NAME = re.compile(r"(?:.*[\s_/])?(time[\s_]?stamp|(date)?time|elapsed|epoch)|t", re.I)
@@ -43,20 +39,17 @@ def is_unit(text: str) -> bool:
 def channel_of(heading: str) -> Channel | None:
     """A time column with no unit has the unit ``, until its values settle it."""
     cell = heading.lstrip("# ")[:200]
-    if len(cell) > 3 and (bare := _BARE_TIME_UNITS.get(cell.lower(), fold_unit(cell))) in (
-        "s",
-        "ms",
-        "us",
-    ):
+    bare = _BARE_TIME_UNITS.get(cell.lower(), fold_unit(cell))
+    if len(cell) > 3 and bare in ("s", "ms", "us"):
         cell = f"time {bare}"
     if digital := _DIGITAL.fullmatch(cell):
         return digital_channel(digital[1] or digital[2])
     match = _NAME_AND_UNIT.fullmatch(_SPLIT_PREFIX.sub(r"\1", _in_words(cell)))
     name, unit = (match[1].strip(" ,_"), fold_unit(match[2])) if match else ("", "")
     if unit in SECONDS_PER_UNIT and (_TIME_NAME.fullmatch(name) or name.lower() in ("x", "x-axis")):
-        return _named(name, unit, type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
+        return _channel(name, f"{name} {unit}", type="time", unit="s", scale=SECONDS_PER_UNIT[unit])
     if _TIME_NAME.fullmatch(name if unit in ("utc", "local") else cell):
-        return _named(cell, "s", type="time", unit="")
+        return _channel(cell, f"{cell} s", type="time", unit="")
     if cell.isalpha() and len(cell) > 3 and fold_unit(cell)[-1] in _KINDS and is_unit(cell):
         name, unit = "", fold_unit(cell)
     kind, scale = _KINDS.get(unit[-1:]), _PREFIXES.get(unit[:-1])
@@ -74,14 +67,9 @@ def channel_of(heading: str) -> Channel | None:
     rail = rail.upper().replace("3.3V", "3V3") if RAIL_NAME.search(rail) else rail
     rail = "main" if rail.lower() == "main" else rail
     is_total = kind == "power" and rail.lower() in ("", "tot", "total")
-    return _named(
-        "total" if is_total else rail or "main",
-        unit[:-1] + unit[-1].upper(),
-        type=kind,
-        rail=None if is_total else rail or "main",
-        unit=unit[-1].upper(),
-        scale=scale,
-    ).model_copy(update={"name": cell})
+    own_rail, prefix, base = None if is_total else rail or "main", unit[:-1], unit[-1].upper()
+    column = f"{own_rail or 'total'} {prefix}{base}"
+    return _channel(cell, column, type=kind, rail=own_rail, unit=base, scale=scale)
 
 
 def name_and_unit(heading: str) -> tuple[str, str]:
@@ -93,7 +81,7 @@ def name_and_unit(heading: str) -> tuple[str, str]:
 
 
 def with_prefix_of(heading: str, meaning: str) -> str | None:
-    """`mA*10`, if `A*10` is given for a column in mV. None if the heading's prefix is kept."""
+    """Corrects `A*10` to `mA*10` for a column in mV. Returns None if it needs no correction."""
     words = re.findall(r"[^\W\d_]+", _SPLIT_PREFIX.sub(r"\1", _in_words(heading)))
     units = (_PREFIXED.fullmatch(fold_unit(word)) for word in reversed(words))
     prefix = next((unit[1] for unit in units if unit), None)
@@ -110,12 +98,12 @@ def _in_words(heading: str) -> str:
 
 
 def plain_text(text: str) -> str:
-    """With single spaces, and with full-width brackets and letters as ordinary ones."""
+    """Makes spaces single, and full-width brackets and letters ordinary."""
     return " ".join(unicodedata.normalize("NFKC", text).translate(_BRACKETS).split())
 
 
 def digital_channel(name: str) -> Channel:
-    return _named(name, "level", type="digital", unit="")
+    return _channel(name, f"{name} level", type="digital", unit="")
 
 
 def split_statistic(heading: str) -> tuple[str, str]:
@@ -127,9 +115,9 @@ def split_statistic(heading: str) -> tuple[str, str]:
 
 
 def meant_channel(meaning: str) -> Channel | None:
-    """What `--column` says that a column holds: `mW`, `12V mA`, `A*10`, `time` or `ignore`."""
+    """Reads a meaning from `--column`, such as `mW`, `12V mA`, `A*10`, `time` or `ignore`."""
     text, star, factor = (part.strip() for part in meaning.partition("*"))
-    if text.lower() == IGNORE:
+    if text.lower() == "ignore":
         return None
     if is_unit(text):
         text = f"{_KINDS.get(fold_unit(text.strip('()[] '))[-1], 'time')} {text}"
@@ -144,6 +132,6 @@ def meant_channel(meaning: str) -> Channel | None:
     return channel.model_copy(update={"scale": channel.scale * float(factor or 1)})
 
 
-def _named(name: str, raw_unit: str, **fields: Any) -> Channel:
-    column = "_".join(re.findall(r"[A-Za-z0-9]+", f"{name} {raw_unit}"))
+def _channel(name: str, column: str, **fields: Any) -> Channel:
+    column = "_".join(re.findall(r"[A-Za-z0-9]+", column))
     return Channel(column=column, name=name, dtype="<f8", **fields)

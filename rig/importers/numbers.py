@@ -13,7 +13,7 @@ _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+([.,]\d*)?")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """None if every mark in them could as well be grouping thousands."""
+    """Returns None if every mark in the cells could as well be grouping thousands."""
     plain = [cell.translate(_SPELLINGS) for cell in cells]
     for mark, other in (",.", ".,"):
         if any(mark in cell and not _GROUPED[mark].fullmatch(cell) for cell in plain):
@@ -24,7 +24,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def exact_number(cell: str, mark: str | None) -> Decimal:
-    """NaN for an empty cell. Raises ValueError."""
+    """Returns NaN for an empty cell, and raises ValueError for one that is not a number."""
     text = cell.strip().translate(_SPELLINGS)
     if text.lower() in NO_VALUE:
         return Decimal(math.nan)

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from rig import units
 from rig.errors import BadInput
+from rig.importers.fio_result import FioResult, read_fio_result
 from rig.importers.headings import meant_channel
 from rig.importers.times import unix_start
+from rig.text import Upload
 
+Parse = Callable[[object], float]
 Windows = dict[str, tuple[float, float]]
 
 _CLOCKS_AGREE_S = 0.1  # two computers that both use NTP
@@ -75,22 +79,22 @@ class ImportOptions:
     ) -> "ImportOptions":
         options = cls(
             _windows(window or []),
-            _option("volts", units.parse_volts, volts),
-            _option("period", units.parse_seconds, period),
+            _positive("volts", units.parse_volts, volts, like="3.3"),
+            _positive("period", units.parse_seconds, period, like="4us"),
             _meanings(column or []),
             Alignment.parse(start, offset, uncertainty),
             name,
-            _option("hold", units.parse_seconds, hold),
+            _positive("hold", units.parse_seconds, hold, like="5min"),
         )
-        if options.volts is not None and options.volts <= 0:
-            raise BadInput(f"--volts {volts} is not above zero. Write it like 3.3.", "volts")
-        if options.period_s is not None and options.period_s <= 0:
-            raise BadInput(f"--period {period} is not above zero. Write it like 4us.", "period")
-        if options.hold_s is not None and options.hold_s <= 0:
-            raise BadInput(f"--hold {hold} is not above zero. Write it like 5min.", "hold")
         if period is not None and period.strip()[-1].isdigit() and (options.period_s or 0) >= 1:
             raise BadInput(f"--period {period} needs a unit. Write it like 4us or 1s.", "period")
         return options
+
+
+def parse_request(
+    typed: dict[str, Any], fio: Upload | None
+) -> tuple[ImportOptions, FioResult | None]:
+    return ImportOptions.parse(**typed), read_fio_result(fio) if fio else None
 
 
 def _windows(texts: Iterable[str]) -> Windows:
@@ -134,7 +138,13 @@ def _start(text: str) -> datetime:
     return found
 
 
-def _option(name: str, parse: Callable[[object], float], text: str | None) -> float | None:
+def _positive(name: str, parse: Parse, text: str | None, like: str) -> float | None:
+    if (value := _option(name, parse, text)) is not None and value <= 0:
+        raise BadInput(f"--{name} {text} is not above zero. Write it like {like}.", name)
+    return value
+
+
+def _option(name: str, parse: Parse, text: str | None) -> float | None:
     try:
         return None if text is None else parse(text)
     except BadInput as error:

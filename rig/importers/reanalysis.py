@@ -40,7 +40,7 @@ def new_segments(
 
 
 def name_apart(segments: list[Segment]) -> None:
-    """Numbers those that share a name, as a segment is asked for by it."""
+    """Numbers segments that share a name, as users ask for a segment by its name."""
     taken = {"all"}
     for segment in segments:
         name, count = segment.name, 1
@@ -72,13 +72,11 @@ def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> 
 def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) -> list[Segment]:
     first_s, method = _first_start_s(run, fio, alignment)
     assert run.capture
-    segments = []
+    segments, row_s = [], run.capture.settings.get("row_s") or run.capture.period_s
     for group, io in zip(fio.groups, fio.figures, strict=True):
         by_offset = alignment.offset_s is not None
         doubt_s = group.doubt_from_first_s if by_offset else group.doubt_from_clock_s
-        doubt_s += alignment.uncertainty_s + (
-            run.capture.settings.get("row_s") or run.capture.period_s
-        )
+        doubt_s += alignment.uncertainty_s + row_s
         start_s, end_s = first_s + group.start_s, first_s + group.start_s + group.length_s
         over_s = max(-start_s, end_s - run.capture.end_s)
         is_inside = over_s <= min(doubt_s, group.length_s / 2)
@@ -91,6 +89,7 @@ def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) 
                 "offset",
             )
         (part,), workload = parts, group.workload
+        by_name = TestId(kind="fio", settings=(group.name,), title=group.name)
         segment = build_segment(
             run,
             part.trace,
@@ -99,9 +98,7 @@ def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) 
             io,
             name=group.name,
             kind="workload",
-            test=workload.test_id
-            if workload
-            else TestId(kind="fio", settings=(group.name,), title=group.name),
+            test=workload.test_id if workload else by_name,
             parameters=workload.model_dump(by_alias=False) if workload else {},
         )
         shift_segment(segment, part.capture.start_s)
@@ -122,9 +119,9 @@ def _first_start_s(run: Run, fio: FioResult, alignment: Alignment) -> tuple[floa
     if (started_at := alignment.start or first.started_at) is None:
         local = first.settings.get("local_start")
         like = f"{local}+00:00 in UTC" if local else "2025-03-31T14:05:09.25+02:00"
+        unknown = "when it began, in which zone" if local else "when it began"
         raise BadInput(
-            f"The trace does not say when it began{', in which zone' * bool(local)}. Give that "
-            f"with --start, like {like}, or {fix}.",
+            f"The trace does not say {unknown}. Give that with --start, like {like}, or {fix}.",
             "start",
         )
     method = f"fio's {fio.clock_field} against the trace's start time, on two wall clocks"

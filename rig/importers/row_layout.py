@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import BadInput
+from rig.importers.columns import DRAWN
+from rig.importers.options import ImportOptions
 from rig.importers.row_times import Placement, RowTimes
 from rig.importers.source import Batch, Source
 from rig.importers.spill import Spill
 from rig.importers.timing import Grid, find_grid, last_digit, slots, usual_step
-from rig.models.finding import WithFindings
 from rig.models.run import Channel
 
 Indexed = Iterator[tuple[NDArray[np.int64], Batch]]
@@ -24,32 +25,28 @@ _SAMPLES_PER_BATCH = 1 << 20
 
 
 class RowLayout:
-    """`channels` are by their place in a batch. What the user should know goes to `said`."""
+    """`channels` are keyed by their place in a batch. Findings go to the source."""
 
     def __init__(
-        self,
-        source: Source,
-        spill: Spill,
-        channels: dict[int, Channel],
-        said: WithFindings,
-        period_s: float | None,
-        hold_s: float | None,
+        self, source: Source, spill: Spill, channels: dict[int, Channel], options: ImportOptions
     ) -> None:
-        self._source, self._spill, self._channels, self._said = source, spill, channels, said
+        self._source, self._spill, self._channels = source, spill, channels
         self._time_at = next((at for at, it in channels.items() if it.type == "time"), None)
         self._grid: Grid | None = None
         self._placed: tuple[Placement, Batch] | None = None
-        self.stored_time: dict[int, Channel] = {}
-        """The time column, if windows need it to find their rows."""
+        self.stored_time: dict[int, Channel] = {}  # if windows need it to find their rows
+        period_s = options.period_s
         if self._time_at is not None:
-            period_s = self._follow_times(self._time_at, period_s, hold_s)
-        self.period_s = self._checked(period_s or source.period_s)
+            period_s = self._follow_times(self._time_at, period_s, options.hold_s)
+        self.period_s = self._checked_period_s(period_s or source.period_s)
         self.row_s = self._placed[0].row_s if self._placed else None
         self.samples = int(self._placed[0].counts.sum()) if self._placed else spill.rows
 
     def indexed(self) -> Indexed:
         gaps, last_index = 0, -1
-        for indices, batch in self._repeated(*self._placed) if self._placed else self._in_turn():
+        for indices, batch in (
+            self._repeated(*self._placed) if self._placed else self._one_sample_each()
+        ):
             gaps += int(np.count_nonzero(np.diff(indices, prepend=last_index) > 1))
             last_index = indices[-1]
             if gaps > _MAX_GAPS:
@@ -67,7 +64,7 @@ class RowLayout:
         if grid:
             self._check_known_faults(grid, time.scale, period_s)
         elif period_s:
-            self._said.add_finding(
+            self._source.add_finding(
                 "file_times", "The times are uneven, and are ignored in favour of --period."
             )
         if period_s:
@@ -97,11 +94,11 @@ class RowLayout:
             if source.started_at:
                 source.started_at += timedelta(seconds=float(steps.sum()) * scale_s)
         times = np.asarray(rows.values[time_at], np.float64)
-        drawn = [at for at, it in self._channels.items() if it.type in ("power", "current")]
+        drawn = [at for at, it in self._channels.items() if it.type in DRAWN]
         levels = np.sum([rows.values[at] * self._channels[at].scale for at in drawn], axis=0)
         row_times = RowTimes(times, scale_s, lambda at: source.where(int(rows.places[at])))
         placement = row_times.place(levels, hold_s)
-        self._said.add_findings(filter(None, [placement.note, placement.doubt]))
+        source.findings += placement.findings
         self._placed = placement, rows
         return placement.period_s
 
@@ -134,13 +131,13 @@ class RowLayout:
         if source.columns.is_an023:
             self._check_an023(grid.usual_step, period_s)
         if period_s and not counts_rows and abs(step_s / period_s - 1) > 1e-3:
-            self._said.add_finding(
+            source.add_finding(
                 "file_times", f"--period overrules the time column, which steps by {step_s:g} s."
             )
             if grid.has_holes and step_s < period_s < 2 * step_s:  # then they are its rounding
                 self._grid = None
         for place, fall in grid.wraps.items():
-            self._said.add_finding(
+            self._source.add_finding(
                 "file_times",
                 f"{source.where(place)}: time jumps back by "
                 f"{(fall - grid.usual_step) * scale_s:,.6g} s, as when a counter wraps. The rows "
@@ -157,14 +154,15 @@ class RowLayout:
                 f"{4 * 2**code:g}us; if not, --period {step_us:g}us.",
                 "period",
             )
-        times = " At an averaging of 2, its period is really 8 µs." * (code == 1 and not period_s)
-        self._said.add_finding(
+        is_doubled = code == 1 and not period_s
+        times = " At an averaging of 2, its period is really 8 µs." if is_doubled else ""
+        self._source.add_finding(
             "file_columns",
             "The file is laid out like Quarch's AN-023 script, which can misread the 12 V "
             f"current of an HD Plus.{times}",
         )
 
-    def _checked(self, period_s: float | None) -> float:
+    def _checked_period_s(self, period_s: float | None) -> float:
         if period_s is None:
             raise BadInput(
                 f"{self._source.label} has no time column with a unit. Name one, like --column "
@@ -179,7 +177,7 @@ class RowLayout:
             )
         return period_s
 
-    def _in_turn(self) -> Indexed:
+    def _one_sample_each(self) -> Indexed:
         grid, time_at, last_index, last_time = self._grid, self._time_at, -1, None
         for positions, batch in self._spill.complete_rows(self._channels):
             times, step = positions.astype(np.float64), 1.0
@@ -199,5 +197,5 @@ class RowLayout:
         shifts = starts - starts[0] - (ends - counts)
         for first in range(0, int(ends[-1]), _SAMPLES_PER_BATCH):
             samples = np.arange(first, min(first + _SAMPLES_PER_BATCH, ends[-1]))
-            theirs = np.searchsorted(ends, samples, "right")
-            yield samples + shifts[theirs], rows.at(theirs)
+            row_of_sample = np.searchsorted(ends, samples, "right")
+            yield samples + shifts[row_of_sample], rows.at(row_of_sample)

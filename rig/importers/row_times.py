@@ -33,9 +33,8 @@ class Placement:
     period_s: float
     starts: Counts  # each row's first index
     counts: Counts  # and how many samples it fills
+    findings: list[Finding]
     row_s: float | None = None  # the usual time between rows, if that is not the period
-    note: Finding | None = None
-    doubt: Finding | None = None
 
 
 class RowTimes:
@@ -69,22 +68,22 @@ class RowTimes:
             is_gap = is_pause & (not self._is_written_on_change(is_pause, levels))
         if (is_gap | is_short).all() and (even := self._rounded(~is_short)):
             return even
-        doubt, is_instrument = None, is_grid and is_gap.any() and not self._is_slow
+        doubts, is_instrument = [], is_grid and is_gap.any() and not self._is_slow
         if hold_s is None and is_pause.any() and not is_instrument:
-            doubt = Finding("file_times", self._about_pauses(is_pause, are_gaps=bool(is_gap.any())))
+            doubts.append(Finding("file_times", self._about_pauses(is_pause, is_gap)))
         if is_grid and not (is_pause & ~is_gap).any():
             period_s = float(f"{self._steps[whole == 1].mean() * self._scale_s:.9g}")
             starts = np.cumsum(np.append(0, whole))
-            return Placement(period_s, starts, np.ones_like(starts), doubt=doubt)
-        return self._held(is_gap, doubt)
+            return Placement(period_s, starts, np.ones_like(starts), doubts)
+        return self._held(is_gap, doubts)
 
     @property
     def _is_slow(self) -> bool:
-        """Slow enough that a program may be choosing which rows to write."""
+        """Rows come slowly enough that a program may be choosing which ones to write."""
         return self._usual * self._scale_s >= _FASTEST_ON_CHANGE_S * (1 - MOST_JITTER)
 
     def _with_repeats_spread(self) -> Floats:
-        """Rows that share a time share its last digit or, if their neighbours do too, its step."""
+        """Spreads equal times over the last digit or, if neighbours repeat too, over the step."""
         distinct, firsts, counts = np.unique(self._times, return_index=True, return_counts=True)
         steps = np.pad(np.diff(distinct), (1, 2), "edge")
         repeats = np.pad(counts > 1, 1)
@@ -119,7 +118,7 @@ class RowTimes:
         return bool(2 * settled >= min(len(pauses), _MOST_STRETCHES))
 
     def _rounded(self, is_hole: Flags) -> Placement | None:
-        """If, between the holes, no time is further from an even pace than rounding explains."""
+        """Places the rows at an even pace, if rounding explains how far they are from one."""
         stretches = np.split(self._times, np.flatnonzero(is_hole)[:_MOST_STRETCHES] + 1)
         steps = np.diff(self._times)[~is_hole]
         if np.count_nonzero(np.abs(steps - np.median(steps)) > self._digit / 2) < _FEWEST_BEATS:
@@ -141,9 +140,9 @@ class RowTimes:
             "held_rows",
             f"Its times look rounded, so the rows are read as {format_seconds(period_s)} apart.",
         )
-        return Placement(period_s, _one_each(starts), np.ones_like(starts), note=note)
+        return Placement(period_s, _strictly_rising(starts), np.ones_like(starts), [note])
 
-    def _held(self, is_gap: Flags, doubt: Finding | None) -> Placement:
+    def _held(self, is_gap: Flags, doubts: list[Finding]) -> Placement:
         holds = np.where(is_gap, self._usual, self._steps)
         holds = np.append(holds, holds[-1])
         most_samples = max(_MOST_SAMPLES, 5 * len(holds))
@@ -162,7 +161,7 @@ class RowTimes:
         period_s = float(f"{period * self._scale_s:.6g}")
         ideal = np.array([self._spread, self._spread + holds]) * (self._scale_s / period_s)
         starts, ends = np.round(ideal).astype(np.int64)
-        starts = _one_each(starts)
+        starts = _strictly_rising(starts)
         counts = np.maximum(ends - starts, 1)
         counts[:-1] = np.where(is_gap, np.minimum(counts[:-1], np.diff(starts)), np.diff(starts))
         note = Finding(
@@ -170,12 +169,12 @@ class RowTimes:
             f"Its {len(starts):,} rows are unevenly spaced, so each holds until the next. They are "
             f"stored as samples {format_seconds(period_s)} apart.",
         )
-        return Placement(period_s, starts, counts, self._usual * self._scale_s, note, doubt)
+        return Placement(period_s, starts, counts, [note, *doubts], self._usual * self._scale_s)
 
-    def _about_pauses(self, is_pause: Flags, are_gaps: bool) -> str:
+    def _about_pauses(self, is_pause: Flags, is_gap: Flags) -> str:
         longest_s = self._steps[is_pause].max() * self._scale_s
         found = f"Its times pause for up to {longest_s:.4g} s"
-        if are_gaps:
+        if is_gap.any():
             return (
                 f"{found}, which is read as a gap. If rows are written only when the power "
                 f"changes, give --hold {math.ceil(longest_s)}s."
@@ -220,7 +219,7 @@ def _by_packet(times: Floats, scale_s: float) -> Floats:
     return np.maximum.accumulate(np.where(np.append(True, is_wait), times, 0))
 
 
-def _one_each(starts: Counts) -> Counts:
-    """No row is left without a sample, or its peak would be lost."""
+def _strictly_rising(starts: Counts) -> Counts:
+    """Gives each row a sample of its own, as its peak would otherwise be lost."""
     rows = np.arange(len(starts))
     return np.maximum.accumulate(starts - rows) + rows

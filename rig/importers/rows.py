@@ -1,10 +1,11 @@
 """Blocks of a text table's lines as numbers: by Arrow where they are plain, else cell by cell."""
 
+import contextlib
 import csv
 import io
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -18,7 +19,6 @@ from rig.importers.headings import plain_text
 from rig.importers.numbers import NO_VALUE, SHEET_ERRORS, decimal_mark, exact_number
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.times import ClockReader
-from rig.models.finding import Finding
 from rig.models.run import Channel
 from rig.protocols import Floats
 
@@ -33,7 +33,7 @@ _ROWS_TO_JUDGE_A_CUT = 20
 
 
 class RowReader:
-    """Warnings and annotations go to `source`. Times are less `origin`, to keep their digits."""
+    """Findings and annotations go to `source`. `origin` is taken off times, to keep digits."""
 
     def __init__(
         self, source: Source, header: Header, origin: Decimal, clock: ClockReader | None
@@ -52,37 +52,32 @@ class RowReader:
         self._text: tuple[int, str] | None = None  # only a footer, unless more data follows
 
     def read(self, block: str, first_place: int) -> Batch | None:
-        return self._plain(block, first_place) or self._careful(block, first_place)
+        return self._read_by_arrow(block, first_place) or self._read_by_cell(block, first_place)
 
     def is_cut(self, last_line: str, before: str) -> bool:
-        """For a line with no end: whether it is shorter than those before it."""
+        """Says whether a last line that has no line break is shorter than those before it."""
         lines = before.rsplit("\n", _ROWS_TO_JUDGE_A_CUT + 1)[-_ROWS_TO_JUDGE_A_CUT - 1 :]
         rows = list(filter(self._is_data, (split_cells(line, self._delimiter) for line in lines)))
         cells = split_cells(last_line, self._delimiter)
         if not (rows and self._is_data(cells)) or len(cells) - 1 > max(self._columns.channels):
             return False
-        lost_digits = (
-            cells[-1].isdecimal()
-            and rows[-1][-1][: len(cells[-1]) + 1].isdecimal()
-            and (len(rows[-1][-1]) > len(cells[-1]))
-        )
+        last, above = cells[-1], rows[-1][-1][: len(cells[-1]) + 1]
+        lost_digits = last.isdecimal() and above.isdecimal() and len(above) > len(last)
         shortest = min((len(row), len(row[-1])) for row in rows)
-        return lost_digits or (len(cells), len(cells[-1])) < shortest
+        return lost_digits or (len(cells), len(last)) < shortest
 
     def end_file(self) -> None:
         if self._text and not self._started:
             raise self._error(self._text[0], f"{self._text[1]!r} is not a row of numbers")
         if self._text:
             where = self._source.where(self._text[0])
-            self._source.findings.append(
-                Finding(
-                    "rows_left_out", f"The text from {where} on is left out: {self._text[1]!r}."
-                )
+            self._source.add_finding(
+                "rows_left_out", f"The text from {where} on is left out: {self._text[1]!r}."
             )
         self._text, self._started = None, False
 
-    def _plain(self, block: str, first_place: int) -> Batch | None:
-        """None if anything in the block needs a closer look."""
+    def _read_by_arrow(self, block: str, first_place: int) -> Batch | None:
+        """Returns None if anything in the block needs a closer look."""
         if self._clock or self._text or not self._started:
             return None
         channels, time_at = self._columns.channels, self._columns.time_position
@@ -129,7 +124,7 @@ class RowReader:
         key = cells[self._key_at] if len(cells) > self._key_at else ""
         return bool(NUMBER_START.match(key)) or key.strip().lower() in SHEET_ERRORS
 
-    def _careful(self, block: str, first_place: int) -> Batch | None:
+    def _read_by_cell(self, block: str, first_place: int) -> Batch | None:
         rows = [row for row in self._data_rows(block, first_place) if self._is_sample(*row)]
         if not rows:
             return None
@@ -159,9 +154,8 @@ class RowReader:
                 else:
                     self._pass_over(place, cells)
         except csv.Error as error:
-            raise self._error(
-                first_place + reader.line_num - 1, f"{error}. Check its quotes"
-            ) from None
+            place = first_place + reader.line_num - 1
+            raise self._error(place, f"{error}. Check its quotes") from None
 
     def _pass_over(self, place: int, cells: list[str]) -> None:
         joined = plain_text(" ".join(cells))
@@ -178,13 +172,11 @@ class RowReader:
             )
         if self._text:
             where = self._source.where(self._text[0])
-            self._source.findings.append(
-                Finding("rows_left_out", f"{where} is left out: {self._text[1]!r}.")
-            )
+            self._source.add_finding("rows_left_out", f"{where} is left out: {self._text[1]!r}.")
         self._text, self._started = None, True
 
     def _is_sample(self, place: int, cells: list[str]) -> bool:
-        """Takes its annotation, which may have the row to itself."""
+        """Stores the row's annotation, if any, and says whether the row also has readings."""
         channels, note_at = self._columns.channels, self._note_at
         ends_in_free_text = note_at == self._width - 1
         if len(cells) <= max(max(channels), self._date_at or 0) or (
@@ -208,7 +200,7 @@ class RowReader:
         return any(cells[at].strip() for at, it in channels.items() if it.type != "time")
 
     def _find_decimal_mark(self, columns: list[list[str]], places: list[int]) -> str | None:
-        """None while there is no telling, and no need to."""
+        """Returns None if no cell has a mark that could be a decimal one."""
         doubtful = "," if self._delimiter == "," else ",."  # between commas, a point is decimal
         cells = [cell for column in columns for cell in column]
         text = "".join(cells)
@@ -226,19 +218,19 @@ class RowReader:
     def _column(self, at: int, cells: list[str], places: list[int]) -> Floats:
         kind = self._columns.channels[at].type
         origin = self._origin if kind == "time" else 0
-        convert: Callable[[str], float]
-        if kind == "time" and self._clock:
-            convert = self._clock.seconds
-        elif self._decimal_mark != "," and not origin and _all_floats(cells):
-            return np.array(cells, np.float64)
-        elif kind == "digital":
-            convert = _level
-        else:
-            convert = lambda cell: float(exact_number(cell, self._decimal_mark) - origin)  # noqa: E731
+        clock = self._clock if kind == "time" else None
+        if not (clock or origin or self._decimal_mark == "," or "_" in "".join(cells)):
+            with contextlib.suppress(ValueError):
+                return np.array(cells, np.float64)
         values = np.empty(len(cells))
         for row, cell in enumerate(cells):
             try:
-                values[row] = convert(cell)
+                if clock:
+                    values[row] = clock.seconds(cell)
+                elif kind == "digital":
+                    values[row] = _level(cell)
+                else:
+                    values[row] = exact_number(cell, self._decimal_mark) - origin
             except ValueError as error:
                 raise self._error(places[row], f"{cell[:40]!r} {error}") from None
         return values
@@ -250,21 +242,12 @@ class RowReader:
 def _without_unit(cells: list[str], channel: Channel) -> list[str]:
     """nvidia-smi repeats the heading's unit in each cell. Any other unit stays, and is refused."""
     unit = channel.column.rpartition("_")[2]
-    if channel.type in ("time", "digital") or not any(
-        it.rstrip().endswith(unit) for it in cells[:20]
-    ):
+    has_unit = any(it.rstrip().endswith(unit) for it in cells[:20])
+    if channel.type in ("time", "digital") or not has_unit:
         return cells
     cells = ["" if cell.strip().lower() in NO_VALUE else cell for cell in cells]
     own_unit = re.compile(rf"(?<![^\W\d]){re.escape(unit)}\s*$")
     return [own_unit.sub("", cell) for cell in cells]
-
-
-def _all_floats(cells: list[str]) -> bool:
-    try:
-        np.array(cells, np.float64)
-    except ValueError:
-        return False
-    return "_" not in "".join(cells)
 
 
 def _level(cell: str) -> float:

@@ -1,4 +1,4 @@
-"""Files into a stored run: all of it, or nothing."""
+"""Storing files as a run, whole or not at all."""
 
 import itertools
 from collections.abc import Callable
@@ -17,8 +17,7 @@ from rig.importers.reanalysis import name_apart, new_segments
 from rig.importers.source import Annotation
 from rig.importers.table import TableImport
 from rig.kinds.importer import CaptureFile, Importer
-from rig.models.finding import Finding
-from rig.models.run import Capture, Mark, PowerFigures, Run, Segment, Source, Sync, now
+from rig.models.run import Capture, Mark, Run, Segment, Source, Sync, now
 from rig.plugins import Kinds
 from rig.provenance import software_versions
 from rig.storage.store import Store
@@ -65,10 +64,11 @@ def import_files(
         )
         folder = store.staging(scratch).run_folder(run.id) / _CAPTURE_FOLDER
         table.write(folder, options)
-        run.findings = table.said.findings + _check_total(folder)
+        run.add_findings(source.findings)
+        if doubt := _check_total(folder):
+            run.add_finding(*doubt)
         trace = Trace(folder)
-        capture = _capture(trace, files, options)
-        capture.settings["importer"] = importer.name
+        capture = _capture(trace, importer.name, files, options)
         capture.checksum = capture_checksum(folder)
         if (started_at := options.alignment.start or source.started_at) and not started_at.tzinfo:
             capture.settings["local_start"] = started_at.isoformat(timespec="milliseconds")
@@ -85,7 +85,7 @@ def import_files(
     return run
 
 
-def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Capture:
+def _capture(trace: Trace, importer: str, files: list[Upload], options: ImportOptions) -> Capture:
     return Capture(
         folder=_CAPTURE_FOLDER,
         period_s=trace.manifest.period_s,
@@ -94,6 +94,7 @@ def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Captu
         channels=trace.manifest.channels,
         gaps=trace.gaps.ranges(),
         settings={
+            "importer": importer,
             "files": [one_line(Path(file.label).name) for file in files],
             "volts": trace.manifest.fixed_volts,
             "period_s": options.period_s,
@@ -105,7 +106,7 @@ def _capture(trace: Trace, files: list[Upload], options: ImportOptions) -> Captu
 
 
 def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]) -> list[Segment]:
-    """Each is a mark, and starts a segment that lasts until the next. `END` only ends one."""
+    """Each annotation is a mark, and starts a segment that the next one ends. `END` starts none."""
     if len(annotations) > _MAX_ANNOTATIONS:
         run.add_finding(
             "rows_left_out", f"Its {len(annotations):,} annotations are too many, and are left out."
@@ -113,10 +114,8 @@ def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]
         return []
     period_s = trace.manifest.resolution_s
     for index, annotation in annotations:
-        time_s = trace.times_s([index])[0]
-        run.marks.append(
-            Mark(name=one_line(annotation.text), time_s=time_s, uncertainty_s=period_s)
-        )
+        name, time_s = one_line(annotation.text), trace.times_s([index])[0]
+        run.marks.append(Mark(name=name, time_s=time_s, uncertainty_s=period_s))
     edges = [(index, one_line(it.text)) for index, it in annotations if not it.is_comment]
     sync = Sync(method="the file's annotations, which are taken at their word", uncertainty_s=0)
     return [
@@ -126,57 +125,39 @@ def _annotated(run: Run, trace: Trace, annotations: list[tuple[int, Annotation]]
     ]
 
 
-def _check_total(folder: Path) -> list[Finding]:
-    """A file's own total may leave out a rail, and then that rail is marked as not used."""
+def _check_total(folder: Path) -> tuple[str, str] | None:
+    """Returns a finding's code and text. A rail that the file's total omits is marked unused."""
     trace = Trace(folder)
     power = power_figures(trace, 0, trace.end_index)
-    total_w = power.mean_w or 0
     rails_w = {name: rail.mean_w for name, rail in power.rails.items() if rail.mean_w is not None}
     for name, rail in power.rails.items():
-        own, product_w = (
-            trace.manifest.channel("power", name),
-            (rail.mean_v or 0) * (rail.mean_a or 0),
-        )
+        own = trace.manifest.channel("power", name)
+        product_w = (rail.mean_v or 0) * (rail.mean_a or 0)
         if own and product_w > _NOISE_W and abs(rails_w[name] / product_w - 1) > _PRODUCT_TOLERANCE:
-            return [
-                Finding(
-                    "file_columns",
-                    f"`{own.name}` averages {rails_w[name]:.4g} W, but its volts and amps come to "
-                    f"{product_w:.4g} W. The power column is used; check the units.",
-                )
-            ]
-    if used := _rails_in_total(power, rails_w):
+            return "file_columns", (
+                f"`{own.name}` averages {rails_w[name]:.4g} W, but its volts and amps come to "
+                f"{product_w:.4g} W. The power column is used; check the units."
+            )
+    total_w, sum_w = power.mean_w or 0, sum(rails_w.values())
+    if used := _rails_in_total(total_w, rails_w):
         trace.manifest.model_copy(update={"used_rails": used}).save(folder)
-        left_w = sum(rails_w.values()) - total_w
-        if abs(left_w) > _TOTAL_TOLERANCE * abs(total_w):
-            return [
-                Finding(
-                    "rail_left_out",
-                    f"The file's total is of {' and '.join(used)}, and leaves out {left_w:.4g} W.",
-                )
-            ]
-    elif rails_w and abs(sum(rails_w.values()) - total_w) > _TOTAL_TOLERANCE * abs(total_w):
-        return [
-            Finding(
-                "file_columns",
-                f"The file's power column averages {total_w:.4g} W, but its rails come to "
-                f"{sum(rails_w.values()):.4g} W. The power column is used; check the units.",
-            )
-        ]
-    if rails_w and (idle := [name for name in power.rails if name not in rails_w]):
-        return [
-            Finding(
-                "rail_left_out",
-                f"{' and '.join(idle)} has a voltage but no current, so it adds no power.",
-            )
-        ]
-    return []
+    if rails_w and abs(sum_w - total_w) > _TOTAL_TOLERANCE * abs(total_w):
+        if used:
+            text = f"The file's total is of {' and '.join(used)}"
+            return "rail_left_out", f"{text}, and leaves out {sum_w - total_w:.4g} W."
+        return "file_columns", (
+            f"The file's power column averages {total_w:.4g} W, but its rails come to "
+            f"{sum_w:.4g} W. The power column is used; check the units."
+        )
+    if rails_w and (idle := " and ".join(it for it in power.rails if it not in rails_w)):
+        return "rail_left_out", f"{idle} has a voltage but no current, so it adds no power."
+    return None
 
 
-def _rails_in_total(power: PowerFigures, rails_w: dict[str, float]) -> list[str]:
-    """Empty unless some of them, and not all, add up to it exactly."""
+def _rails_in_total(total_w: float, rails_w: dict[str, float]) -> list[str]:
+    """Returns no rails unless some, and not all, add up to the total exactly."""
     for count in range(min(len(rails_w), _MAX_RAILS_TO_TRY), 0, -1):
         for names in itertools.combinations(list(rails_w)[:_MAX_RAILS_TO_TRY], count):
-            if abs(sum(map(rails_w.__getitem__, names)) - (power.mean_w or 0)) < 1e-10:
+            if abs(sum(rails_w[name] for name in names) - total_w) < 1e-10:
                 return list(names) if count < len(rails_w) else []
     return []

@@ -1,4 +1,4 @@
-"""What every kind of file comes down to."""
+"""The form in which every importer gives a file: its columns, and batches of numbers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -41,12 +41,12 @@ class Annotation:
 
 
 class Source:
-    """All but `columns` may be filled in as the batches go by."""
+    """An opened capture. All but `columns` may be filled in as the batches go by."""
 
     def __init__(self, label: str, columns: Columns) -> None:
         self.label = label
         self.columns = columns
-        self.findings: list[Finding] = []
+        self.findings = list(columns.findings)
         self.annotations: list[Annotation] = []
         self.started_at: datetime | None = None  # naive, if the file names no zone
         self.period_s: float | None = None  # if the file states one
@@ -55,6 +55,9 @@ class Source:
 
     def batches(self) -> Iterator[Batch]:
         raise NotImplementedError
+
+    def add_finding(self, code: str, text: str) -> None:
+        self.findings.append(Finding(code, text))
 
     def where(self, place: int) -> str:
         return f"{self.label}, row {place + 1}"

@@ -11,7 +11,7 @@ from rig.storage.store import check_room
 
 
 class Spill:
-    """Counts are by channel."""
+    """`filled`, `non_zero` and `fractional` each have a value for every channel."""
 
     def __init__(self, path: Path, batches: Iterable[Batch], width: int, label: str) -> None:
         self._path, self._width, self._count = path, width, 0
@@ -34,7 +34,7 @@ class Spill:
                 self._count += 1
 
     def complete_rows(self, needed: Iterable[int]) -> Iterator[tuple[NDArray[np.int64], Batch]]:
-        """Rows with every needed value, and their positions among all rows."""
+        """Yields the rows with every needed value, and their positions among all rows."""
         holed = [at for at in needed if self.filled[at] < self.rows]
         first = 0
         with self._path.open("rb") as file:

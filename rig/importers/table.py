@@ -1,4 +1,4 @@
-"""A source's numbers into a capture folder."""
+"""Writing a source's numbers into a capture folder."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rig.errors import BadInput
-from rig.importers.columns import used_rails
+from rig.importers.columns import is_total, used_rails
 from rig.importers.options import ImportOptions
 from rig.importers.row_layout import RowLayout
 from rig.importers.source import Annotation, Batch, Source
 from rig.importers.spill import Spill
 from rig.importers.voltages import assumed_voltages, pair_bus_voltage, rails_without_voltage
-from rig.models.finding import WithFindings
 from rig.models.run import Channel
 from rig.storage.trace.manifest import Manifest, sample_dtype
 from rig.storage.trace.writer import TraceWriter
@@ -29,11 +28,10 @@ class TableImport:
                 yield batch
                 on_progress(source.share_read * _READING_SHARE)
 
-        self._source, self._label, self._on_progress = source, source.label, on_progress
+        self._source, self._on_progress = source, on_progress
         self._spill = Spill(
-            scratch / "numbers", batches(), len(source.columns.channels), self._label
+            scratch / "numbers", batches(), len(source.columns.channels), source.label
         )
-        self.said = WithFindings(findings=source.columns.findings + source.findings)
         self.annotations: list[tuple[int, Annotation]] = []  # each with its sample's index
         self._unplaced = sorted(source.annotations, key=lambda it: it.place)
         self._channels = self._filled_channels()
@@ -42,12 +40,10 @@ class TableImport:
         channels = {at: it for at, it in self._channels.items() if it.type != "time"}
         volts, assumed = self._settle_voltages(channels, options.volts)
         steady = [channel for channel, _ in assumed]
-        rails = used_rails([*channels.values(), *steady], volts, self._label)
+        rails = used_rails([*channels.values(), *steady], volts, self._source.label)
         if next(self._spill.complete_rows(self._channels), None) is None:
-            raise BadInput(f"Every row of {self._label} has an empty cell. Export it again.")
-        layout = RowLayout(
-            self._source, self._spill, self._channels, self.said, options.period_s, options.hold_s
-        )
+            raise BadInput(f"Every row of {self._source.label} has an empty cell. Export it again.")
+        layout = RowLayout(self._source, self._spill, self._channels, options)
         channels |= layout.stored_time
         manifest = Manifest.plan(
             layout.period_s,
@@ -76,20 +72,20 @@ class TableImport:
     def _settle_voltages(
         self, channels: dict[int, Channel], volts: float | None
     ) -> tuple[float | None, list[tuple[Channel, float]]]:
-        """--volts if it is of use, and the voltages that are taken from rails' names."""
+        """Returns --volts if it is of use, and the voltages that are taken from rails' names."""
         if volts is None:
             pair_bus_voltage(channels)
         lacking = rails_without_voltage(list(channels.values()))
         if volts is not None and len(lacking) == 1:
             return volts, []
-        has_total = any(it.type == "power" and not it.rail for it in channels.values())
+        has_total = any(map(is_total, channels.values()))
         assumed = [] if has_total else assumed_voltages(list(channels.values()))
         if volts is not None:
-            self.said.add_finding(
+            self._source.add_finding(
                 "file_columns", "--volts was not used: the file has its own voltage or power."
             )
         for channel, value in assumed:
-            self.said.add_finding(
+            self._source.add_finding(
                 "assumed_voltage",
                 f"The {channel.rail} rail's voltage is not in the file but taken as {value:g} V, "
                 "so its power is off by as much as its voltage is.",
@@ -105,50 +101,40 @@ class TableImport:
         here = [it for it in self._unplaced if lowest <= it.place <= rising[-1]]
         self._unplaced = [it for it in self._unplaced if not lowest <= it.place <= rising[-1]]
         rows = order[np.searchsorted(rising, [it.place for it in here])]
-        self.annotations += sorted(
-            zip(indices[rows].tolist(), here, strict=True), key=lambda it: it[0]
-        )
+        placed = zip(indices[rows].tolist(), here, strict=True)
+        self.annotations += sorted(placed, key=lambda it: it[0])
 
     def _filled_channels(self) -> dict[int, Channel]:
-        """The channels that have values, by their place in a batch."""
-        spill, found = self._spill, dict(enumerate(self._source.columns.channels.values()))
+        """Returns the channels that have values, by their place in a batch."""
+        spill, source = self._spill, self._source
+        found = dict(enumerate(source.columns.channels.values()))
         if not spill.rows:
-            raise BadInput(f"{self._label} has a header but no rows. Export it again.")
-        rails_draw = any(
-            it.rail and it.type != "voltage" and spill.non_zero[at] for at, it in found.items()
-        )
+            raise BadInput(f"{self._source.label} has a header but no rows. Export it again.")
+        non_zero = [channel for at, channel in found.items() if spill.non_zero[at]]
+        rails_draw = any(it.rail and it.type != "voltage" for it in non_zero)
         channels = {}
         for at, channel in found.items():
-            is_total = channel.type == "power" and not channel.rail
-            filled = spill.filled[at]
+            name, filled = channel.name, spill.filled[at]
+            live = {it.type for it in non_zero if it.rail == channel.rail}
             if not filled or (channel.type == "digital" and filled < spill.rows):
-                self.said.add_finding(
-                    "file_columns", f"`{channel.name}` lacks values and is left out."
+                source.add_finding("file_columns", f"`{name}` lacks values and is left out.")
+            elif is_total(channel) and not spill.non_zero[at] and rails_draw:
+                source.add_finding(
+                    "file_columns", f"`{name}` is all zeros, so the rails are summed."
                 )
-            elif is_total and not spill.non_zero[at] and rails_draw:
-                self.said.add_finding(
-                    "file_columns", f"`{channel.name}` is all zeros, so the rails are summed."
-                )
-            elif self._is_dead_power(at, found):
-                self.said.add_finding(
-                    "file_columns", f"`{channel.name}` is all zeros, so V x I is used."
-                )
+            elif channel.type == "power" and live == {"voltage", "current"}:
+                source.add_finding("file_columns", f"`{name}` is all zeros, so V x I is used.")
             else:
                 dtype = "<f8" if spill.fractional[at] else "<i4"
                 channels[at] = channel.model_copy(update={"dtype": dtype})
         holed = [at for at in channels if spill.filled[at] < spill.rows]
         for count, same in itertools.groupby(holed, key=lambda at: spill.filled[at]):
             names = ", ".join(f"`{channels[at].name}`" for at in same)
-            self.said.add_finding(
+            self._source.add_finding(
                 "rows_left_out",
                 f"{spill.rows - count:,} of {spill.rows:,} rows have no value for {names}, and are "
                 "left out.",
             )
-        if not any(it.type == "power" and not it.rail for it in channels.values()):
-            self.said.add_findings(self._source.columns.unread_findings)
+        if not any(map(is_total, channels.values())):
+            source.findings += source.columns.doubtful_heading_findings
         return channels
-
-    def _is_dead_power(self, at: int, channels: dict[int, Channel]) -> bool:
-        channel, non_zero = channels[at], self._spill.non_zero
-        live = {it.type for n, it in channels.items() if it.rail == channel.rail and non_zero[n]}
-        return channel.type == "power" and live == {"voltage", "current"}

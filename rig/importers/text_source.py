@@ -8,23 +8,13 @@ from decimal import Decimal
 from typing import TextIO
 
 from rig.errors import BadInput
+from rig.importers import times
 from rig.importers.columns import Meanings
-from rig.importers.header import NUMBER_START, Header, find_header, split_cells
+from rig.importers.header import NUMBER_START, Header, find_header, split_cells, stated_period_s
 from rig.importers.headings import digital_channel
 from rig.importers.numbers import decimal_mark, exact_number
 from rig.importers.rows import RowReader
 from rig.importers.source import Batch, Source
-from rig.importers.stated_period import stated_period_s
-from rig.importers.times import (
-    DAY_S,
-    ClockReader,
-    is_clock_text,
-    sheet_start,
-    unix_start,
-    with_unix_unit,
-)
-from rig.models.finding import Finding
-from rig.models.run import Channel
 from rig.text import Upload, open_text
 
 _HEADER_LINES = 200
@@ -39,12 +29,8 @@ _PPK2_LINES = 8
 class _Part:
     file: Upload
     header: Header
-    first_times: list[str]
+    first_times: list[str]  # [""] if it has none
     period_s: float | None  # if it states one
-
-    @property
-    def first_time(self) -> str:
-        return "".join(self.first_times[:1])
 
 
 class TextSource(Source):
@@ -61,9 +47,12 @@ class TextSource(Source):
         first = self._parts[0]
         columns = first.header.columns
         super().__init__(first.file.label, columns)
-        self._clock = ClockReader(month_first) if is_clock_text(first.first_time) else None
+        self._clock = (
+            times.ClockReader(month_first) if times.is_clock_text(first.first_times[0]) else None
+        )
         self._origin = Decimal(0)
-        self._settle_time([*map(_first_number, first.first_times or [""])])
+        if columns.time_position is not None:
+            self._settle_time(columns.time_position, [*map(_first_number, first.first_times)])
         self.period_s = first.period_s
         # A PPK2 writes its eight lines as one string of bits, which is read as a last channel.
         self._bits_at = columns.position("D0-D7")
@@ -109,47 +98,36 @@ class TextSource(Source):
                 if reader.is_cut(last, whole or before):
                     block = whole + newline
                     where = self.where(place + block.count("\n"))
-                    self.findings.append(
-                        Finding(
-                            "rows_left_out", f"{where}, the last, looks cut short and is left out."
-                        )
+                    self.add_finding(
+                        "rows_left_out", f"{where}, the last, looks cut short and is left out."
                     )
             if batch := reader.read(block, place):
                 yield batch
             place, before = place + block.count("\n"), block
 
-    def _settle_time(self, first_times: list[Decimal]) -> None:
-        channels, at = self.columns.channels, self.columns.time_position
-        if at is None:
-            return
+    def _settle_time(self, at: int, first_times: list[Decimal]) -> None:
+        columns, first = self.columns, first_times[0]
+        unix_s = times.unix_unit_s(float(first))
+        unit_s = columns.channels[at].scale if columns.channels[at].unit else unix_s
         if self._clock:
-            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": 1})
-            return
-        first, heading = first_times[0], self.columns.cells[at]
-        unix = with_unix_unit(channels[at], float(first))
-        if channels[at].unit:
-            self._check_unix_unit(at, first_times, unix)
-        elif unix:
-            channels[at] = unix
-        elif started_at := sheet_start(heading, [*map(float, first_times)]):
-            channels[at] = channels[at].model_copy(update={"unit": "s", "scale": DAY_S})
-            self._origin, self.started_at = Decimal(int(first)), started_at
-            return
-        else:
-            del channels[at]
-            return
-        if abs(first) >= _MANY_DIGITS:
-            self._origin = Decimal(int(first))
-        self.started_at = unix_start(float(first) * channels[at].scale)
+            unit_s = 1
+        elif unit_s:
+            self._check_unix_unit(at, (unit_s, unix_s), first_times)
+            self._origin = Decimal(int(first) if abs(first) >= _MANY_DIGITS else 0)
+            self.started_at = times.unix_start(float(first) * unit_s)
+        elif started_at := times.sheet_start(columns.cells[at], [*map(float, first_times)]):
+            unit_s, self._origin, self.started_at = times.DAY_S, Decimal(int(first)), started_at
+        columns.set_time_unit(at, unit_s)
 
-    def _check_unix_unit(self, at: int, first_times: list[Decimal], unix: Channel | None) -> None:
-        scales = self.columns.channels[at].scale, unix and unix.scale
+    def _check_unix_unit(
+        self, at: int, units_s: tuple[float, float | None], first_times: list[Decimal]
+    ) -> None:
+        """`units_s` are the heading's unit, and the one that would make them Unix times."""
         # Whole milliseconds since a boot can be as large as Unix seconds.
         has_decimals = any(it % 1 for it in first_times)
-        if at not in self.columns.given and (
-            scales == (1, 1e-3) or (scales == (1e-3, 1) and has_decimals)
-        ):
-            unit = "s" if scales[1] == 1 else "ms"
+        is_wrong = units_s == (1, 1e-3) or (units_s == (1e-3, 1) and has_decimals)
+        if is_wrong and at not in self.columns.given:
+            unit = "s" if units_s[1] == 1 else "ms"
             raise BadInput(
                 f"`{self.columns.cells[at]}` holds what look like Unix times in {unit}. If they "
                 f"are, add --column {at + 1}={unit}. If not, give the heading's unit there.",
@@ -183,7 +161,7 @@ def _first_number(cell: str) -> Decimal:
 def _ordered_parts(
     files: Sequence[Upload], meanings: Meanings, known: Header | None
 ) -> list[_Part]:
-    """By their first times, else by name. Later parts may have no header."""
+    """Sorts the parts by their first times, or else by name. Later parts may have no header."""
     files = sorted(files, key=lambda file: file.natural_order)
     heads = []
     for file in files:
@@ -195,7 +173,7 @@ def _ordered_parts(
     lead.columns.check(files[lead_at].label, meanings)
     rows = [split_cells(line, lead.delimiter) for line in heads[lead_at][lead.line_number :]]
     lead.columns.check_rows_are_of_one_source(files[lead_at].label, rows)
-    parts = []
+    parts, time_at = [], lead.columns.time_position
     for file, head, header in zip(files, heads, headers, strict=True):
         if header.columns.cells != lead.columns.cells:
             first_row = split_cells(next(filter(str.strip, head), ""), lead.delimiter)
@@ -204,19 +182,12 @@ def _ordered_parts(
                     f"{file.label} has other columns than {files[lead_at].label}. Give only the "
                     "parts of one capture together."
                 )
-            header = replace(header, line_number=0)
+            header = replace(lead, line_number=0)
         header = replace(lead, line_number=header.line_number)
-        period_s = stated_period_s(head, header.delimiter)
-        parts.append(_Part(file, header, _first_times(head, header), period_s))
-    if any(is_clock_text(part.first_time) for part in parts):
+        rows = [split_cells(line, lead.delimiter) for line in head[header.line_number :]]
+        cells = [row[time_at] for row in rows if time_at is not None and len(row) > time_at]
+        first_times = list(filter(NUMBER_START.match, cells)) or [""]
+        parts.append(_Part(file, header, first_times, stated_period_s(head, lead.delimiter)))
+    if any(times.is_clock_text(part.first_times[0]) for part in parts):
         return parts
-    return sorted(parts, key=lambda part: _first_number(part.first_time))
-
-
-def _first_times(head: list[str], header: Header) -> list[str]:
-    if (at := header.columns.time_position) is None:
-        return []
-    cells = (
-        split_cells(line, header.delimiter)[at : at + 1] for line in head[header.line_number :]
-    )
-    return [cell[0] for cell in cells if cell and NUMBER_START.match(cell[0])]
+    return sorted(parts, key=lambda part: _first_number(part.first_times[0]))

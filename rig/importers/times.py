@@ -11,7 +11,6 @@ from decimal import Decimal
 
 from rig.errors import BadInput
 from rig.importers.numbers import SHEET_ERRORS
-from rig.models.run import Channel
 from rig.units import parse_seconds
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
@@ -50,7 +49,7 @@ def is_clock_text(cell: str) -> bool:
 
 
 def sheet_start(heading: str, first_times: list[float]) -> datetime | None:
-    """If they are a spreadsheet's days. Seconds can be as large, but would step by odd amounts."""
+    """Reads the times as a spreadsheet's days, if their steps are then a logger's usual ones."""
     if len(first_times) < 2 or not _SHEET_DAYS[0] < first_times[0] < _SHEET_DAYS[1]:
         return None
     steps_s = [abs(b - a) * DAY_S for a, b in itertools.pairwise(first_times)]
@@ -66,14 +65,13 @@ def unix_start(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if is_unix else None
 
 
-def with_unix_unit(channel: Channel, first: float) -> Channel | None:
-    """For a heading with no unit: only one unit makes its first value a date in our time."""
-    scale = next((it for it in (1, 1e-3, 1e-6, 1e-9) if unix_start(first * it)), None)
-    return channel.model_copy(update={"unit": "s", "scale": scale}) if scale else None
+def unix_unit_s(first: float) -> float | None:
+    """Returns the one unit, if any, that makes this a recent Unix time."""
+    return next((it for it in (1, 1e-3, 1e-6, 1e-9) if unix_start(first * it)), None)
 
 
 class ClockReader:
-    """Seconds from the first time that it is given. Raises ValueError with the cause."""
+    """Turns clock times into seconds from the first one. Raises ValueError with the cause."""
 
     def __init__(self, month_first: bool | None = None) -> None:
         self.started_at: datetime | None = None  # naive, if the file names no zone
@@ -98,21 +96,15 @@ class ClockReader:
         if not (found["seconds"] or found["date"]):
             raise ValueError(f"has no seconds, or no hours. Save the times in full, {_OR_IGNORE}")
         hours = int(found["hours"])
-        hours = hours % 12 + 12 * (found["half"].upper() == "PM") if found["half"] else hours
-        of_day_s = (
-            hours * 3600
-            + int(found["minutes"]) * 60
-            + Decimal((found["seconds"] or "0").replace(",", "."))
-        )
-        if found["date"] and found["date"] != self._date:
+        if found["half"]:
+            hours = hours % 12 + (12 if found["half"].upper() == "PM" else 0)
+        seconds = Decimal((found["seconds"] or "0").replace(",", "."))
+        of_day_s = hours * 3600 + int(found["minutes"]) * 60 + seconds
+        if found["date"]:
             self._turn_to(found["date"])
-        elif not found["date"] and of_day_s < self._last_s - DAY_S // 2:
+        elif of_day_s < self._last_s - DAY_S // 2:
             self._day += 1  # past midnight
-        elif (
-            not found["date"]
-            and self._first_s is not None
-            and of_day_s > self._last_s + DAY_S - 3600
-        ):
+        elif self._first_s is not None and of_day_s > self._last_s + DAY_S - 3600:
             self._day -= 1  # and back, where the newest row is first
         self._last_s = of_day_s
         total_s = self._day * DAY_S + of_day_s - _zone_s(found["zone"])
@@ -126,8 +118,9 @@ class ClockReader:
         return float(total_s - self._first_s)
 
     def _turn_to(self, text: str) -> None:
-        new = self._dates(text)
-        if not new:
+        if text == self._date:
+            return
+        if not (new := self._dates(text)):
             raise ValueError("has no valid date. Write dates like 2025-03-31")
         self._orders = list(new)
         if self._date:
@@ -141,18 +134,14 @@ class ClockReader:
         self._date = text
 
     def _dates(self, text: str) -> dict[bool, date]:
-        """For each order of day and month that is still possible."""
+        """Returns the date for each order of day and month that is still possible."""
         first, second, third = map(int, re.split(r"[-/.]", text))
         found = {}
         for month_first in self._orders:
             month, day = (first, second) if month_first else (second, first)
-            year = third + 2000 * (third < 100)
-            try:
-                found[month_first] = (
-                    date(first, second, third) if first > 31 else date(year, month, day)
-                )
-            except ValueError:
-                continue
+            parts = (first, second, third) if first > 31 else (_full_year(third), month, day)
+            with contextlib.suppress(ValueError):
+                found[month_first] = date(*parts)
         return found
 
 
@@ -165,8 +154,12 @@ def _with_colons(text: str) -> str:
 def _with_month_number(text: str) -> str:
     if found := next(filter(None, (pattern.fullmatch(text) for pattern in _NAMED_DATES)), None):
         year, month = int(found["year"]), _MONTHS.index(found["month"].lower()) + 1
-        return f"{year + 2000 * (year < 100)}-{month}-{found['day']} {found['clock']}"
+        return f"{_full_year(year)}-{month}-{found['day']} {found['clock']}"
     return text
+
+
+def _full_year(year: int) -> int:
+    return year + 2000 if year < 100 else year
 
 
 def _zone_s(zone: str | None) -> int:

@@ -18,7 +18,7 @@ _MAX_WRAPS = 100
 
 @dataclass
 class Grid:
-    """In the time column's own unit."""
+    """An even pace, in the time column's own unit."""
 
     origin: float
     usual_step: float = 0
@@ -40,12 +40,12 @@ class Grid:
 
 
 def slots(steps: Floats, usual_step: float) -> NDArray[np.int64]:
-    """How many periods each step takes. More than one leaves a gap."""
+    """Counts the periods that each step takes. More than one leaves a gap."""
     return np.maximum(np.round(steps / usual_step), 1).astype(np.int64)
 
 
 def find_grid(batches: Iterable[tuple[Places, Floats]]) -> Grid | None:
-    """None unless every step is the usual one, or a hole."""
+    """Returns None unless every step is the usual one, or a hole."""
     grid, previous = None, 0.0
     span = count = 0.0
     for places, raw in batches:
@@ -87,7 +87,7 @@ def usual_step(steps: Floats) -> float:
 
 
 def last_digit(times: Floats) -> float:
-    """The power of ten to which they seem to have been rounded."""
+    """Returns the power of ten to which the times seem to have been rounded."""
     noise = 8 * float(np.spacing(float(np.abs(times).max())))
     steps = np.diff(times[:10_000])
     for digit in 10.0 ** np.arange(9, -13, -1):

@@ -32,7 +32,7 @@ def pair_bus_voltage(channels: dict[int, Channel]) -> None:
 
 
 def assumed_voltages(channels: list[Channel]) -> list[tuple[Channel, float]]:
-    """A channel and its steady value for each such rail whose name, like 3V3, gives one."""
+    """Makes a steady voltage for each rail that lacks one and has a name like 3V3."""
     assumed = []
     for number, rail in enumerate(rails_without_voltage(channels)):
         if len(found := _NAMED_VOLTS.findall(rail)) == 1:

@@ -129,7 +129,8 @@ def test_damage_to_a_quarch_stream_changes_no_sample_before_it(name):
     vendors = [tuple(row[at] for at in readings) for row in qis["rows"]]
     assert decode(stream) == vendors
     for copy, samples in accepted(decode, stream, ROUNDS * 10, ProtocolError):
-        before = decode(os.path.commonprefix([stream, copy]))
+        differences = (at for at, it in enumerate(stream) if copy[at : at + 1] != bytes([it]))
+        before = decode(stream[: next(differences, None)])
         assert samples[: len(before)] == vendors[: len(before)]
 
 

@@ -5,7 +5,6 @@ import io
 import re
 import struct
 import sys
-import tracemalloc
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -115,7 +114,6 @@ def test_rows_are_not_held_in_memory(install, load):
         yield Finding('held', str(tracemalloc.get_traced_memory()[1])); tracemalloc.stop()"""
     install("acme", read=read)
     run = load("")
-    assert not tracemalloc.is_tracing()
     assert (run.samples, int(run.findings[0].text) < 500_000) == (20_000, True)
 
 

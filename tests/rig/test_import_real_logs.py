@@ -132,7 +132,8 @@ def test_a_column_never_loses_its_headings_prefix(load, heading, meaning, advice
 
 
 def test_naming_a_time_column_keeps_its_unit(load):
-    assert load(log(range(3), [1, 2, 3], "Up (ms),Power (W)"), column=["1=time"]).period_s == 0.001
+    content = log([1, 2, 3], range(3), "Power (W),Up (ms)")  # a first column needs no naming
+    assert load(content, column=["2=time"]).period_s == 0.001
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A Parquet table, in one file or several."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,10 @@ import pyarrow.parquet as pq
 from rig.errors import BadInput
 from rig.importers.columns import Columns, Meanings
 from rig.importers.source import Annotation, Batch, Source
-from rig.importers.times import unix_start, with_unix_unit
+from rig.importers.times import unix_start, unix_unit_s
 from rig.kinds.importer import CaptureFile, Importer
 from rig.protocols import Floats
-from rig.text import Upload
+from rig.text import Upload, one_line
 from rig.units import SECONDS_PER_UNIT
 
 _BATCH_ROWS = 65_536
@@ -34,7 +35,8 @@ KIND = Parquet()
 class ParquetSource(Source):
     def __init__(self, files: Sequence[Upload], meanings: Meanings) -> None:
         self._files = sorted(files, key=lambda file: file.natural_order)
-        schema = _opened(self._files[0]).schema_arrow
+        with _opened(self._files[0]) as table:
+            schema = table.schema_arrow
         columns = Columns.of(schema.names, meanings)
         stamps = [at for at, it in enumerate(schema) if pa.types.is_timestamp(it.type)]
         if columns.time_position is None and len(stamps) == 1:  # such as pandas's unnamed index
@@ -42,65 +44,52 @@ class ParquetSource(Source):
         super().__init__(self._files[0].label, columns)
         self.columns.check(self.label, meanings)
         self.simulated = False
-        self._origin: Any = None
+        self._origin: Any = 0
         self._segment = ""
-        self._settle_time(schema)
+        if (at := columns.time_position) is not None:
+            self._settle_time(at, schema[at])
 
     def batches(self) -> Iterator[Batch]:
         names, row = self.columns.cells, 0
         labels = [name for name in ("simulated", "segment") if name in names]
         wanted = [names[at] for at in self.columns.channels]
-        total_rows = sum(_opened(file).metadata.num_rows for file in self._files)
-        for file in self._files:
-            table = _opened(file)
-            if table.schema_arrow.names != names:
-                raise BadInput(
-                    f"{file.label} has other columns than {self.label}. Import it alone."
-                )
-            try:
+        for number, file in enumerate(self._files):
+            with _opened(file) as table:
+                if table.schema_arrow.names != names:
+                    raise BadInput(
+                        f"{file.label} has other columns than {self.label}. Import it alone."
+                    )
+                first_row = row
                 for rows in table.iter_batches(_BATCH_ROWS, columns=wanted + labels):
                     values = [self._values(at, rows[names[at]]) for at in self.columns.channels]
                     self._read_labels(rows, row)
                     yield Batch.of(np.arange(row, row + len(rows)), values)
                     row += len(rows)
-                    self.share_read = row / total_rows
-            except (OSError, pa.ArrowException) as error:
-                raise _unreadable(file, error) from None
+                    files_read = number + (row - first_row) / table.metadata.num_rows
+                    self.share_read = files_read / len(self._files)
 
-    def _settle_time(self, schema: pa.Schema) -> None:
-        channels, at = self.columns.channels, self.columns.time_position
-        if at is None:
-            return
-        kind = schema[at].type
+    def _settle_time(self, at: int, field: pa.Field) -> None:
+        with _opened(self._files[0]) as table:
+            first = next(table.iter_batches(1, columns=[field.name]), None)
+            self._origin = _numbers(first[0])[0] if first else 0
+        kind, channel = field.type, self.columns.channels[at]
+        unit_s = channel.scale if channel.unit else unix_unit_s(float(self._origin))
         if pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
-            update = {"unit": "s", "scale": SECONDS_PER_UNIT[kind.unit]}
-            channels[at] = channels[at].model_copy(update=update)
-        try:
-            first = next(_opened(self._files[0]).iter_batches(1, columns=[schema.names[at]]))[0]
-            self._origin = _numbers(first)[0]
-        except StopIteration:
-            return
-        except (OSError, pa.ArrowException) as error:
-            raise _unreadable(self._files[0], error) from None
-        if not channels[at].unit:
-            if (unix := with_unix_unit(channels[at], float(self._origin))) is None:
-                del channels[at]
-                return
-            channels[at] = unix
-        self.started_at = unix_start(float(self._origin) * channels[at].scale)
+            unit_s = SECONDS_PER_UNIT[kind.unit]
+        self.columns.set_time_unit(at, unit_s)
+        self.started_at = unix_start(float(self._origin) * unit_s) if unit_s else None
         if self.started_at and pa.types.is_timestamp(kind) and not kind.tz:
             self.started_at = self.started_at.replace(tzinfo=None)
 
     def _values(self, at: int, column: pa.Array) -> Floats:
         numbers = _numbers(column)
-        if at == self.columns.time_position and numbers.dtype.kind == "i":
+        is_whole = numbers.dtype.kind == "i" or isinstance(self._origin, np.integer)
+        if at == self.columns.time_position and is_whole:
             numbers = numbers - self._origin  # nanoseconds since 1970 outgrow a float
-        elif at == self.columns.time_position and isinstance(self._origin, np.integer):
-            numbers = numbers - float(self._origin)
         return np.asarray(numbers, np.float64)
 
     def _read_labels(self, rows: pa.RecordBatch, first_row: int) -> None:
-        """Those of `rig export`."""
+        """Reads the `simulated` and `segment` columns that `rig export` writes."""
         if "simulated" in rows.schema.names:
             self.simulated |= bool(_numbers(rows["simulated"]).any())
         if "segment" in rows.schema.names:
@@ -112,20 +101,18 @@ class ParquetSource(Source):
 
 
 def _numbers(column: pa.Array) -> Any:
-    if pa.types.is_temporal(column.type) or pa.types.is_integer(column.type):
-        return column.cast(pa.int64()).to_numpy(zero_copy_only=False)
-    return column.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    is_whole = pa.types.is_temporal(column.type) or pa.types.is_integer(column.type)
+    return column.cast(pa.int64() if is_whole else pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _opened(file: Upload) -> pq.ParquetFile:
+@contextlib.contextmanager
+def _opened(file: Upload) -> Iterator[pq.ParquetFile]:
     try:
-        return pq.ParquetFile(
+        yield pq.ParquetFile(
             file.path, page_checksum_verification=True, buffer_size=1 << 20, pre_buffer=False
         )
     except (OSError, pa.ArrowException) as error:
-        raise _unreadable(file, error) from None
-
-
-def _unreadable(file: Upload, error: Exception) -> BadInput:
-    cause = " ".join(str(error).split())[:120]
-    return BadInput(f"{file.label} is not a Parquet table of numbers ({cause}). Export it again.")
+        raise BadInput(
+            f"{file.label} is not a Parquet table of numbers ({one_line(error, 120)}). Export it "
+            "again."
+        ) from None

@@ -1,10 +1,12 @@
 """A sigrok session file: a zip of one rate's channels, each in numbered chunks."""
 
 import configparser
+import contextlib
 import json
 import re
 import zipfile
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +19,11 @@ from rig.importers.packed import ZIP_DAMAGE, zip_members
 from rig.importers.source import Batch, Source
 from rig.kinds.importer import CaptureFile, Importer
 from rig.protocols import Floats
-from rig.text import Upload
+from rig.text import Upload, one_line
 from rig.units import parse_hertz
 
 _BATCH_ROWS = 65_536
 _MAX_METADATA_BYTES = 1 << 20
-_DAMAGE = (*ZIP_DAMAGE, configparser.Error, TypeError)
 
 
 class Sigrok(Importer):
@@ -41,18 +42,15 @@ KIND = Sigrok()
 class SigrokSource(Source):
     def __init__(self, file: Upload, meanings: Meanings) -> None:
         self._file = file
-        try:
-            with zipfile.ZipFile(file.path) as session:
-                metadata = configparser.ConfigParser(interpolation=None, strict=False)
-                metadata.read_string(_small_member(session, "metadata"))
-                has_extras = SIGROK_EXTRAS in session.namelist()
-                extras = json.loads(_small_member(session, SIGROK_EXTRAS)) if has_extras else {}
+        with self._session() as session:
+            metadata = configparser.ConfigParser(interpolation=None, strict=False)
+            metadata.read_string(_small_member(session, "metadata"))
+            has_extras = SIGROK_EXTRAS in session.namelist()
+            extras = json.loads(_small_member(session, SIGROK_EXTRAS)) if has_extras else {}
             device = metadata["device 1"]
             self._unit_bytes = int(device.get("unitsize", "1"))
             rate_hz = parse_hertz(device["samplerate"]) if "samplerate" in device else 0
             period_s = float(extras["period_s"]) if extras else 1 / rate_hz if rate_hz else None
-        except _DAMAGE as error:
-            raise self._damaged(error) from None
         found = (re.fullmatch(r"(probe|analog)(\d+)", key) for key in device)
         self._keys = [(key[1], int(key[2])) for key in found if key]
         names = [_unescaped(device[f"{kind}{number}"]) for kind, number in self._keys]
@@ -74,15 +72,12 @@ class SigrokSource(Source):
         return columns
 
     def batches(self) -> Iterator[Batch]:
-        try:
-            with zipfile.ZipFile(self._file.path) as session:
-                streams = [self._stream(session, *self._keys[at]) for at in self.columns.channels]
-                for number, values in enumerate(zip(*streams, strict=True)):
-                    if len({len(it) for it in values}) > 1:
-                        raise ValueError("its channels differ in length")
-                    yield Batch.of(number * _BATCH_ROWS + np.arange(len(values[0])), list(values))
-        except _DAMAGE as error:
-            raise self._damaged(error) from None
+        with self._session() as session:
+            streams = [self._stream(session, *self._keys[at]) for at in self.columns.channels]
+            for number, values in enumerate(zip_longest(*streams, fillvalue=np.empty(0))):
+                if len({len(it) for it in values}) > 1:
+                    raise ValueError("its channels differ in length")
+                yield Batch.of(number * _BATCH_ROWS + np.arange(len(values[0])), list(values))
 
     def _stream(self, session: zipfile.ZipFile, kind: str, number: int) -> Iterator[Floats]:
         stem, size = ("logic-1", self._unit_bytes) if kind == "probe" else (f"analog-1-{number}", 4)
@@ -112,9 +107,16 @@ class SigrokSource(Source):
         if data:
             yield decoded()
 
-    def _damaged(self, error: Exception) -> BadInput:
-        cause = "its channels differ in length" if "zip()" in str(error) else str(error)[:100]
-        return BadInput(f"{self._file.label} is a damaged sigrok file ({cause}). Save it again.")
+    @contextlib.contextmanager
+    def _session(self) -> Iterator[zipfile.ZipFile]:
+        try:
+            with zipfile.ZipFile(self._file.path) as session:
+                yield session
+        except (*ZIP_DAMAGE, configparser.Error, TypeError) as error:
+            raise BadInput(
+                f"{self._file.label} is a damaged sigrok file ({one_line(error, 100)}). Save it "
+                "again."
+            ) from None
 
 
 def _small_member(session: zipfile.ZipFile, name: str) -> str:
