@@ -1,5 +1,7 @@
 """`rig serve`."""
 
+import contextlib
+import json
 import logging
 import os
 import sys
@@ -11,7 +13,7 @@ import typer
 
 from api.cli.context import Backend, BenchFile, Data, deferred_interrupts, read_bench
 from api.cli.questions import tell
-from rig.errors import BadInput
+from rig.errors import BadInput, RigError, describe
 
 _LOG_LEVELS = "info", "warning", "error"
 
@@ -39,40 +41,55 @@ def serve(
     with_stdin: Annotated[
         bool, typer.Option("--with-stdin", help="End when stdin closes.")
     ] = False,
+    ready_fd: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Serve the page and the REST API for one bench."""
     from api.rest.server import Listening, Server
     from api.rest.tokens import Tokens
     from rig.units import parse_bytes
 
-    if log_level not in _LOG_LEVELS:
-        raise BadInput(f"--log-level: choose from {', '.join(_LOG_LEVELS)}.")
-    options = Listening(host, port, Tokens(tokens), tls, tls_cert, tls_key, parse_bytes(max_upload))
-    options.check()
-    config = read_bench(bench)
-    for name in ("RIG_TOKEN", "RIG_READ_TOKEN"):  # fio, ssh and the like need not see them
-        os.environ.pop(name, None)
-    logging.basicConfig(
-        level=log_level.upper(),
-        format="%(asctime)s %(levelname)s %(message)s",
-        datefmt="%Y-%m-%dT%H:%M:%S%z",
-    )
-    with (
-        deferred_interrupts() as interrupted,
-        options.listen() as listener,
-        Backend.of(context, data).local_service(config) as service,
-    ):
-        certificate, state = options.certificate(service.store.folder), service.bench_state()
+    with contextlib.ExitStack() as stack:
+        try:
+            if log_level not in _LOG_LEVELS:
+                raise BadInput(f"--log-level: choose from {', '.join(_LOG_LEVELS)}.")
+            upload_bytes = parse_bytes(max_upload)
+            options = Listening(host, port, Tokens(tokens), tls, tls_cert, tls_key, upload_bytes)
+            config = read_bench(bench)
+            for name in ("RIG_TOKEN", "RIG_READ_TOKEN"):  # fio, ssh and the like need not see them
+                os.environ.pop(name, None)
+            logging.basicConfig(
+                level=log_level.upper(),
+                format="%(asctime)s %(levelname)s %(message)s",
+                datefmt="%Y-%m-%dT%H:%M:%S%z",
+            )
+            interrupted = stack.enter_context(deferred_interrupts())
+            listener = stack.enter_context(options.listen())
+            service = stack.enter_context(Backend.of(context, data).local_service(config))
+            certificate, state = options.certificate(service.store.folder), service.bench_state()
+        except (RigError, OSError) as error:
+            if ready_fd is None:
+                raise
+            _tell_parent(ready_fd, error=describe(error))
+            raise typer.Exit(2) from None
         if state.error:
             tell(f"rig: warning: {state.error}")
         if certificate:
             tell(f"Certificate: {certificate.path}, SHA-256 {certificate.fingerprint}")
             tell(f"Clients pin it with RIG_PIN={certificate.pin}")
-        label = " (simulated)" if state.simulated else ""
-        tell(f"Serving {state.name}{label} at {options.url(listener, certificate)}")
+        url, label = options.url(listener, certificate), " (simulated)" if state.simulated else ""
+        if ready_fd is None:
+            tell(f"Serving {state.name}{label} at {url}")
+        else:
+            _tell_parent(ready_fd, url=url)
         if with_stdin:
             threading.Thread(target=_set_at_end_of_input, args=[interrupted], daemon=True).start()
         Server(service, options, certificate, interrupted).run([listener])
+
+
+def _tell_parent(descriptor: int, **outcome: str) -> None:
+    """A script that starts its own service gets the URL or the error as one line of JSON."""
+    with os.fdopen(descriptor, "w") as pipe:
+        print(json.dumps(outcome), file=pipe)
 
 
 def _set_at_end_of_input(event: threading.Event) -> None:

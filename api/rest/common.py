@@ -15,7 +15,11 @@ _PREFIX = "/api/v1"
 
 async def _known_query(request: Request) -> None:
     """Or `?start=5` would quietly give the figures of the whole run."""
-    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    known = [
+        name
+        for parameter in request.scope["route"].dependant.query_params
+        for name in getattr(parameter.field_info.annotation, "model_fields", [parameter.alias])
+    ]
     for name in request.query_params:
         if name not in known:
             raise BadInput(f"{name[:40]}: unknown parameter. {nearest_hint(name, known)}", name)

@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import Field
 
 from api.rest.common import Live, RunId, content, examples, located, new_router
 from api.rest.downloads import Download
 from api.rest.uploads import file_body, only, uploaded
 from rig.client.http import NOTE_HEADER
 from rig.errors import BadInput
-from rig.exports.formats import FILE_TYPES, ExportFormat
-from rig.models.documents import Document
+from rig.exports.formats import FILE_TYPES
 from rig.models.exports import ExportRequest
 from rig.models.reports import ReportPreview, ReportSpec
 from rig.models.run import Run
@@ -40,6 +40,10 @@ _REPORT_TYPES = {
 }
 _ONE_REPORT = threading.Lock()  # the service may be measuring
 _NOTES_IN_HEADER = 12
+
+
+class ExportQuery(ExportRequest):
+    dry_run: bool = Field(False, description="Only that JSON, as the body.")
 
 
 @router.post("/imports", status_code=201, openapi_extra=file_body("text/csv", "file", "fio"))
@@ -103,29 +107,14 @@ async def enter_figures(
     response_class=StreamingResponse,
     responses={200: content("application/octet-stream")},
 )
-def export_run(
-    service: Live,
-    run_id: RunId,
-    format: ExportFormat = "csv",
-    segment: Annotated[str | None, Query(description="Its name or id.")] = None,
-    start_s: Annotated[str | None, Query(examples=["1.5"])] = None,
-    end_s: Annotated[str | None, Query(examples=["4"])] = None,
-    raw: bool = False,
-    bin: Annotated[str | None, Query(examples=["125ms"])] = None,
-    dialect: Literal["comma", "semicolon"] = "comma",
-    source: Literal["meter", "logic"] = "meter",
-    redact: bool = False,
-    dry_run: Annotated[bool, Query(description="Only that JSON, as the body.")] = False,
-) -> Response:
+def export_run(service: Live, run_id: RunId, query: Annotated[ExportQuery, Query()]) -> Response:
     """A download. The header `Powerrig-Export` says, in JSON, what it holds."""
-    asked = {"format": format, "segment": segment, "start_s": start_s, "end_s": end_s, "raw": raw}
-    asked |= {"bin": bin, "dialect": dialect, "source": source, "redact": redact}
-    note, chunks = service.export(run_id, Document("", asked).validate(ExportRequest))
-    if dry_run:
+    note, chunks = service.export(run_id, query)
+    if query.dry_run:
         return JSONResponse(note.model_dump())
     note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
     headers = _attachment(note.file_name) | {NOTE_HEADER: json.dumps(note.model_dump())}
-    return Download(chunks, media_type=FILE_TYPES[format].media_type, headers=headers)
+    return Download(chunks, media_type=FILE_TYPES[query.format].media_type, headers=headers)
 
 
 @router.post(

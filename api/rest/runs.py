@@ -1,17 +1,21 @@
 """Routes on runs of any kind."""
 
+import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated
 
-from fastapi import Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi import Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from api.rest.common import Live, RunId, content, examples, new_router
-from api.rest.events import run_events
 from rig.junit import junit_xml
 from rig.models.labels import RunChange
 from rig.models.run import Run, RunSummary
 
 router = new_router("runs")
+
+_POLL_S = 0.25
 
 
 @router.get("/runs")
@@ -53,19 +57,35 @@ def cancel_run(service: Live, run_id: RunId, teardown: bool = True) -> Run:
     return service.cancel(run_id, teardown)
 
 
+def _whole_id(service: Live, run_id: RunId) -> str:
+    """As a dependency, it refuses an unknown run before the stream's status is sent."""
+    return service.run(run_id, first_segment=None).id
+
+
 @router.get(
     "/runs/{run_id}/events",
-    response_class=StreamingResponse,
+    response_class=EventSourceResponse,
     responses={200: content("text/event-stream")},
 )
-def watch_run(service: Live, run_id: RunId, request: Request) -> StreamingResponse:
+async def watch_run(
+    service: Live, whole_id: Annotated[str, Depends(_whole_id)], request: Request
+) -> AsyncIterator[ServerSentEvent]:
     """Server-sent events: `progress` and `end` carry a RunSummary, and `segment` a Segment."""
-    run = service.run(run_id, first_segment=None)
-    return StreamingResponse(
-        run_events(service, run.id, request.app.state.shutting_down),
-        media_type="text/event-stream",
-        headers={"Cache-Control": "no-cache"},
-    )
+    # Each stream starts with the segments so far, so a caller who reconnects misses nothing.
+    segments_sent, last_summary = 0, None
+    while not request.app.state.shutting_down():
+        run = await run_in_threadpool(service.run, whole_id, segments_sent)
+        for segment in run.segments:
+            yield ServerSentEvent(event="segment", data=segment)
+        segments_sent += len(run.segments)
+        summary = RunSummary.model_validate(dict(run))
+        if run.ended:
+            yield ServerSentEvent(event="end", data=summary)
+            return
+        if summary != last_summary:
+            yield ServerSentEvent(event="progress", data=summary)
+        last_summary = summary
+        await asyncio.sleep(_POLL_S)
 
 
 @router.get(

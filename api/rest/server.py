@@ -20,7 +20,7 @@ from sequences.bench.service import Service
 _MAX_CONNECTIONS = 512
 
 
-@dataclass(frozen=True)
+@dataclass
 class Listening:
     host: str
     port: int
@@ -31,7 +31,7 @@ class Listening:
     tls_key: Path | None
     max_upload_bytes: int
 
-    def check(self) -> None:
+    def __post_init__(self) -> None:
         if not (is_loopback(self.host) or self.tokens):
             raise BadInput(
                 f"--host {self.host} is not a loopback address, and this service can cut power and "
@@ -41,13 +41,12 @@ class Listening:
             raise BadInput("--tls-key needs its certificate. Give --tls-cert.")
         if self.tls_cert and self.tls is False:
             raise BadInput("--no-tls uses no certificate. Leave out --no-tls or --tls-cert.")
-        if self.tls_cert:
-            given_certificate(self.tls_cert, self.tls_key)
+        self._given = given_certificate(self.tls_cert, self.tls_key) if self.tls_cert else None
 
     def certificate(self, data_folder: Path) -> Certificate | None:
         """None for plain HTTP."""
-        if self.tls_cert:
-            return given_certificate(self.tls_cert, self.tls_key)
+        if self._given:
+            return self._given
         if self.tls or (self.tls is None and not is_loopback(self.host)):
             return own_certificate(data_folder / "tls", self.host)
         return None
@@ -57,7 +56,7 @@ class Listening:
             family = socket.AF_INET6 if ":" in self.host else socket.AF_INET
             listener = socket.create_server((self.host, self.port), family=family)
         except OSError as error:
-            cause = str(error.strerror).partition(" (")[0]
+            cause = getattr(error.__context__, "strerror", error.strerror)  # bind's own error
             raise BadInput(
                 f"Cannot listen on {self.host}:{self.port}: {cause}. Choose another --port."
             ) from None

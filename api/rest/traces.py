@@ -1,6 +1,6 @@
 """Routes that read a run's trace."""
 
-import io
+import itertools
 from collections.abc import Iterator
 from typing import Annotated
 
@@ -10,6 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
 from api.rest.downloads import Download
+from rig.exports.streams import Sink
 from rig.models.run import PowerFigures, TraceView
 from rig.models.views import LinesView
 
@@ -63,13 +64,9 @@ def get_samples(
 
 
 def _stream(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
-    sink, writer = io.BytesIO(), None
-    for batch in batches:
-        writer = writer or pa.ipc.new_stream(sink, batch.schema)
-        writer.write_batch(batch)
-        yield sink.getvalue()
-        sink.seek(0)
-        sink.truncate()
-    if writer:
-        writer.close()
-    yield sink.getvalue()
+    sink, first = Sink(), next(batches)
+    with pa.ipc.new_stream(sink, first.schema) as writer:
+        for batch in itertools.chain([first], batches):
+            writer.write_batch(batch)
+            yield sink.take()
+    yield sink.take()

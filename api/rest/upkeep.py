@@ -17,7 +17,7 @@ router = new_router("upkeep")
 @router.get("/health", responses={503: {"model": ServiceHealth}})
 def get_health(service: Live, response: Response) -> ServiceHealth:
     """Whether it can take and store a run. It needs no token, and asks nothing of the meter."""
-    problems = ["The runner has stopped. Restart the service."] * (not service.is_working)
+    problems = [] if service.is_working else ["The runner has stopped. Restart the service."]
     try:
         service.store.catalog.newest(1, 0)
         if shutil.disk_usage(service.store.folder).free < 2 * RESERVE_BYTES:

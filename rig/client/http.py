@@ -1,15 +1,18 @@
 """A running service, over HTTP."""
 
 import contextlib
+import functools
 import json
 import os
 import ssl
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, cast
+from types import SimpleNamespace
+from typing import IO, Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx
+from pydantic import BaseModel, TypeAdapter
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError, StorageError
 from rig.models.bench import BenchState, Diagnosis, TargetReport
@@ -44,8 +47,10 @@ HTTP_STATUS: dict[type[RigError], int] = {
 NOTE_HEADER = "Powerrig-Export"
 
 Progress = Callable[[float], None]
+ResultT = TypeVar("ResultT")
 
 _LONG_WAIT_S = 3600
+_adapter: Callable[[Any], TypeAdapter[Any]] = functools.cache(TypeAdapter)
 
 
 class Client:
@@ -77,216 +82,200 @@ class Client:
         self._http.close()
 
     def bench_state(self) -> BenchState:
-        return BenchState.model_validate(self._call("GET", "/bench"))
+        return self._call(BenchState, "GET", "/bench")
 
     def change_power(self, change: PowerChange) -> PowerState:
-        body = change.model_dump(mode="json")
-        return PowerState.model_validate(self._call("POST", "/bench/power", json=body))
+        return self._call(PowerState, "POST", "/bench/power", change)
 
     def targets(self) -> list[TargetReport]:
-        return [TargetReport.model_validate(it) for it in self._call("GET", "/bench/targets")]
+        return self._call(list[TargetReport], "GET", "/bench/targets")
 
     def diagnose(self) -> Diagnosis:
-        return Diagnosis.model_validate(self._call("POST", "/bench/checks"))
+        return self._call(Diagnosis, "POST", "/bench/checks")
 
     def plan(self, sequence: Sequence) -> Plan:
-        body = {"sequence": sequence.document()}
-        return Plan.model_validate(self._call("POST", "/plans", json=body))
+        return self._call(Plan, "POST", "/plans", {"sequence": sequence.document()})
 
     def start_sequence(self, sequence: Sequence) -> Run:
-        body = {"sequence": sequence.document()}
-        return Run.model_validate(self._start("/runs", body))
+        return self._start("/runs", {"sequence": sequence.document()})
 
     def plan_resume(self, run_id: str) -> Plan:
-        return Plan.model_validate(self._call("GET", f"{_run_path(run_id)}/resume"))
+        return self._call(Plan, "GET", _run_path(run_id, "resume"))
 
     def resume(self, run_id: str) -> Run:
-        return Run.model_validate(self._start(f"{_run_path(run_id)}/resume", None))
+        return self._start(_run_path(run_id, "resume"))
 
     def suites(self) -> list[Suite]:
-        return [Suite.model_validate(suite) for suite in self._call("GET", "/suites")]
+        return self._call(list[Suite], "GET", "/suites")
 
     def suite(self, name: str) -> Document:
-        return Document(f"suite {name}", self._call("GET", f"/suites/{quote(name, safe='')}"))
+        return Document(f"suite {name}", self._call(dict, "GET", f"/suites/{quote(name, safe='')}"))
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
-        parts = [("file", Upload(path, label))]
-        return StoredReplay.model_validate(
-            self._post_form("/replays", parts, {"name": label[-200:]})
-        )
+        file, query = Upload(path, label), {"name": label[-200:]}
+        return self._upload(StoredReplay, "/replays", [("file", file)], query)
 
     def clock_ns(self) -> int:
-        return Clock.model_validate(self._call("GET", "/clock")).monotonic_ns
+        return self._call(Clock, "GET", "/clock").monotonic_ns
 
     def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
-        body = request.model_dump(mode="json")
-        return Segment.model_validate(
-            self._call("POST", f"{_run_path(run_id)}/segments", json=body)
-        )
+        return self._call(Segment, "POST", _run_path(run_id, "segments"), request)
 
     def write_back(self, run_id: str) -> WriteBack:
-        answer = self._call("POST", f"{_run_path(run_id)}/write-back", timeout=_LONG_WAIT_S)
-        return WriteBack.model_validate(answer)
+        return self._call(WriteBack, "POST", _run_path(run_id, "write-back"), timeout=_LONG_WAIT_S)
 
     def start_recording(self, request: RecordingRequest) -> Run:
-        body = request.model_dump(mode="json")
-        return Run.model_validate(self._start("/recordings", body))
+        return self._start("/recordings", request)
 
     def start_zero(self, request: ZeroRequest) -> Run:
-        return Run.model_validate(self._start("/zeros", request.model_dump(mode="json")))
+        return self._start("/zeros", request)
 
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
     ) -> Run:
-        parts = [("file", file) for file in files] + [("fio", it) for it in [fio] if it]
-        return Run.model_validate(self._post_form("/imports", parts, typed, on_progress))
+        parts = [("file", file) for file in files] + ([("fio", fio)] if fio else [])
+        return self._upload(Run, "/imports", parts, typed, on_progress)
 
     def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
         parts = [("fio", fio)] if fio else []
-        return Run.model_validate(self._post_form(f"{_run_path(run_id)}/analyses", parts, typed))
+        return self._upload(Run, _run_path(run_id, "analyses"), parts, typed)
 
     def enter(self, file: Upload, name: str | None) -> Run:
-        return Run.model_validate(self._post_form("/entered", [("file", file)], {"name": name}))
+        return self._upload(Run, "/entered", [("file", file)], {"name": name})
 
     def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
         query = request.model_dump(mode="json", exclude_defaults=True)
-        response = self._stream("GET", f"{_run_path(run_id)}/export", params=query)
+        path = _run_path(run_id, "export")
+        response = self._send("GET", path, params=query, stream=True, timeout=_LONG_WAIT_S)
         return ExportNote.model_validate_json(response.headers[NOTE_HEADER]), self._bytes(response)
 
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.folder import unpack
 
-        response = self._stream("POST", "/reports", json=spec.model_dump(mode="json"))
+        response = self._send("POST", "/reports", spec, stream=True, timeout=_LONG_WAIT_S)
         folder.mkdir()
         with (folder / "report.zip").open("wb") as file:
             file.writelines(self._bytes(response))
         return unpack(folder / "report.zip", folder)
 
     def drives(self) -> list[DriveLabel]:
-        return [DriveLabel.model_validate(drive) for drive in self._call("GET", "/drives")]
+        return self._call(list[DriveLabel], "GET", "/drives")
 
     def drive(self, key: str) -> DriveLabel:
-        return DriveLabel.model_validate(self._call("GET", _drive_path(key)))
+        return self._call(DriveLabel, "GET", _drive_path(key))
 
     def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
         body = change.model_dump(mode="json", exclude_unset=True)
         method, path = ("PATCH", _drive_path(key)) if key else ("POST", "/drives")
-        return DriveLabel.model_validate(self._call(method, path, json=body))
+        return self._call(DriveLabel, method, path, body)
 
     def change_run(self, run_id: str, change: RunChange) -> Run:
-        body = change.model_dump(mode="json")
-        return Run.model_validate(self._call("PATCH", _run_path(run_id), json=body))
+        return self._call(Run, "PATCH", _run_path(run_id), change)
 
     def delete_run(self, run_id: str) -> None:
-        self._call("DELETE", _run_path(run_id), is_json=False)
+        self._send("DELETE", _run_path(run_id))
 
     def runs(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
         query = {"limit": limit, "offset": offset, "search": search}
-        listed = self._call("GET", "/runs", params=query)
-        return [RunSummary.model_validate(run) for run in listed]
+        return self._call(list[RunSummary], "GET", "/runs", params=query)
 
     def run(self, run_id: str, first_segment: int | None = 0) -> Run:
         query = {"segments": first_segment is not None}
-        run = Run.model_validate(self._call("GET", _run_path(run_id), params=query))
+        run = self._call(Run, "GET", _run_path(run_id), params=query)
         run.segments = run.segments[first_segment:]
         return run
 
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
-        answer = self._call("GET", f"{_run_path(run_id)}/stats", params=_window(start_s, end_s))
-        return PowerFigures.model_validate(answer)
+        query = _window(start_s, end_s)
+        return self._call(PowerFigures, "GET", _run_path(run_id, "stats"), params=query)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
     ) -> TraceView:
         query = _window(start_s, end_s) | {"points": points}
-        return TraceView.model_validate(
-            self._call("GET", f"{_run_path(run_id)}/view", params=query)
-        )
+        return self._call(TraceView, "GET", _run_path(run_id, "view"), params=query)
 
     def arrow_stream(self, run_id: str, start_s: float | None, end_s: float | None) -> bytes:
-        path, query = f"{_run_path(run_id)}/samples", _window(start_s, end_s)
-        content: bytes = self._call("GET", path, is_json=False, params=query)
-        return content
+        query = _window(start_s, end_s)
+        return self._send("GET", _run_path(run_id, "samples"), params=query).content
 
     def cancel(self, run_id: str, teardown: bool = True) -> Run:
-        query = {"teardown": teardown}
-        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/cancel", params=query))
+        return self._call(Run, "POST", _run_path(run_id, "cancel"), params={"teardown": teardown})
 
     def stop(self, run_id: str) -> Run:
-        return Run.model_validate(self._call("POST", f"{_run_path(run_id)}/stop"))
+        return self._call(Run, "POST", _run_path(run_id, "stop"))
 
     def mark(self, run_id: str, name: str) -> Mark:
-        return Mark.model_validate(
-            self._call("POST", f"{_run_path(run_id)}/marks", json={"name": name})
-        )
+        return self._call(Mark, "POST", _run_path(run_id, "marks"), {"name": name})
 
     def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
-        query = {"run": run_ids, "repair": repair}
-        answer = self._call("POST", "/verifications", params=query, timeout=_LONG_WAIT_S * 24)
-        return Verification.model_validate(answer)
+        query, wait_s = {"run": run_ids, "repair": repair}, _LONG_WAIT_S * 24
+        return self._call(Verification, "POST", "/verifications", params=query, timeout=wait_s)
 
     def prune(self, run_id: str, dry_run: bool) -> Pruning:
-        path, query = f"{_run_path(run_id)}/prune", {"dry_run": dry_run}
-        return Pruning.model_validate(self._call("POST", path, params=query, timeout=_LONG_WAIT_S))
+        path, query = _run_path(run_id, "prune"), {"dry_run": dry_run}
+        return self._call(Pruning, "POST", path, params=query, timeout=_LONG_WAIT_S)
 
     def audit(self, limit: int) -> list[AuditEntry]:
-        entries = self._call("GET", "/audit", params={"limit": limit})
-        return [AuditEntry.model_validate(entry) for entry in entries]
+        return self._call(list[AuditEntry], "GET", "/audit", params={"limit": limit})
 
-    def _start(self, path: str, body: object) -> Any:
-        """Asks again if the answer is lost. The key makes that safe."""
-        options: dict[str, Any] = {"json": body, "headers": {"Idempotency-Key": new_id()}}
-        with self._reachable():
-            try:
-                response = self._http.post(path, **options)
-            except (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError):
-                response = self._http.post(path, **options)
-            _raise_problem(response)
-            return response.json()
+    def _start(self, path: str, body: object = None) -> Run:
+        return self._call(Run, "POST", path, body, headers={"Idempotency-Key": new_id()})
 
-    def _post_form(
+    def _upload(
         self,
-        route: str,
+        result: type[ResultT],
+        path: str,
         parts: list[tuple[str, Upload]],
         query: dict[str, Any],
         on_progress: Progress = lambda _: None,
-    ) -> Any:
+    ) -> ResultT:
         for _, file in parts:
             check_readable(file.path, file.label)
+        sent_bytes, total_bytes = 0, sum(file.path.stat().st_size for _, file in parts)
+
+        def read(file: IO[bytes], size: int) -> bytes:
+            nonlocal sent_bytes
+            on_progress(sent_bytes / max(total_bytes, 1))
+            sent_bytes += len(data := file.read(size))
+            return data
+
         with contextlib.ExitStack() as stack:
-            files = [
-                (field, (one_line(file.path.name), stack.enter_context(file.path.open("rb"))))
-                for field, file in parts
-            ]
+            files = []
+            for field, file in parts:
+                reader = functools.partial(read, stack.enter_context(file.path.open("rb")))
+                files.append((field, (one_line(file.path.name), SimpleNamespace(read=reader))))
             query = {key: value for key, value in query.items() if value}
-            form = httpx.Request("POST", self._url, files=files)
+            return self._call(result, "POST", path, files=files, params=query, timeout=_LONG_WAIT_S)
 
-            def chunks() -> Iterator[bytes]:
-                sent_bytes = 0
-                for chunk in cast(Iterable[bytes], form.stream):
-                    yield chunk
-                    sent_bytes += len(chunk)
-                    on_progress(sent_bytes / int(form.headers["Content-Length"]))
+    def _call(
+        self, result: type[ResultT], method: str, path: str, body: object = None, **options: Any
+    ) -> ResultT:
+        try:
+            content = self._send(method, path, body, **options).json()
+        except (json.JSONDecodeError, UnicodeError) as error:
+            raise self._unreachable(error) from None
+        return cast(ResultT, _adapter(result).validate_python(content))
 
-            body: dict[str, Any] = (
-                {"content": chunks(), "headers": {"Content-Type": form.headers["Content-Type"]}}
-                if files
-                else {}
-            )
-            return self._call("POST", route, params=query, timeout=_LONG_WAIT_S, **body)
-
-    def _call(self, method: str, path: str, is_json: bool = True, **options: Any) -> Any:
-        with self._reachable():
-            response = self._http.request(method, path, **options)
-            _raise_problem(response)
-            return response.json() if is_json else response.content
-
-    def _stream(self, method: str, path: str, **options: Any) -> httpx.Response:
-        with self._reachable():
-            request = self._http.build_request(method, path, timeout=_LONG_WAIT_S, **options)
-            response = self._http.send(request, stream=True)
-            _raise_problem(response)
-            return response
+    def _send(
+        self, method: str, path: str, body: object = None, stream: bool = False, **options: Any
+    ) -> httpx.Response:
+        """If the answer to a request with an Idempotency-Key is lost, it safely asks again."""
+        body = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
+        try:
+            request = self._http.build_request(method, path, json=body, **options)
+            try:
+                response = self._http.send(request, stream=stream)
+            except (httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError):
+                if "Idempotency-Key" not in request.headers:
+                    raise
+                response = self._http.send(request)
+            problem = None if response.is_success else _problem(response)
+        except (httpx.HTTPError, ValueError) as error:
+            raise self._unreachable(error) from None
+        if problem:
+            raise problem
+        return response
 
     def _bytes(self, response: httpx.Response) -> Iterator[bytes]:
         try:
@@ -297,15 +286,6 @@ class Client:
             ) from None
         finally:
             response.close()
-
-    @contextlib.contextmanager
-    def _reachable(self) -> Iterator[None]:
-        try:
-            yield
-        except RigError:
-            raise
-        except (httpx.HTTPError, ValueError) as error:
-            raise self._unreachable(error) from None
 
     def _unreachable(self, error: Exception) -> RigError:
         if any(isinstance(it, ssl.SSLCertVerificationError) for it in _causes(error)):
@@ -330,23 +310,21 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _raise_problem(response: httpx.Response) -> None:
-    if response.is_success:
-        return
+def _problem(response: httpx.Response) -> RigError:
     body = json.loads(response.read())
     problem = body if isinstance(body, dict) else {}
     kinds = {status: kind for kind, status in HTTP_STATUS.items()}
     kinds |= {401: Refused, 403: Refused, 413: BadInput, 429: Refused, 500: StorageError}
     message = str(problem.get("detail", f"{response.url} answered {response.status_code}."))
-    raise kinds.get(response.status_code, RigError)(message, problem.get("field"))
+    return kinds.get(response.status_code, RigError)(message, problem.get("field"))
 
 
 def _drive_path(key: str) -> str:
     return f"/drives/{quote(key, safe='').replace('.', '%2E') or '-'}"
 
 
-def _run_path(run_id: str) -> str:
-    return f"/runs/{quote(run_id, safe='') or '-'}"
+def _run_path(run_id: str, *more: str) -> str:
+    return "/".join(["/runs", quote(run_id, safe="") or "-", *more])
 
 
 def _window(start_s: float | None, end_s: float | None) -> dict[str, float]:

@@ -7,10 +7,8 @@ import secrets
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 from rig.errors import RigError
 from rig.storage import audit
@@ -26,7 +24,6 @@ def own_service(
 ) -> Iterator[tuple[str, str]]:
     """Yields its URL and its only token."""
     command = [sys.executable, "-P", "-m", "api.cli.main", "serve", "--port=0", "--with-stdin"]
-    command.append("--log-level=warning")
     with tempfile.TemporaryDirectory(prefix="powerrig-bench-") as folder:
         if simulator:
             bench = Path(folder, "simulated.yaml")
@@ -34,35 +31,22 @@ def own_service(
         token, tokens = secrets.token_urlsafe(), Path(folder, "tokens")
         tokens.touch(0o600)
         tokens.write_text(f"operator {audit.who().replace(' ', '-')} {token}", encoding="utf-8")
-        options = {"bench": bench, "data": data, "tokens": tokens}
+        reading, writing = os.pipe()
+        options = {"bench": bench, "data": data, "tokens": tokens, "log-level": "warning"}
         command += [f"--{key}={it}" for key, it in options.items() if it]
-        process = subprocess.Popen(
-            command,
-            env=os.environ | {"RIG_TOKEN": "", "RIG_READ_TOKEN": ""},  # those are another service's
-            stdin=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            start_new_session=True,
-        )
-        assert process.stdin and process.stderr
-        try:
-            said = []
-            while (line := process.stderr.readline()) and not line.startswith("Serving"):
-                said.append(line)
-            if not line:
-                process.stderr.close()
-                raise RigError(
-                    (said or ["The service did not start."])[-1].removeprefix("rig: ").strip()
+        with os.fdopen(reading) as ready:
+            with os.fdopen(writing, "w"):  # once ours is closed, the pipe ends if the service does
+                process = subprocess.Popen(
+                    [*command, f"--ready-fd={writing}"],
+                    env=os.environ | {"RIG_TOKEN": "", "RIG_READ_TOKEN": ""},  # another service's
+                    stdin=subprocess.PIPE,
+                    pass_fds=[writing],
+                    start_new_session=True,
                 )
-            sys.stderr.writelines(said)
-            threading.Thread(target=_drain, args=[process.stderr], daemon=True).start()
-            yield line.split()[-1], token
-        finally:
-            process.stdin.close()
-            process.wait(_CLOSING_S)
-
-
-def _drain(pipe: IO[str]) -> None:
-    with pipe:
-        for line in pipe:
-            sys.stderr.write(line)
+            try:
+                outcome = json.loads(ready.readline() or "{}")
+                if "url" not in outcome:
+                    raise RigError(outcome.get("error", "The service did not start. See stderr."))
+                yield outcome["url"], token
+            finally:
+                process.communicate(timeout=_CLOSING_S)  # closes its stdin, which ends it

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rig.errors import Refused
 from rig.exports.formats import ARCHIVE_DRIVE, ARCHIVE_INDEX, ARCHIVE_RUN, ArchiveIndex
-from rig.exports.streams import Sink, streamed_zip
+from rig.exports.streams import Sink
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
 from rig.storage.store import Store
@@ -32,8 +32,9 @@ def archive_chunks(
 ) -> Iterator[bytes]:
     sink, index = Sink(), ArchiveIndex(sha256={})
     documents = {ARCHIVE_RUN: run.model_dump_json()}
-    documents |= {ARCHIVE_DRIVE: label.model_dump_json(exclude={"runs"})} if label else {}
-    with streamed_zip(sink, zipfile.ZIP_STORED) as archive:
+    if label:
+        documents[ARCHIVE_DRIVE] = label.model_dump_json(exclude={"runs"})
+    with zipfile.ZipFile(sink, "w", compresslevel=1) as archive:
         for name, document in documents.items():
             archive.writestr(name, document, zipfile.ZIP_DEFLATED)
             index.sha256[name] = hashlib.sha256(document.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""A request into a stream of bytes. Whatever can be refused is, before the first byte."""
+"""Turns a request into a stream of bytes. Any refusal comes before the first byte."""
 
 from collections.abc import Iterator
 
@@ -33,7 +33,8 @@ def export_run(
     name = f"{slug(run.name, 40) or 'run'}-{run.id[:8]}"
     part = next((it.name for it in run.segments if it.id == request.segment), request.segment)
     name += f"-{slug(part, 40)}".rstrip("-") if part else ""
-    name += "-simulated" * run.simulated + FILE_TYPES[request.format].suffix
+    name += "-simulated" if run.simulated else ""
+    name += FILE_TYPES[request.format].suffix
     note = ExportNote(file_name=name, bin_s=None, simulated=run.simulated, notes=[])
     if request.format == "archive":
         note.notes = ["The whole run, with checksums. `rig import` takes it in elsewhere."]

@@ -17,7 +17,6 @@ from rig.storage.windows import Part, window_parts
 from rig.units import format_seconds
 
 _DEFAULT_ROWS = 100_000  # a tenth of a sheet, which still charts
-_PART = " (part)"
 _RAW_BY_DEFAULT = "parquet", "sr"
 
 
@@ -89,7 +88,7 @@ class Selection:
                 other.start_s < it.end_s - slack_s and other.end_s > it.start_s + slack_s
                 for other in self._labelled[at + 1 :]
             )
-            labels.append(it.name + _PART * (is_cut or is_covered))
+            labels.append(f"{it.name} (part)" if is_cut or is_covered else it.name)
         return labels
 
     @property
@@ -131,7 +130,7 @@ class Selection:
             yield "Simulated: no physical drive was measured."
         is_thinned = any(finest_bin_s(it) > round(it.capture.period_s, 12) for it in self.parts)
         if self.bin_s:
-            why = ", which fit a spreadsheet" * (not request.bin and not is_thinned)
+            why = "" if request.bin or is_thinned else ", which fit a spreadsheet"
             yield (
                 f"Bins of {format_seconds(self.bin_s)}{why}: each has the mean, minimum and "
                 f"maximum of its samples, taken every {period}."

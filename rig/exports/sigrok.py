@@ -10,7 +10,7 @@ import pyarrow as pa
 from rig.errors import BadInput
 from rig.exports.formats import SIGROK_EXTRAS
 from rig.exports.selection import Selection
-from rig.exports.streams import Sink, streamed_zip
+from rig.exports.streams import Sink
 from rig.protocols import Floats
 
 _CHUNK_ROWS = 1 << 18
@@ -36,7 +36,7 @@ def sigrok_notes(selection: Selection) -> list[str]:
 
 def sigrok_chunks(selection: Selection) -> Iterator[bytes]:
     sink, period_s = Sink(), _period_s(selection)
-    with streamed_zip(sink, zipfile.ZIP_DEFLATED) as session:
+    with zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as session:
         for number, columns in enumerate(_even_chunks(selection), 1):
             lines = [name for name in columns if name.endswith("_digital")]
             analog = [name for name in columns if name not in lines]
@@ -68,7 +68,7 @@ def _metadata(selection: Selection, lines: list[str], analog: list[str]) -> str:
     for at, name in enumerate(analog, len(lines) + 1):
         stem, _, unit = name.rpartition("_")
         name = f"{stem} ({_UNITS[unit]})" if unit in _UNITS else name
-        keys[f"analog{at}"] = "simulated " * selection.run.simulated + name
+        keys[f"analog{at}"] = f"simulated {name}" if selection.run.simulated else name
     keys |= {"unitsize": (len(lines) + 7) // 8} if lines else {}
     device = "".join(f"{key}={value}\n".replace("\\", "\\\\") for key, value in keys.items())
     return f"[global]\nsigrok version=0.5.2\n\n[device 1]\n{device}"

@@ -1,7 +1,6 @@
 """Turning writers of files into streams of bytes."""
 
 import io
-import zipfile
 from typing import Any
 
 
@@ -26,7 +25,3 @@ class Sink(io.RawIOBase):
     def take(self) -> bytes:
         pieces, self._pieces = self._pieces, []
         return b"".join(pieces)
-
-
-def streamed_zip(sink: Sink, compression: int) -> zipfile.ZipFile:
-    return zipfile.ZipFile(sink, "w", compression, compresslevel=1)

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
+from pydantic_core import to_json
 
 from rig.exports.cells import csv_text, inert
 from rig.exports.formats import JSON_TRACE_LINE
@@ -16,7 +17,7 @@ from rig.exports.streams import Sink
 
 
 def labelled(selection: Selection) -> Iterator[pa.RecordBatch]:
-    """A table has nowhere else to say that it is simulated."""
+    """Adds a `simulated` column to a simulated run, as a table has nowhere else to say so."""
     for batch in selection.batches():
         ones = pa.array(np.ones(len(batch), np.int8))
         yield batch.append_column("simulated", ones) if selection.run.simulated else batch
@@ -24,14 +25,16 @@ def labelled(selection: Selection) -> Iterator[pa.RecordBatch]:
 
 def csv_chunks(selection: Selection) -> Iterator[bytes]:
     delimiter = ";" if selection.request.dialect == "semicolon" else ","
+    sink = Sink()
+    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=16_384)
     for number, batch in enumerate(labelled(selection)):
         if not number:
-            names = batch.schema.names + ["segment"] * bool(selection.bin_s)
+            names = [*batch.schema.names, "segment"] if selection.bin_s else batch.schema.names
             header = csv_text([names], delimiter)
             is_ascii = (header + "".join(it.name for it in selection.segments)).isascii()
             yield header.encode("utf-8" if is_ascii else "utf-8-sig")  # Excel needs the mark
-        lines = _number_lines(batch, delimiter)
-        lines = lines.replace(b".", b",") if delimiter == ";" else lines
+        arrow_csv.write_csv(batch, sink, options)
+        lines = sink.take().replace(b".", b",") if delimiter == ";" else sink.take()
         if selection.bin_s:
             segments = selection.segment_names(batch["time_s"].to_numpy())
             quoted = [inert(name).replace('"', '""') for name in segments.dictionary.to_pylist()]
@@ -43,18 +46,18 @@ def csv_chunks(selection: Selection) -> Iterator[bytes]:
 
 
 def json_chunks(selection: Selection) -> Iterator[bytes]:
-    """The run document, with a `trace`."""
+    """The run document, with a `trace`. Each row has a line, by which `rig import` reads it."""
     run = selection.run.model_copy(update={"segments": selection.segments})
-    yield run.model_dump_json(indent=1).rstrip("}\n").encode() + b",\n"
+    yield run.model_dump_json(indent=1).removesuffix("\n}").encode() + b",\n"
     separator = b""
     for number, batch in enumerate(labelled(selection)):
         if not number:
             about = {"bin_s": selection.bin_s, "notes": selection.notes}
             opening = json.dumps(about | {"columns": batch.schema.names, "rows": []})
             yield f"{JSON_TRACE_LINE}{opening.removesuffix(']}')}\n".encode()
-        if lines := _number_lines(batch, ",").rstrip():
-            lines = lines.replace(b",,", b",null,").replace(b",,", b",null,")
-            yield separator + b"[" + lines.replace(b"\n", b"],\n[") + b"]"
+        columns = (column.to_numpy(zero_copy_only=False).tolist() for column in batch.columns)
+        if rows := list(zip(*columns, strict=True)):
+            yield separator + to_json(rows, inf_nan_mode="null")[1:-1].replace(b"],", b"],\n")
             separator = b",\n"
     yield b"\n]}}\n"
 
@@ -104,10 +107,3 @@ def _gathered(tables: Iterator[pa.Table], rows: int = 262_144) -> Iterator[pa.Ta
             waiting = []
     if waiting:
         yield pa.concat_tables(waiting)
-
-
-def _number_lines(batch: pa.RecordBatch, delimiter: str) -> bytes:
-    sink = pa.BufferOutputStream()
-    options = arrow_csv.WriteOptions(include_header=False, delimiter=delimiter, batch_size=16_384)
-    arrow_csv.write_csv(batch, sink, options)
-    return bytes(sink.getvalue())

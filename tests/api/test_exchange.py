@@ -1,11 +1,15 @@
 """Data in and out, through the command and through a real service."""
 
+import contextlib
 import io
 import json
 import zipfile
 
+import httpx
 import pytest
 
+from rig.client.http import Client
+from rig.text import Upload
 from tests.support.past_runs import fio_result, ramp
 
 SHEET = "drive,test,value,unit,date\nOld,4k random read QD1,500,IOPS,2024\n"
@@ -87,3 +91,22 @@ def test_a_run_is_labelled_found_and_deleted(rig, tmp_path):
     rig("delete", run, answers="y\n")
     assert [it.name for it in (tmp_path / "data" / "runs").iterdir()] == [kept]
     assert "No run has the id" in rig.refusal("show", run)
+
+
+def test_a_bad_form_is_refused_and_a_good_one_shows_its_progress(rig):
+    http = rig.serve()
+    form = httpx.Request("POST", http.url, files={"file": ("a.csv", ramp(8))})
+    cut = {"content": form.read()[:-30], "headers": {"Content-Type": form.headers["Content-Type"]}}
+    for options, words in [
+        (cut, "cut short"),
+        ({"files": {"other": ("a.csv", "1")}}, "other: the form takes files named file or fio"),
+        ({"files": {"file": ("a.csv", "1")}, "data": {"name": "x"}}, "Put options in the query"),
+        ({"files": {"file": ("a.csv", "1")}, "data": {"name": "x" * 100_000}}, "maximum size"),
+    ]:
+        answer = http.post("/imports", **options)
+        assert (answer.status_code, words in answer.json()["detail"]) == (422, True), answer.text
+
+    shares, file = [], Upload(rig.write("long.csv", ramp(200)), "long.csv")
+    with contextlib.closing(Client(http.url)) as client:
+        assert client.import_files([file], None, {}, shares.append).samples == 20_000
+    assert shares == sorted(shares) and shares[-1] == 1 and any(0 < it < 1 for it in shares)
