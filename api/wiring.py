@@ -25,6 +25,7 @@ from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.errors import BadInput
+from rig.language.kinds import StepKinds
 from rig.meters.installed import MeterKinds
 from rig.meters.kind import kind_of
 from rig.models.bench import BenchConfig, SimulatedMeterSettings, SimulatorConfig, TargetConfig
@@ -55,7 +56,9 @@ def open_service(
             return _open_bench(stack, store, other, None)
 
         bench = _open_bench(stack, store, config, transcript)
-        service = Service(store, bench, open_simulated if config is SIMULATED_BENCH else None)
+        service = Service(
+            store, bench, StepKinds(), open_simulated if config is SIMULATED_BENCH else None
+        )
         with contextlib.closing(service):
             yield service
 

@@ -287,3 +287,16 @@ class Prober(Protocol):
 
     def marks(self, target: IoTarget, seed: int, write: bool, checkpoint: Checkpoint) -> int:
         """How many of a seed's random blocks are on the drive, after writing them if asked."""
+
+
+class Engines(Protocol):
+    """A bench's ways of sending I/O."""
+
+    engines: dict[str, Engine]
+    job_engine: JobEngine
+    act_engines: dict[str, ActEngine]
+    replayer: Replayer
+    prober: Prober
+
+    def engine_name(self, workload: Workload, target: IoTarget) -> str:
+        """Returns the key in `engines` of the first that can run it, or raises."""

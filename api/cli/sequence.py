@@ -27,6 +27,7 @@ from rig.errors import BadInput, Refused
 
 if TYPE_CHECKING:
     from rig.client.http import Client
+    from rig.language.library import Library
     from rig.models.bench import BenchConfig
     from rig.models.run import Run
     from rig.models.sequence import Sequence
@@ -48,9 +49,8 @@ def demo(
 ) -> None:
     """Measure the simulated client drive, and print the table."""
     from api.cli.progress import follow
-    from sequences.library import load_suite
 
-    sequence = load_suite("demo", key_values("--set", "duration=5s", settings))
+    sequence = _library().load("demo", key_values("--set", "duration=5s", settings))
     with (
         deferred_interrupts() as interrupted,
         Backend.of(context, data, url).service(None) as service,
@@ -86,7 +86,6 @@ def run(
     from api.cli import display
     from api.cli.progress import follow
     from rig.language.library import with_stored_replays
-    from sequences.library import LIBRARY
 
     backend, config, words = Backend.of(context, data, url), read_bench(bench), words or []
     judging = Judging.of(backend, baseline, tolerance, junit)
@@ -100,7 +99,9 @@ def run(
     parameters = key_values("--set", "duration=5s", settings)
     targets = config.targets.values() if config else ()
     own_paths = None if redirect else [str(target.device or target.file) for target in targets]
-    sequence = LIBRARY.load(words[0], parameters, partial(_simulates, backend, config), own_paths)
+    sequence = _library().load(
+        words[0], parameters, partial(_simulates, backend, config), own_paths
+    )
     if sequence.simulation and not (config or backend.url):  # this spares starting two simulators
         config = _simulated_bench({"profile": sequence.simulation.profile})
     with deferred_interrupts() as interrupted, backend.service(config) as service:
@@ -170,12 +171,12 @@ def suites(
 ) -> None:
     """List the shipped suites and their parameters."""
     from api.cli import display
-    from sequences.library import LIBRARY, describe_suites, suite_text
+    from sequences.library import describe_suites, suite_text
 
     if name is None:
         (display.print_json if as_json else display.print_suites)(describe_suites())
     else:
-        content = LIBRARY.suite(name).content
+        content = _library().suite(name).content
         print(json.dumps(content, indent=2) if as_json else suite_text(name).rstrip())
 
 
@@ -183,7 +184,14 @@ def schema(as_json: Json = True) -> None:
     """Print the JSON Schema of a sequence, for an editor."""
     from rig.language.source import json_schema
 
-    print(json.dumps(json_schema(), ensure_ascii=False))
+    print(json.dumps(json_schema(_library().kinds.actions), ensure_ascii=False))
+
+
+def _library() -> Library:
+    from rig.language.kinds import StepKinds
+    from sequences.library import shipped_library
+
+    return shipped_library(StepKinds())
 
 
 def _simulates(backend: Backend, config: BenchConfig | None, profile: str) -> bool:
@@ -220,8 +228,8 @@ def _started(service: Service | Client, sequence: Sequence) -> Run:
         if not (is_frozen and sys.stdin.isatty() and confirm(question, "`unfreeze: true`")):
             raise
     steps = [
-        step.model_copy(update={"erase": step.erase.model_copy(update={"unfreeze": True})})
-        if step.erase
+        step.with_action(step.action.model_copy(update={"unfreeze": True}))
+        if hasattr(step.action, "unfreeze")
         else step
         for step in sequence.all_steps
     ]

@@ -6,24 +6,49 @@ from typing import Annotated, Any, TypeVar
 import anyio
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
+from pydantic import Field, GetJsonSchemaHandler, TypeAdapter
 
 from api.rest.common import FileName, Live, RunId, content, examples, new_router
 from api.rest.idempotency import Once
 from api.rest.uploads import file_body, only, uploaded
 from rig.errors import BadInput
-from rig.language.expansion import Simulates, build_sequence
-from rig.language.source import json_schema
+from rig.language.kinds import StepKinds
+from rig.language.source import json_schema, written_model
 from rig.models.documents import Document, parse_document
-from rig.models.requests import Plan, RunRequest, StoredReplay, Suite
+from rig.models.fields import InputModel
+from rig.models.requests import Plan, StoredReplay, Suite
 from rig.models.run import Run
 from rig.models.sequence import Sequence
-from sequences.library import LIBRARY, describe_suites, load_suite, suite_text
+from sequences.bench.service import Service
+from sequences.library import describe_suites, shipped_library, suite_text
 
 router = new_router("sequences")
 ResultT = TypeVar("ResultT")
 
 _PLANNERS = anyio.CapacityLimiter(2)
 _READ = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "5s"}
+
+
+class _AsWritten:
+    """Describes a sequence in the OpenAPI document, with the kinds of step that are installed."""
+
+    def __get_pydantic_json_schema__(self, _: object, handler: GetJsonSchemaHandler) -> Any:
+        written: Any = written_model(StepKinds().actions)
+        return handler(TypeAdapter(written | None).core_schema)
+
+
+class RunRequest(InputModel):
+    """Either a shipped suite or a whole sequence."""
+
+    suite: str | None = None
+    # Validated later, once its parameters are filled in.
+    sequence: Annotated[Any, _AsWritten()] = None
+    yaml: str | None = Field(
+        None, max_length=200_000, description="A sequence as text. Errors then give its line."
+    )
+    parameters: dict[str, Any] = Field({}, description="Overrides for the sequence's own.")
+
+
 RunBody = Annotated[
     RunRequest,
     examples(
@@ -38,20 +63,21 @@ async def _in_turn(work: Callable[[], ResultT]) -> ResultT:
     return await anyio.to_thread.run_sync(work, limiter=_PLANNERS)
 
 
-def _sequence(request: RunRequest, simulates: Simulates) -> Sequence:
+def _sequence(request: RunRequest, service: Service) -> Sequence:
     written: object = request.sequence
     given = [it for it in (request.suite, written, request.yaml) if it is not None]
     if len(given) != 1 or not isinstance(written, dict | None):
         raise BadInput(
             "Give one of `suite`, a name, `sequence`, an object, and `yaml`.", "sequence"
         )
+    library = shipped_library(service.kinds)
     if request.suite is not None:
-        return load_suite(request.suite, request.parameters, simulates)
-    if written is None:
+        document = library.suite(request.suite)
+    elif written is None:
         document = parse_document(request.yaml or "", "The YAML")
     else:
         document = Document("The sequence", written, root=("sequence",))
-    return build_sequence(document, request.parameters, LIBRARY.suite, simulates)
+    return library.build(document, request.parameters, service.simulates)
 
 
 @router.get("/suites")
@@ -61,24 +87,24 @@ def list_suites() -> list[Suite]:
 
 
 @router.get("/suites/{name}")
-def get_suite(name: str) -> dict[str, Any]:
+def get_suite(service: Live, name: str) -> dict[str, Any]:
     """A suite as it is written, to change and send back."""
-    return dict(LIBRARY.suite(name).content)
+    return dict(shipped_library(service.kinds).suite(name).content)
 
 
 @router.get(
     "/suites/{name}/yaml", response_class=Response, responses={200: content("application/yaml")}
 )
-def get_suite_text(name: str) -> Response:
+def get_suite_text(service: Live, name: str) -> Response:
     """The same as text, with its comments."""
-    LIBRARY.suite(name)
+    shipped_library(service.kinds).suite(name)
     return Response(suite_text(name), media_type="application/yaml")
 
 
 @router.get("/schemas/sequence")
-def get_sequence_schema() -> dict[str, Any]:
+def get_sequence_schema(service: Live) -> dict[str, Any]:
     """The JSON Schema of a sequence."""
-    return json_schema()
+    return json_schema(service.kinds.actions)
 
 
 @router.post(
@@ -93,7 +119,7 @@ async def add_replay(service: Live, request: Request, name: FileName = "upload")
 @router.post("/plans")
 async def plan_run(service: Live, request: RunBody) -> Plan:
     """A dry run: check a sequence against the bench, and list what it would do."""
-    return await _in_turn(lambda: service.plan(_sequence(request, service.simulates)))
+    return await _in_turn(lambda: service.plan(_sequence(request, service)))
 
 
 @router.post("/runs", status_code=202)
@@ -101,7 +127,7 @@ async def start_run(service: Live, request: RunBody, once: Once) -> Run:
     """Check a sequence in full, and queue it."""
 
     def start() -> Run:
-        return service.start_sequence(_sequence(request, service.simulates))
+        return service.start_sequence(_sequence(request, service))
 
     return await _in_turn(lambda: once(start))
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rig.models.methods import STEADY_ROUNDS, Act
+from rig.models.methods import Act
 from rig.protocols import Floats
 
 KNEE_SHARE = 0.95
+STEADY_ROUNDS, MOST_ROUNDS = 5, 25
 
 _CACHE_DROP, _CACHE_NOISE = 0.75, 5
 

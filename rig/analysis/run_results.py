@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from rig.analysis import step_results
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
-from rig.figures.limits import limit_checks, scoring_trial, verdict
+from rig.errors import describe
+from rig.figures.limits import limit_checks, verdict
+from rig.models.finding import Finding
 from rig.models.outcomes import Result
 from rig.models.run import Run, Segment
 from rig.models.sequence import Membership, Sequence, Step
@@ -40,7 +42,7 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
     for number, step in enumerate(sequence.all_steps):
         segments = by_step[number] if number in done else []
         if segments:
-            yield from _own_results(step, segments)
+            yield from _own_results(run, step, segments)
         for group in step.groups:
             groups[group.kind, group.number].append(_Member(group, step, segments, number in done))
     for members in groups.values():
@@ -50,26 +52,26 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
         yield from _wear(run.segments)
 
 
-def _own_results(step: Step, segments: list[Segment]) -> Iterator[Result]:
-    if step.act:
-        score = step_results.act_score(step.title, step.test_id.key, step.act, segments)
-        score.test_name = step.test_id.name or step.test_id.title
-        yield score
-    if step.replay:
-        yield step_results.replay(segments[0])
-    if step.precondition and step.precondition.steady_state:
-        rounds = segments[step.precondition.passes :]
-        yield step_results.steady_state(step.title, step.test_id.key, rounds)
+def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
+    if step.kind.unusable:  # so what its plug-in once found is kept
+        ids = {segment.id for segment in segments}
+        return [it for it in run.results if "." in it.kind and ids.issuperset(it.segments)]
+    try:
+        return list(step.kind.results(step.action, step, segments))
+    except Exception as error:  # a plug-in's fault must not keep the run from ending
+        text = f"{step.title!r} has no results. {describe(error)}"
+        run.add_findings([Finding(f"{step.key}.no_results", text, spoils=())])
+        return []
 
 
 def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
-    loads = [(it.step.workload, it.segments[0]) for it in members if it.step.workload]
-    if group.kind == "knee" and loads:
-        name, key = (
-            group.name or _knee_name(members[0].step),
-            loads[0][1].test.key_with(depth=False),
-        )
-        yield step_results.knee(name, key, {load.total_depth: segment for load, segment in loads})
+    tests = ((it.step, _measured(it)) for it in members if it.step.action.role == "test")
+    loads = [(step, segment) for step, segment in tests if segment and segment.io]
+    if group.kind == "knee":
+        if points := [(io.depth, step, it) for step, it in loads if (io := step.test_id.io)]:
+            _, step, first = points[0]
+            name, key = group.name or _knee_name(step), first.test.key_with(depth=False)
+            yield step_results.knee(name, key, {depth: segment for depth, _, segment in points})
     elif group.kind == "headline":
         yield from (step_results.single(it) for _, it in loads)
     elif group.kind == "consistency":
@@ -95,13 +97,11 @@ def _knee_name(step: Step) -> str:
 
 def _measured(member: _Member) -> Segment | None:
     """The one segment that stands for a step, if it is a test."""
-    if member.step.act:
-        return scoring_trial(member.segments)
-    return None if member.step.precondition or member.step.supply else member.segments[0]
+    return member.step.kind.representative(member.segments)
 
 
 def _recovery(group: Membership, members: list[_Member]) -> Iterator[Result]:
-    trim = max((at for at, it in enumerate(members) if it.step.trim), default=0)
+    trim = max((at for at, it in enumerate(members) if it.step.kind.discards), default=0)
     earlier, later = (
         [it.segments[0] for it in part if it.segments[0].io]
         for part in (members[:trim], members[trim:])

@@ -3,9 +3,7 @@
 import statistics
 from collections.abc import Iterable
 
-from rig.analysis.methods import KNEE_SHARE, first_drop, is_steady_state, knee_depth
-from rig.figures.limits import scoring_trial
-from rig.models.methods import ACT_HOUR_S, STEADY_ROUNDS, Act
+from rig.analysis.methods import KNEE_SHARE, first_drop, knee_depth
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Segment
 from rig.units import rough_bytes
@@ -51,12 +49,14 @@ def headline(segment: Segment) -> Figures:
 def single(segment: Segment) -> Result:
     io = segment.io
     assert io
-    text = f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s for {_watts(segment)}"
+    text = f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s for {watts_text(segment)}"
     if segment.efficiency:
         text += f", {segment.efficiency.kiops_per_w:.3g} kIOPS/W"
     for word, side in (("reads", io.read), ("writes", io.write)):
-        if side and (latency_us := side.latency_us):
-            text += f"; {word} take {latency_us['mean']:,.0f} µs, p99 {latency_us['p99']:,.0f}"
+        latency_us = side.latency_us if side else {}
+        if "mean" in latency_us:
+            text += f"; {word} take {latency_us['mean']:,.0f} µs"
+            text += f", p99 {latency_us['p99']:,.0f}" if "p99" in latency_us else ""
     return result("headline", segment.name, segment.test_key, [segment], headline(segment), text)
 
 
@@ -68,8 +68,8 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
     figures = headline(point) | {"depth": depth, "best_depth": best, "best_iops": speeds[best]}
     figures["cpu_limited"] = any(it and it.cpu_limited for it in (io, by_depth[best].io))
     text = (
-        f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s at QD{depth}, for {_watts(point)}; the "
-        f"best was {speeds[best]:,.0f} IOPS at QD{best}"
+        f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s at QD{depth}, for {watts_text(point)}; "
+        f"the best was {speeds[best]:,.0f} IOPS at QD{best}"
     )
     found = result("knee", name, key, [*by_depth.values()], figures, text, [point, by_depth[best]])
     if depth == max(speeds):
@@ -78,42 +78,6 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
             f"No lower depth reached {KNEE_SHARE:.0%} of the deepest, so the drive may go faster.",
         )
     return found
-
-
-def act_score(name: str, key: str, act: Act, segments: list[Segment]) -> Result:
-    trials = [segment.act for segment in segments if segment.act]
-    best, label = scoring_trial(segments), trials[0].label
-    lasted = max((trial.load for trial in trials if trial.lasted), default=None)
-    score = best.act.load if best and best.act else None
-    mean_w = best.power.mean_w if best else None
-    per_w = score / mean_w if score and mean_w else None
-    figures: Figures = {"score": score, "mean_w": mean_w, "score_per_w": per_w, "lasted": lasted}
-    figures["act_like"] = label == "ACT-like"
-    text = f"{label}: no load passed, down to {trials[-1].load:g}x"
-    if best:
-        text = f"{label} score {score:g}x for {_watts(best)}, {per_w or 0:.3g}x per watt"
-    found = result("act", name, key, segments, figures, text, [best or segments[-1]])
-    if act.latency_scale > 1 or act.duration_s < ACT_HOUR_S:
-        found.add_finding(
-            "act_shortened",
-            f"Each load ran for {act.duration_s:g} s against limits from {act.latency_scale} ms, "
-            "where a true score takes an hour and 1 ms.",
-        )
-    if all(trial.passed for trial in trials):
-        found.add_finding(
-            "sweep_too_short", "Every load passed, so the score may be higher. Raise `highest`."
-        )
-    return found
-
-
-def steady_state(name: str, key: str, rounds: list[Segment]) -> Result:
-    speeds = [segment.io.iops for segment in rounds if segment.io]
-    reached, iops = is_steady_state(speeds), statistics.mean(speeds[-STEADY_ROUNDS:])
-    figures: Figures = {"reached": reached, "rounds": len(speeds), "iops": iops}
-    text = (
-        f"steady state {'not ' * (not reached)}reached in {len(speeds)} rounds, at {iops:,.0f} IOPS"
-    )
-    return result("steady_state", name, key, rounds, figures, text, [])
 
 
 def consistency(name: str, segment: Segment) -> Result:
@@ -148,7 +112,8 @@ def write_cache(name: str, segment: Segment) -> Result:
     figures: Figures = dict.fromkeys(["cache_bytes", "after_mb_per_s", "after_w"])
     figures |= {"before_mb_per_s": io.mb_per_s, "before_w": segment.power.mean_w}
     text = (
-        f"no drop in {rough_bytes(total_mb * 1e6)}, at {io.mb_per_s:.4g} MB/s for {_watts(segment)}"
+        f"no drop in {rough_bytes(total_mb * 1e6)}, "
+        f"at {io.mb_per_s:.4g} MB/s for {watts_text(segment)}"
     )
     if drop:
         cache_mb = drop.high * drop.after * series.interval_s
@@ -170,21 +135,9 @@ def recovery(name: str, fresh: Segment, before: Segment, after: Segment) -> Resu
     for when, segment in (("fresh", fresh), ("before", before), ("after", after)):
         assert segment.io
         figures |= {f"{when}_mb_per_s": segment.io.mb_per_s, f"{when}_w": segment.power.mean_w}
-        parts.append(f"{segment.io.mb_per_s:.4g} MB/s for {_watts(segment)}")
+        parts.append(f"{segment.io.mb_per_s:.4g} MB/s for {watts_text(segment)}")
     text = f"{parts[1]} before the TRIM, and {parts[2]} after it; {parts[0]} at first"
     return result("recovery", name, after.test_key, [fresh, before, after], figures, text)
-
-
-def replay(segment: Segment) -> Result:
-    found = segment.replay
-    assert found
-    energy_j = segment.power.energy_j
-    text = (
-        f"{found.data_rate_mb_per_s:.4g} MB/s over {found.busy_s:.4g} s of busy time, a service "
-        f"time of {found.service_time_us:,.0f} µs, and {energy_j or 0:.4g} J"
-    )
-    figures = found.model_dump() | {"energy_j": energy_j}
-    return result("replay", segment.name, segment.test_key, [segment], figures, text)
 
 
 def _mean(watts: list[float | None]) -> float | None:
@@ -192,5 +145,5 @@ def _mean(watts: list[float | None]) -> float | None:
     return statistics.mean(known) if known else None
 
 
-def _watts(segment: Segment) -> str:
+def watts_text(segment: Segment) -> str:
     return "an unknown power" if segment.power.mean_w is None else f"{segment.power.mean_w:.4g} W"

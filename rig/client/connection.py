@@ -14,7 +14,7 @@ from rig.client.http import Client
 from rig.client.own_service import PathLike, own_service
 from rig.client.recording import Recording
 from rig.errors import BadInput, InstrumentError, Refused, RigError
-from rig.language.expansion import build_sequence
+from rig.language.kinds import StepKinds
 from rig.language.library import Library, with_stored_replays
 from rig.models.documents import Document
 from rig.models.fields import Keep
@@ -60,6 +60,7 @@ class Connection:
     def __init__(self, client: Client, owned: contextlib.ExitStack) -> None:
         self._client, self._owned = client, owned
         self._recording: Recording | None = None
+        self._kinds = StepKinds()
 
     def __enter__(self) -> Self:
         return self
@@ -164,7 +165,9 @@ class Connection:
             raise
 
     def _load(self, written: Written, parameters: Mapping[str, object]) -> Sequence:
-        library = Library([suite.name for suite in self._client.suites()], self._client.suite)
+        library = Library(
+            [suite.name for suite in self._client.suites()], self._client.suite, self._kinds
+        )
         parameters = {
             k: str(it) if isinstance(it, os.PathLike) else it for k, it in parameters.items()
         }
@@ -173,8 +176,7 @@ class Connection:
             return self._client.bench_state().simulates(profile)
 
         if isinstance(written, Mapping):
-            document = Document("The sequence", written)
-            sequence = build_sequence(document, parameters, library.suite, simulates)
+            sequence = library.build(Document("The sequence", written), parameters, simulates)
         else:
             sequence = library.load(os.fspath(written), parameters, simulates)
         return with_stored_replays(sequence, self._client.add_replay)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from rig.errors import BadInput
-from rig.figures.figure import FigureValue
+from rig.figures.figure import FigureValue, Withheld
 from rig.figures.table import FIGURES
 from rig.models.criteria import Limit, finding_code
 from rig.models.documents import nearest_hint
@@ -29,7 +29,8 @@ def limit_checks(run: Run, sequence: Sequence) -> list[LimitCheck]:
         if not step.given_limits:
             continue
         segments = [it for it in run.current_segments if it.step == number]
-        if number in lacks or number not in run.steps_done or not (segments or step.precondition):
+        is_measured = segments or step.action.role == "preparation"  # which may have been reused
+        if number in lacks or number not in run.steps_done or not is_measured:
             why = (
                 f"It is unsupported. {lacks[number]}" if number in lacks else "It was not measured."
             )
@@ -122,14 +123,10 @@ def _step_checks(
     run: Run, step: Step, segments: list[Segment], accepted: list[str]
 ) -> Iterator[LimitCheck]:
     for name, limit in step.given_limits.items():
-        if not step.act:
-            yield from (_limit_check(run, it, name, limit, accepted) for it in segments)
-        elif trial := scoring_trial(segments):
-            yield _limit_check(run, trial, name, limit, accepted)
-        elif name == "act_score" and segments:
-            yield _limit_check(run, segments[-1], name, limit, accepted, value=0)
+        if isinstance(judged := step.kind.judged(segments, name), Withheld):
+            yield _unmeasured(step, name, judged.reason)
         else:
-            yield _unmeasured(step, name, "No load passed.")
+            yield from (_limit_check(run, it, name, limit, accepted, value) for it, value in judged)
 
 
 def _limit_check(
@@ -138,7 +135,7 @@ def _limit_check(
     name: str,
     limit: Limit,
     accepted: list[str],
-    value: float | None = None,
+    value: float | None,
 ) -> LimitCheck:
     check, found = _check(segment, segment.name, name)
     if value is not None:

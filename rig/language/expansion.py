@@ -9,13 +9,14 @@ from typing import Any
 
 from rig.errors import BadInput
 from rig.language.allowance import Allowance, TooLarge
+from rig.language.kinds import StepKinds
 from rig.language.naming import DEPTH_KEYS, point_label, step_name, without_cap
 from rig.language.parameters import FORWARDED, ONLY, filled, names_in, parameter_values
-from rig.language.source import Controls, Group, WrittenSequence, WrittenStep, as_list
+from rig.language.source import Controls, Group, WrittenSequenceFields, WrittenStepFields, as_list
 from rig.models.documents import Document, Location, field_path, keys_of, nearest_hint
 from rig.models.sequence import (
-    ACTIONS,
     MAX_STEPS,
+    PHASES,
     Membership,
     Origin,
     Sequence,
@@ -29,10 +30,7 @@ FindSuite = Callable[[str, Document], Document]
 Simulates = Callable[[str], bool]
 """Whether a sequence that asks for this simulated drive will get it."""
 
-_PHASES = "setup", "steps", "teardown"
 _MAX_NESTING = 12
-_ACTION_KEYS = {kind: keys_of(action) for kind, action in ACTIONS.items()}
-_ANY_ACTIONS_KEYS = list(dict.fromkeys(itertools.chain(*_ACTION_KEYS.values())))
 
 
 @dataclass
@@ -67,12 +65,13 @@ class _Scope:
 def build_sequence(
     document: Document,
     overrides: Mapping[str, object],
+    kinds: StepKinds,
     find_suite: FindSuite | None = None,
     simulates: Simulates | None = None,
 ) -> Sequence:
     try:
         Allowance().spend_on(document.content)  # YAML's aliases can repeat a long text
-        return _Expansion(overrides, find_suite).sequence(document, simulates)
+        return _Expansion(overrides, kinds, find_suite).sequence(document, simulates)
     except TooLarge as error:
         raise document.error((), str(error)) from None
     except RecursionError:
@@ -80,8 +79,11 @@ def build_sequence(
 
 
 class _Expansion:
-    def __init__(self, overrides: Mapping[str, object], find_suite: FindSuite | None) -> None:
-        self._find_suite = find_suite
+    def __init__(
+        self, overrides: Mapping[str, object], kinds: StepKinds, find_suite: FindSuite | None
+    ) -> None:
+        self._kinds, self._find_suite = kinds, find_suite
+        self._step_keys = [*keys_of(WrittenStepFields), *kinds.keys]
         self._own = {k: v for k, v in overrides.items() if not k.startswith(FORWARDED)}
         self._forwarded = {
             k.removeprefix(FORWARDED): v for k, v in overrides.items() if k not in self._own
@@ -90,7 +92,7 @@ class _Expansion:
         self._only = [str(part) for part in only] if isinstance(only, list) else []
         self._parts: dict[str, None] = {}
         self._includes = self._visits = 0
-        self._steps: dict[str, list[Step]] = {phase: [] for phase in _PHASES}
+        self._steps: dict[str, list[Step]] = {phase: [] for phase in PHASES}
         self._numbers: dict[Hashable, int] = {}
         self._repeats: Counter[Hashable] = Counter()
         self._allowance = Allowance()
@@ -107,7 +109,7 @@ class _Expansion:
                 raise BadInput(f"{document.label} has no part {part!r}. {hint}", "parameters.only")
         if self._forwarded and not self._includes:
             raise BadInput(f"{document.label} includes no suite. Leave out `{FORWARDED}`.")
-        unrolled = {*_PHASES, "parameters", "scales", "defaults"}
+        unrolled = {*PHASES, "parameters", "scales", "defaults", "help"}
         head = {key: it for key, it in document.content.items() if key not in unrolled}
         values = {**scope.values, ONLY: self._only} if self._only else scope.values
         content = self._filled(head, (), replace(scope, values=values))
@@ -124,11 +126,11 @@ class _Expansion:
 
     def _document(self, scope: _Scope, is_included: bool) -> None:
         document = scope.document
-        _check_keys(document, document.content, (), keys_of(WrittenSequence))
+        _check_keys(document, document.content, (), [*keys_of(WrittenSequenceFields), *PHASES])
         if "steps" not in document.content:
             raise document.error(("steps",), "this key is required. Add it.")
         scope = self._with_defaults(scope, document.content, ())
-        for phase in _PHASES:
+        for phase in PHASES:
             into = scope.phase if is_included and phase != "teardown" else phase
             self._list(document.content.get(phase) or [], (phase,), replace(scope, phase=into))
 
@@ -144,7 +146,7 @@ class _Expansion:
             raise document.error(location, "expected `key: value` pairs here, like `trim: {}`.")
         if scope.nesting > _MAX_NESTING:
             raise document.error(location, "it nests too deeply. Does a suite include itself?")
-        _check_keys(document, node, location, keys_of(WrittenStep))
+        self._check_step_keys(document, node, location)
         written = _part(node, Controls)
         controls = document.validate(Controls, self._filled(written, location, scope), location)
         if controls.part:
@@ -167,7 +169,7 @@ class _Expansion:
             (self._group if body.keys() & {"steps", "suite"} else self._leaf)(body, location, inner)
             for key, setting in varied.items():
                 if not setting.taken and sum(map(len, self._steps.values())) > count_before:
-                    raise document.error(setting.location, _no_such_field(key, body))
+                    raise document.error(setting.location, self._no_such_field(key, body))
 
     def _points(
         self, controls: Controls, body: dict[str, Any], location: Location, scope: _Scope
@@ -178,7 +180,9 @@ class _Expansion:
             variables = names_in(body)
         here = (*scope.trail, (scope.document.label, location))
         for repetition in range(controls.repeat):
-            repetitions = (*scope.repetitions, *[repetition] * (controls.repeat > 1))
+            repetitions = (
+                (*scope.repetitions, repetition) if controls.repeat > 1 else scope.repetitions
+            )
             for combination in itertools.product(*controls.matrix.values()):
                 point = dict(zip(controls.matrix, combination, strict=True))
                 self._allowance.spend_on([scope.point, point])
@@ -208,8 +212,8 @@ class _Expansion:
         is_headline = wanted is not None and all(
             str(point.get(k)) == str(wanted[k]) for k in wanted
         )
-        kinds = controls.summary, "together" * controls.together, "headline" * is_headline
-        for kind in filter(None, kinds):
+        kinds = {controls.summary: True, "together": controls.together, "headline": is_headline}
+        for kind in (kind for kind, is_wanted in kinds.items() if kind and is_wanted):
             apart = {"knee": DEPTH_KEYS, "change": tuple(point)}.get(kind, ())
             shared = {key: it for key, it in scope.point.items() if key not in apart}
             fields = {
@@ -224,7 +228,7 @@ class _Expansion:
 
     def _group(self, body: dict[str, Any], location: Location, scope: _Scope) -> None:
         document = scope.document
-        if len(body.keys() & {"steps", "suite", *ACTIONS}) > 1:
+        if len(body.keys() & {"steps", "suite", *self._kinds.keys}) > 1:
             raise document.error(location, "a step has only one of an action, steps and suite.")
         written = self._filled(_part(body, Group), location, scope)
         group = document.validate(Group, written, location)
@@ -258,7 +262,8 @@ class _Expansion:
         document, at = scope.document, (*at, "defaults")
         if not isinstance(defaults := node.get("defaults") or {}, dict):
             raise document.error(at, "expected `key: value` pairs here.")
-        _check_keys(document, defaults, at, _ANY_ACTIONS_KEYS)
+        if defaults:
+            _check_keys(document, defaults, at, self._kinds.setting_keys)
         settings = {
             key: _Setting(value, document, (*at, key), False)
             for key, value in self._filled(defaults, at, scope).items()
@@ -269,13 +274,15 @@ class _Expansion:
     def _leaf(self, body: dict[str, Any], location: Location, scope: _Scope) -> None:
         document = scope.document
         content = self._filled(body, location, scope)
-        kind = next((kind for kind in ACTIONS if isinstance(content.get(kind), dict)), "")
-        for key in keys_of(WrittenStep) if kind else ():
-            if key in content[kind] and key not in _ACTION_KEYS[kind]:
+        content = {k: it for k, it in content.items() if not (it is None and k in self._kinds.keys)}
+        kind = self._kind_of(document, content, location)
+        model, own_keys = self._kinds.step_model(kind), self._kinds[kind].setting_keys
+        for key in content[kind]:
+            if key in self._step_keys and key not in own_keys:
                 raise document.error(
                     (*location, kind, key), f"it goes beside `{kind}`. Unindent it."
                 )
-        handed = {k: it for k, it in scope.settings.items() if k in _ACTION_KEYS.get(kind, ())}
+        handed = {key: it for key, it in scope.settings.items() if key in own_keys}
         for key, setting in list(handed.items()):
             setting.taken = True
             if key in content[kind] and setting.is_varied:
@@ -286,15 +293,15 @@ class _Expansion:
                 content[kind][key] = setting.value
         self._allowance.spend_on([scope.limits, scope.tags, [it.value for it in handed.values()]])
         moved = {(kind, key): (it.document, it.location) for key, it in handed.items()}
-        step = document.validate(Step, content, location, moved)
+        step = document.validate(model, content, location, moved)
         if limits := {name: it for name, it in scope.limits.items() if step.has_figure(name)}:
             content["limits"] = limits | (content.get("limits") or {})
-            step = document.validate(Step, content, location)
+            step = document.validate(model, content, location)
         if step.place is None:  # else it has been unrolled before
-            in_name, plain_title = names_in(body.get("name")), step.action.test_id.full_title
+            in_name, plain_title = names_in(body.get("name")), step.test_id.full_title
             test_name = step_name(step, plain_title, in_name, without_cap(scope.point))
             update = {
-                "name": step_name(step, step.action.title, in_name, scope.point),
+                "name": step_name(step, step.action_title, in_name, scope.point),
                 "sweep": step.sweep or scope.sweep,
                 "role": step.role or scope.role,
                 "tag": "/".join(filter(None, [*scope.tags, step.tag]))[:200] or None,
@@ -302,6 +309,38 @@ class _Expansion:
             }
             step = step.model_copy(update=update)
         self._steps[scope.phase].append(step)
+
+    def _kind_of(self, document: Document, step: dict[str, Any], location: Location) -> str:
+        if len(keys := [key for key in step if key in self._kinds.keys]) != 1:
+            raise document.error(
+                location,
+                f"a step has exactly one of {', '.join(self._kinds.keys)}, steps and suite. With "
+                "no settings, write it like `trim: {}`.",
+            )
+        try:
+            self._kinds[key := keys[0]]
+        except BadInput as broken:
+            raise document.error((*location, key), str(broken)) from None
+        if not isinstance(step[key], dict):
+            raise document.error((*location, key), "expected `key: value` pairs here.", True)
+        return key
+
+    def _check_step_keys(self, document: Document, step: dict[str, Any], at: Location) -> None:
+        for key in (key for key in step if key not in self._step_keys):
+            hint = nearest_hint(key, [it for it in self._step_keys if it != "place"])
+            if key in self._kinds.setting_keys:
+                hint = "Indent it under its action."
+            elif step.keys().isdisjoint(["steps", "suite", *self._kinds.keys]):
+                hint += (
+                    " If it is a plug-in's step, install its package both here and where the "
+                    "service runs. `rig plugins` names the package where it is installed."
+                )
+            raise document.error((*at, key), f"unknown key. {hint}")
+
+    def _no_such_field(self, key: str, body: dict[str, Any]) -> str:
+        own = (keys_of(action) for kind, action in self._kinds.actions.items() if kind in body)
+        hint = nearest_hint(key, [it for it in next(own, self._kinds.setting_keys) if it != key])
+        return f"no step here has this field, or uses it as ${{{key}}}. {hint}"
 
     def _origin(self, location: Location, scope: _Scope, test_name: str | None) -> Origin:
         groups = [
@@ -336,8 +375,6 @@ def _check_keys(
     for key in node:
         if key not in valid:
             hint = nearest_hint(key, [it for it in valid if it != "place"])
-            if key in _ANY_ACTIONS_KEYS and "workload" in valid:
-                hint = "Indent it under its action."
             raise document.error((*location, key), f"unknown key. {hint}")
 
 
@@ -345,9 +382,3 @@ def _missing_for_summary(controls: Controls) -> str:
     if controls.summary == "knee" and not controls.matrix.keys() & set(DEPTH_KEYS):
         return f" over one of {', '.join(DEPTH_KEYS)}"
     return " to compare across" if controls.summary == "change" and not controls.matrix else ""
-
-
-def _no_such_field(key: str, body: dict[str, Any]) -> str:
-    valid = next((_ACTION_KEYS[kind] for kind in ACTIONS if kind in body), _ANY_ACTIONS_KEYS)
-    hint = nearest_hint(key, [it for it in valid if it != key])
-    return f"no step here has this field, or uses it as ${{{key}}}. {hint}"

@@ -1,5 +1,6 @@
 """Finding a sequence: a shipped suite by name, a YAML file, or a fio job file."""
 
+import functools
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +8,10 @@ from pathlib import Path
 from rig.errors import BadInput
 from rig.language.expansion import Simulates, build_sequence
 from rig.language.fio_file import is_job_file, read_job_file
+from rig.language.kinds import StepKinds
 from rig.models.documents import Document, nearest_hint, read_document
 from rig.models.requests import StoredReplay
-from rig.models.sequence import Sequence, Step
+from rig.models.sequence import Sequence
 from rig.text import one_line
 
 
@@ -17,6 +19,7 @@ from rig.text import one_line
 class Library:
     names: Collection[str]
     read: Callable[[str], Document]
+    kinds: StepKinds
 
     def suite(self, name: str, _: Document | None = None) -> Document:
         """Opens no path, so it is safe for a caller's text."""
@@ -24,6 +27,15 @@ class Library:
             hint = nearest_hint(name[:40], self.names)
             raise BadInput(f"There is no suite {name[:40]!r}. {hint}", "suite")
         return self.read(name)
+
+    def build(
+        self,
+        document: Document,
+        parameters: Mapping[str, object],
+        simulates: Simulates | None = None,
+    ) -> Sequence:
+        """Opens no path, so it is safe for a caller's document."""
+        return build_sequence(document, parameters, self.kinds, self.suite, simulates)
 
     def load(
         self,
@@ -37,9 +49,10 @@ class Library:
             document, parameters = read_job_file(Path(name), parameters, own_paths), {}
         else:
             document = self._find(name, None)
-        sequence = build_sequence(document, parameters, self._find, simulates)
-        steps = [_anchored(step, document) for step in sequence.all_steps]
-        named = {} if "name" in sequence.model_fields_set else {"name": _label(Path(name).stem)}
+        sequence = build_sequence(document, parameters, self.kinds, self._find, simulates)
+        locate = functools.partial(_beside, document=document)
+        steps = [step.with_action(step.action.with_paths(locate)) for step in sequence.all_steps]
+        named = {} if "name" in sequence.model_fields_set else {"name": file_label(Path(name).stem)}
         return sequence.with_steps(steps).model_copy(update=named)
 
     def _find(self, name: str, naming: Document | None) -> Document:
@@ -54,21 +67,12 @@ class Library:
 
 def with_stored_replays(sequence: Sequence, add: Callable[[Path, str], StoredReplay]) -> Sequence:
     """Each replay's `file` becomes an `id`."""
-    ids: dict[str, str] = {}
-    steps = sequence.all_steps
-    for number, step in enumerate(steps):
-        if (replay := step.replay) and (file := replay.file):
-            ids[file] = ids.get(file) or add(Path(file), file).id
-            update = {
-                "file": None,
-                "id": ids[file],
-                "label": replay.label or _label(Path(file).name),
-            }
-            steps[number] = step.model_copy(update={"replay": replay.model_copy(update=update)})
+    store = functools.cache(lambda file: add(Path(file), file).id)
+    steps = [step.with_action(step.action.with_uploads(store)) for step in sequence.all_steps]
     return sequence.with_steps(steps)
 
 
-def _label(file_name: str) -> str:
+def file_label(file_name: str) -> str:
     return one_line(file_name, 150) or "unnamed"
 
 
@@ -77,10 +81,3 @@ def _beside(name: str, document: Document | None) -> Path:
     path = Path(name).expanduser()
     beside = document.folder / path if document and document.folder else path
     return beside if beside.exists() else path
-
-
-def _anchored(step: Step, document: Document) -> Step:
-    if not (step.replay and step.replay.file):
-        return step
-    replay = step.replay.model_copy(update={"file": str(_beside(step.replay.file, document))})
-    return step.model_copy(update={"replay": replay})

@@ -6,17 +6,9 @@ from typing import Any
 from rig.models.sequence import Step
 
 DEPTH_KEYS = "depth", "threads", "queue_depth"
+CAP_KEYS = "power_state", "power_cap"
+DATA_KEYS = *CAP_KEYS, "pattern", "spare", "compressible"
 
-_CAP_KEYS = {"power_state", "power_cap"}
-_DATA_KEYS = {*_CAP_KEYS, "pattern", "spare", "compressible"}
-_IN_TITLE = {
-    "workload": {*_DATA_KEYS, *DEPTH_KEYS, "block_size", "read", "rate", "condition"},
-    "precondition": _DATA_KEYS,
-    "idle": {*_CAP_KEYS, "condition"},
-    "supply": {"margin", "volts"},
-    "erase": {"method"},
-    **dict.fromkeys(["act", "replay", "fio"], _CAP_KEYS),
-}
 _LABELS = {
     **dict.fromkeys(["pattern", "block_size", "condition", "rate"], "{}"),
     **dict.fromkeys(["depth", "queue_depth"], "QD{}"),
@@ -32,11 +24,13 @@ def point_label(point: Mapping[str, Any]) -> str:
 
 
 def without_cap(point: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in point.items() if key not in _CAP_KEYS}
+    return {key: value for key, value in point.items() if key not in CAP_KEYS}
 
 
 def step_name(step: Step, title: str, in_name: set[str], point: Mapping[str, Any]) -> str | None:
     """Adds to the step's name, or else to `title`, the matrix's values that it does not show."""
-    shown = in_name if step.name else _IN_TITLE.get(step.kind, set())
+    shown = in_name if step.name else step.kind.title_keys
+    if shown is None:
+        shown = set(step.kind.setting_keys) - {"target"}
     label = point_label({key: value for key, value in point.items() if key not in shown})
     return " ".join(f"{step.name or title}, {label}".split())[:200] if label else step.name

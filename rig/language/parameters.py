@@ -24,7 +24,16 @@ def parameter_values(
 ) -> dict[str, Any]:
     """The defaults, then the scale's, then the simulated drive's, and last the overrides."""
     defaults, scales = _mapping(document, "parameters"), _mapping(document, "scales")
-    used = names_in({key: it for key, it in document.content.items() if key != "parameters"})
+    used = names_in(
+        {key: it for key, it in document.content.items() if key not in ("parameters", "help")}
+    )
+    for name, text in _mapping(document, "help").items():
+        if name not in defaults:
+            raise document.error(
+                ("help", name), f"no such parameter. {nearest_hint(name, defaults)}"
+            )
+        if not isinstance(text, str):
+            raise document.error(("help", name), "write a line of text here.")
     for name in overrides:
         if name not in defaults:
             raise BadInput(

@@ -1,12 +1,14 @@
 """A sequence as people write it, and its JSON Schema."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, create_model
 
+from rig.models.actions import Action
 from rig.models.documents import keys_of
 from rig.models.fields import Count, Flag, InputModel, Name
-from rig.models.sequence import ACTIONS, SequenceFields, StepFields, SummaryKind
+from rig.models.sequence import SequenceFields, StepFields, SummaryKind
 
 _PARAMETER = {"type": "string", "pattern": r"\$\{[^}]+\}"}
 
@@ -42,24 +44,38 @@ class Group(InputModel):
     arguments: dict[str, Any] = Field({}, alias="with", description="That suite's parameters.")
 
 
-class WrittenStep(Controls, Group, StepFields):
-    steps: list["WrittenStep"] | None = None
+class WrittenStepFields(Controls, Group, StepFields):
+    steps: list[Any] | None = None
 
 
-class WrittenSequence(SequenceFields):
-    """A powerrig sequence. Any value may be `${name}`, for one of its `parameters`."""
-
+class WrittenSequenceFields(SequenceFields):
+    help: dict[str, str] = Field({}, description="A line about each of the `parameters`.")
     scales: dict[str, dict[str, Any]] = Field(
         {}, description="Sets of other defaults, chosen with the parameter `scale`."
     )
     defaults: dict[str, Any] = Field({}, description="For each step that has the field.")
-    setup: list[WrittenStep] = Field([])
-    steps: list[WrittenStep]
-    teardown: list[WrittenStep] = Field([], description="Runs however the steps end.")
 
 
-def json_schema() -> dict[str, Any]:
-    schema = WrittenSequence.model_json_schema()
+def written_model(actions: Mapping[str, type[Action]]) -> type[InputModel]:
+    """Returns the model of a whole file with these kinds of step. It serves only for schemas."""
+    fields: dict[str, Any] = {
+        f"action_{number}": (action | None, Field(None, alias=key))
+        for number, (key, action) in enumerate(actions.items())
+    }
+    fields["steps"] = "list[WrittenStep] | None", None
+    step: Any = create_model("WrittenStep", __base__=WrittenStepFields, **fields)
+    return create_model(
+        "WrittenSequence",
+        __base__=WrittenSequenceFields,
+        __doc__="A powerrig sequence. Any value may be `${name}`, for one of its `parameters`.",
+        setup=(list[step], []),
+        steps=(list[step], ...),
+        teardown=(list[step], Field([], description="Runs however the steps end.")),
+    )
+
+
+def json_schema(actions: Mapping[str, type[Action]]) -> dict[str, Any]:
+    schema = written_model(actions).model_json_schema()
     for model in (schema, *schema["$defs"].values()):
         for name, field in model.get("properties", {}).items():
             notes = {key: field.pop(key) for key in ("description", "default") if key in field}
@@ -67,11 +83,13 @@ def json_schema() -> dict[str, Any]:
             model["properties"][name] = notes | {
                 "anyOf": [*field.get("anyOf", [field]), _PARAMETER]
             }
-    for action in ACTIONS.values():  # a matrix or `defaults` may bring what it needs
-        schema["$defs"][action.__name__].pop("required", None)
-    matrix = schema["$defs"]["WrittenStep"]["properties"]["matrix"]["anyOf"][0]
+    step = schema["$defs"]["WrittenStep"]
+    for key in actions:  # a matrix or `defaults` may bring what it needs
+        name = step["properties"][key]["anyOf"][0]["$ref"].rpartition("/")[2]
+        schema["$defs"][name].pop("required", None)
+    matrix = step["properties"]["matrix"]["anyOf"][0]
     matrix["additionalProperties"] = {"type": ["array", "string", "number"]}
-    fields = {"enum": sorted({key for action in ACTIONS.values() for key in keys_of(action)})}
-    for model in (schema, schema["$defs"]["WrittenStep"]):
+    fields = {"enum": sorted({key for action in actions.values() for key in keys_of(action)})}
+    for model in (schema, step):
         model["properties"]["defaults"]["propertyNames"] = fields
     return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | schema

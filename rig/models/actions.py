@@ -1,20 +1,21 @@
-"""What a step can do."""
+"""The bases of every step's settings, and the settings that drivers and analysis need too."""
 
 import math
 import re
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from rig import units
 from rig.figures.figure import Measurement
-from rig.models.drive import CONDITION_TITLES, EraseMethod, IdleCondition
+from rig.models.drive import CONDITION_TITLES, IdleCondition
 from rig.models.fields import (
     MAX_DURATION_S,
     BlockBytes,
     Bytes,
     Count,
-    Flag,
     InputModel,
     Name,
     Percent,
@@ -22,7 +23,6 @@ from rig.models.fields import (
     Seconds,
     Watts,
 )
-from rig.models.power import MAX_WAIT_S
 from rig.models.test_id import IoPattern, Role, TestId
 
 _MIB = 1024**2
@@ -34,6 +34,8 @@ EngineChoice = Literal["auto", "fio", "builtin"]
 
 
 class Action(InputModel):
+    """One step's settings, and what follows from them alone."""
+
     role: ClassVar[Role] = "test"
 
     @property
@@ -41,30 +43,78 @@ class Action(InputModel):
         """What its segments hold, which decides the figures that it can have limits on."""
         return {"power"}
 
+    def can_measure(self, measurement: Measurement) -> bool:
+        return measurement in self.measures
+
     @property
     def test_id(self) -> TestId:
-        raise NotImplementedError
+        """By default every setting counts. The step puts its key before a title with no kind."""
+        apart = {"target", "power_state", "power_cap_w"}
+        settings = self.model_dump(mode="json", exclude=apart, exclude_none=True)
+        changed = self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
+        title = "".join(f", {key} {value}" for key, value in changed.items())
+        words = [f"{key}={value}" for key, value in settings.items()]
+        return TestId(kind="", settings=words, title=" ".join(title.split())[:160])
 
     @property
     def title(self) -> str:
         return self.test_id.full_title
 
     @property
+    def parameters(self) -> dict[str, Any]:
+        """What its segments record of it."""
+        return self.model_dump(by_alias=False)
+
+    @property
     def planned_s(self) -> float:
-        """As far as it does not hang on the drive."""
-        return 0
+        """The duration, without the time that depends on the drive's speed."""
+        return getattr(self, "duration_s", None) or 0
 
     @property
     def writes(self) -> bool:
+        """Only a step that says so may write to the target."""
         return False
+
+    def used_bytes(self, capacity_bytes: int) -> int:
+        """How far into the target its I/O may reach."""
+        return capacity_bytes
+
+    @property
+    def needs_drive(self) -> bool:
+        return False
+
+    @property
+    def is_passive(self) -> bool:
+        """Whether the drive is left alone. It may then be unpowered, and SMART is not read."""
+        return not self.needs_drive
+
+    @property
+    def wants_wiring_check(self) -> bool:
+        return self.needs_drive
+
+    def with_paths(self, locate: Callable[[str], Path]) -> Self:
+        """Returns a copy whose files are looked for beside the sequence."""
+        return self
+
+    def with_uploads(self, store_replay: Callable[[str], str]) -> Self:
+        """Returns a copy with an id in place of each path, as a service opens none."""
+        return self
 
 
 class OnTarget(Action):
     target: Name | None = Field(None, description="Needed when the bench has several.")
 
+    @property
+    def measures(self) -> set[Measurement]:
+        return IO_MEASURED
+
+    @property
+    def needs_drive(self) -> bool:
+        return True
+
 
 class UnderSettings(OnTarget):
-    """Each is put back after the step."""
+    """The drive is put under these settings for the step, and put back afterwards."""
 
     condition: IdleCondition | None = Field(None, description="Power saving; default as it is.")
     power_state: Count | None = Field(None, ge=0, le=31, description="An NVMe drive's, by number.")
@@ -278,56 +328,14 @@ class Idle(UnderSettings):
         return {"power", "idle"}
 
     @property
+    def needs_drive(self) -> bool:
+        return not self.is_as_found
+
+    @property
+    def wants_wiring_check(self) -> bool:
+        return self.condition is not None
+
+    @property
     def test_id(self) -> TestId:
         title = CONDITION_TITLES[self.condition] if self.condition else "idle"
         return TestId(kind="idle", settings=[self.condition or "as-is"], title=title)
-
-
-class Trim(OnTarget):
-    """Discards the whole drive."""
-
-    role: ClassVar[Role] = "preparation"
-
-    @property
-    def writes(self) -> bool:
-        return True
-
-    @property
-    def test_id(self) -> TestId:
-        return TestId(kind="trim", title="TRIM")
-
-
-class Erase(OnTarget):
-    """The drive's own secure erase."""
-
-    role: ClassVar[Role] = "preparation"
-
-    method: EraseMethod = Field("data", description="NVMe also has `crypto`, and SATA `enhanced`.")
-    unfreeze: Flag = Field(False, description="Cycle a frozen SATA drive's power.")
-
-    @property
-    def writes(self) -> bool:
-        return True
-
-    @property
-    def test_id(self) -> TestId:
-        title = "secure erase" if self.method == "data" else f"{self.method} erase"
-        return TestId(kind="erase", settings=[self.method], title=title)
-
-
-class PowerUp(OnTarget):
-    """Cycles the power, and measures until the drive is back."""
-
-    off_s: Seconds = Field(5, alias="off", ge=0.1, le=MAX_WAIT_S)
-
-    @property
-    def planned_s(self) -> float:
-        return self.off_s
-
-    @property
-    def measures(self) -> set[Measurement]:
-        return {"power", "power_up"}
-
-    @property
-    def test_id(self) -> TestId:
-        return TestId(kind="power-up", title="power-up")

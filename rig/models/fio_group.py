@@ -8,8 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from rig.errors import BadInput
-from rig.figures.figure import Measurement
-from rig.models.actions import IO_MEASURED, UnderSettings
+from rig.models.actions import UnderSettings
 from rig.models.documents import nearest_hint
 from rig.models.fields import InputModel, Name
 from rig.models.test_id import TestId
@@ -156,8 +155,8 @@ class FioGroup(UnderSettings):
         return len(timings) == 1 and all(it.options.get("time_based") == "1" for it in self.jobs)
 
     @property
-    def measures(self) -> set[Measurement]:
-        return IO_MEASURED
+    def parameters(self) -> dict[str, Any]:
+        return self.model_dump(by_alias=False, exclude={"jobs"})
 
     @property
     def test_id(self) -> TestId:

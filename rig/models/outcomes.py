@@ -12,7 +12,7 @@ Outcome = Literal["pass", "marginal", "unusable", "fail"]
 ResultKind = Literal[
     "knee", "spread", "change", "act", "steady_state", "consistency", "write_cache", "recovery",
     "replay", "wear", "headline",
-]  # fmt: skip
+] | str  # fmt: skip
 
 
 class LimitCheck(Model):
@@ -30,7 +30,7 @@ class LimitCheck(Model):
 
 
 class Result(WithFindings):
-    kind: ResultKind
+    kind: ResultKind = Field(description="A plug-in's own looks like `package.kind`.")
     name: str
     test_name: str | None = Field(None, description="Its name without any power cap.")
     test_key: str = Field(description="The same for the same test on any drive.")

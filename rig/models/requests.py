@@ -1,25 +1,12 @@
 """What callers ask of a service, and the plan that answers a dry run."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import Field, SkipValidation
+from pydantic import Field
 
-from rig.language.source import WrittenSequence
 from rig.models.base import Model
 from rig.models.fields import MAX_DURATION_S, Count, InputModel, Keep, Name, Seconds
 from rig.models.sequence import Phase
-
-
-class RunRequest(InputModel):
-    """Either a shipped suite or a whole sequence."""
-
-    suite: str | None = None
-    # Validated later, once its parameters are filled in.
-    sequence: Annotated[WrittenSequence | None, SkipValidation] = None
-    yaml: str | None = Field(
-        None, max_length=200_000, description="A sequence as text. Errors then give its line."
-    )
-    parameters: dict[str, Any] = Field({}, description="Overrides for the sequence's own.")
 
 
 class RecordingRequest(InputModel):
@@ -60,9 +47,10 @@ class Clock(Model):
 
 class Suite(Model):
     name: str
-    description: str | None
-    parameters: dict[str, Any] = Field(description="With their defaults.")
-    scales: dict[str, dict[str, Any]]
+    description: str | None = None
+    parameters: dict[str, Any] = Field({}, description="With their defaults.")
+    scales: dict[str, dict[str, Any]] = {}
+    help: dict[str, str] = Field({}, description="A line about each parameter.")
 
 
 class StoredReplay(Model):

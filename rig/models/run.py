@@ -148,7 +148,7 @@ class IoSeries(Model):
 
 
 class EngineInfo(Model):
-    name: Literal["fio", "builtin", "act_storage", "replay"]
+    name: Literal["fio", "builtin", "act_storage", "replay"] | str
     version: str
     io_engine: str
     job: str | None = Field(None, description="The job file that fio was given.")

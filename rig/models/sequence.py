@@ -1,22 +1,20 @@
 """A sequence as it is run: flat lists of steps. `rig.language` makes one from what people write."""
 
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, SerializeAsAny, model_validator
 
 from rig.figures.table import FIGURES
-from rig.models.actions import Action, Erase, Idle, PowerUp, Trim, Workload
+from rig.models.actions import Action
 from rig.models.criteria import FindingCode, Limit, StepLimits
 from rig.models.fields import MAX_DURATION_S, Count, Flag, InputModel, Keep, Name, Seconds
-from rig.models.fio_group import FioGroup
-from rig.models.methods import Act, Precondition, Replay, SupplyChange
 from rig.models.test_id import Role, TestId
 
-ACTIONS: dict[str, type[Action]] = {
-    "workload": Workload, "idle": Idle, "precondition": Precondition, "trim": Trim, "erase": Erase,
-    "power_up": PowerUp, "supply": SupplyChange, "act": Act, "replay": Replay, "fio": FioGroup,
-}  # fmt: skip
+if TYPE_CHECKING:
+    from rig.kinds.step import Resume, StepKind
+
 MAX_STEPS = 10_000
+PHASES = "setup", "steps", "teardown"
 
 Phase = Literal["setup", "steps", "teardown"]
 SummaryKind = Literal["knee", "change", "consistency", "write_cache", "recovery"]
@@ -51,53 +49,45 @@ class StepFields(InputModel):
     role: Literal["test", "support"] | None = Field(
         None, description="A report gives a `support` step no chart."
     )
-    workload: Workload | None = None
-    idle: Idle | None = None
-    precondition: Precondition | None = None
-    trim: Trim | None = None
-    erase: Erase | None = None
-    power_up: PowerUp | None = None
-    supply: SupplyChange | None = None
-    act: Act | None = None
-    replay: Replay | None = None
-    fio: FioGroup | None = None
     limits: StepLimits | None = None
     place: Origin | None = None
 
 
 class Step(StepFields):
+    """Each kind has a subclass, in which `action` is written under the kind's key."""
+
+    key: ClassVar[str]
+    kind: ClassVar["StepKind[Any]"]
+
+    action: Action
+
     @model_validator(mode="after")
-    def _one_action(self) -> Self:
-        if sum(getattr(self, kind) is not None for kind in ACTIONS) != 1:
-            raise ValueError(
-                f"a step has exactly one of {', '.join(ACTIONS)}, steps and suite. With no "
-                "settings, write it like `trim: {}`."
-            )
+    def _has_its_limits_figures(self) -> Self:
         for name in self.given_limits:
             if not self.has_figure(name):
-                raise ValueError(f"this {self.kind} step has no {name} to limit. Remove it.")
+                raise ValueError(f"this {self.key} step has no {name} to limit. Remove it.")
         return self
 
     def has_figure(self, name: str) -> bool:
-        return FIGURES[name].needs in self.action.measures
+        return self.action.can_measure(FIGURES[name].needs)
+
+    def with_action(self, action: Action) -> Self:
+        return self if action is self.action else self.model_copy(update={"action": action})
 
     @property
-    def kind(self) -> str:
-        return next(kind for kind in ACTIONS if getattr(self, kind) is not None)
-
-    @property
-    def action(self) -> Action:
-        action: Action = getattr(self, self.kind)
-        return action
+    def action_title(self) -> str:
+        return self.action.title if self.action.test_id.kind else self.key + self.action.title
 
     @property
     def title(self) -> str:
-        return self.name or self.action.title
+        return self.name or self.action_title
 
     @property
     def test_id(self) -> TestId:
-        name = self.place.test_name if self.place else self.name
-        return self.action.test_id.changed(tag=self.tag, sweep=self.sweep, name=name)
+        test, name = self.action.test_id, self.place.test_name if self.place else self.name
+        if not test.kind:
+            test = test.changed(kind=self.key, title=self.key + test.title)
+        return test.changed(tag=self.tag, sweep=self.sweep, name=name)
 
     @property
     def segment_role(self) -> Role:
@@ -110,12 +100,12 @@ class Step(StepFields):
         return self.limits.given() if self.limits else {}
 
     @property
-    def groups(self) -> list[Membership]:
-        return self.place.groups if self.place else []
+    def resumes(self) -> "Resume":
+        return self.kind.resumes(self.action)
 
     @property
-    def prepares(self) -> bool:
-        return bool(self.precondition or self.erase or self.trim)
+    def groups(self) -> list[Membership]:
+        return self.place.groups if self.place else []
 
 
 class Simulation(InputModel):
@@ -156,9 +146,9 @@ class SequenceFields(InputModel):
 
 
 class Sequence(SequenceFields):
-    setup: list[Step] = Field([], max_length=MAX_STEPS)
-    steps: list[Step] = Field(min_length=1, max_length=MAX_STEPS)
-    teardown: list[Step] = Field([], max_length=MAX_STEPS)
+    setup: list[SerializeAsAny[Step]] = Field([], max_length=MAX_STEPS)
+    steps: list[SerializeAsAny[Step]] = Field(min_length=1, max_length=MAX_STEPS)
+    teardown: list[SerializeAsAny[Step]] = Field([], max_length=MAX_STEPS)
 
     @property
     def all_steps(self) -> list[Step]:

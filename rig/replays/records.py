@@ -8,7 +8,6 @@ import numpy as np
 
 from rig.errors import BadInput, StorageError
 from rig.models.finding import Finding
-from rig.models.methods import Replay
 from rig.models.requests import StoredReplay
 from rig.protocols import IoTarget, Records
 from rig.units import rough_bytes
@@ -42,12 +41,14 @@ def writes(ios: Records) -> bool:
     return bool((ios["operation"] == WRITE).any())
 
 
-def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, list[Finding]]:
+def fitted(
+    ios: Records, target: IoTarget, longest_gap_s: float | None, wrap: bool
+) -> tuple[Records, list[Finding]]:
     """As it will be sent, with a note of each way in which that differs from the recording."""
     ios, sector_bytes, notes = ios.copy(), target.sector_bytes, []
     offsets, sizes = ios["offset"], ios["size"]
-    if replay.longest_gap_s is not None:
-        gaps_ns = np.minimum(np.diff(ios["time_ns"], prepend=0), round(replay.longest_gap_s * 1e9))
+    if longest_gap_s is not None:
+        gaps_ns = np.minimum(np.diff(ios["time_ns"], prepend=0), round(longest_gap_s * 1e9))
         ios["time_ns"] = np.cumsum(gaps_ns)
     if trims := int((is_trim := ios["operation"] == TRIM).sum()):
         notes.append(Finding("replay_changed", f"The trace's {trims:,} trims were left out."))
@@ -64,7 +65,7 @@ def fitted(ios: Records, replay: Replay, target: IoTarget) -> tuple[Records, lis
         sizes += -sizes % sector_bytes
     capacity_bytes = target.capacity_bytes // sector_bytes * sector_bytes
     if beyond := np.count_nonzero(offsets + sizes > capacity_bytes):
-        if not replay.wrap or sizes.max() > capacity_bytes:
+        if not wrap or sizes.max() > capacity_bytes:
             raise BadInput(
                 f"the trace reaches {rough_bytes((offsets + sizes).max())}, and the target holds "
                 f"{rough_bytes(capacity_bytes)}. Use a larger target, or `wrap: true`.",

@@ -7,13 +7,19 @@ from pathlib import Path
 from rig.errors import BadInput, Refused, RigError, Unsupported
 from rig.models.actions import UnderSettings
 from rig.models.bench import TargetReport
-from rig.models.drive import CONDITIONS, IdleCondition, NvmePowerState
-from rig.protocols import AppliedSettings, Drive, IdlePolicy
+from rig.models.drive import CONDITIONS, DriveIdentity, IdleCondition, NvmePowerState
+from rig.protocols import AppliedSettings, Drive, DriveControl, IdlePolicy
 
 
 def survey(drive: Drive) -> None:
     if drive.control:
         drive.control.survey()
+
+
+def whole_drive(control: DriveControl | None) -> DriveControl:
+    if control is None:
+        raise Refused("This needs the whole drive. Name it as a `device` in the bench file.")
+    return control
 
 
 def target_report(name: str, drive: Drive, data_folder: Path) -> TargetReport:
@@ -22,7 +28,7 @@ def target_report(name: str, drive: Drive, data_folder: Path) -> TargetReport:
     report = TargetReport(name=name, drive=identity, conditions={}, smart=None, warnings=warnings)
     for condition in CONDITIONS.get(identity.kind, []):
         try:
-            idle_policy(drive, condition)
+            idle_policy(drive.control, condition)
             report.conditions[condition] = None
         except Unsupported as lack:
             report.conditions[condition] = str(lack)
@@ -33,20 +39,19 @@ def target_report(name: str, drive: Drive, data_folder: Path) -> TargetReport:
     return report
 
 
-def idle_policy(drive: Drive | None, condition: IdleCondition | None) -> IdlePolicy:
+def idle_policy(control: DriveControl | None, condition: IdleCondition | None) -> IdlePolicy:
     if condition is None:
         return IdlePolicy(lighter=[])
-    if not (drive and drive.control):
+    if control is None:
         raise Unsupported("A file target has no such setting. Name the drive as a `device`.")
-    return drive.control.check_condition(condition)
+    return control.check_condition(condition)
 
 
-def power_state(drive: Drive | None, action: UnderSettings) -> NvmePowerState | None:
+def power_state(identity: DriveIdentity | None, action: UnderSettings) -> NvmePowerState | None:
     """Never another than the one asked for, so that no figure has the wrong cap."""
     if not action.is_capped:
         return None
     field = "power_cap" if action.power_cap_w else "power_state"
-    identity = drive.identity() if drive else None
     if not (identity and identity.kind == "nvme"):
         raise Refused("Only an NVMe drive, named as a `device`, has power states.", field)
     if identity.nvme is None:
@@ -66,20 +71,22 @@ def power_state(drive: Drive | None, action: UnderSettings) -> NvmePowerState | 
 
 @contextlib.contextmanager
 def applied(
-    drive: Drive | None, condition: IdleCondition | None, state: NvmePowerState | None = None
+    control: DriveControl | None,
+    condition: IdleCondition | None,
+    state: NvmePowerState | None = None,
 ) -> Iterator[AppliedSettings]:
-    idle_policy(drive, condition)
-    if not (drive and drive.control):
+    idle_policy(control, condition)
+    if control is None:
         yield AppliedSettings({})
         return
-    with drive.control.applied(condition, state.number if state else None) as settings:
+    with control.applied(condition, state.number if state else None) as settings:
         yield settings
 
 
 @contextlib.contextmanager
-def awake(drive: Drive | None) -> Iterator[None]:
+def awake(control: DriveControl | None) -> Iterator[None]:
     """With power saving off, where it can be turned off."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(Unsupported):
-            stack.enter_context(applied(drive, "active"))
+            stack.enter_context(applied(control, "active"))
         yield

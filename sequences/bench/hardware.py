@@ -1,6 +1,5 @@
 """A live bench: its instruments, drives and engines."""
 
-import contextlib
 import os
 import shutil
 from collections.abc import Callable
@@ -8,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rig.capture.recorder import RESERVE_BYTES, Instrument
-from rig.errors import BadInput, Refused, Unsupported
+from rig.errors import BadInput, Refused
 from rig.meters.kind import kind_of
-from rig.models.actions import Action, Idle, OnTarget, Workload
+from rig.models.actions import Action, OnTarget, Workload
 from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
 from rig.models.fields import Keep
-from rig.models.methods import Act
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
 from rig.protocols import ActEngine, Drive, Engine, IoTarget, JobEngine, Prober, Replayer
 
@@ -69,7 +67,7 @@ class Hardware:
             raise BadInput(f"the bench has no target {action.target!r}. {hint}", "target")
         if action.target or len(self.drives) == 1:
             return action.target or next(iter(self.drives))
-        if isinstance(action, Idle) and action.is_as_found:
+        if not action.needs_drive:
             return None
         if self.drives:
             raise BadInput(f"name a target: one of {', '.join(self.drives)}.", "target")
@@ -86,15 +84,6 @@ class Hardware:
                     raise
         self.engines[last].check(workload, target)
         return last
-
-    def act_engine(self, act: Act, target: IoTarget) -> ActEngine:
-        *preferred, last = self.act_engines if act.program == "auto" else [act.program]
-        for name in preferred:
-            with contextlib.suppress(Unsupported):
-                self.act_engines[name].check(act, target)
-                return self.act_engines[name]
-        self.act_engines[last].check(act, target)
-        return self.act_engines[last]
 
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
         """Returns about how much the capture will take."""

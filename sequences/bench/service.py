@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from rig.errors import BadInput, InstrumentError, NotFound, Refused, RigError
+from rig.language.kinds import StepKinds
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.finding import Finding
 from rig.models.power import PowerChange, PowerState
@@ -24,7 +25,7 @@ from sequences.bench.hardware import Hardware
 from sequences.bench.monitor import Monitor, read_live
 from sequences.bench.station import Station
 from sequences.runner.execution import Execution
-from sequences.runner.planner import Planner, sequence_drive
+from sequences.runner.planner import Planner, check_usable, sequence_drive
 from sequences.runner.queue import RunQueue
 from sequences.runner.recordings import add_window, run_recording, run_zero
 from sequences.runner.resume import check_resumable, check_same_bench, steps_to_resume
@@ -38,10 +39,15 @@ _CLOCK_SLACK_NS = 1_000_000_000
 
 class Service(Results):
     def __init__(
-        self, store: Store, bench: Hardware, open_simulated: Callable[[str], Hardware] | None = None
+        self,
+        store: Store,
+        bench: Hardware,
+        kinds: StepKinds,
+        open_simulated: Callable[[str], Hardware] | None = None,
     ) -> None:
         """With `open_simulated`, each sequence runs on the simulated drive that it asks for."""
         super().__init__(store)
+        self.kinds = kinds
         self._home = Station(bench)
         self._bench, self._power = bench, self._home.power
         self._open_simulated = open_simulated
@@ -159,7 +165,7 @@ class Service(Results):
                 f"The bench file's drive is used, not the sequence's simulated {wanted}.",
             )
         body = partial(self._run_sequence, station, sequence, None)
-        return self._enqueue(run, body, station.bench)
+        return self._enqueue(run, body, station.bench, sequence)
 
     def plan_resume(self, run_id: str) -> Plan:
         _, station, sequence, numbers = self._resumable(run_id)
@@ -176,7 +182,7 @@ class Service(Results):
             run.state, run.attempt = "queued", run.attempt + 1
             run.error = run.ended_at = run.verdict = run.drive_fault = None
             body = partial(self._run_sequence, station, sequence, numbers)
-            return self._enqueue(run, body, station.bench, ownership)
+            return self._enqueue(run, body, station.bench, sequence, ownership)
         except BaseException:
             ownership.release()
             raise
@@ -292,7 +298,7 @@ class Service(Results):
 
     def _resumable(self, run_id: str) -> tuple[Run, Station, Sequence, list[int]]:
         check_resumable(run := self.run(run_id))
-        sequence = Sequence.model_validate(run.sequence)
+        check_usable(sequence := self.kinds.stored(run.sequence or {}))
         numbers = steps_to_resume(sequence, set(run.steps_done))
         station = self._station((run.bench or {}).get("simulator", {}).get("profile"))
         check_same_bench(run, self._checked_run(station, sequence, []))
@@ -349,11 +355,12 @@ class Service(Results):
         run: Run,
         body: Callable[[Execution], None],
         bench: Hardware,
+        sequence: Sequence | None = None,
         ownership: Lock | None = None,
     ) -> Run:
         def make() -> Execution:
             self.store.audit.add(f"Queueing the run {run.name!r}.", run.id)
-            return Execution(self.store, bench, run, body, ownership)
+            return Execution(self.store, bench, run, body, sequence, ownership)
 
         as_queued = run.model_copy(deep=True)  # the runner changes the original
         self._runs.add(make)

@@ -1,21 +1,33 @@
 """A run's captures: the meter's, and a logic analyser's beside it."""
 
 import math
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from rig.capture.clock import suspended_s
+from rig.capture.clock import ClockMap, suspended_s
 from rig.capture.recorder import CaptureOrder, CaptureStatus, Instrument
-from rig.errors import Refused, RigError
+from rig.errors import CaptureKilled, InstrumentError, Refused, RigError
 from rig.models.fields import Keep
-from rig.models.run import Capture, Run, Source, now
+from rig.models.run import Capture, Channel, Run, Source, now
+from rig.protocols import Checkpoint
 from rig.storage import audit
-from rig.storage.trace.manifest import Manifest
+from rig.storage.trace.manifest import PEAK_WINDOWS_S, Manifest
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.writer import thin
 from sequences.bench.hardware import Hardware
 
+SAMPLES_DEADLINE_S = 15
+CLOCK_POINTS_NS = 300_000_000  # by then the clock map has a point past an edge
+
+_POLL_S, _THIN_EVERY_S = 0.05, 20
 _SHORTEST_SUSPEND_S = 0.5
+_EDGE_S = max(PEAK_WINDOWS_S.values()) + 1  # samples so near an edge can decide a peak
+_EDGE_DOUBT_S = 75  # an engine can start, or report its end, so much later than planned
+
+
+class StreamEnded(InstrumentError):
+    """The stream is over, with no fault."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,7 @@ class Captures:
         self._start_s = math.ceil(run.capture.end_s) + 1 if run.capture else 0
         self._suspended_s = suspended_s()
         self.full_length = self._is_stopped = False
+        self._next_thinning_s, self._opening_edge_s = 0.0, (0.0, 0.0)
 
     def start(self, keep: Keep, duration_s: float | None) -> None:
         """The others first, so that they cover all of the meter's time."""
@@ -102,6 +115,56 @@ class Captures:
 
     def trace(self) -> Trace:
         return Trace(self._meter.folder)
+
+    def trace_until(self, monotonic_ns: int, checkpoint: Checkpoint = lambda: None) -> Trace:
+        """The trace, once it has had time to reach a host time. It may end sooner."""
+        deadline_s = time.monotonic() + SAMPLES_DEADLINE_S
+        while not (status := self.status()).ended:
+            if status.heard_until_ns >= monotonic_ns + CLOCK_POINTS_NS:
+                trace = self.trace()
+                if len(trace.arrivals()):
+                    meter_s, _ = trace.clock().locate(monotonic_ns)
+                    if trace.index_at(meter_s) <= trace.end_index:
+                        return trace
+            checkpoint()
+            if time.monotonic() > deadline_s:
+                raise InstrumentError(
+                    f"The meter's samples are over {SAMPLES_DEADLINE_S} s late. Check its trigger "
+                    "mode and its link."
+                )
+            time.sleep(_POLL_S)
+        return self.trace()
+
+    def check(self) -> None:
+        """Raises with the meter's own reason if its stream is over."""
+        status = self.status()
+        if status.error:
+            raise (CaptureKilled if status.killed else InstrumentError)(status.error)
+        if status.ended:
+            raise StreamEnded(
+                f"The meter ended the stream by itself after {self.captured_s:.3f} s. "
+                "Check whether it was stopped from its front panel."
+            )
+
+    @property
+    def channels(self) -> list[Channel]:
+        return self._meter.source.captures[-1].channels
+
+    def clock(self, trace: Trace) -> ClockMap:
+        calibration = self._run.capture and self._run.capture.calibration
+        return trace.clock(calibration.delay_bound_s if calibration else math.inf)
+
+    def expect_edge(self, in_s: float) -> None:
+        edge_s = self.captured_s + in_s
+        self._opening_edge_s = edge_s - _EDGE_S, edge_s + _EDGE_DOUBT_S + _EDGE_S
+
+    def thin_if_due(self) -> None:
+        """It spares the samples around each edge that a segment may yet have."""
+        if time.monotonic() >= self._next_thinning_s:
+            self._next_thinning_s = time.monotonic() + _THIN_EVERY_S
+            recent_s = self.captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
+            marks_s = [(mark.time_s - _EDGE_S, mark.time_s + _EDGE_S) for mark in self._run.marks]
+            self.thin([self._opening_edge_s, recent_s, *marks_s])
 
     def logic_trace(self) -> Trace | None:
         return next((Trace(member.folder) for member in self._others), None)

@@ -1,51 +1,35 @@
-"""One run from queue to end: its capture, its progress, and its ways out."""
+"""One run from queue to end: its segments and marks, and its ways out."""
 
 import contextlib
 import logging
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 
 from rig.analysis.checks import check_floor, check_rails
 from rig.analysis.joined import shift_segment
-from rig.capture.clock import ClockMap
 from rig.errors import (
     BadInput,
     Cancelled,
-    CaptureKilled,
     InstrumentError,
-    LimitTripped,
     Refused,
     RigError,
-    StorageError,
-    describe,
 )
 from rig.models.fields import Keep
-from rig.models.run import LogEntry, Mark, Progress, Run, RunState, Segment, now
+from rig.models.run import LogEntry, Mark, Run, RunState, Segment, now
+from rig.models.sequence import Sequence
 from rig.storage import audit
 from rig.storage.locks import Lock
 from rig.storage.store import Store
-from rig.storage.trace.manifest import PEAK_WINDOWS_S
 from rig.storage.trace.reader import Trace
 from sequences.bench.hardware import Hardware
-from sequences.runner.captures import Captures
-from sequences.runner.recovery import describe_captures, finish, mark_unsaved
+from sequences.runner.captures import CLOCK_POINTS_NS, SAMPLES_DEADLINE_S, Captures
+from sequences.runner.progress import ProgressLog
+from sequences.runner.recovery import describe_captures, end_run, reported, state_after
 
 _POLL_S = 0.05
-_PROGRESS_EVERY_S = 0.25
-_CALM_AFTER_S, _CALM_POLL_S = 3, 0.5  # a long step should cost the host little
-_THIN_EVERY_S = 20
-_SAMPLES_DEADLINE_S = 15
-_CLOCK_POINTS_NS = 300_000_000  # by then the clock map has a point past an edge
-_EDGE_S = max(PEAK_WINDOWS_S.values()) + 1  # samples so near an edge can decide a peak
-_EDGE_DOUBT_S = 75  # an engine can start, or report its end, so much later than planned
 
 log = logging.getLogger(__name__)
-
-
-class StreamEnded(InstrumentError):
-    """The stream is over, with no fault."""
 
 
 class Execution:
@@ -55,13 +39,14 @@ class Execution:
         bench: Hardware,
         run: Run,
         body: Callable[["Execution"], None],
+        sequence: Sequence | None = None,
         ownership: Lock | None = None,
     ) -> None:
         self.run = run
         self.bench = bench
         self.stop_asked = threading.Event()
         self.store = store
-        self._body, self._caller = body, audit.who()
+        self._body, self._sequence, self._caller = body, sequence, audit.who()
         self._ownership = ownership or store.own(run.id)
         self.captures = Captures(run, bench, store.run_folder(run.id))
         self.finish_recording: Callable[[Segment, Trace], None] | None = None
@@ -69,12 +54,7 @@ class Execution:
         self._capturing = threading.Event()
         self._abort: tuple[RunState, str] | None = None
         self._in_teardown = self._skips_teardown = False
-        self._step = Progress(step=0, steps=1, name=run.name, elapsed_s=0, remaining_s=None)
-        self._step_name = run.name
-        self._started_s = self._step_started_s = time.monotonic()
-        self._step_planned_s = self._later_planned_s = math.inf
-        self._next_progress_s = self._next_thinning_s = 0.0
-        self._opening_edge_s = 0.0, 0.0
+        self.progress = ProgressLog(store, run)
         store.catalog.save(run)
 
     def abort(self, state: RunState, reason: str, teardown: bool = True) -> None:
@@ -105,22 +85,8 @@ class Execution:
     def start_capture(self, keep: Keep, duration_s: float | None = None) -> None:
         self.captures.start(keep, duration_s)
         self.save()
-        self.trace_until(time.monotonic_ns() - _CLOCK_POINTS_NS // 2)
+        self.captures.trace_until(time.monotonic_ns() - CLOCK_POINTS_NS // 2, self.raise_if_aborted)
         self._capturing.set()
-
-    def begin_step(
-        self, number: int, steps: int, name: str, planned_s: float, later_s: float
-    ) -> None:
-        self._step = Progress(step=number, steps=steps, name=name, elapsed_s=0, remaining_s=None)
-        self._step_name, self._step_started_s = name, time.monotonic()
-        self._step_planned_s, self._later_planned_s = planned_s, later_s
-        self._next_progress_s = 0
-
-    def set_phase(self, phase: str | None, planned_s: float = 0) -> None:
-        """What the step is busy with, and how long that will take at least."""
-        so_far_s = time.monotonic() - self._step_started_s
-        self._step_planned_s = max(self._step_planned_s, so_far_s + planned_s)
-        self._step.name = f"{self._step_name}: {phase}" if phase else self._step_name
 
     def log(self, text: str) -> None:
         """On disk when this returns."""
@@ -128,32 +94,18 @@ class Execution:
         self.save()
         log.warning("%s", text)
 
-    def clock(self, trace: Trace) -> ClockMap:
-        calibration = self.run.capture and self.run.capture.calibration
-        return trace.clock(calibration.delay_bound_s if calibration else math.inf)
-
-    def expect_edge(self, in_s: float) -> None:
-        """A window is about to open, so the samples around then must outlast thinning."""
-        edge_s = self.captures.captured_s + in_s
-        self._opening_edge_s = edge_s - _EDGE_S, edge_s + _EDGE_DOUBT_S + _EDGE_S
-
     def checkpoint(self) -> None:
         """Called often by whatever takes time. Raises when the run must stop."""
         self.raise_if_aborted()
-        now_s = time.monotonic()
-        is_calm = now_s > self._step_started_s + _CALM_AFTER_S
-        if is_calm and now_s < self._next_progress_s:
+        if self.progress.is_resting:
             return
-        with contextlib.suppress(*[RigError] * self._in_teardown):
-            self.check_meter()
-        if now_s >= self._next_progress_s:
-            self._next_progress_s = now_s + (_CALM_POLL_S if is_calm else _PROGRESS_EVERY_S)
-            self._save_progress(now_s)
-        if now_s >= self._next_thinning_s:
-            self._next_thinning_s = now_s + _THIN_EVERY_S
-            recent_s = self.captures.captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
-            marks_s = [(mark.time_s - _EDGE_S, mark.time_s + _EDGE_S) for mark in self.run.marks]
-            self.captures.thin([self._opening_edge_s, recent_s, *marks_s])
+        try:
+            self.captures.check()
+        except RigError:
+            if not self._in_teardown:
+                raise
+        self.progress.save_if_due()
+        self.captures.thin_if_due()
 
     def wait(self, duration_s: float) -> None:
         """Ends early only if a recording is asked to stop."""
@@ -163,30 +115,10 @@ class Execution:
             self.stop_asked.wait(min(left_s, _POLL_S))
         self.raise_if_aborted()
 
-    def trace_until(self, monotonic_ns: int) -> Trace:
-        """The trace, once it has had time to reach a host time. It may end sooner."""
-        deadline_s = time.monotonic() + _SAMPLES_DEADLINE_S
-        while not (status := self.captures.status()).ended:
-            if status.heard_until_ns >= monotonic_ns + _CLOCK_POINTS_NS:
-                trace = self.captures.trace()
-                if len(trace.arrivals()):
-                    meter_s, _ = trace.clock().locate(monotonic_ns)
-                    if trace.index_at(meter_s) <= trace.end_index:
-                        return trace
-            if not self._capturing.is_set():
-                self.raise_if_aborted()
-            if time.monotonic() > deadline_s:
-                raise InstrumentError(
-                    f"The meter's samples are over {_SAMPLES_DEADLINE_S} s late. Check its trigger "
-                    "mode and its link."
-                )
-            time.sleep(_POLL_S)
-        return self.captures.trace()
-
     @contextlib.contextmanager
     def while_capturing(self) -> Iterator[None]:
         """For another thread. The run does not end meanwhile."""
-        self._capturing.wait(_SAMPLES_DEADLINE_S)
+        self._capturing.wait(SAMPLES_DEADLINE_S)
         with self._lock:
             if not self._capturing.is_set() or self.run.ended_at:
                 raise Refused("The recording is not running. This works only while it is.")
@@ -235,7 +167,7 @@ class Execution:
         try:
             self.raise_if_aborted()
             run.state, run.started_at = "running", run.started_at or now()
-            self._started_s = time.monotonic()
+            self.progress.started_s = time.monotonic()
             self.save()
             log.info("Run %s (%s) is running.", run.id, run.name)
             self._body(self)
@@ -244,62 +176,20 @@ class Execution:
             state, run.error = self._abort
             return state
         except Exception as error:
-            run.error = _reported(error)
-            return _state_after(error)
+            run.error = reported(error)
+            return state_after(error)
         return "finished"
-
-    def _check(self, segment: Segment) -> None:
-        assert self.run.capture
-        segment.add_findings(check_rails(segment, self.bench.config))
-        if segment.zero is None:
-            segment.add_findings(check_floor(segment, self.run.capture.channels))
 
     def raise_if_aborted(self) -> None:
         if self._abort and (self._skips_teardown or not self._in_teardown):
             raise Cancelled(self._abort[1])
 
-    def check_meter(self) -> None:
-        """Raises with the meter's own reason if its stream is over."""
-        status = self.captures.status()
-        if status.error:
-            raise (CaptureKilled if status.killed else InstrumentError)(status.error)
-        if status.ended:
-            raise StreamEnded(
-                f"The meter ended the stream by itself after {self.captures.captured_s:.3f} s. "
-                "Check whether it was stopped from its front panel."
-            )
-
-    def _save_progress(self, now_s: float) -> None:
-        step_left_s = max(self._step_planned_s - (now_s - self._step_started_s), 0)
-        remaining_s = step_left_s + self._later_planned_s
-        self.run.progress = self._step.model_copy(
-            update={
-                "elapsed_s": round(now_s - self._started_s, 2),
-                "remaining_s": round(remaining_s, 2) if math.isfinite(remaining_s) else None,
-            }
-        )
-        with contextlib.suppress(StorageError):  # on a full disk, the capture gives the cause
-            self.store.catalog.save_progress(self.run)
-
     def _end(self, state: RunState) -> None:
-        run = self.run
         with self._lock:
-            run.ended_at = now()
+            self.run.ended_at = now()
         self._capturing.set()  # nobody need wait for it any longer
         try:
-            self._end_captures()
-        except Exception as error:
-            # A trip is the cause of whatever else went wrong, such as I/O to an unpowered drive.
-            if state == "finished" or isinstance(error, LimitTripped):
-                state, run.error = _state_after(error), _reported(error)
-            elif describe(error) != run.error:
-                run.add_finding("teardown", _reported(error))
-        try:
-            finish(run, state)
-            self.save()
-        except StorageError:
-            mark_unsaved(self.store, run.id)
-            raise
+            end_run(self.store, self.run, state, self._sequence, self._end_captures)
         finally:
             if self._ownership:
                 self._ownership.release()
@@ -318,12 +208,7 @@ class Execution:
         if fault:
             raise fault
 
-
-def _state_after(error: Exception) -> RunState:
-    return "interrupted" if isinstance(error, CaptureKilled) else "failed"
-
-
-def _reported(error: Exception) -> str:
-    if not isinstance(error, RigError | OSError):
-        log.error("A run met an unexpected error", exc_info=error)
-    return describe(error)
+    def _check(self, segment: Segment) -> None:
+        segment.add_findings(check_rails(segment, self.bench.config))
+        if segment.zero is None:
+            segment.add_findings(check_floor(segment, self.captures.channels))

@@ -20,7 +20,7 @@ def meter_fault(execution: Execution, error: Exception) -> str | None:
     try:
         # A meter that is unplugged takes the drive's power with it, and the I/O may fail first.
         while not (status := execution.captures.status()).tripped:
-            execution.check_meter()
+            execution.captures.check()
             if status.heard_until_ns > failed_ns or time.monotonic() > deadline_s:
                 break
             time.sleep(0.05)

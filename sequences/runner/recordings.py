@@ -7,12 +7,13 @@ from rig.analysis.zero import add_zero_figures
 from rig.errors import BadInput
 from rig.models.requests import RecordingRequest, SegmentRequest, ZeroRequest
 from rig.models.run import Segment, Sync
-from sequences.runner.execution import Execution, StreamEnded
+from sequences.runner.captures import StreamEnded
+from sequences.runner.execution import Execution
 
 
 def run_recording(execution: Execution, request: RecordingRequest) -> None:
     duration_s = request.duration_s or math.inf
-    execution.begin_step(0, 1, request.name, duration_s, 0)
+    execution.progress.begin_step(0, 1, request.name, duration_s, 0)
     execution.start_capture(request.keep, request.duration_s)
     run = execution.run
     try:
@@ -32,7 +33,7 @@ def run_zero(execution: Execution, request: ZeroRequest) -> None:
 def add_window(execution: Execution, request: SegmentRequest) -> Segment:
     """From a caller's thread, while the recording goes on."""
     with execution.while_capturing():
-        trace = execution.trace_until(request.end_ns)
+        trace = execution.captures.trace_until(request.end_ns)
         edges = [trace.clock().locate(at_ns) for at_ns in (request.start_ns, request.end_ns)]
         doubt_s = request.uncertainty_s + max(doubt_s for _, doubt_s in edges)
         if edges[0][0] < -doubt_s:

@@ -3,11 +3,13 @@
 import contextlib
 import logging
 import math
+from collections.abc import Callable
 
 from rig.analysis.run_results import conclude
 from rig.analysis.segments import recording_segments
 from rig.capture.clock import MAX_DRIFT
-from rig.errors import RigError, StorageError, describe
+from rig.errors import CaptureKilled, LimitTripped, RigError, StorageError, describe
+from rig.language.kinds import StepKinds
 from rig.models.run import Capture, Run, RunState, now
 from rig.models.sequence import Sequence
 from rig.storage.store import Store
@@ -23,10 +25,45 @@ _TOLERATED_SLIP_S = 0.03
 log = logging.getLogger(__name__)
 
 
-def finish(run: Run, state: RunState) -> None:
+def end_run(
+    store: Store,
+    run: Run,
+    state: RunState,
+    sequence: Sequence | None,
+    end_captures: Callable[[], None],
+) -> None:
+    try:
+        end_captures()
+    except Exception as error:
+        # A trip is the cause of whatever else went wrong, such as I/O to an unpowered drive.
+        if state == "finished" or isinstance(error, LimitTripped):
+            state, run.error = state_after(error), reported(error)
+        elif describe(error) != run.error:
+            run.add_finding("teardown", reported(error))
+    try:
+        _finish(store, run, state, sequence)
+    except StorageError:
+        # This tells `recover` why the run never ended. An empty file fits on a full disk.
+        with contextlib.suppress(OSError):
+            (store.run_folder(run.id) / _UNSAVED_FILE).touch()
+        raise
+
+
+def state_after(error: Exception) -> RunState:
+    return "interrupted" if isinstance(error, CaptureKilled) else "failed"
+
+
+def reported(error: Exception) -> str:
+    if not isinstance(error, RigError | OSError):
+        log.error("A run met an unexpected error", exc_info=error)
+    return describe(error)
+
+
+def _finish(store: Store, run: Run, state: RunState, sequence: Sequence | None) -> None:
     run.state, run.progress = state, None
-    if run.sequence:
-        conclude(run, Sequence.model_validate(run.sequence))
+    if sequence:
+        conclude(run, sequence)
+    store.catalog.save(run)
 
 
 def describe_captures(store: Store, run: Run) -> None:
@@ -78,12 +115,6 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
         )
 
 
-def mark_unsaved(store: Store, run_id: str) -> None:
-    """Tells `recover` why the run never ended. An empty file fits on a full disk."""
-    with contextlib.suppress(OSError):
-        (store.run_folder(run_id) / _UNSAVED_FILE).touch()
-
-
 def recover(store: Store) -> None:
     """End every run whose owner is gone, and keep all that it captured."""
     for run_id in store.catalog.unended_ids():
@@ -100,8 +131,8 @@ def recover(store: Store) -> None:
                 describe_captures(store, run)
             except (RigError, OSError) as error:
                 run.add_finding("storage", describe(error))
-            finish(run, "interrupted")
-            store.catalog.save(run)
+            sequence = StepKinds().stored(run.sequence) if run.sequence else None
+            _finish(store, run, "interrupted", sequence)
             unsaved.unlink(missing_ok=True)
         except StorageError as error:  # the other runs must still open
             log.error("Run %s could not be closed: %s", run_id, error)

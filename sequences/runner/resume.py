@@ -5,6 +5,7 @@ from rig.models.run import Run
 from rig.models.sequence import Sequence, Step
 
 _RESTARTED_TOGETHER = "together", "recovery"
+_PREPARING, _APART = ("prepares", "wipes"), ("independent", "repeated")
 _FACTS = "simulation", "drive", "firmware", "meter", "list of instruments", "list of rails", "file"
 
 
@@ -14,18 +15,17 @@ def steps_to_resume(sequence: Sequence, done: set[int]) -> list[int]:
     start = next((number for number in range(first, end) if number not in done), end)
     if start == end:
         return list(range(end, len(steps)))
-    while start > first and _groups_restarted_together(steps[start]) & _groups_restarted_together(
-        steps[start - 1]
-    ):
+    while start > first and _restart_together(steps[start], steps[start - 1]):
         start -= 1
-    earlier = range(first, start)
-    again = {number for number in earlier if (it := steps[number].supply) and it.only_sets_volts}
-    upcoming = next((it for it in steps[start:end] if it.prepares or _does_io(it)), None)
-    last = max((number for number in earlier if steps[number].prepares), default=first - 1)
-    if upcoming and (
-        not upcoming.prepares or (upcoming is steps[last + 1] and upcoming.precondition)
+    ways, earlier = [step.resumes for step in steps], range(first, start)
+    again = {number for number in earlier if ways[number] == "repeated"}
+    last = max((number for number in earlier if ways[number] in _PREPARING), default=first - 1)
+    upcoming = next((at for at in range(start, end) if ways[at] not in _APART), None)
+    if upcoming is not None and (
+        ways[upcoming] == "needs_preparation"
+        or (ways[upcoming], upcoming) == ("prepares", last + 1)
     ):
-        while last >= first and steps[last].prepares:
+        while last >= first and ways[last] in _PREPARING:
             again.add(last)
             last -= 1
     return [*range(first), *sorted(again), *range(start, len(steps))]
@@ -69,7 +69,3 @@ def _restart_together(one: Step, other: Step) -> bool:
 
 def _groups_restarted_together(step: Step) -> set[int]:
     return {group.number for group in step.groups if group.kind in _RESTARTED_TOGETHER}
-
-
-def _does_io(step: Step) -> bool:
-    return bool(step.workload or step.act or step.replay or step.fio)

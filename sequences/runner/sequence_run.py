@@ -3,32 +3,29 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
 
-from rig.analysis.health import cap_from, check_health
+from rig.analysis.health import check_health
 from rig.analysis.run_results import conclude
 from rig.errors import Cancelled, DriveError, RigError, Unsupported, describe
-from rig.models.actions import Erase, Idle, PowerUp, Trim, UnderSettings
+from rig.models.condition import DriveCondition
 from rig.models.finding import Finding
-from rig.models.methods import SupplyChange
 from rig.models.requests import Plan, PlannedStep
 from rig.models.run import DriveFault, Segment, UnsupportedStep
 from rig.models.sequence import Sequence, Step
 from rig.storage import audit
 from rig.units import rough_duration
-from sequences.bench.drive_setup import power_state
 from sequences.bench.station import Station
+from sequences.runner.context import RunContext
 from sequences.runner.execution import Execution
 from sequences.runner.planner import STEP_OVERHEAD_S, sequence_drive
 from sequences.runner.reconnecting import await_meter, meter_fault
 from sequences.runner.resume import steps_to_resume
-from sequences.runner.smart_log import SmartLog
+from sequences.runner.supply import SupplyControl
 from sequences.runner.sync_calibration import calibrate_sync
 from sequences.runner.wiring_check import check_wiring, wants_wiring_check
-from sequences.steps.drive_steps import run_erase, run_power_up, run_trim
-from sequences.steps.idle_step import IdleSteps
-from sequences.steps.io_steps import IoSteps
-from sequences.steps.supply_steps import SupplySteps
 
 
 class SequenceRun:
@@ -64,12 +61,12 @@ class SequenceRun:
         """Of an attempt, which takes nothing for granted of the drive or the meter."""
         execution, drive = self._execution, self._drive
         self._plan, self._begun = self._plan_steps(numbers), 0
-        self._idle_steps = IdleSteps(execution)
-        self._io_steps = IoSteps(execution, self._sequence, drive) if drive else None
-        self._supply_steps = SupplySteps(execution, self._station, drive)
-        execution.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
+        self._memories: dict[str, dict[Any, Any]] = defaultdict(dict)
+        self._condition = DriveCondition(drive.identity().capacity_bytes if drive else 0)
+        self._supply = SupplyControl(execution, self._station, drive)
+        execution.progress.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
         execution.start_capture(self._sequence.keep)
-        self._supply_steps.begin(any(step.supply for step in self._steps))
+        self._supply.begin(any(step.kind.changes_supply for step in self._steps))
         self._open()
 
     def _take_steps(self) -> None:
@@ -89,7 +86,7 @@ class SequenceRun:
     def _reconnect(self, cause: str, lost: PlannedStep, earlier_losses: int) -> None:
         execution, sequence, lost_s = self._execution, self._sequence, time.monotonic()
         execution.log(f"Waiting to reconnect, at {lost.name!r}. {cause}")
-        execution.set_phase("reconnecting")
+        execution.progress.set_phase("reconnecting")
         await_meter(execution, self._power, cause, sequence.reconnect_limit_s, earlier_losses)
         execution.renew_captures()
         self._begin(steps_to_resume(sequence, set(execution.run.steps_done)))
@@ -102,13 +99,17 @@ class SequenceRun:
     def _open(self) -> None:
         execution, drive, planned = self._execution, self._drive, self._plan.steps
         first_write = next((at for at, it in enumerate(planned) if it.overwrites), len(planned))
-        if any(self._steps[it.number].idle for it in planned[first_write:]):
-            self._idle_steps.note_rest(drive)
+        later = (self._steps[it.number] for it in planned[first_write:])
+        for step in {step.key: step for step in later}.values():
+            if step.kind.before_writes:
+                step.kind.before_writes(self._context(step, may_write=False))
         if drive and wants_wiring_check(execution.run, self._sequence, self._plan):
-            execution.begin_step(0, len(planned), "wiring check", 3, self._plan.planned_s)
+            execution.progress.begin_step(0, len(planned), "wiring check", 3, self._plan.planned_s)
             check_wiring(execution, drive)
         if drive and self._sequence.calibrate_sync:
-            execution.begin_step(0, len(planned), "sync calibration", 2, self._plan.planned_s)
+            execution.progress.begin_step(
+                0, len(planned), "sync calibration", 2, self._plan.planned_s
+            )
             calibrate_sync(execution, drive)
 
     def _blame(self, planned: PlannedStep, error: Exception) -> None:
@@ -135,7 +136,7 @@ class SequenceRun:
             except Exception as error:
                 failures.append(f"In the teardown, at {planned.name!r}: {describe(error)}")
         try:
-            self._supply_steps.restore()
+            self._supply.restore()
         except RigError as error:
             failures.append(f"The voltages could not be put back. {error}")
         return failures
@@ -144,20 +145,26 @@ class SequenceRun:
         execution, run, step = self._execution, self._execution.run, self._steps[planned.number]
         own_s, *later_s = map(self._expected_s, self._plan.steps[self._begun :])
         if own_s:
-            execution.begin_step(
+            execution.progress.begin_step(
                 self._begun, len(self._plan.steps), step.title, own_s, sum(later_s)
             )
         self._begun += 1
         execution.checkpoint()
         execution.supersede(planned.number)
-        started_s = time.monotonic()
+        started_s, segments = time.monotonic(), []
         try:
             if planned.unsupported:
                 raise Unsupported(planned.unsupported)
-            if planned.overwrites:
-                audit.note(f"Overwriting the target {planned.target}: {step.action.title}.")
-            for segment in self._segments(step):
-                self._add(segment, planned, step)
+            # What was to be reused writes after all if the step before it was left out.
+            is_listed = planned.overwrites or (planned.reused and bool(self._plan.destroys))
+            may_write = is_listed and step.action.writes
+            if may_write and planned.overwrites:
+                audit.note(f"Overwriting the target {planned.target}: {step.action_title}.")
+            # Closed at once on a fault, as the step may hold the drive or its settings.
+            with contextlib.closing(self._context(step, may_write).segments()) as measured:
+                for segment in measured:
+                    self._add(segment, planned, step)
+                    segments.append(segment)
         except Unsupported as lack:
             run.unsupported.append(
                 UnsupportedStep(
@@ -165,8 +172,8 @@ class SequenceRun:
                 )
             )
         else:
-            if self._io_steps and planned.overwrites:  # not so if it was reused
-                self._io_steps.condition = self._io_steps.condition.after(step.action)
+            if planned.overwrites:  # not so if it was reused
+                self._condition = step.kind.leaves(step.action, self._condition, segments)
             if planned.guessed_s and planned.guessed_s == planned.planned_s:
                 self._slowness = (time.monotonic() - started_s) / planned.guessed_s
         run.steps_done.append(planned.number)
@@ -181,41 +188,19 @@ class SequenceRun:
         segment.step, segment.phase = planned.number, planned.phase
         if place := step.place:
             segment.point, segment.repetition = place.point, place.repetition
-        segment.settings = segment.settings | self._supply_steps.settings
-        action = step.action
-        if isinstance(action, UnderSettings) and (state := power_state(self._drive, action)):
-            segment.cap = cap_from(state, segment.power)
+        segment.settings = segment.settings | self._supply.settings
         segment.add_findings(check_health(segment))
         self._execution.add_segment(segment)
 
-    def _segments(self, step: Step) -> Iterator[Segment]:
-        action = step.action
-        if isinstance(action, SupplyChange):
-            yield from self._supply_steps.run(step, action)
-        elif isinstance(action, Idle | Trim | Erase | PowerUp):
-            yield self._without_io(step)
-        else:
-            assert self._io_steps
-            yield from self._io_steps.run(step)
-
-    def _without_io(self, step: Step) -> Segment:
-        execution, action = self._execution, step.action
-        drive = None if self._supply_steps.is_off else self._drive
-        is_left_alone = isinstance(action, Idle) and action.is_as_found
-        smart = SmartLog(execution, self._sequence, step, None if is_left_alone else drive)
-        smart.read()
-        if isinstance(action, Idle):
-            execution.check_meter()
-            segment = self._idle_steps.run(step, action, drive)
-        else:
-            assert drive
-            match action:
-                case Trim():
-                    segment = run_trim(execution, step, drive)
-                case Erase():
-                    segment = run_erase(execution, step, action, drive, self._power)
-                case PowerUp():
-                    segment = run_power_up(execution, step, action, drive, self._power)
-        smart.read()
-        smart.add_to(segment)
-        return segment
+    def _context(self, step: Step, may_write: bool) -> RunContext:
+        drive, memory = None if self._supply.is_off else self._drive, self._memories[step.key]
+        return RunContext(
+            self._execution,
+            self._sequence,
+            step,
+            may_write,
+            drive,
+            self._condition,
+            self._supply,
+            memory,
+        )

@@ -44,6 +44,10 @@ class SmartLog:
                 )
         self._next_s = time.monotonic() + self._every_s
 
+    def restart(self) -> None:
+        """The last reading becomes the first of the next segment."""
+        del self._readings[:-1]
+
     def checkpoint(self) -> None:
         """For an engine to call."""
         self._execution.checkpoint()
@@ -53,7 +57,7 @@ class SmartLog:
     def add_to(self, segment: Segment) -> None:
         if len(self._readings) < 2:
             return
-        clock = self._execution.clock(self._execution.captures.trace())
+        clock = self._execution.captures.clock(self._execution.captures.trace())
         temperatures = [
             Temperature(time_s=clock.locate(at_ns)[0], celsius=smart.temperature_c)
             for at_ns, smart in self._readings[1:-1]

@@ -17,13 +17,13 @@ def calibrate_sync(execution: Execution, drive: Drive) -> None:
     capture = execution.run.capture
     assert capture
     drive.prepare(execution.checkpoint)
-    delay_s = execution.clock(execution.captures.trace()).fixed_delay_s
+    delay_s = execution.captures.clock(execution.captures.trace()).fixed_delay_s
     gap_s = min(max(_LEAST_GAP_S, 3 * delay_s, 20 * capture.period_s), _LONGEST_GAP_S)
-    with awake(drive), drive.claimed(writes=False) as target:
+    with awake(drive.control), drive.claimed(writes=False) as target:
         prober = execution.bench.prober
         reads = prober.timed_reads(target, _READS, gap_s, _READ_BYTES, execution.checkpoint)
-    trace = execution.trace_until(reads[-1].issued_ns + round(gap_s * 1e9))
-    clock, lags_s, doubts_s = execution.clock(trace), [], []
+    trace = execution.captures.trace_until(reads[-1].issued_ns + round(gap_s * 1e9))
+    clock, lags_s, doubts_s = execution.captures.clock(trace), [], []
     for read in reads:
         issued_s, doubt_s = clock.locate(read.issued_ns)
         early_s = issued_s - read.clock_doubt_s - _EARLY_S

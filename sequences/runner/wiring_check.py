@@ -22,8 +22,8 @@ def wants_wiring_check(run: Run, sequence: Sequence, plan: Plan) -> bool:
     meter, steps = run.sources[0].meter, sequence.all_steps
     # A half-simulated bench has its own warning.
     alike = bool(meter and run.drive and meter.simulated == run.drive.simulated)
-    is_left_alone = all(it.supply or (it.idle and not it.idle.condition) for it in steps)
-    is_erased = any(step.erase or step.trim for step in steps)
+    is_left_alone = not any(step.action.wants_wiring_check for step in steps)
+    is_erased = any(step.resumes == "wipes" for step in steps)
     is_long = sum(step.planned_s for step in plan.steps) >= _LONG_RUN_S
     return alike and not is_left_alone and (is_long or is_erased)
 
@@ -41,7 +41,7 @@ def check_wiring(execution: Execution, drive: Drive) -> None:
     with drive.claimed(writes=False) as target:
         engine = execution.bench.engines[execution.bench.engine_name(burst, target)]
         result = engine.run(burst, target, execution.checkpoint)
-    trace = execution.trace_until(result.end_ns)
+    trace = execution.captures.trace_until(result.end_ns)
     clock = trace.clock()
     quiet_w, reading_w = (
         power_figures(trace, *(trace.index_at(clock.locate(ns)[0]) for ns in window_ns)).mean_w or 0
@@ -49,7 +49,7 @@ def check_wiring(execution: Execution, drive: Drive) -> None:
     )
     # A drive busy with its own work may well draw less while it serves reads.
     if abs(reading_w - quiet_w) < max(_LEAST_SHARE * quiet_w, _LEAST_W):
-        execution.check_meter()
+        execution.captures.check()
         raise InstrumentError(
             f"Reading the target did not move the meter ({quiet_w:.3f} W before, {reading_w:.3f} W "
             "during), so it may feed another drive. Check the wiring and `targets`, or set "

@@ -7,8 +7,8 @@ import numpy as np
 from rig.analysis.levels import is_steady
 from rig.analysis.profile import PowerProfile
 from rig.errors import InstrumentError
+from rig.kinds.step import StepContext
 from rig.protocols import Floats
-from sequences.runner.execution import Execution
 
 _LOOK_EVERY_S, _TICK_S = 0.5, 0.05
 _READING_S, _READING_BINS = 0.15, 4
@@ -17,20 +17,20 @@ _TELL_AFTER_S = 2
 
 
 class IdleWatch:
-    """Times are run time."""
+    """Its times are those of the capture."""
 
-    def __init__(self, execution: Execution, longest_s: float) -> None:
-        self._execution = execution
-        self.profile = PowerProfile(execution.captures.trace(), longest_s)
+    def __init__(self, context: StepContext, longest_s: float) -> None:
+        self._context = context
+        self.profile = PowerProfile(context.meter.trace(), longest_s)
         self.reading_s = max(_READING_S, _READING_BINS * self.profile.bin_s)
         self._next_look_s = 0.0
 
     def now_s(self) -> float:
-        execution = self._execution
-        return execution.clock(execution.captures.trace()).locate(time.monotonic_ns())[0]
+        meter = self._context.meter
+        return meter.clock(meter.trace()).locate(time.monotonic_ns())[0]
 
     def checkpoint(self) -> None:
-        self._execution.checkpoint()
+        self._context.checkpoint()
         if time.monotonic() >= self._next_look_s:
             self._look()
 
@@ -48,7 +48,7 @@ class IdleWatch:
         while self.profile.end_s < time_s:
             if time.monotonic() > deadline_s:
                 raise InstrumentError(f"The meter's samples are {_LATE_S} s late. Check its link.")
-            self._execution.checkpoint()
+            self._context.checkpoint()
             time.sleep(_TICK_S / 2)
             self._look()
 
@@ -79,9 +79,9 @@ class IdleWatch:
             if end_s >= last_s:
                 return False
             if end_s > start_s + least_s + steady_s + _TELL_AFTER_S:
-                self._execution.set_phase("waiting to settle")
+                self._context.set_phase("waiting to settle")
             end_s += min(max(steady_s / 4, _TICK_S), _LOOK_EVERY_S)
 
     def _look(self) -> None:
         self._next_look_s = time.monotonic() + _LOOK_EVERY_S
-        self.profile.catch_up(self._execution.captures.trace())
+        self.profile.catch_up(self._context.meter.trace())

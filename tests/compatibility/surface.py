@@ -18,6 +18,7 @@ from api.rest.app import create_app
 from api.rest.tokens import Tokens
 from rig.language.source import json_schema
 from rig.models.bench import BenchConfig, load_bench
+from tests.support.language import KINDS
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ITSELF, REQUIRED = "(itself)", " is required"
@@ -50,7 +51,7 @@ class Line(NamedTuple):
 
 def sequence_schema():
     """The JSON that `rig schema` prints."""
-    return json_schema()
+    return json_schema(KINDS.actions)
 
 
 def is_valid_bench(text):

@@ -9,7 +9,6 @@ import pytest
 
 from rig.models.documents import read_document
 from rig.models.reports import ReportSpec
-from rig.models.sequence import Sequence
 from rig.reports.content import compose
 from rig.storage.store import Store
 from rig.text import Upload
@@ -22,6 +21,7 @@ from tests.compatibility.surface import (
     surface,
     write_snapshot,
 )
+from tests.support.language import KINDS
 
 RELEASED_DATA = sorted(Path(__file__).parent.glob("data-*.zip"))
 
@@ -85,7 +85,7 @@ def test_released_data_opens_whole(packed, tmp_path):
     stats = plain(results.stats(run_id, None, None) for run_id in expected["stats"])
     assert_holds(stats, list(expected["stats"].values()))
     assert results.verify([], False, lambda _: None).damage == []
-    assert Sequence.model_validate(runs[-1].sequence).steps
+    assert KINDS.stored(runs[-1].sequence).steps
     assert compose(
         results.store, read_document(tmp_path / "report.yaml").validate(ReportSpec)
     ).charts

@@ -20,9 +20,9 @@ from rig.models.sequence import Sequence
 from rig.replays.formats import read_replay
 from rig.storage.store import Store
 from rig.text import Upload
-from sequences.library import LIBRARY
 from sequences.runs import Results
 from tests.drivers.test_qis import recorded
+from tests.support.language import LIBRARY
 from tests.support.past_runs import fio_result, ramp
 from tests.support.replay import framed
 from tests.support.stored import INDICES, SAMPLES, WATTS, export, stored

@@ -6,9 +6,8 @@ import pytest
 
 from rig import units
 from rig.errors import BadInput
-from rig.language.expansion import build_sequence
 from rig.models.documents import read_document
-from rig.models.sequence import Sequence
+from tests.support.language import KINDS, LIBRARY
 from tests.support.meters import load_bench
 
 SEQUENCE = """\
@@ -26,7 +25,7 @@ steps:
 def load(tmp_path, text, encoding="utf-8", **overrides):
     path = tmp_path / "file.yaml"
     path.write_bytes(text.encode(encoding))
-    return build_sequence(read_document(path, "file.yaml"), overrides)
+    return LIBRARY.build(read_document(path, "file.yaml"), overrides)
 
 
 @pytest.mark.parametrize(
@@ -51,10 +50,10 @@ def test_values_read_as_people_type_them(parse, text, value):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_sequence_is_stored_in_a_form_that_reads_back(tmp_path, encoding):
     sequence = load(tmp_path, SEQUENCE.replace("\n", "\r\n"), encoding, time="1min")
-    workload = sequence.steps[1].workload
+    workload = sequence.steps[1].action
     assert (workload.duration_s, workload.block_bytes, workload.read_percent) == (60, 4096, 70)
     assert sequence.steps[1].title == "4k random 70/30 mix QD1"
-    assert Sequence.model_validate(sequence.model_dump(mode="json")) == sequence
+    assert KINDS.stored(sequence.model_dump(mode="json")) == sequence
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,10 @@ import pytest
 
 from rig.errors import BadInput
 from rig.models.fio_group import FioGroup
-from rig.models.methods import Replay
 from rig.protocols import IoTarget
 from rig.replays.formats import read_replay
 from rig.replays.records import FLUSH, READ, TRIM, WRITE, fitted
-from sequences.library import LIBRARY
+from tests.support.language import LIBRARY
 
 JOBS = """\
 ; a comment
@@ -57,12 +56,12 @@ def saved(tmp_path):
 
 def test_a_job_file_has_a_step_for_each_group_that_waits(saved):
     first, second = LIBRARY.load(str(saved(JOBS)), {"TIME": "2m"}).steps
-    assert (first.title, first.fio.planned_s, first.fio.writes) == ("a + b", 120, True)
-    assert [job.options for job in first.fio.jobs] == [
+    assert (first.title, first.action.planned_s, first.action.writes) == ("a + b", 120, True)
+    assert [job.options for job in first.action.jobs] == [
         {"bs": "8k", "runtime": "2m", "rw": "randread"},
         {"bs": "8k", "runtime": "2m", "numjobs": "2", "rw": "write"},
     ]
-    assert (second.fio.writes, second.fio.jobs[0].size_bytes("size", 0)) == (False, 1000)
+    assert (second.action.writes, second.action.jobs[0].size_bytes("size", 0)) == (False, 1000)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +92,7 @@ def test_a_value_cannot_bring_a_second_line_or_the_environment(saved, monkeypatc
 def test_a_filename_is_dropped_only_if_it_is_the_target_or_that_is_asked_for(saved):
     path = str(saved("[a]\nfilename=/dev/mine\n"))
     for own_paths in (None, ["/dev/mine"]):
-        assert LIBRARY.load(path, {}, own_paths=own_paths).steps[0].fio.jobs[0].options == {}
+        assert LIBRARY.load(path, {}, own_paths=own_paths).steps[0].action.jobs[0].options == {}
 
 
 def test_other_peoples_job_files_get_a_clear_answer(samples):
@@ -110,8 +109,8 @@ def test_an_iolog_of_version_2_is_fitted_to_the_target(saved):
     ]  # fmt: skip
     target = IoTarget("block", Path(), 1024**2, 4096)
     with pytest.raises(BadInput, match="wrap: true"):
-        fitted(ios, Replay(), target)
-    sent, notes = fitted(ios, Replay(wrap=True, longest_gap="25ms"), target)
+        fitted(ios, target, None, False)
+    sent, notes = fitted(ios, target, 0.025, True)
     assert sent[[0, 3]].tolist() == [(0, WRITE, 4096, 4096), (25 * 10**6, READ, 0, 4096)]
     assert len(notes) == 3
 
@@ -179,4 +178,4 @@ def test_a_bad_iolog_is_refused(saved, old, new, expected):
 @pytest.mark.parametrize("line", ["verify=0", "verify=none", "verify = None"])
 def test_verify_may_be_turned_off(saved, line):
     (step,) = LIBRARY.load(str(saved(f"[a]\nrw=read\n{line}")), {}).steps
-    assert step.fio.jobs[0].options == {"rw": "read", "verify": "0"}
+    assert step.action.jobs[0].options == {"rw": "read", "verify": "0"}

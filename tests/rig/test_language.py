@@ -8,11 +8,9 @@ import jsonschema
 import pytest
 
 from rig.errors import BadInput
-from rig.language.expansion import build_sequence
 from rig.language.source import json_schema
 from rig.models.documents import Document, read_document
-from rig.models.sequence import Sequence
-from sequences.library import LIBRARY
+from tests.support.language import KINDS, LIBRARY
 
 ROOT = Path(__file__).parents[2]
 SWEEP = """\
@@ -56,13 +54,13 @@ def test_a_matrix_gives_each_combination_with_the_last_key_fastest(load):
         "idle",
     ]
     assert [step.action.duration_s for step in sequence.steps] == [60] * 5
-    assert (sequence.steps[1].workload.threads, sequence.steps[1].workload.queue_depth) == (64, 1)
+    assert (sequence.steps[1].action.threads, sequence.steps[1].action.queue_depth) == (64, 1)
     assert sequence.steps[3].place.point == {"block_size": "128k", "depth": 64}
 
 
 def test_the_command_line_beats_the_scale_which_beats_the_defaults(load):
-    assert load(SWEEP, scale="quick").steps[0].workload.duration_s == 1
-    assert load(SWEEP, scale="quick", time="1.5 min").steps[0].workload.duration_s == 90
+    assert load(SWEEP, scale="quick").steps[0].action.duration_s == 1
+    assert load(SWEEP, scale="quick", time="1.5 min").steps[0].action.duration_s == 90
     assert titles(load(SWEEP, sizes="512, 1M", cap="PS2", only="reads"))[::2] == [
         "512B random read QD1, PS2",
         "1M random read QD1, PS2",
@@ -72,7 +70,7 @@ def test_the_command_line_beats_the_scale_which_beats_the_defaults(load):
 
 def test_an_engine_that_queues_takes_the_depth_in_few_threads(load):
     step = load(SWEEP.replace("read: 100%", "read: 100%, io_engine: io_uring")).steps[1]
-    assert (step.workload.threads, step.workload.queue_depth) == (2, 32)
+    assert (step.action.threads, step.action.queue_depth) == (2, 32)
 
 
 def test_a_group_hands_down_its_matrix_tag_and_those_limits_that_fit(load):
@@ -90,7 +88,7 @@ steps:
     rest = sequence.steps[5]
     assert (rest.test_id.key, rest.place.repetition) == ("idle/as-is#at 4.75V", 2)
     assert {name: limit.max for name, limit in rest.given_limits.items()} == {"mean_power": "1W"}
-    assert (sequence.steps[4].supply.volts, sequence.steps[4].limits) == ({"5V": 4.75}, None)
+    assert (sequence.steps[4].action.volts, sequence.steps[4].limits) == ({"5V": 4.75}, None)
 
 
 def test_an_included_file_brings_its_own_parameters_set_up_and_teardown(load):
@@ -105,7 +103,7 @@ def test_an_included_file_brings_its_own_parameters_set_up_and_teardown(load):
     with pytest.raises(BadInput, match="include itself"):
         load("steps: [suite: s.yaml]")
     with pytest.raises(BadInput, match="no suite 'inner"):
-        build_sequence(Document("", {"steps": [{"suite": "inner.yaml"}]}), {}, LIBRARY.suite)
+        LIBRARY.build(Document("", {"steps": [{"suite": "inner.yaml"}]}), {})
 
 
 @pytest.mark.parametrize(
@@ -153,14 +151,14 @@ def test_what_ships_fits_the_schema_and_survives_being_sent_and_stored(name):
     written = LIBRARY.suite(name) if name in LIBRARY.names else read_document(Path(name))
     sent = (sequence := LIBRARY.load(name, {})).document()
     for content in (written.content, sent | {"steps": sent["steps"][:5]}):
-        jsonschema.validate(content, json_schema())
-    assert Sequence.model_validate(sent) == sequence
-    assert build_sequence(Document("", sent), {}) == sequence
+        jsonschema.validate(content, json_schema(KINDS.actions))
+    assert KINDS.stored(sent) == sequence
+    assert LIBRARY.build(Document("", sent), {}) == sequence
 
 
 def test_the_published_schema_is_current_and_catches_a_misspelling():
     schema = json.loads((ROOT / "docs/sequence.schema.json").read_text())
-    assert schema == json_schema(), "run: rig schema > docs/sequence.schema.json"
+    assert schema == json_schema(KINDS.actions), "run: rig schema > docs/sequence.schema.json"
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"steps": [{"workload": {"blocksize": "4k"}}]}, schema)
 
@@ -168,10 +166,10 @@ def test_the_published_schema_is_current_and_catches_a_misspelling():
 @pytest.mark.parametrize("name", sorted(set(LIBRARY.names) - {"demo"}))
 def test_a_full_suite_measures_for_a_minute_and_a_quick_one_keeps_its_methods(name):
     full, quick = (LIBRARY.load(name, {"scale": scale}) for scale in ("full", "quick"))
-    assert min(it.action.duration_s for it in full.steps if it.workload or it.idle) >= 60
+    assert min(it.action.duration_s for it in full.steps if it.key in ("workload", "idle")) >= 60
 
     def methods(sequence):
-        return {(step.kind, *(group.kind for group in step.groups)) for step in sequence.steps}
+        return {(step.key, *(group.kind for group in step.groups)) for step in sequence.steps}
 
     assert methods(quick) == methods(full)
 
@@ -197,7 +195,7 @@ def test_a_sequence_that_unrolls_too_far_is_refused_before_it_takes_memory(writt
     tracemalloc.start()
     try:
         with pytest.raises(BadInput, match=r"32 million|10,000"):
-            build_sequence(Document("s", written), {})
+            LIBRARY.build(Document("s", written), {})
         assert tracemalloc.get_traced_memory()[1] < 50e6
     finally:
         tracemalloc.stop()
@@ -207,5 +205,5 @@ def test_the_longest_sequence_may_be_sent_again_as_it_was_unrolled():
     step = {"workload": {"pattern": "random", "block_size": "4k", "read": "70%", "duration": 1}}
     step |= {"limits": {"mean_power": {"max": "5W"}}, "repeat": 100}
     step |= {"matrix": {"threads": [*range(1, 101)]}}
-    unrolled = build_sequence(Document("s", {"steps": [step]}), {}).document()
-    assert len(build_sequence(Document("s", unrolled), {}).steps) == 10_000
+    unrolled = LIBRARY.build(Document("s", {"steps": [step]}), {}).document()
+    assert len(LIBRARY.build(Document("s", unrolled), {}).steps) == 10_000

@@ -2,21 +2,22 @@
 
 import pytest
 
-from sequences.library import LIBRARY
+from rig.models.condition import DriveCondition
 from sequences.runner.resume import steps_to_resume
-from sequences.steps.conditioning import DriveCondition
+from tests.support.language import LIBRARY
 
 
 def conditionings(sequence):
     """Each step that is taken, with the condition that it meets, on a blank drive."""
     condition = DriveCondition(10**12, blank_from_bytes=0)
     for step in sequence.steps:
-        if step.precondition and condition.meets(step.precondition):
+        if step.key == "precondition" and step.action.is_met_by(condition):
             continue
-        if load := step.workload:
-            assert not load.read_percent or condition.has_data_for(load), step.title
+        if step.key == "workload" and step.action.read_percent:
+            assert condition.has_data_in(step.action.used_bytes(10**12)), step.title
         yield step, condition
-        condition = condition.after(step.action)
+        if step.action.writes:
+            condition = step.kind.leaves(step.action, condition, [])
 
 
 @pytest.mark.parametrize("name", sorted(set(LIBRARY.names) - {"demo", "idle"}))
@@ -29,9 +30,10 @@ def test_no_suite_reads_what_it_has_not_written(name):
 )
 def test_enterprise_conditions_twice_at_most_and_at_random_before_random_writes(only, patterns):
     taken = list(conditionings(LIBRARY.load("enterprise", {"only": only})))
-    assert [step.precondition.pattern for step, _ in taken if step.precondition] == patterns
+    assert [step.action.pattern for step, _ in taken if step.key == "precondition"] == patterns
     for step, condition in taken:
-        if load := step.workload:
+        if step.key == "workload":
+            load = step.action
             is_random = (load.pattern == "random" and load.writes) or step.tag == "mixed"
             assert condition.label == f"2 {'random' if is_random else 'sequential'} passes"
 

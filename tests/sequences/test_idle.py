@@ -7,8 +7,8 @@ import pytest
 from drivers.sim.profile import load_profile
 from rig.errors import Refused
 from rig.models.requests import ZeroRequest
-from rig.models.sequence import Sequence
 from tests.support.command import wait_for
+from tests.support.language import sequence_of
 from tests.support.runs import (
     at_step,
     beyond_edges,
@@ -101,7 +101,7 @@ def test_without_evidence_min_power_is_labelled_as_either(bench):
 def test_what_the_platform_lacks_is_reported_and_the_run_goes_on(bench):
     service, simulator = bench(profile="client-nvme", refused_commands="write .*/link/l1_aspm")
     steps = [asleep("slumber"), asleep("apst"), io_step()]
-    plan = service.plan(Sequence.model_validate({"steps": steps}))
+    plan = service.plan(sequence_of({"steps": steps}))
     assert [bool(step.unsupported) for step in plan.steps] == [True, False, False]
     run = ended(service, start(service, *steps))
     assert (run.state, [segment.step for segment in run.segments]) == ("finished", [2])
@@ -138,7 +138,7 @@ def test_no_request_wakes_a_drive_that_is_being_measured(bench):
     wait_for(lambda: "min_power" in simulator.truth().link_policies)
     while simulator.truth().link_policies[-1] == "min_power":
         service.bench_state()
-        service.plan(Sequence.model_validate({"steps": [io_step(), asleep("slumber")]}))
+        service.plan(sequence_of({"steps": [io_step(), asleep("slumber")]}))
         with pytest.raises(Refused, match="would wake"):
             service.targets()
     idle = ended(service, run).segments[0].idle

@@ -8,8 +8,8 @@ import pytest
 
 from rig.errors import BadInput, Refused
 from rig.models.requests import RecordingRequest
-from sequences.library import load_suite
 from tests.support.command import command_line, descendants, wait_for
+from tests.support.language import LIBRARY
 from tests.support.runs import at_step, ended, idle_step, io_step, start
 
 
@@ -18,7 +18,7 @@ def test_the_demo_matches_the_truth(request, bench, engine):
     if engine == "fio":
         request.getfixturevalue("fio")
     service, simulator = bench(drift_ppm=-100, jitter_s=0.003)
-    sequence = load_suite("demo", {"duration": "800ms", "engine": engine})
+    sequence = LIBRARY.load("demo", {"duration": "800ms", "engine": engine})
     run = ended(service, service.start_sequence(sequence))
     assert (run.state, run.error, run.simulated, len(run.segments)) == ("finished", None, True, 6)
     (stream,) = wait_for(lambda: simulator.truth().events["stream_end"])

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from rig.errors import BadInput, Refused
-from rig.language.expansion import build_sequence
 from rig.models.documents import Document
 from rig.models.power import PowerChange
 from tests.support.command import wait_for
+from tests.support.language import LIBRARY
 from tests.support.runs import at_step, ended, idle_step, io_step
 
 pytestmark = pytest.mark.suites
@@ -20,7 +20,7 @@ FILL = {"precondition": {"pattern": "sequential", "passes": 1, "span": "8MiB"}}
 
 def start(service, *steps, **fields):
     written = {"steps": list(steps), "check_wiring": False, **fields}
-    return service.start_sequence(build_sequence(Document("s", written), {}))
+    return service.start_sequence(LIBRARY.build(Document("s", written), {}))
 
 
 def trims(simulator):

@@ -8,7 +8,7 @@ from drivers.sim.profile import load_profile
 from rig.models.reports import ReportSpec
 from rig.reports.content import compose
 from rig.storage.store import Store
-from sequences.library import load_suite
+from tests.support.language import LIBRARY
 from tests.support.runs import ended
 
 pytestmark = [pytest.mark.suites, pytest.mark.timeout(300)]
@@ -18,7 +18,7 @@ pytestmark = [pytest.mark.suites, pytest.mark.timeout(300)]
 def run_suite(bench, fio):
     def run(name, profile, **parameters):
         service, simulator = bench(profile=profile)
-        sequence = load_suite(name, {"scale": "quick"} | parameters)
+        sequence = LIBRARY.load(name, {"scale": "quick"} | parameters)
         run = ended(service, service.start_sequence(sequence), 280)
         assert (run.state, run.error, run.simulated) == ("finished", None, True)
         return run, simulator.truth()
@@ -144,7 +144,9 @@ def test_power_caps_says_what_changed_and_whether_the_cap_held(run_suite):
 )
 def test_suites_with_limits(bench, name, parameters, outcomes):
     service, _ = bench(profile="enterprise-nvme")
-    sequence = load_suite(name, {"scale": "quick", "duration": "1.2s", "span": "1MiB"} | parameters)
+    sequence = LIBRARY.load(
+        name, {"scale": "quick", "duration": "1.2s", "span": "1MiB"} | parameters
+    )
     busy_host = sequence.model_copy(
         update={"accept_warnings": ["edges", "threads_apart", "few_ios", "host_cpu"]}
     )

@@ -1,9 +1,9 @@
 """Runs made from plain numbers."""
 
 from rig.analysis.run_results import conclude
-from rig.language.expansion import build_sequence
 from rig.models.documents import Document
 from rig.models.run import Run, Segment
+from tests.support.language import LIBRARY
 
 
 def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
@@ -35,7 +35,7 @@ def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
 
 def concluded(written, *segments, **fields):
     """A finished run whose steps gave these segments in turn."""
-    sequence = build_sequence(Document("", written), {})
+    sequence = LIBRARY.build(Document("", written), {})
     for number, it in enumerate(segments):
         it.step = number if it.step is None else it.step
     run = Run.model_validate(

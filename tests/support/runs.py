@@ -1,6 +1,6 @@
 from drivers.sim.profile import load_profile
-from rig.models.sequence import Sequence
 from tests.support.command import wait_for
+from tests.support.language import sequence_of
 
 
 def io_step(**fields):
@@ -17,7 +17,7 @@ def changed_profile(rig, name, **changes):
 
 
 def start(service, *steps, **fields):
-    return service.start_sequence(Sequence.model_validate({"steps": steps, **fields}))
+    return service.start_sequence(sequence_of({"steps": steps, **fields}))
 
 
 def ended(service, run, deadline_s=90):
