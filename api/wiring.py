@@ -14,6 +14,7 @@ from drivers.drive.nbd import NbdDrive
 from drivers.engines.act_like import ActLike
 from drivers.engines.act_storage import ActStorage
 from drivers.engines.builtin import BuiltinEngine
+from drivers.engines.command import CommandEngine
 from drivers.engines.fio import FioEngine
 from drivers.engines.probe import DirectProber
 from drivers.engines.replay import ThreadReplayer
@@ -24,7 +25,7 @@ from drivers.meters.sigrok.kind import SigrokDevice
 from drivers.sim.host_client import SimulatedHost
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
-from rig.errors import BadInput
+from rig.errors import BadInput, Refused
 from rig.language.kinds import StepKinds
 from rig.meters.installed import MeterKinds
 from rig.meters.kind import kind_of
@@ -85,16 +86,19 @@ def _open_bench(
         remote = stack.enter_context(contextlib.closing(SshMachine(config.host)))
         computer = Computer(cast(Machine, remote), remote.fresh_clock)
     fio = FioEngine(computer=computer)
+    drives = {name: _drive(target, computer) for name, target in config.targets.items()}
+    counters = partial(_counters, config, drives, computer.machine)
     return Hardware(
         config=config,
         instrument=worker(METER_SOURCE, transcript),
         logic=worker(LOGIC_SOURCE) if config.logic else None,
-        drives={name: _drive(target, computer) for name, target in config.targets.items()},
+        drives=drives,
         engines={"fio": fio, "builtin": BuiltinEngine(computer)},
         job_engine=fio,
         act_engines={"act_storage": ActStorage(computer), "fio": ActLike(fio)},
         replayer=ThreadReplayer(computer),
         prober=DirectProber(computer),
+        command_engine=CommandEngine(computer, config.commands, drives, counters),
         host_system=partial(_host_system, computer, fio),
         cautions=meter.cautions,
         voltage_records=_voltage_records(config, store),
@@ -147,6 +151,20 @@ def _drive(target: TargetConfig, computer: Computer) -> Drive:
         return BlockDrive(computer.machine, target.device, target.serial, *consent)
     assert target.nbd and target.sim_host
     return NbdDrive(SimulatedHost(target.sim_host), target.nbd, simulated=True)
+
+
+def _counters(
+    config: BenchConfig, drives: dict[str, Drive], machine: Machine, name: str
+) -> str | None:
+    """Returns the kernel's `stat` file for a device, or for the device under a file."""
+    if isinstance(drive := drives[name], BlockDrive):
+        return f"{drive.disk().folder}/stat"
+    if (file := config.targets[name].file) is None:
+        return None
+    folder = Path(machine.resolve(str(file.absolute()))).parent
+    if (status := machine.status(str(folder))) is None:
+        raise Refused(f"{folder} does not exist. Mount the drive, or fix the path.")
+    return f"/sys/dev/block/{os.major(status['filesystem'])}:{os.minor(status['filesystem'])}/stat"
 
 
 def _host_system(computer: Computer, fio: FioEngine) -> HostSystem:

@@ -1,6 +1,6 @@
 """The small interfaces that join drivers to the rest."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rig.models.actions import Workload
 from rig.models.base import Model
+from rig.models.commands import CommandConfig
 from rig.models.drive import DriveIdentity, EraseMethod, IdleCondition, Smart
 from rig.models.finding import Finding
 from rig.models.fio_group import FioGroup
@@ -289,6 +290,23 @@ class Prober(Protocol):
         """How many of a seed's random blocks are on the drive, after writing them if asked."""
 
 
+class CommandRun(NamedTuple):
+    window_ns: tuple[int, int]  # from its start until its writes were on the drive
+    uncertainty_s: float
+    io: IoFigures | None
+    has_counters: bool
+
+
+class CommandRunner(Protocol):
+    @property
+    def commands(self) -> Mapping[str, CommandConfig]: ...
+
+    def run(
+        self, name: str, target: str | None, checkpoint: Checkpoint, starting: Callable[[], None]
+    ) -> CommandRun:
+        """Flushes the cache, calls `starting`, and runs one of `commands`. Raises if it fails."""
+
+
 class Engines(Protocol):
     """A bench's ways of sending I/O."""
 
@@ -297,6 +315,7 @@ class Engines(Protocol):
     act_engines: dict[str, ActEngine]
     replayer: Replayer
     prober: Prober
+    command_engine: CommandRunner
 
     def engine_name(self, workload: Workload, target: IoTarget) -> str:
         """Returns the key in `engines` of the first that can run it, or raises."""

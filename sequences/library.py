@@ -24,6 +24,10 @@ def suite_text(name: str) -> str:
     return _PATHS[name].read_text(encoding="utf-8")
 
 
+def describe(document: Document) -> Suite:
+    return document.validate(Suite, {"name": document.label, **document.content})
+
+
 @functools.cache
 def describe_suites() -> list[Suite]:
-    return [Suite.model_validate(_read(name).content) for name in _PATHS]
+    return [describe(_read(name)) for name in _PATHS]

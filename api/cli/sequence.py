@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from rig.client.http import Client
     from rig.language.library import Library
     from rig.models.bench import BenchConfig
+    from rig.models.requests import Suite
     from rig.models.run import Run
     from rig.models.sequence import Sequence
     from sequences.bench.service import Service
@@ -166,15 +168,20 @@ def check(
 
 
 def suites(
-    name: Annotated[str | None, typer.Argument(help="Print this one's YAML, to copy.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(help="Print this suite's YAML, to copy, or your own file's parameters."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """List the shipped suites and their parameters."""
     from api.cli import display
-    from sequences.library import describe_suites, suite_text
+    from rig.models.documents import names_a_file, read_document
+    from sequences.library import describe, describe_suites, suite_text
 
-    if name is None:
-        (display.print_json if as_json else display.print_suites)(describe_suites())
+    if name is None or names_a_file(name):
+        described = [describe(read_document(Path(name)))] if name else describe_suites()
+        (display.print_json if as_json else _print_suites)(described)
     else:
         content = _library().suite(name).content
         print(json.dumps(content, indent=2) if as_json else suite_text(name).rstrip())
@@ -185,6 +192,17 @@ def schema(as_json: Json = True) -> None:
     from rig.language.source import json_schema
 
     print(json.dumps(json_schema(_library().kinds.actions), ensure_ascii=False))
+
+
+def _print_suites(suites: list[Suite]) -> None:
+    from api.cli.terminal import say
+
+    for suite in suites:
+        say(f"{suite.name}: {suite.description}" if suite.description else suite.name)
+        for name, value in suite.parameters.items():
+            values = value if isinstance(value, list) else [] if value is None else [value]
+            setting = f"{name}={','.join(map(str, values))}"
+            say(f"    {setting:<26}  {suite.help.get(name, '')}".rstrip())
 
 
 def _library() -> Library:

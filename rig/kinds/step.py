@@ -92,6 +92,7 @@ class LiveTrace(Protocol):
 
 class _Surroundings(Protocol):
     step: Step
+    planned: PlannedStep  # the step's line in the plan, which its kind's `plan` fills in
     control: DriveControl | None  # None for a file, or if the run has no drive
     condition: DriveCondition  # what the steps before have made of the drive
     engines: Engines
@@ -107,7 +108,6 @@ class _Surroundings(Protocol):
 class PlanState(_Surroundings, Protocol):
     """The bench as it will be when a step's turn comes. A plan sends the drive nothing."""
 
-    planned: PlannedStep  # the step's line in the plan, for the kind to fill in
     power: PowerRules | None  # None behind another run, when the outputs cannot be judged yet
     is_off: bool
     was_cycled: bool

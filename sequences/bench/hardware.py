@@ -14,7 +14,16 @@ from rig.models.bench import BenchConfig
 from rig.models.documents import nearest_hint
 from rig.models.fields import Keep
 from rig.models.run import LOGIC_SOURCE, METER_SOURCE, HostSystem
-from rig.protocols import ActEngine, Drive, Engine, IoTarget, JobEngine, Prober, Replayer
+from rig.protocols import (
+    ActEngine,
+    CommandRunner,
+    Drive,
+    Engine,
+    IoTarget,
+    JobEngine,
+    Prober,
+    Replayer,
+)
 
 _SEALED_BYTES_PER_SAMPLE = 5
 _JOURNAL_BYTES_PER_SAMPLE = 12
@@ -32,6 +41,7 @@ class Hardware:
     act_engines: dict[str, ActEngine]  # likewise for `program: auto`
     replayer: Replayer
     prober: Prober
+    command_engine: CommandRunner
     host_system: Callable[[], HostSystem]  # of the drives' computer
     cautions: Callable[[], list[str]]  # about the way to the meter
     voltage_records: list[Path]  # where a run notes the voltages that it has changed

@@ -13,6 +13,7 @@ from rig.kinds.step import HOST_TIMER, IoWork, LiveTrace, RunSupply, Window
 from rig.models.actions import UnderSettings, Workload
 from rig.models.condition import DriveCondition
 from rig.models.drive import DriveIdentity
+from rig.models.requests import PlannedStep
 from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Sequence, Step
 from rig.protocols import AppliedSettings, Drive, Engines, IoTarget, TimedRead
@@ -31,6 +32,7 @@ class RunContext:
         execution: Execution,
         sequence: Sequence,
         step: Step,
+        planned: PlannedStep,
         may_write: bool,
         drive: Drive | None,
         condition: DriveCondition,
@@ -38,6 +40,7 @@ class RunContext:
         memory: dict[Any, Any],
     ) -> None:
         self.step, self.condition, self.supply, self.memory = step, condition, supply, memory
+        self.planned = planned
         self.control = drive.control if drive else None
         self.engines: Engines = execution.bench
         self.meter: LiveTrace = execution.captures

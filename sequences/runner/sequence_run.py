@@ -99,10 +99,9 @@ class SequenceRun:
     def _open(self) -> None:
         execution, drive, planned = self._execution, self._drive, self._plan.steps
         first_write = next((at for at, it in enumerate(planned) if it.overwrites), len(planned))
-        later = (self._steps[it.number] for it in planned[first_write:])
-        for step in {step.key: step for step in later}.values():
-            if step.kind.before_writes:
-                step.kind.before_writes(self._context(step, may_write=False))
+        for later in {self._steps[it.number].key: it for it in planned[first_write:]}.values():
+            if before_writes := self._steps[later.number].kind.before_writes:
+                before_writes(self._context(later, may_write=False))
         if drive and wants_wiring_check(execution.run, self._sequence, self._plan):
             execution.progress.begin_step(0, len(planned), "wiring check", 3, self._plan.planned_s)
             check_wiring(execution, drive)
@@ -161,7 +160,7 @@ class SequenceRun:
             if may_write and planned.overwrites:
                 audit.note(f"Overwriting the target {planned.target}: {step.action_title}.")
             # Closed at once on a fault, as the step may hold the drive or its settings.
-            with contextlib.closing(self._context(step, may_write).segments()) as measured:
+            with contextlib.closing(self._context(planned, may_write).segments()) as measured:
                 for segment in measured:
                     self._add(segment, planned, step)
                     segments.append(segment)
@@ -192,15 +191,7 @@ class SequenceRun:
         segment.add_findings(check_health(segment))
         self._execution.add_segment(segment)
 
-    def _context(self, step: Step, may_write: bool) -> RunContext:
-        drive, memory = None if self._supply.is_off else self._drive, self._memories[step.key]
-        return RunContext(
-            self._execution,
-            self._sequence,
-            step,
-            may_write,
-            drive,
-            self._condition,
-            self._supply,
-            memory,
-        )
+    def _context(self, planned: PlannedStep, may_write: bool) -> RunContext:
+        step, drive = self._steps[planned.number], None if self._supply.is_off else self._drive
+        shared = self._condition, self._supply, self._memories[step.key]
+        return RunContext(self._execution, self._sequence, step, planned, may_write, drive, *shared)

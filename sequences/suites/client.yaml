@@ -19,12 +19,30 @@ parameters:
   spares: [0%, 25%]
   torture_duration: 30min
   fill_depth: 32
-  trace:  # a fio iolog or a blktrace
+  trace:
   longest_gap:
   wrap: false
   unfreeze: false
   engine: auto
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  span: How much of the target to use, from its start, like 64GiB. Empty is all of it.
+  random_span: The span of the 4k random corners.
+  random_duration: How long each 4k random corner is measured.
+  duration: How long each point is measured, unless it has a duration below.
+  depths: The queue depths of the 4k random corners.
+  block_sizes: The block sizes of the sweep at QD1.
+  consistency_duration: How long the random writes of the consistency test last.
+  spares: The shares of the drive left unused, with a consistency test for each.
+  torture_duration: How long the random writes before the TRIM last.
+  fill_depth: The queue depth of the fill that finds the write cache.
+  trace: A fio iolog or a blktrace to replay. Empty leaves the replay out.
+  longest_gap: Longer pauses in that trace are cut to this. Empty keeps them as recorded.
+  wrap: If true, the trace's offsets beyond the target are folded back into it.
+  unfreeze: If true, a frozen SATA drive has its power cycled so that it can be erased.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick:
     span: 128MiB

@@ -9,6 +9,13 @@ parameters:
   span:
   engine: auto
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  duration: How long each point is measured.
+  queue_depth: How many I/Os are under way at once.
+  span: How much of the target to use, from its start, like 64GiB. Empty is all of it.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick: {duration: 2s, span: 64MiB, keep: full}
 defaults:

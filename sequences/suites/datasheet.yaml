@@ -10,13 +10,25 @@ parameters:
   rated_idle:
   rated_read:
   rated_write:
-  tolerance: 5%  # so far over a rating is marginal
+  tolerance: 5%
   idle_condition:
   duration: 60s
   queue_depth: 32
   span:
   engine: auto
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  rated_idle: The data sheet's idle power, like 5W. Empty sets no limit.
+  rated_read: The data sheet's power while reading. Empty sets no limit.
+  rated_write: The data sheet's power while writing. Empty sets no limit.
+  tolerance: A figure this far over its rating is marginal, and does not fail.
+  idle_condition: The power saving for the idle test, like slumber. Empty leaves it as it is.
+  duration: How long each point is measured.
+  queue_depth: How many I/Os are under way at once.
+  span: How much of the target to use, from its start, like 64GiB. Empty is all of it.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick: {duration: 2s, queue_depth: 8, span: 32MiB, keep: full}
 defaults:

@@ -4,6 +4,9 @@ description: Idle, slumber and the four corners of the simulated client drive.
 parameters:
   duration: 2s
   engine: auto
+help:
+  duration: How long each point is measured.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
 defaults:
   duration: ${duration}
   engine: ${engine}

@@ -15,7 +15,7 @@ parameters:
   steady_state: false
   block_sizes: [512, 1k, 2k, 4k, 8k, 16k, 32k, 64k, 128k, 256k, 512k, 1M]
   depths: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512]
-  io_engine:  # threads, unless this is io_uring or libaio
+  io_engine:
   mixed_depths: [32, 128]
   reads: [100%, 95%, 90%, 85%, 80%, 75%, 70%, 65%, 60%, 55%, 50%, 45%, 40%, 35%, 30%, 25%, 20%,
           15%, 10%, 5%, 0%]
@@ -26,6 +26,23 @@ parameters:
   act_latency_scale: 1
   engine: auto
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  duration: How long each point is measured.
+  span: How much of the target to use, from its start, like 64GiB. Empty is all of it.
+  steady_state: If true, conditioning goes on until SNIA's rule for a steady state is met.
+  block_sizes: The block sizes of the sweep at QD1.
+  depths: The queue depths of the sweeps for peak speed.
+  io_engine: How a depth is made. Empty uses threads, and io_uring or libaio uses a queue.
+  mixed_depths: The queue depths of the sweep over read and write mixes.
+  reads: The shares of reads in that sweep.
+  act_start: The ACT load that the search starts from.
+  act_step: The step between ACT loads, as a multiple like 5x or a share like 50%.
+  act_lowest: The lowest ACT load that is tried.
+  act_duration: How long each ACT load runs. A true score takes an hour.
+  act_latency_scale: A power of two that multiplies ACT's latency limits. A true score takes 1.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick:
     duration: 1s

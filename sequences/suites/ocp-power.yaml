@@ -7,7 +7,7 @@ parameters:
   scale: full
   duration: 15min
   average_limit: declared
-  peak_limit:  # from the data sheet. What a drive declares is a sustained power
+  peak_limit:
   idle_limit:
   idle_duration: 60s
   power_cap:
@@ -16,6 +16,19 @@ parameters:
   io_engine:
   engine: auto
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  duration: How long each load is measured.
+  average_limit: The limit on the highest 1 s mean, in watts or `declared` for the drive's own.
+  peak_limit: The limit on the 100 µs peak, from the data sheet. Empty sets no limit.
+  idle_limit: The limit on the mean idle power. Empty sets no limit.
+  idle_duration: How long the idle power is measured.
+  power_cap: An NVMe power cap to run under, like 20W or PS1. Empty leaves it as it is.
+  span: How much of the target to use, from its start, like 64GiB. Empty is all of it.
+  depth: How many I/Os are under way at once, over all threads.
+  io_engine: How a depth is made. Empty uses threads, and io_uring or libaio uses a queue.
+  engine: What sends the I/O. It is fio, builtin, or auto for fio where it is installed.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick: {duration: 4s, idle_duration: 2s, span: 32MiB, depth: 16, keep: full}
 defaults:

@@ -6,9 +6,14 @@ keep: ${keep}
 temperature_every: 0s
 parameters:
   scale: full
-  suite: corners  # its own parameters are set like suite.duration=30s
-  caps: [PS0, PS1]  # or in watts: 25W,10W
+  suite: corners
+  caps: [PS0, PS1]
   keep: 125ms
+help:
+  scale: Use full for figures to publish, and quick for a rehearsal of seconds a point.
+  suite: The suite to run under each cap. Set its own parameters like suite.duration=30s.
+  caps: The power caps, as states like PS0,PS1 or in watts like 25W,10W.
+  keep: The finest detail of the trace that stays on disk. It is full, 1ms or 125ms.
 scales:
   quick: {keep: full}
 steps:

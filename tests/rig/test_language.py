@@ -10,6 +10,7 @@ import pytest
 from rig.errors import BadInput
 from rig.language.source import json_schema
 from rig.models.documents import Document, read_document
+from sequences.library import describe_suites
 from tests.support.language import KINDS, LIBRARY
 
 ROOT = Path(__file__).parents[2]
@@ -207,3 +208,15 @@ def test_the_longest_sequence_may_be_sent_again_as_it_was_unrolled():
     step |= {"matrix": {"threads": [*range(1, 101)]}}
     unrolled = LIBRARY.build(Document("s", {"steps": [step]}), {}).document()
     assert len(LIBRARY.build(Document("s", unrolled), {}).steps) == 10_000
+
+
+def test_each_parameter_of_a_shipped_suite_has_help():
+    for suite in describe_suites():
+        assert [name for name in suite.parameters if not suite.help.get(name)] == [], suite.name
+
+
+def test_help_is_only_for_parameters_that_exist():
+    written = {"parameters": {"time": "1s"}, "steps": [{"idle": {"duration": "${time}"}}]}
+    assert LIBRARY.build(Document("s", written | {"help": {"time": "Like ${this}."}}), {}).steps
+    with pytest.raises(BadInput, match=r"help\.tiem: no such parameter\. Did you mean 'time'"):
+        LIBRARY.build(Document("s", written | {"help": {"tiem": "How long."}}), {})

@@ -34,7 +34,7 @@ def test_enterprise_conditions_twice_at_most_and_at_random_before_random_writes(
     for step, condition in taken:
         if step.key == "workload":
             load = step.action
-            is_random = (load.pattern == "random" and load.writes) or step.tag == "mixed"
+            is_random = (load.pattern == "random" and load.writes) or step.sweep == "mixed"
             assert condition.label == f"2 {'random' if is_random else 'sequential'} passes"
 
 

@@ -17,7 +17,7 @@ def changed_profile(rig, name, **changes):
 
 
 def start(service, *steps, **fields):
-    return service.start_sequence(sequence_of({"steps": steps, **fields}))
+    return service.start_sequence(sequence_of({"steps": list(steps), **fields}))
 
 
 def ended(service, run, deadline_s=90):

@@ -2,7 +2,7 @@
 
 import { field, h, input, select } from "../common/dom.js";
 
-export function parameterForm({ parameters, scales }, given, onEdit) {
+export function parameterForm({ parameters, scales, help = {} }, given, onEdit) {
   const controls = Object.entries(parameters).map(([name, value]) =>
     name === "scale"
       ? select(name, [...new Set([value, ...Object.keys(scales)])], given[name])
@@ -20,13 +20,14 @@ export function parameterForm({ parameters, scales }, given, onEdit) {
     showDefaults();
     onEdit();
   };
+  const withHelp = (control) => {
+    const labelled = field(control.name, control);
+    if (help[control.name]) labelled.append(h("span", { class: "small" }, help[control.name]));
+    return labelled;
+  };
   showDefaults();
   return {
-    element: h(
-      "div",
-      { class: "fields", oninput },
-      controls.map((it) => field(it.name, it)),
-    ),
+    element: h("div", { class: "fields", oninput }, controls.map(withHelp)),
     changed: () =>
       Object.fromEntries(controls.map((it) => [it.name, it.value.trim()]).filter(([, it]) => it)),
   };
