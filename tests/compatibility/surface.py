@@ -17,8 +17,9 @@ from api.cli.main import app as commands
 from api.rest.app import create_app
 from api.rest.tokens import Tokens
 from rig.language.source import json_schema
-from rig.models.bench import BenchConfig, load_bench
+from rig.models.bench import BenchConfig
 from tests.support.language import KINDS
+from tests.support.meters import load_bench
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 ITSELF, REQUIRED = "(itself)", " is required"

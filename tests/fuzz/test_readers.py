@@ -16,13 +16,12 @@ from drivers.meters.quarch.qis_rows import RowDecoder
 from rig.errors import BadInput
 from rig.importers.entered import enter_figures
 from rig.importers.fio_result import read_fio_result
-from rig.models.sequence import Sequence
 from rig.replays.formats import read_replay
 from rig.storage.store import Store
 from rig.text import Upload
 from sequences.runs import Results
 from tests.drivers.test_qis import recorded
-from tests.support.language import LIBRARY
+from tests.support.language import KINDS, LIBRARY
 from tests.support.past_runs import fio_result, ramp
 from tests.support.replay import framed
 from tests.support.stored import INDICES, SAMPLES, WATTS, export, stored
@@ -247,4 +246,4 @@ def test_a_sequence_that_is_accepted_can_be_stored_and_read_again(upload, name, 
     for _, sequence in accepted(read, content):
         assert sequence.steps
         assert is_finite(sequence)
-        assert Sequence.model_validate_json(sequence.model_dump_json()) == sequence
+        assert KINDS.stored(json.loads(sequence.model_dump_json())) == sequence
