@@ -119,6 +119,8 @@ class _CounterLog:
         rows, window_s = np.array(self.rows) - self.rows[0], (end_ns - start_ns) / 1e9
         if not rows[-1, [2, 5]].any():
             return None
+        if not rows[-1, 5]:  # the kernel counts a cache flush, like our own, as an empty write
+            rows[:, 4:] = 0
         times_s = (rows[:, 0] + self.rows[0][0] - start_ns) / 1e9
         edges_s = np.linspace(0, window_s, series_points(window_s) + 1)
         read, write = (_direction(times_s, rows[:, at : at + 3], edges_s) for at in (1, 4))

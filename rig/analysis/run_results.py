@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from rig.analysis import step_results
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
-from rig.errors import describe
 from rig.figures.limits import limit_checks, verdict
-from rig.models.finding import Finding
 from rig.models.outcomes import Result
 from rig.models.run import Run, Segment
 from rig.models.sequence import Membership, Sequence, Step
@@ -56,12 +54,7 @@ def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
     if step.kind.unusable:  # so what its plug-in once found is kept
         ids = {segment.id for segment in segments}
         return [it for it in run.results if "." in it.kind and ids.issuperset(it.segments)]
-    try:
-        return list(step.kind.results(step.action, step, segments))
-    except Exception as error:  # a plug-in's fault must not keep the run from ending
-        text = f"{step.title!r} has no results. {describe(error)}"
-        run.add_findings([Finding(f"{step.key}.no_results", text, spoils=())])
-        return []
+    return list(step.kind.results(step.action, step, segments))
 
 
 def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:

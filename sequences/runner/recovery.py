@@ -61,8 +61,12 @@ def reported(error: Exception) -> str:
 
 def _finish(store: Store, run: Run, state: RunState, sequence: Sequence | None) -> None:
     run.state, run.progress = state, None
-    if sequence:
-        conclude(run, sequence)
+    try:
+        if sequence:
+            conclude(run, sequence)
+    except Exception as error:  # a plug-in's fault must not keep the run from ending
+        run.verdict = "unusable"
+        run.add_finding("teardown", f"Its results and checks are not whole. {reported(error)}")
     store.catalog.save(run)
 
 

@@ -246,4 +246,4 @@ def test_a_sequence_that_is_accepted_can_be_stored_and_read_again(upload, name, 
     for _, sequence in accepted(read, content):
         assert sequence.steps
         assert is_finite(sequence)
-        assert KINDS.stored(json.loads(sequence.model_dump_json())) == sequence
+        assert KINDS.stored(sequence.model_dump(mode="json")) == sequence

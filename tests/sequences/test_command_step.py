@@ -65,7 +65,8 @@ def test_its_io_is_counted_until_it_is_on_the_drive(bench, mounted, tmp_path, re
     assert not any(write.io.series.write_iops[:3])
     assert write.end_s - write.start_s > 0.5
     assert write.efficiency.mb_per_s_per_w == pytest.approx(write.io.mb_per_s / write.power.mean_w)
-    assert (read.io.read.ios, read.io.write) == (32, None)
+    assert 32 <= read.io.read.ios <= 40  # a read is split where the file is not contiguous
+    assert read.io.write is None
     assert moved_bytes(read, read.io.read) == pytest.approx(2 * MIB)
     assert (tmp_path / "pwd").read_text().strip() == str(folder)
     assert nap.io is None and nap.power.mean_w > 0

@@ -42,6 +42,7 @@ def scribble(_, context):
     fields = {"pattern": "random", "block_size": "4k", "read": "0%", "duration": "300ms"}
     yield context.run_workload(Workload(**fields))
 
+FAULTY = StepKind(Taps, tap, results=lambda *_: 1 / 0)
 TAPS = StepKind(Taps, tap, results=count)
 SCRIBBLE, DECLARED = StepKind(Scribble, scribble), StepKind(Declared, scribble)
 """
@@ -49,6 +50,7 @@ POINTS = """[powerrig.steps]
 taps = acme_steps:TAPS
 scribble = acme_steps:SCRIBBLE
 declared = acme_steps:DECLARED
+faulty = acme_steps:FAULTY
 matrix = acme_steps:TAPS
 cracked = acme_missing:KIND
 """
@@ -120,6 +122,22 @@ def test_a_plugin_is_held_under_its_power_cap(installed, tmp_path):
     assert (second.name, second.cap.state, second.test_key) == ("taps, PS1", 1, first.test_key)
     assert first.settings != second.settings
     assert second.health
+
+
+@pytest.mark.suites
+def test_a_fault_in_a_plugins_results_still_lets_the_run_end(installed, bench):
+    service, _ = bench()
+    run = ended(service, service.start_sequence(build({"faulty": {}})))
+    assert (run.state, run.verdict, len(run.segments)) == ("failed", "unusable", 1)
+    assert "ZeroDivisionError" in run.error
+
+
+@pytest.mark.suites
+def test_a_client_needs_the_plugin_as_well_as_its_service(installed, rig):
+    url, sequence = rig.serve().url, rig.write("s.yaml", {"steps": [{"taps": {}}]})
+    assert rig.json("run", sequence, "--url", url)["segments"][0]["name"] == "taps"
+    shutil.rmtree(installed)
+    assert "install its package" in rig.refusal("run", sequence, "--url", url)
 
 
 @pytest.mark.suites
