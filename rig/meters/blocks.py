@@ -29,7 +29,7 @@ def watched_block_s(bench: BenchConfig) -> float | None:
 def unbroken_blocks(
     indices: NDArray[np.int64], samples: Records, arrivals: Arrivals, overloads: int = 0
 ) -> Iterator[Block]:
-    """The last block carries the arrivals, since by then their samples are stored."""
+    """Cuts the samples at each gap. The last block carries the arrivals and the overloads."""
     cuts = [0, *(np.flatnonzero(np.diff(indices) != 1) + 1).tolist(), len(indices)]
     for start, stop in itertools.pairwise(cuts):
         is_last = stop == len(indices)
@@ -37,16 +37,16 @@ def unbroken_blocks(
             int(indices[start]) if len(indices) else arrivals[-1][0],
             samples[start:stop],
             np.array(arrivals if is_last else [], ARRIVAL),
-            overloads * is_last,
+            overloads if is_last else 0,
         )
 
 
 def reading_blocks(
     channels: list[Channel], first_index: int, readings: NDArray[np.floating], arrivals: Arrivals
 ) -> Iterator[Block]:
-    """One column of readings for each channel. A row with a value missing becomes a gap.
+    """Makes blocks from a column of readings for each channel. A row that lacks a value is a gap.
 
-    So does an overload, unless the channel has a known range: it is then stored as the top of that.
+    An overload is stored as the top of the channel's range. If that is unknown, it is a gap too.
     """
     sizes = np.abs(readings)
     overloaded = np.isinf(sizes) | ((sizes > _OVERLOAD / 2) & (sizes < (_OVERLOAD + _NO_VALUE) / 2))

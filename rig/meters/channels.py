@@ -1,5 +1,6 @@
 """Channels named the same way by every driver, so that all give the same run document."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from rig.models.run import Channel
@@ -11,7 +12,7 @@ _PREFIXES = {"k": 1e3, "": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9}
 
 
 def parse_unit(unit: str) -> tuple[Quantity, float] | None:
-    """`uA` is a current, in steps of 1e-6."""
+    """Returns a unit's quantity and scale: `uA` gives a current and 1e-6."""
     quantity = next((name for name, sign in _UNITS.items() if unit[-1:].upper() == sign), None)
     scale = _PREFIXES.get(unit[:-1].replace("µ", "u").lower())
     return (quantity, scale) if quantity and scale else None
@@ -32,6 +33,11 @@ def rail_channel(
         scale=scale,
         clips_at_zero=clips_at_zero and quantity == "current",
     )
+
+
+def volt_and_amp_channels(rails: Iterable[str], dtype: str) -> list[Channel]:
+    quantities: tuple[Quantity, ...] = "voltage", "current"
+    return [rail_channel(rail, quantity, dtype) for rail in rails for quantity in quantities]
 
 
 def line_channel(name: str) -> Channel:

@@ -24,7 +24,7 @@ class NoSupply:
         raise self._refusal()
 
     def clear_patterns(self) -> None:
-        """It has none."""
+        """Does nothing, as this instrument has no patterns."""
 
     def _refusal(self) -> Refused:
         return Refused(f"{self.url} only measures. Change the power at its source.")

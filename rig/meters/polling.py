@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 
 from rig.meters.blocks import reading_blocks
-from rig.meters.channels import Quantity, rail_channel
+from rig.meters.channels import volt_and_amp_channels
 from rig.models.finding import Finding
 from rig.protocols import Block, StreamInfo
-
-POLLED: tuple[Quantity, ...] = ("voltage", "current")
 
 _TRIAL_READS = 3
 _HEADROOM = 1.5
@@ -28,7 +26,7 @@ class Poller:
         read: Callable[[], tuple[list[float], Finding | None]],
         rate_hz: float,
     ) -> None:
-        self._channels = [rail_channel(r, quantity, "<f8") for r in rails for quantity in POLLED]
+        self._channels = volt_and_amp_channels(rails, "<f8")
         self._read = read
         self._period_ns = round(1e9 / rate_hz)
         self._start_ns = 0
@@ -43,13 +41,11 @@ class Poller:
         findings = []
         if _HEADROOM * read_ns > self._period_ns:
             self._period_ns = (int(_HEADROOM * read_ns) // 10**6 + 1) * 10**6
-            findings.append(
-                Finding(
-                    "polled",
-                    f"A reading takes {read_ns / 1e6:.0f} ms, too long for the `rate` asked for, "
-                    f"so the meter is polled every {self._period_ns / 1e6:g} ms.",
-                )
+            text = (
+                f"A reading takes {read_ns / 1e6:.0f} ms, too long for the `rate` asked for, "
+                f"so the meter is polled every {self._period_ns / 1e6:g} ms."
             )
+            findings.append(Finding("polled", text))
         return StreamInfo(
             period_s=self._period_ns / 1e9,
             channels=self._channels,

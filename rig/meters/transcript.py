@@ -8,7 +8,7 @@ from typing import Literal
 
 
 class Transcript:
-    """With no path it keeps nothing."""
+    """A transcript with no path records nothing."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._file = path.open("a", encoding="ascii", buffering=1) if path else None

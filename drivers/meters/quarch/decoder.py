@@ -1,4 +1,4 @@
-"""Stream frames to blocks, in whichever format the header names."""
+"""Decoding a stream's frames into blocks, in the format that its header names."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ _HIGHEST_STATUS = 9
 
 
 class StreamDecoder:
-    """Takes payloads as they come, which is cheap, and decodes many at once on `take`."""
+    """`feed` only stores payloads, which is cheap. `take` decodes many of them at once."""
 
     def __init__(self, low_rail: str | None) -> None:
         self._low_rail = low_rail
@@ -31,7 +31,7 @@ class StreamDecoder:
 
     @property
     def damage(self) -> str | None:
-        """What `take` found that cannot be decoded. It gave everything before that."""
+        """Describes the bytes that `take` could not decode. It returned all samples before them."""
         return self._stripes.damage if self._stripes else None
 
     def feed(self, payload: bytes) -> int | None:
@@ -56,7 +56,7 @@ class StreamDecoder:
             self._arrived_ns.setdefault(self._stripes.position, monotonic_ns)
 
     def take(self) -> Block | None:
-        """Everything so far, once its arrival is noted."""
+        """Decodes and returns all samples whose arrival has been noted."""
         if not (self._stripes and self._arrived_ns):
             return None
         arrived_ns, self._arrived_ns = self._arrived_ns, {}

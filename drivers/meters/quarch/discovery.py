@@ -41,9 +41,9 @@ def discover(wait_s: float = 2) -> list[Found]:
 
 
 def _ask_on_every_card(asker: socket.socket) -> None:
-    """Left to itself, a broadcast takes the default route alone.
+    """Broadcasts from every address of every network card.
 
-    It goes from each of a card's addresses, as a module can answer only one on its own subnet.
+    A plain broadcast takes only the default route, and a module answers only its own subnet.
     """
     is_sent, cause = False, "no network card has an IPv4 address"
     for card in ifaddr.get_adapters():
@@ -60,7 +60,7 @@ def _ask_on_every_card(asker: socket.socket) -> None:
 
 
 def parse_reply(reply: bytes, address: str) -> Found | None:
-    """None for other makers' devices, which answer the same question."""
+    """Returns None for other makers' devices, which answer the same broadcast."""
     rest = reply.split(b"\r\n", 2)[-1]  # after the host name and the MAC as text
     fields = {}
     while rest:

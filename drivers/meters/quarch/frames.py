@@ -18,7 +18,7 @@ def frame(payload: bytes) -> bytes:
 
 
 def is_text(payload: bytes) -> bool:
-    """Frames have no type field. But no status byte is printable, nor is a current's high word."""
+    """Frames have no type field, but stream data always holds a byte that is not printable."""
     return not payload.translate(None, _TEXT_BYTES)
 
 

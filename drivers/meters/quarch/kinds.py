@@ -3,10 +3,12 @@
 import contextlib
 import socket
 from pathlib import Path
+from typing import ClassVar
 
 from pydantic import Field
 
 from drivers.meters.quarch import qis, qis_server, serial_port, transport
+from drivers.meters.quarch.link import LinkSettings
 from drivers.meters.quarch.module import QuarchModule
 from drivers.meters.quarch.tcp import TcpLink
 from rig.errors import BadInput
@@ -22,7 +24,7 @@ from rig.protocols import MeteredSupply
 _MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
 
 
-class _Module(MeterKind):
+class _PowerModule(MeterKind):
     can_cut_power = keeps_transcript = True
 
     def check_rails(self, rails: dict[str, RailConfig]) -> None:
@@ -39,21 +41,23 @@ class _Module(MeterKind):
 
 class _Streaming(MeterKind):
     can_cut_power = keeps_transcript = True
+    link_type: ClassVar[type[TcpLink | qis.QisLink]]
 
     averaging: Averaging = 0
     read_interval_s: ReadInterval | None = Field(None, alias="read_interval")
+
+    def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
+        settings = LinkSettings(self.url, self.read_interval_s, watched_block_s(bench), transcript)
+        return QuarchModule(self.link_type(settings), self.averaging)
 
     @property
     def expected_rate_hz(self) -> float:
         return super().expected_rate_hz / (self.averaging or 1)
 
 
-class OverTcp(_Streaming, _Module):
+class OverTcp(_Streaming, _PowerModule):
     url_form = transport.URL_FORM
-
-    def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
-        link = TcpLink(self.url, self.read_interval_s, watched_block_s(bench), transcript)
-        return QuarchModule(link, self.averaging)
+    link_type = TcpLink
 
     @property
     def lock_name(self) -> str:
@@ -64,10 +68,7 @@ class ThroughQis(_Streaming):
     """QIS also reaches analysis modules, whose rails may have any name."""
 
     url_form = qis.URL_FORM
-
-    def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
-        link = qis.QisLink(self.url, self.read_interval_s, watched_block_s(bench), transcript)
-        return QuarchModule(link, self.averaging)
+    link_type = qis.QisLink
 
     @property
     def lock_name(self) -> str:
@@ -78,7 +79,7 @@ class ThroughQis(_Streaming):
         return list(filter(None, [qis_server.exposure(*qis.parse_url(self.url)[:2])]))
 
 
-class OnSerialPort(_Module):
+class OnSerialPort(_PowerModule):
     url_form = serial_port.URL_FORM
 
     rate_hz: SampleRate = Field(4, alias="rate")

@@ -1,16 +1,16 @@
-"""What every route to a module offers, and how its replies read."""
+"""The interface that every kind of link to a module has, and helpers for its replies."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote, urlsplit
 
 from rig.errors import BadInput, InstrumentError
+from rig.meters.streaming import BlockSource
+from rig.meters.transcript import Transcript
 from rig.models.finding import Finding
 from rig.models.rails import LOW_RAILS, rail_name
 from rig.models.run import Channel
-from rig.protocols import Block
 
 STREAM_FAULTS = {
     "overrun": "its buffer overran, as the host did not read in time. Lighten the host's load, "
@@ -21,12 +21,19 @@ STREAM_FAULTS = {
 
 
 class NoReply(InstrumentError):
-    """The connection stands, but nothing came in time."""
+    """The connection is still open, but no reply came in time."""
+
+
+class LinkSettings(NamedTuple):
+    url: str
+    read_interval_s: float | None  # None leaves it to the link, as it does for `block_s`
+    block_s: float | None
+    transcript: Transcript
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What a stream's header says."""
+    """The sample period and the channels that a stream's header declares."""
 
     period_s: float
     channels: list[Channel]
@@ -35,13 +42,9 @@ class Layout:
     findings: list[Finding] = field(default_factory=list)
 
 
-class Stream(Protocol):
+class Stream(BlockSource, Protocol):
     def open(self, low_rail: str | None) -> tuple[Layout, int]:
-        """Also returns the host time just before the start command."""
-
-    def blocks(self) -> Iterator[Block]: ...
-
-    def stop(self) -> None: ...
+        """Starts it, and returns its layout and the host time just before the start command."""
 
 
 class Link(Protocol):
@@ -49,14 +52,14 @@ class Link(Protocol):
     def url(self) -> str: ...
 
     def ask(self, command: str) -> str:
-        """From any thread, streaming or not."""
+        """Returns the reply. Any thread may call it, even during a stream."""
 
     def close(self) -> None: ...
 
 
 class StreamingLink(Link, Protocol):
     def new_stream(self) -> Stream:
-        """Ready for `open`, with whatever an earlier user left behind put right."""
+        """Undoes any settings that an earlier user left, and returns an unopened stream."""
 
 
 def failed(reply: str) -> bool:

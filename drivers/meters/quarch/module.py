@@ -4,21 +4,21 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from drivers.meters.quarch.link import Layout, Stream, StreamingLink
+from drivers.meters.quarch.link import Layout, StreamingLink
 from drivers.meters.quarch.supply import QuarchSupply
+from rig.meters.streaming import StreamingMeter
 from rig.models.finding import Finding
 from rig.models.rails import LOW_RAILS
-from rig.protocols import Block, StreamInfo
+from rig.protocols import StreamInfo
 
 _RANGE_A, _OLD_XLC_RANGE_A = 13, 7.5  # from the vendor's device files
 
 
-class QuarchModule(QuarchSupply):
+class QuarchModule(QuarchSupply, StreamingMeter):
     def __init__(self, link: StreamingLink, averaging: int = 0) -> None:
         super().__init__(link)
         self._new_stream = link.new_stream
         self._averaging = averaging
-        self._stream: Stream | None = None
 
     def start(self) -> StreamInfo:
         outputs = self.outputs()
@@ -38,9 +38,8 @@ class QuarchModule(QuarchSupply):
         if "voltage" in outputs.abilities:  # a PAM's range is its fixture's, as its header says
             top_a = _RANGE_A if "mode" in outputs.abilities else _OLD_XLC_RANGE_A
             for channel in (it for it in layout.channels if it.type == "current"):
-                channel.full_scale = min(
-                    channel.full_scale or math.inf, round(top_a / channel.scale)
-                )
+                top = round(top_a / channel.scale)
+                channel.full_scale = min(channel.full_scale or math.inf, top)
         return StreamInfo(
             period_s=layout.period_s,
             channels=layout.channels,
@@ -54,22 +53,12 @@ class QuarchModule(QuarchSupply):
             findings=[*layout.findings, *self._start_findings(layout)],
         )
 
-    def blocks(self) -> Iterator[Block]:
-        assert self._stream
-        return self._stream.blocks()
-
-    def stop(self) -> None:
-        if self._stream:
-            self._stream.stop()
-
     def _start_findings(self, layout: Layout) -> Iterator[Finding]:
         if _averaging(layout) != self._averaging:
-            yield (
-                Finding(
-                    "other_averaging",
-                    f"Averaging {self._averaging} was asked for, but the meter streams with "
-                    f"{_averaging(layout)}. Times follow the meter.",
-                )
+            yield Finding(
+                "other_averaging",
+                f"Averaging {self._averaging} was asked for, but the meter streams with "
+                f"{_averaging(layout)}. Times follow the meter.",
             )
         if layout.averaging_code:
             yield Finding(

@@ -1,4 +1,4 @@
-"""How long to wait between reads of a stream. Each wake-up costs CPU, but a module may not wait."""
+"""Choosing the wait between reads. Each read costs CPU, but a long wait may overrun a module."""
 
 import math
 
@@ -13,7 +13,7 @@ _WARY_S = 30
 
 
 class ReadPace:
-    """It starts with no wait, and lengthens it a step each block while the samples stay on time."""
+    """The wait starts at zero, and grows by a step each block while the samples stay on time."""
 
     def __init__(self, fixed_s: float | None, longest_block_s: float) -> None:
         offered_s = [it for it in _INTERVALS_S if it * _FEWEST_READS_PER_BLOCK <= longest_block_s]
@@ -29,13 +29,13 @@ class ReadPace:
 
     @property
     def block_s(self) -> float:
-        """Long blocks are cheaper to decode, and short ones tell sooner how a step was borne."""
+        """Long blocks are cheaper to decode, but short ones show sooner that a wait is too long."""
         return min(
             max(self.interval_s * _READS_PER_BLOCK, _SHORTEST_BLOCK_S), self._longest_block_s
         )
 
     def note(self, arrivals: Records, period_s: float) -> None:
-        """Those of one block."""
+        """Adjusts the wait from one block's arrival times."""
         if not len(arrivals):
             return
         meter_s = arrivals["samples"] * period_s

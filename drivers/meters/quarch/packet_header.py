@@ -16,7 +16,7 @@ _HD_PLUS_UNITS: list[tuple[Quantity, float]] = [("voltage", 1e-3), ("current", 1
 
 
 def parse_header(frame: bytes, low_rail: str | None) -> tuple[Layout, list[int], int]:
-    """Also returns each enabled channel's width in bits, and the header's size in bytes."""
+    """Returns the layout, each enabled channel's width in bits, and the header's size in bytes."""
     try:
         _, _, _, _, names_size, groups, count, rate, exponent, code = _FIXED.unpack_from(frame)
         if groups > 1:

@@ -48,7 +48,7 @@ class PacketStripes:
         return samples, totals[np.searchsorted(starts, edges[positions])].tolist()
 
     def _packet_starts(self, data: Bytes, edges: Integers) -> Integers:
-        """Up to the first frame that is damaged, if one is."""
+        """Returns each packet's offset, up to the first damaged frame if there is one."""
         heads = np.ndarray(len(data) - 3, ">u4", data.data, strides=(1,))
         is_start = np.zeros(len(data), bool)
         at, ends = edges[:-1], edges[1:]
@@ -94,7 +94,7 @@ class PacketStripes:
 
 
 def _packet_sizes(widths: list[int]) -> NDArray[np.uint16]:
-    """By a packet's first 20 bits. Zero for an unknown id, or a group other than 0."""
+    """Returns sizes, indexed by a packet's first 20 bits. An unknown id or group has size 0."""
     sizes = np.zeros((256, 256, 16), np.uint16)
     sizes[_ABSOLUTE, 0] = 2 + (sum(widths) + 7) // 8
     sizes[_DELTA, 0] = 2 + (4 + np.arange(16) * len(widths) + 7) // 8
@@ -106,7 +106,7 @@ def _packet_sizes(widths: list[int]) -> NDArray[np.uint16]:
 def _deltas(
     words: Integers, starts: Integers, is_delta: NDArray[np.bool_], channels: int
 ) -> Iterator[Integers]:
-    """Each channel's step in every packet: zero unless it is a delta."""
+    """Yields each channel's change in every packet, which is zero unless the packet is a delta."""
     fields = words[starts + 2].astype(np.int64)
     widths = (fields >> 60 & 0xF) * is_delta
     has_bits, unused_bits = widths > 0, 64 - widths

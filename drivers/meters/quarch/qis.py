@@ -3,12 +3,11 @@
 import re
 import socket
 
-from drivers.meters.quarch.link import NoReply, split_url
+from drivers.meters.quarch.link import LinkSettings, NoReply, split_url
 from drivers.meters.quarch.qis_client import DEFAULT_PORT, QisClient
 from drivers.meters.quarch.qis_stream import QisStream
 from rig.errors import InstrumentError
 from rig.meters.blocks import BLOCK_S
-from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 
 URL_FORM = "quarch+qis://HOST[:PORT]/DEVICE"
 
@@ -24,21 +23,15 @@ def parse_url(url: str) -> tuple[str, int, str]:
 
 
 class QisLink:
-    def __init__(
-        self,
-        url: str,
-        read_interval_s: float | None = None,
-        block_s: float | None = None,
-        transcript: Transcript = NO_TRANSCRIPT,
-    ) -> None:
-        self.url = url
-        host, port, self._wanted = parse_url(url)
+    def __init__(self, settings: LinkSettings) -> None:
+        self.url = settings.url
+        host, port, self._wanted = parse_url(self.url)
         self._device: str | None = None
-        block_s = block_s or BLOCK_S
-        self._pace_s = read_interval_s or min(_READ_INTERVAL_S, block_s / 4), block_s
+        self._block_s = settings.block_s or BLOCK_S
+        self._interval_s = settings.read_interval_s or min(_READ_INTERVAL_S, self._block_s / 4)
         # Two connections, so that a backlog of rows cannot hold up a command to cut the power.
-        self._commands = QisClient(host, port, transcript)
-        self._rows = QisClient(host, port, transcript, "rows")
+        self._commands = QisClient(host, port, settings.transcript)
+        self._rows = QisClient(host, port, settings.transcript, "rows")
 
     def ask(self, command: str) -> str:
         try:
@@ -72,14 +65,14 @@ class QisLink:
         assert self._device
         self._rows.close()  # QIS may have been restarted since the last stream
         settings = {"qis_version": self._commands.ask("$version")}
-        return QisStream(self, self._rows, self._device, *self._pace_s, settings)
+        return QisStream(self, self._rows, self._device, self._interval_s, self._block_s, settings)
 
     def close(self) -> None:
         self._commands.close()
         self._rows.close()
 
     def _find_device(self) -> str:
-        """QIS takes only an id exactly as it lists it. A URL may give less, or an address."""
+        """Returns the id as QIS lists it, given all of it, its last part or an IP address."""
         wanted = self._wanted.upper()
         name = wanted.rpartition("::")[2]
         modules = self._commands.modules()

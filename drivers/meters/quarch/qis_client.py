@@ -44,7 +44,7 @@ class QisClient:
         return self.ask_bytes(command).decode("ascii", "replace").strip()
 
     def ask_bytes(self, command: str) -> bytes:
-        """The reply up to its prompt."""
+        """Returns the reply without its prompt."""
         with self._lock:
             try:
                 connection = self._socket or self._connect()
@@ -68,8 +68,8 @@ class QisClient:
         ]
 
     def look_at(self, address: str) -> Listed | None:
-        """Asks one address, with no broadcast."""
-        for _ in range(_LOOKS):  # the scan that QIS makes as it starts can undo one
+        """Has QIS look for a module at one address, with no broadcast."""
+        for _ in range(_LOOKS):  # the scan that QIS makes as it starts can undo ours
             if self.ask(f"$scan tcp::{address}").startswith("No Quarch"):
                 break
             deadline = time.monotonic() + _LISTING_S

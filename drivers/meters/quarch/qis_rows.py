@@ -45,9 +45,8 @@ class RowDecoder:
             self.is_xlc = root.findtext("legacyVersion") == _XLC_VERSION
             self._ticks = 1 if self.is_xlc else round(base.period_s / tick_s)
             self._channels = {at: c for group in groups for at, c in group.channels.items()}
-            if not self._ticks or len({c.name for c in self._channels.values()}) < len(
-                self._channels
-            ):
+            names = {channel.name for channel in self._channels.values()}
+            if not self._ticks or len(names) < len(self._channels):
                 raise ValueError
         except (ElementTree.ParseError, ValueError, KeyError):
             raise ProtocolError(
@@ -70,7 +69,7 @@ class RowDecoder:
         self.layout = Layout(base.period_s, channels, base.averaging_code, findings=findings)
 
     def decode(self, text: bytes) -> tuple[NDArray[np.int64], Records, NDArray[np.int64]]:
-        """Each sample's index, the samples, and how many of them lie in the first k rows."""
+        """Returns the samples' indices, the samples, and for each k their count in k rows."""
         table = self._parse(text)
         pace = table[str(self._base_columns[0])]
         has_sample = _is_filled(pace)
@@ -121,7 +120,7 @@ def _is_filled(cells: "pa.ChunkedArray") -> NDArray[np.bool_]:
 def _groups(
     root: ElementTree.Element, row_period_s: float, low_rail: str | None
 ) -> tuple[list[_Group], int]:
-    """Also returns the number of columns. Positions count afresh in each group."""
+    """Returns the groups and the number of columns. `dataPosition` restarts in each group."""
     rates = {group.findtext("groupId"): group for group in root.findall("groups/group")}
     is_unsigned = root.find("legacyVersion") is not None
     groups, column = [], 1
@@ -143,7 +142,7 @@ def _groups(
 
 
 def _channel(entry: ElementTree.Element, low_rail: str | None, is_unsigned: bool) -> Channel | None:
-    """None for what QIS works out itself: power comes from the calibrated volts and amps."""
+    """Returns None for a column that QIS derives, as we compute power from calibrated values."""
     name, kind = entry.findtext("name", ""), entry.findtext("group", "").lower()
     if kind == "digital":
         return line_channel(name)

@@ -32,7 +32,7 @@ def running_version(host: str, port: int) -> str | None:
 
 
 def installed() -> tuple[Path, Path]:
-    """QIS's folder, and a Java for it. quarchpy is not imported: that takes 113 MB."""
+    """Returns QIS's folder and its Java, without importing quarchpy, which takes 113 MB."""
     specs = [find_spec(name) for name in ("quarchpy", "quarchpy_binaries")]
     roots = [Path(spec.origin).parent for spec in specs if spec and spec.origin]
     if len(roots) < len(specs):
@@ -50,7 +50,7 @@ def installed() -> tuple[Path, Path]:
 
 
 def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.Popen[bytes]":
-    """It broadcasts on every network from the moment it starts, and it outlives this process."""
+    """Starts QIS, which broadcasts on every network at once and outlives this process."""
     folder, java = installed()
     # From a copy, as it writes beside itself.
     shutil.copytree(folder, home / "program", dirs_exist_ok=True)
@@ -78,13 +78,13 @@ def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.P
         while not ours <= _listening():
             check_alive()
             if not open_to_network:
-                _shut_in(process)
+                _bind_to_loopback(process)
             time.sleep(_LOOK_EVERY_S)
         if not open_to_network:
-            _shut_in(process)
+            _bind_to_loopback(process)
             # This also finds whoever connected in the moment before that.
             if any(it.port in ours and not it.is_local for it in tcp_sockets()):
-                raise _cannot_shut_in("its ports stayed open")
+                raise _exposure_refusal("its ports stayed open")
         while not running_version("127.0.0.1", port):
             check_alive()
             time.sleep(0.2)
@@ -95,16 +95,16 @@ def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.P
     return process
 
 
-def _shut_in(process: "subprocess.Popen[bytes]") -> None:
+def _bind_to_loopback(process: "subprocess.Popen[bytes]") -> None:
     """QIS has no such setting, and in a namespace of its own it could not reach its modules."""
     try:
         bind_listeners_to_loopback(process.pid)
     except OSError as error:
         if process.poll() is None:
-            raise _cannot_shut_in(str(error.strerror)) from None
+            raise _exposure_refusal(str(error.strerror)) from None
 
 
-def _cannot_shut_in(cause: str) -> Refused:
+def _exposure_refusal(cause: str) -> Refused:
     return Refused(
         f"QIS cannot be kept from the network here ({cause}), and anyone who reaches it can set "
         "the drive's voltage. It was stopped. Follow hw/qis.md, and then run `rig qis start "
@@ -132,7 +132,7 @@ def stop(port: int, force: bool) -> None:
 
 
 def exposure(host: str, port: int) -> str | None:
-    """A warning if other computers may reach this QIS."""
+    """Returns a warning if other computers may reach this QIS."""
     try:
         is_local = ipaddress.ip_address(socket.gethostbyname(host)).is_loopback
     except OSError:

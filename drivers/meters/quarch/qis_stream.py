@@ -25,7 +25,7 @@ _START_DEADLINE_S = 12  # a slow stream fills its first frame slowly
 _STALE_STATE_S = 1
 _FRAME_STRIPES = 128
 _BACKLOG_S = 0.1
-_STALE_READS = 4000  # empty a full buffer
+_STALE_READS = 4000  # enough to empty a full buffer
 
 
 class QisStream:
@@ -76,7 +76,7 @@ class QisStream:
     def blocks(self) -> Iterator[Block]:
         try:
             try:
-                state = yield from self._follow()
+                state = yield from self._read_to_end()
             except InstrumentError:
                 yield from self._decode()
                 raise
@@ -86,25 +86,22 @@ class QisStream:
             self._abandon()
             raise self._garbled(error) from None
         if (left := re.search(r"Buffered: (\d+)", state)) and int(left[1]):
-            yield self._notice(
-                Finding("gaps", f"QIS counted {left[1]} last rows that it did not hand over.")
-            )
+            text = f"QIS counted {left[1]} last rows that it did not hand over."
+            yield self._finding_block("gaps", text)
         if self._late_rows and self._decoder and self._decoder.is_xlc:
             from_s, to_s = (rows * self._decoder.layout.period_s for rows in self._late_rows)
-            yield self._notice(
-                Finding(
-                    "backlog",
-                    f"QIS had a backlog at times between {from_s:.1f} and {to_s:.1f} s. With an "
-                    "XLC it then gives a few samples the values of later ones, so distrust a lone "
-                    "spike there.",
-                )
+            yield self._finding_block(
+                "backlog",
+                f"QIS had a backlog at times between {from_s:.1f} and {to_s:.1f} s. With an XLC it "
+                "then gives a few samples the values of later ones, so distrust a lone spike "
+                "there.",
             )
 
     def stop(self) -> None:
         self._stop_asked = True
 
-    def _follow(self) -> Generator[Block, None, str]:
-        """Returns the stream's last state, once no row is left."""
+    def _read_to_end(self) -> Generator[Block, None, str]:
+        """Yields blocks until no row is left, and returns the stream's last state."""
         assert self._decoder
         silence_s = SILENCE_DEADLINE_S + _FRAME_STRIPES * self._decoder.layout.period_s
         heard_s, block_end_ns = time.monotonic(), time.monotonic_ns() + self._block_ns
@@ -133,7 +130,7 @@ class QisStream:
                 yield from self._decode()
 
     def _read(self) -> bool:
-        """Whether rows came."""
+        """Fetches the waiting rows, and returns whether there were any."""
         reply = self._ask_bytes("stream text all").strip(b"\r\n")
         self._caught_up = reply.endswith(_END) or reply.startswith(b"Header Not Available")
         if reply[:1].isdigit() or reply[:1] == b"-":
@@ -179,14 +176,13 @@ class QisStream:
         yield from unbroken_blocks(indices, samples, arrivals)
         self._next_index, expected = int(indices[-1]) + 1, self._next_index + len(indices)
         if self._next_index > expected:
-            yield self._notice(
-                Finding("gaps", "QIS skipped rows, which are gaps. Does another program read them?")
-            )
+            text = "QIS skipped rows, which are gaps. Does another program read them?"
+            yield self._finding_block("gaps", text)
 
-    def _notice(self, finding: Finding) -> Block:
+    def _finding_block(self, code: str, text: str) -> Block:
         assert self._decoder
         nothing = np.empty(0, sample_dtype(self._decoder.layout.channels))
-        return Block(self._next_index, nothing, np.empty(0, ARRIVAL), finding=finding)
+        return Block(self._next_index, nothing, np.empty(0, ARRIVAL), finding=Finding(code, text))
 
     def _discard_old_rows(self) -> None:
         for _ in range(_STALE_READS):
@@ -200,7 +196,7 @@ class QisStream:
             raise self._error(f"ended the stream: {STREAM_FAULTS.get(reason.lower(), other)}")
 
     def _abandon(self) -> None:
-        """Or QIS would stream on into its buffer, and refuse the next capture."""
+        """Stops the stream, as QIS would otherwise keep buffering and refuse the next capture."""
         with contextlib.suppress(InstrumentError):
             self._link.ask("rec stop")
 

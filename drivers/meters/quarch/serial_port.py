@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Iterator
 
 import serial
 
@@ -10,8 +9,9 @@ from drivers.meters.quarch.link import NoReply
 from drivers.meters.quarch.supply import QuarchSupply, quantity
 from rig.errors import BadInput, InstrumentError
 from rig.meters.polling import Poller
-from rig.meters.transcript import NO_TRANSCRIPT, Transcript
-from rig.protocols import Block, StreamInfo
+from rig.meters.streaming import StreamingMeter
+from rig.meters.transcript import Transcript
+from rig.protocols import StreamInfo
 
 URL_FORM = "quarch+serial:///dev/ttyUSB0"
 REPLY_DEADLINE_S = 2.0
@@ -27,7 +27,7 @@ def port_path(url: str) -> str:
 
 
 class SerialLink:
-    def __init__(self, url: str, transcript: Transcript = NO_TRANSCRIPT) -> None:
+    def __init__(self, url: str, transcript: Transcript) -> None:
         self.url = url
         self._path = port_path(url)
         self._transcript = transcript
@@ -76,11 +76,10 @@ class SerialLink:
         return received
 
 
-class PolledModule(QuarchSupply):
+class PolledModule(QuarchSupply, StreamingMeter):
     def __init__(self, link: SerialLink, rate_hz: float) -> None:
         super().__init__(link)
         self._rate_hz = rate_hz
-        self._poller: Poller | None = None
 
     def start(self) -> StreamInfo:
         outputs = self.outputs()
@@ -90,16 +89,8 @@ class PolledModule(QuarchSupply):
                 f"The module at {self._link.url} has no rails that can be polled. Use "
                 "quarch+qis://."
             )
-        self._poller = Poller(rails, lambda: (self._measure(rails), None), self._rate_hz)
-        return self._poller.open({"outputs": outputs.model_dump()})
-
-    def blocks(self) -> Iterator[Block]:
-        assert self._poller
-        return self._poller.blocks()
-
-    def stop(self) -> None:
-        if self._poller:
-            self._poller.stop()
+        self._stream = poller = Poller(rails, lambda: (self._measure(rails), None), self._rate_hz)
+        return poller.open({"outputs": outputs.model_dump()})
 
     def _measure(self, rails: list[str]) -> list[float]:
         values = []

@@ -1,4 +1,4 @@
-"""When a socket's bytes really came, however much later they are read."""
+"""Reading a socket along with the time at which its bytes arrived."""
 
 import contextlib
 import socket
@@ -20,12 +20,10 @@ class StampedReader:
             connection.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
 
     def read(self, most_bytes: int) -> tuple[bytes, int]:
-        """The bytes, and a time on CLOCK_MONOTONIC by which they had all come."""
+        """Returns the bytes, and a time on CLOCK_MONOTONIC by which they had all come."""
         data, notes, _, _ = self._socket.recvmsg(most_bytes, socket.CMSG_SPACE(_TIMESPEC.size))
-        wall_ns, now_ns = (
-            time.time_ns(),
-            time.monotonic_ns(),
-        )  # a wait between errs on the late side
+        # In this order, a delay between the two calls can only make a stamp later.
+        wall_ns, now_ns = time.time_ns(), time.monotonic_ns()
         before_ns, self._read_ns = self._read_ns, now_ns
         old_offset_ns, self._wall_offset_ns = self._wall_offset_ns, wall_ns - now_ns
         if abs(self._wall_offset_ns - old_offset_ns) < _CLOCK_STEP_NS:

@@ -82,7 +82,7 @@ class TcpStream:
         self._stop_asked_at = self._stop_asked_at or time.monotonic()
 
     def ask(self, command: str) -> str | None:
-        """Send a command in the next sync pause. None if there is no stream, or it ended first."""
+        """Sends a command in the next sync pause. Returns None if the stream ends before one."""
         reply: Future[str] = Future()
         with self._commands_lock:
             if not self._streaming:
@@ -140,7 +140,7 @@ class TcpStream:
         self._transport.send(RESUME)
 
     def _stop_is_overdue(self) -> bool:
-        """With no pause to stop in, send the command anyway and read no more: all is stored."""
+        """If no pause came in time, sends the stop command anyway and returns True."""
         if not self._stop_asked_at or time.monotonic() < self._stop_asked_at + PAUSE_DEADLINE_S:
             return False
         self._transport.send(b"rec stop\r\n")

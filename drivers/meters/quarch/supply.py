@@ -77,8 +77,8 @@ class QuarchSupply:
     def start_pattern(self, pattern: Pattern) -> None:
         for rail, points in pattern.rails.items():
             for point in points:
-                offset_mv, ramp = round(point.offset_v * 1000), " i" * point.ramp
-                self._order(f"sig:{rail}:pat:add {point.at_us}uS {offset_mv}{ramp}")
+                command = f"sig:{rail}:pat:add {point.at_us}uS {round(point.offset_v * 1000)}"
+                self._order(f"{command} i" if point.ramp else command)
         self._order(f"run:pat {pattern.repeats}")
 
     def _mode(self) -> str | None:
@@ -86,7 +86,7 @@ class QuarchSupply:
         return mode.upper() if mode else None
 
     def _try(self, command: str) -> str | None:
-        """A command that not every module knows. None if it is refused or ignored."""
+        """Sends a command that not every module knows. Returns None if refused or ignored."""
         if command in self._unanswered:
             return None
         try:
@@ -106,7 +106,7 @@ class QuarchSupply:
 
 
 def quantity(reply: str | None, unit: str) -> float | None:
-    """A reply like `4998 mV` in volts or amps. None unless it names its unit."""
+    """Converts a reply like `4998 mV` to volts or amps. Returns None if it lacks the unit."""
     match = re.fullmatch(rf"([-+]?\d+(?:\.\d+)?)\s*([mu]?){unit}", reply or "", re.IGNORECASE)
     return float(match[1]) / _PREFIXES[match[2].lower()] if match else None
 

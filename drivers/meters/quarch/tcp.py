@@ -2,25 +2,18 @@
 
 import threading
 
+from drivers.meters.quarch.link import LinkSettings
 from drivers.meters.quarch.stream import TcpStream
 from drivers.meters.quarch.transport import TcpTransport
 from rig.errors import InstrumentError
-from rig.meters.transcript import NO_TRANSCRIPT, Transcript
 
 _LONGEST_BLOCK_S = 0.2
 
 
 class TcpLink:
-    def __init__(
-        self,
-        url: str,
-        read_interval_s: float | None = None,
-        block_s: float | None = None,
-        transcript: Transcript = NO_TRANSCRIPT,
-    ) -> None:
-        self.url = url
-        self._transport = TcpTransport(url, transcript)
-        self._pace_s = read_interval_s, block_s or _LONGEST_BLOCK_S
+    def __init__(self, settings: LinkSettings) -> None:
+        self.url, self._settings = settings.url, settings
+        self._transport = TcpTransport(settings.url, settings.transcript)
         self._stream: TcpStream | None = None
         self._lock = threading.Lock()
 
@@ -36,7 +29,8 @@ class TcpLink:
                 raise
 
     def new_stream(self) -> TcpStream:
-        self._stream = TcpStream(self._transport, *self._pace_s)
+        block_s = self._settings.block_s or _LONGEST_BLOCK_S
+        self._stream = TcpStream(self._transport, self._settings.read_interval_s, block_s)
         return self._stream
 
     def close(self) -> None:

@@ -38,7 +38,7 @@ class TcpTransport:
         self._splitter = FrameSplitter()
 
     def connect(self) -> None:
-        """Start afresh if the module hung up or sent something unasked."""
+        """Connects, or reconnects if the module hung up or sent something unasked."""
         if self._socket and not self.frames and not self._readable(0):
             return
         self.close()
@@ -70,14 +70,14 @@ class TcpTransport:
             raise self._lost(error.strerror or str(error)) from None
 
     def rest(self, duration_s: float) -> None:
-        """Below its low-water mark Linux acknowledges unread data, so a module goes on sending."""
+        """Sleeps with a high low-water mark, so that Linux keeps acknowledging unread data."""
         assert self._socket
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, _READ_BYTES)
         time.sleep(duration_s)
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVLOWAT, 1)
 
     def receive(self, wait_s: float) -> bool:
-        """Add whatever has come to `frames`. False if nothing came in time."""
+        """Adds whatever has come to `frames`. Returns False if nothing came in time."""
         assert self._reader
         if not self._readable(wait_s):
             return False
@@ -93,7 +93,7 @@ class TcpTransport:
         return True
 
     def ask(self, command: str, on_data: Callable[[bytes], None] | None = None) -> str:
-        """Send a command and return its reply. Stream frames that come first go to `on_data`."""
+        """Sends a command and returns its reply. Stream frames that come first go to `on_data`."""
         deadline = time.monotonic() + REPLY_DEADLINE_S
         reply = b""
         self._doing = f"`{command}`"

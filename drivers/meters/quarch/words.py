@@ -20,7 +20,7 @@ _STRIPE: tuple[tuple[Quantity, str, float], ...] = (
 
 
 def stripe_channels(low_rail: str, mask: int = 0xF) -> list[Channel]:
-    """In the order of a stripe. The stream does not say whether the low rail is 5V or 3V3."""
+    """Returns a stripe's channels in order. The stream does not name its low rail."""
     every = [
         rail_channel(rail, *kind, clips_at_zero=True)
         for rail in (low_rail, "12V")

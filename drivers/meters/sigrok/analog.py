@@ -28,7 +28,7 @@ class AnalogDecoder:
     def __init__(self, rails: dict[str, RailConfig]) -> None:
         self.channels: list[Channel] = []
         self.findings: list[Finding] = []
-        self._probes: dict[str, VoltageProbe] = {}  # by column
+        self._probes: list[tuple[Channel, VoltageProbe]] = []
         self._assumed_v: dict[str, float] = {}
         for name, rail in rails.items():
             assert rail.current
@@ -38,21 +38,22 @@ class AnalogDecoder:
                 self._assume_voltage(name, rail.nominal(name) or 0)
             scale = rail.current.scale / (rail.current.shunt_ohm or 1)
             self._add(rail_channel(name, "current", "<f4", scale), rail.current)
-        self.inputs = list(dict.fromkeys(probe.channel for probe in self._probes.values()))
+        self.inputs = list(dict.fromkeys(probe.channel for _, probe in self._probes))
         self._waiting = {name: np.empty(0, np.float32) for name in self.inputs}
         self._seen = dict.fromkeys(self.inputs, 0)
         self._steps: dict[str, float] = {}
         self._text = bytearray()
 
     def add(self, data: bytes, unit_bytes: int | None) -> int:
-        """Returns how many samples have come on any channel, so how many had been taken."""
+        """Stores the data, and returns the most samples that have come on any one channel."""
         start = self._text.rfind(b"\n") + 1
         self._text += data
         end = self._text.rfind(b"\n") + 1
         for name in self.inputs:
             label = f"{name}: ".encode()
-            is_first = self._text.startswith(label, start, end)
-            self._seen[name] += is_first + self._text.count(b"\n" + label, start, end)
+            if self._text.startswith(label, start, end):
+                self._seen[name] += 1
+            self._seen[name] += self._text.count(b"\n" + label, start, end)
         return max(self._seen.values())
 
     def take(self) -> Records:
@@ -66,16 +67,16 @@ class AnalogDecoder:
         samples = np.empty(count, sample_dtype(self.channels))
         for column, volts in self._assumed_v.items():
             samples[column] = volts
-        for column, probe in self._probes.items():
-            samples[column] = self._waiting[probe.channel][:count]
+        for channel, probe in self._probes:
+            samples[channel.column] = self._waiting[probe.channel][:count]
         self._waiting = {name: values[count:] for name, values in self._waiting.items()}
         return samples
 
     def resolution_finding(self, samples: Records) -> Finding | None:
         """sigrok-cli rounds what it prints, which can turn a small current into zero."""
-        for channel in self.channels:
+        for channel, probe in self._probes:
             if channel.type == "current" and len(samples):
-                step = self._steps[self._probes[channel.column].channel]
+                step = self._steps[probe.channel]
                 if step > _COARSE_SHARE * np.abs(samples[channel.column]).mean():
                     return Finding(
                         "coarse_readings",
@@ -87,19 +88,17 @@ class AnalogDecoder:
 
     def _add(self, channel: Channel, probe: VoltageProbe) -> None:
         self.channels.append(channel.model_copy(update={"full_scale": probe.range}))
-        self._probes[channel.column] = probe
+        self._probes.append((channel, probe))
 
     def _assume_voltage(self, rail: str, volts: float) -> None:
         channel = rail_channel(rail, "voltage", "<f4")
         self.channels.append(channel.model_copy(update={"name": f"{rail} voltage, assumed"}))
         self._assumed_v[channel.column] = volts
-        self.findings.append(
-            Finding(
-                "assumed_voltage",
-                f"The {rail} rail's voltage is not measured but taken as {volts:g} V, so its "
-                "power is off by as much as its voltage is. Give the rail a `voltage` channel.",
-            )
+        text = (
+            f"The {rail} rail's voltage is not measured but taken as {volts:g} V, so its power is "
+            "off by as much as its voltage is. Give the rail a `voltage` channel."
         )
+        self.findings.append(Finding("assumed_voltage", text))
 
     def _parse(self, text: bytes) -> None:
         table = pyarrow.csv.read_csv(
@@ -128,10 +127,10 @@ class AnalogDecoder:
             self._steps[name] = 10.0 ** -len(line[1]) * prefix[1]
 
     def _check_quantity(self, name: str, quantity: str, unit: str) -> None:
-        for column, probe in self._probes.items():
+        for channel, probe in self._probes:
             reads_amps = isinstance(probe, CurrentProbe) and not probe.shunt_ohm
             if probe.channel == name and quantity != ("current" if reads_amps else "voltage"):
                 raise BadInput(
-                    f"Channel {name} reads {unit}, which does not give {column.rpartition('_')[0]} "
-                    "what it needs. A current read in volts needs a `shunt`; one in amps has none."
+                    f"Channel {name} reads {unit}, which does not give {channel.rail} what it "
+                    "needs. A current read in volts needs a `shunt`; one in amps has none."
                 )

@@ -1,20 +1,19 @@
 """A sigrok device as a `Meter`: of rails through shunts, or of logic lines."""
 
-from collections.abc import Iterator
-
 from drivers.meters.sigrok.analog import AnalogDecoder
 from drivers.meters.sigrok.logic import LogicDecoder
 from drivers.meters.sigrok.program import Device
 from drivers.meters.sigrok.stream import SigrokStream
 from rig.errors import BadInput
 from rig.meters.no_supply import NoSupply
+from rig.meters.streaming import StreamingMeter
 from rig.models.documents import nearest_hint
 from rig.models.rails import RailConfig
 from rig.models.run import MeterIdentity
-from rig.protocols import Block, StreamInfo
+from rig.protocols import StreamInfo
 
 
-class SigrokMeter(NoSupply):
+class SigrokMeter(NoSupply, StreamingMeter):
     """Give it `rails` or `lines`: sigrok-cli cannot stream both kinds at once."""
 
     def __init__(
@@ -31,7 +30,7 @@ class SigrokMeter(NoSupply):
             self._stream.acquisition.close()
 
     def identity(self) -> MeterIdentity:
-        if self._identity and self._stream and not self._stream.over:
+        if self._identity and self._stream and not self._stream.is_over:
             return self._identity  # only one program can hold the device
         model, self._channels = self._device.describe()
         probes = [p for rail in self._rails.values() for p in (rail.voltage, rail.current) if p]
@@ -60,11 +59,3 @@ class SigrokMeter(NoSupply):
             settings={"rate_hz": rate_hz, "inputs": decoder.inputs},
             findings=decoder.findings,
         )
-
-    def blocks(self) -> Iterator[Block]:
-        assert self._stream
-        return self._stream.blocks()
-
-    def stop(self) -> None:
-        if self._stream:
-            self._stream.stop()

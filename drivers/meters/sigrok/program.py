@@ -41,7 +41,7 @@ class Device:
         return self._spec.partition(":")[0] == "demo"
 
     def describe(self) -> tuple[str, list[str]]:
-        """Its name, and its channels in the order of their bits."""
+        """Returns the device's name, and its channels in the order of their bits."""
         output = self._ask("--show")
         found = re.findall(r"^\S+ - (.*) with \d+ channels?: (.*)$", output, re.MULTILINE)
         if len(found) != 1:
@@ -105,7 +105,7 @@ def _environment() -> dict[str, str]:
 
 
 class Acquisition:
-    """It ends in order at a byte on its stdin, or when we die. Its exit status means nothing."""
+    """A running sigrok-cli. A byte on its stdin, or our exit, ends it. Its status means nothing."""
 
     def __init__(self, command: list[str]) -> None:
         self.not_before_ns = self.received_ns = time.monotonic_ns()
@@ -122,16 +122,16 @@ class Acquisition:
         assert self._process.stdout and self._process.stderr
         self._data, self._log = self._process.stdout.fileno(), self._process.stderr.fileno()
         self._open = [self._data, self._log]
-        self._said: deque[str] = deque(maxlen=3)
+        self._last_log_lines: deque[str] = deque(maxlen=3)
         self._partial_line = b""
         self._started = False
 
     @property
-    def said(self) -> str:
-        return "\n".join(self._said)
+    def last_log(self) -> str:
+        return "\n".join(self._last_log_lines)
 
     def read(self, wait_s: float) -> bytes:
-        """Whatever has come, or nothing."""
+        """Returns the output that has come, which may be empty."""
         looked_ns = time.monotonic_ns()
         ready = select.select(self._open, [], [], wait_s if self._started else _POLL_S)[0]
         if not ready and not self._started:
@@ -167,4 +167,4 @@ class Acquisition:
             if size := re.search(r"unitsize = (\d+)", line):
                 self.unit_bytes = int(size[1])
             if not _CHATTER.match(line):
-                self._said.append(line)
+                self._last_log_lines.append(line)

@@ -23,7 +23,7 @@ class SigrokStream:
     def __init__(
         self, device: Device, decoder: AnalogDecoder | LogicDecoder, period_s: float
     ) -> None:
-        self.over = False
+        self.is_over = False
         self.acquisition: Acquisition = device.acquire(decoder.inputs, decoder.output_format)
         self._device, self._decoder = device, decoder
         self._silence_s = SILENCE_DEADLINE_S + 2 * period_s
@@ -103,7 +103,7 @@ class SigrokStream:
 
     def _finish(self) -> None:
         self.acquisition.close()
-        self.over = True
+        self.is_over = True
 
     def _error(self, what: str, fix: str = "") -> InstrumentError:
-        return self._device.error("--continuous", f"{what}.\n{self.acquisition.said}", fix)
+        return self._device.error("--continuous", f"{what}.\n{self.acquisition.last_log}", fix)

@@ -1,4 +1,4 @@
-"""Noticing lost chunks of a log by when the others come, as a supply may not say."""
+"""Detecting a log's lost chunks from the arrival times of the rest, as a supply may not say."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from drivers.meters.visa.log_stream import Readings
 from rig.capture.clock import MAX_DRIFT
 from rig.errors import InstrumentError
 
-_PROMPT = 0.25  # of a chunk's length
+_PROMPT_SHARE = 0.25  # of a chunk's length
 _LONGEST_GAP_S = 10
 
 
@@ -20,22 +20,22 @@ class ChunkOrder:
         self._longest_wait_s = 0.0
         self._held: list[Readings] = []
 
-    def found_none(self, asked_s: float) -> None:
+    def note_empty(self, asked_s: float) -> None:
         self._longest_wait_s = max(self._longest_wait_s, asked_s - self._empty_s)
         self._empty_s = asked_s
 
     def placed(self, chunk: Readings, came_s: float) -> Readings:
-        """The rows whose place in time is now sure. Those that were lost are NaN."""
+        """Returns the rows whose place in time is now sure. Lost rows are NaN."""
         if not len(chunk):
             return chunk
         held, chunk_s = sum(map(len, self._held)), len(chunk) * self._period_s
         first_sample_s = came_s - (self._count + held + len(chunk)) * self._period_s
         expected_s = self._first_sample_s + MAX_DRIFT * (came_s - self._placed_s)
-        is_fresh = came_s - self._empty_s < _PROMPT * chunk_s
+        is_fresh = came_s - self._empty_s < _PROMPT_SHARE * chunk_s
         if not (self._count or held) and is_fresh and self._longest_wait_s < chunk_s / 2:
             expected_s = first_sample_s  # it may be slow to start, and we cannot have missed one
         late = (first_sample_s - expected_s) / chunk_s
-        if late < 1 - 2 * _PROMPT:
+        if late < 1 - 2 * _PROMPT_SHARE:
             rows = [*self._held, chunk]
             self._first_sample_s = min(expected_s, first_sample_s)
         elif is_fresh:

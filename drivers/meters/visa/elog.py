@@ -1,19 +1,15 @@
 """The Keysight N6705's external log."""
 
 import time
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from drivers.meters.visa.log_stream import Readings, fetch_pairs, fixed_range
+from drivers.meters.visa.log_stream import LogSettings, Readings, fetch_pairs, fixed_range
 from drivers.meters.visa.session import Session
 from rig.errors import BadInput, InstrumentError
 
-if TYPE_CHECKING:
-    from drivers.meters.visa.kind import VisaSupply
-
 OVERWRITE_DEADLINE_S = 4.0
-"""The log overwrites itself with no word. It holds about 20 s, but has failed after 4."""
+"""The log overwrites itself silently. It holds about 20 s, but has failed after 4."""
 
 _PERIOD_PER_VALUE_S = 102.4e-6
 _MAX_RECORDS = 10_000
@@ -27,19 +23,17 @@ _MODULE_FIX = (
 class Elog:
     fetch_command = "FETC:ELOG?"
 
-    def __init__(self, session: Session, channels: dict[str, int], config: "VisaSupply") -> None:
-        self.rails = list(channels)
-        self._session, self._config = session, config
-        self._channels = list(channels.values())
+    def __init__(self, session: Session, settings: LogSettings) -> None:
+        self._session, self._settings = session, settings
+        self._channels = list(settings.channels.values())
         self._all = f"(@{','.join(map(str, self._channels))})"
-        self._unmatched = [np.empty((0, 2), np.float32) for _ in channels]
+        self._unmatched = [np.empty((0, 2), np.float32) for _ in self._channels]
         self._emptied_s = 0.0
-        self.ranges: list[float] = []
 
-    def configure(self) -> tuple[float, dict[str, Any]]:
-        session, range_a = self._session, self._config.current_range_a
+    def configure(self) -> tuple[float, list[float]]:
+        session, range_a = self._session, self._settings.range_a
         shortest_s = _PERIOD_PER_VALUE_S * 2 * len(self._channels)
-        period_s = 1 / self._config.rate_hz if self._config.rate_hz else shortest_s
+        period_s = 1 / self._settings.rate_hz if self._settings.rate_hz else shortest_s
         if period_s < shortest_s * 0.999:
             raise BadInput(f"ELOG gives these rails at most {1 / shortest_s:.0f} Hz. Lower `rate`.")
         session.order(f"ABOR:ELOG {self._all}", _MODULE_FIX)
@@ -47,7 +41,7 @@ class Elog:
         session.order("FORM:BORD SWAP")
         for setting in ("CURR ON", "VOLT ON", "CURR:MINM OFF", "VOLT:MINM OFF"):
             session.order(f"SENS:ELOG:FUNC:{setting},{self._all}", _MODULE_FIX)
-        self.ranges = [
+        ranges = [
             fixed_range(session, f"SENS:ELOG:{kind}:RANG", wanted, _RANGE_FIX, f"(@{number})")
             for number in self._channels
             for kind, wanted in (("VOLT", "MAX"), ("CURR", f"{range_a:g}" if range_a else "MAX"))
@@ -61,7 +55,7 @@ class Elog:
                 f"The supply at {session.url} answered `SENS:ELOG:PER?` with {sorted(periods_s)}. "
                 "Choose a `rate` whose period is a multiple of 40.96 µs."
             )
-        return min(periods_s), {"stream": "elog", "current_range_a": min(self.ranges[1::2])}
+        return min(periods_s), ranges
 
     def begin(self) -> int:
         command_ns = time.monotonic_ns()

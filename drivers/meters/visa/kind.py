@@ -2,8 +2,9 @@
 
 from pydantic import Field
 
+from drivers.meters.visa.log_stream import LogSettings
 from drivers.meters.visa.protection import wanted_trips
-from drivers.meters.visa.session import resource_name
+from drivers.meters.visa.session import Session, resource_name
 from drivers.meters.visa.supply import ScpiSupply
 from rig.meters.blocks import BLOCK_S, watched_block_s
 from rig.meters.kind import MeterKind
@@ -26,7 +27,9 @@ class VisaSupply(MeterKind):
     def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
         channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
         block_s = watched_block_s(bench) or BLOCK_S
-        return ScpiSupply(self, channels, wanted_trips(bench), block_s, transcript)
+        settings = LogSettings(channels, self.rate_hz, self.current_range_a, block_s)
+        session = Session(self.url, transcript)
+        return ScpiSupply(session, self.profile, settings, wanted_trips(bench))
 
     @property
     def lock_name(self) -> str:

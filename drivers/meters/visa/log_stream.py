@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from drivers.meters.visa.session import ScpiError, Session
 from rig.errors import InstrumentError
 from rig.meters.blocks import SILENCE_DEADLINE_S, Arrivals, reading_blocks
-from rig.meters.channels import rail_channel
-from rig.meters.polling import POLLED
+from rig.meters.channels import volt_and_amp_channels
 from rig.models.finding import Finding
 from rig.protocols import Block, StreamInfo
 
@@ -25,20 +24,24 @@ _NEAR_THE_TOP = 0.999
 _PLAUSIBLE = 1e-12, 1e4  # volts or amps
 
 
-class Log(Protocol):
-    rails: list[str]
-    fetch_command: str
-    ranges: list[float]
-    """Of volts and amps for each rail in turn, as `configure` read them back."""
+class LogSettings(NamedTuple):
+    channels: dict[str, int]  # the supply's outputs, by rail
+    rate_hz: float | None
+    range_a: float | None
+    block_s: float
 
-    def configure(self) -> tuple[float, dict[str, Any]]:
-        """Returns the period and the settings, as read back."""
+
+class Log(Protocol):
+    fetch_command: str
+
+    def configure(self) -> tuple[float, list[float]]:
+        """Returns the period, and each rail's voltage and current ranges, as read back."""
 
     def begin(self) -> int:
         """Returns the host time just before the start command."""
 
     def fetch(self) -> Readings:
-        """A row for each new record: volts and amps for each rail in turn."""
+        """Returns a row for each new record: volts and amps for each rail in turn."""
 
     def end(self) -> None: ...
 
@@ -49,11 +52,8 @@ def fixed_range(session: Session, header: str, wanted: str, fix: str, outputs: s
     with contextlib.suppress(ScpiError):  # not every model has it
         session.order(f"{header}:AUTO OFF{after_value}")
     session.order(f"{header} {wanted}{after_value}", fix)
-    if (session.query_if_known(query := f"{header}:AUTO?{after_query}") or "0") in (
-        "1",
-        "+1",
-        "ON",
-    ):
+    query = f"{header}:AUTO?{after_query}"
+    if session.query_if_known(query) in ("1", "+1", "ON"):
         raise session.garbled(query, "that autorange is still on")
     if not 0 < (found := session.number(query := f"{header}?{after_query}")) < _PLAUSIBLE[1]:
         raise session.garbled(query, f"{found:g}, which is no range")
@@ -68,18 +68,16 @@ def fetch_pairs(session: Session, command: str) -> Readings:
     # Floats in the wrong byte order are still floats, but mostly absurd ones.
     sizes = np.abs(pairs[:64])
     tiny, huge = _PLAUSIBLE
-    if (
-        len(pairs)
-        and (((sizes > 0) & (sizes < tiny)) | ((sizes > huge) & (sizes < 9e37))).mean() > 0.25
-    ):
+    is_absurd = ((sizes > 0) & (sizes < tiny)) | ((sizes > huge) & (sizes < 9e37))
+    if len(pairs) and is_absurd.mean() > 0.25:
         raise session.garbled(command, "absurd numbers, as from the wrong byte order")
     return pairs
 
 
 class LogStream:
-    def __init__(self, url: str, log: Log, block_s: float) -> None:
-        self._url, self._log, self._block_s = url, log, block_s
-        self._channels = [rail_channel(r, kind, "<f4") for r in log.rails for kind in POLLED]
+    def __init__(self, url: str, log: Log, settings: LogSettings) -> None:
+        self._url, self._log, self._block_s = url, log, settings.block_s
+        self._channels = volt_and_amp_channels(settings.channels, "<f4")
         self._stop_asked = threading.Event()
         self._period_s = 0.0
         self._fetched: list[Readings] = []
@@ -87,9 +85,9 @@ class LogStream:
         self._count = 0
 
     def open(self, settings: dict[str, Any]) -> StreamInfo:
-        self._period_s, read_back = self._log.configure()
+        self._period_s, ranges = self._log.configure()
         # Some send 9.9e37 beyond a range, and others just clip, at its top or a little above.
-        for channel, top in zip(self._channels, self._log.ranges, strict=True):
+        for channel, top in zip(self._channels, ranges, strict=True):
             channel.full_scale = top * _NEAR_THE_TOP
         blunt = Finding(
             "averaged",
@@ -99,7 +97,7 @@ class LogStream:
             period_s=self._period_s,
             channels=self._channels,
             start_command_ns=self._log.begin(),
-            settings=settings | read_back,
+            settings=settings | {"current_range_a": min(ranges[1::2])},
             findings=[blunt] if self._period_s > _FINEST_UNAVERAGED_S else [],
         )
 
@@ -146,6 +144,5 @@ class LogStream:
         fetched, arrivals, self._fetched, self._arrivals = self._fetched, self._arrivals, [], []
         if fetched:
             readings = np.concatenate(fetched)
-            yield from reading_blocks(
-                self._channels, self._count - len(readings), readings, arrivals
-            )
+            first_index = self._count - len(readings)
+            yield from reading_blocks(self._channels, first_index, readings, arrivals)

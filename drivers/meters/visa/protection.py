@@ -20,7 +20,7 @@ class Trip(NamedTuple):
 
 
 def wanted_trips(bench: BenchConfig) -> dict[str, Trip]:
-    """For each rail that the bench's limits bound."""
+    """Returns a trip level for each rail that the bench's limits bound."""
     if (limits := bench.limits) is None:
         return {}
     trips, delay_s = {}, min(max(DELAY_S, limits.over_s), LONGEST_DELAY_S)
@@ -33,7 +33,7 @@ def wanted_trips(bench: BenchConfig) -> dict[str, Trip]:
 
 
 class OutputProtection:
-    """Of the selected output. `filled` puts its number into a command."""
+    """The protection of the selected output. `filled` puts the output's number into a command."""
 
     def __init__(
         self, session: Session, commands: Protection, filled: Callable[[str], str]
@@ -41,7 +41,7 @@ class OutputProtection:
         self._session, self._commands, self._filled = session, commands, filled
 
     def current_limit_a(self) -> float | None:
-        """Where the supply holds the current down, if its protection shares that level."""
+        """Returns the supply's current limit, if its protection shares that level."""
         return self._read(self._level) or None if self._commands.level_limits_current else None
 
     def arm(self, trip: Trip) -> dict[str, float | None]:
@@ -49,8 +49,9 @@ class OutputProtection:
         commands, was_on = self._commands, self._is_on()
         delays_s = [self._set(it, trip.delay_s, may_rise=not was_on) for it in commands.delays]
         amps = self._set(self._level, trip.amps, may_rise=False)
-        for command in () if was_on else commands.switch_on:
-            self._session.order(self._filled(command))
+        if not was_on:
+            for command in commands.switch_on:
+                self._session.order(self._filled(command))
         if not self._is_on():
             raise self._not_taken(commands.is_on, "that it is off")
         return {"amps": amps, "delay_s": max(delays_s, default=None)}

@@ -28,13 +28,15 @@ _MAX_BLOCK_BYTES = 1 << 26
 class ScpiError(InstrumentError):
     """The instrument took a command and reported an error."""
 
+    code = 0
+
 
 class NoReply(InstrumentError):
     """Nothing came in time, which is also how an instrument treats a query that it lacks."""
 
 
 def resource_name(url: str) -> str:
-    """In VISA's own full spelling."""
+    """Returns the URL's resource name in VISA's full spelling."""
     try:
         return str(rname.parse_resource_name(url.partition("://")[2]))
     except (ValueError, IndexError):
@@ -73,7 +75,10 @@ class Session:
             self.write(command)
             errors = self._take_errors()
         if errors:
-            raise ScpiError(f"The supply at {self.url} refused `{command}`: {errors[0]}. {fix}.")
+            code, entry = errors[0]
+            error = ScpiError(f"The supply at {self.url} refused `{command}`: {entry}. {fix}.")
+            error.code = code
+            raise error
 
     def query(self, command: str, deadline_s: float | None = None) -> str:
         with self._sent(command):
@@ -85,7 +90,7 @@ class Session:
         return line.decode("ascii", "replace")
 
     def query_if_known(self, command: str) -> str | None:
-        """For a query that not every model has. Once it has been answered, it must be again."""
+        """Returns None if this model lacks the query. After one answer, silence is an error."""
         with self.lock:
             if command in self._is_known:
                 return self.query(command) if self._is_known[command] else None
@@ -107,7 +112,7 @@ class Session:
             raise self.garbled(command, f"{reply[:40]!r}, not a number") from None
 
     def block(self, command: str) -> bytes:
-        """Read by its stated size, as the data may hold line ends."""
+        """Reads a binary block by its stated size, as the data may hold line ends."""
         with self._sent(command):
             resource = self._resource
             resource.read_termination = None
@@ -130,14 +135,14 @@ class Session:
             "profile, and that no other program talks to it."
         )
 
-    def _take_errors(self) -> list[str]:
-        errors: list[str] = []
+    def _take_errors(self) -> list[tuple[int, str]]:
+        errors: list[tuple[int, str]] = []
         while len(errors) < _MAX_ERRORS:
             if not (code := re.match(r"[-+]?\d+\b", entry := self.query("SYST:ERR?"))):
                 raise self.garbled("SYST:ERR?", f"{entry[:40]!r}, not an error code")
             if not int(code[0]):
                 break
-            errors.append(entry[:120])
+            errors.append((int(code[0]), entry[:120]))
         return errors
 
     def _read(self, count: int) -> bytes:
@@ -197,7 +202,7 @@ class Session:
 
 
 def _send_at_once(resource: TCPIPSocket) -> None:
-    """Otherwise a command that follows one with no reply waits 40 ms for a delayed ACK."""
+    """Turns Nagle off, or a command that follows one with no reply waits 40 ms for an ACK."""
     if isinstance(resource.visalib, PyVisaLibrary):  # which refuses the attribute
         connection = resource.visalib.sessions[resource.session].interface
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -3,25 +3,21 @@
 import contextlib
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from drivers.meters.visa.elog import Elog
 from drivers.meters.visa.fastlog import FastLog
-from drivers.meters.visa.log_stream import LogStream
+from drivers.meters.visa.log_stream import LogSettings, LogStream
 from drivers.meters.visa.profile import ScpiProfile, load_profile, profile_name_for
 from drivers.meters.visa.protection import MARGIN, OutputProtection, Trip
 from drivers.meters.visa.session import Session
 from rig.errors import BadInput, InstrumentError, Refused
-from rig.meters.blocks import BLOCK_S
 from rig.meters.polling import Poller
-from rig.meters.transcript import NO_TRANSCRIPT, Transcript
+from rig.meters.streaming import StreamingMeter
 from rig.models.finding import Finding
 from rig.models.power import Pattern
 from rig.models.run import SIMULATOR_LABEL, MeterIdentity
-from rig.protocols import Block, Outputs, StreamInfo
-
-if TYPE_CHECKING:
-    from drivers.meters.visa.kind import VisaSupply
+from rig.protocols import Outputs, StreamInfo
 
 _STATES = {"1": True, "ON": True, "0": False, "OFF": False}
 _SELECT_FIX = (
@@ -29,25 +25,16 @@ _SELECT_FIX = (
 )
 
 
-class ScpiSupply:
-    """It touches only the outputs that `channels` names, by rail, and never resets the supply."""
+class ScpiSupply(StreamingMeter):
+    """It touches only the outputs that `settings` names, and never resets the supply."""
 
     def __init__(
-        self,
-        config: "VisaSupply",
-        channels: dict[str, int],
-        trips: dict[str, Trip],
-        block_s: float = BLOCK_S,
-        transcript: Transcript = NO_TRANSCRIPT,
+        self, session: Session, profile: str | None, settings: LogSettings, trips: dict[str, Trip]
     ) -> None:
-        self._config = config
-        self._channels = channels
-        self._trips = trips
-        self._block_s = block_s
-        self._session = Session(config.url, transcript)
-        self._profile_name = config.profile
-        self._loaded = load_profile(config.profile) if config.profile else None
-        self._stream: Poller | LogStream | None = None
+        self._session, self._settings, self._trips = session, settings, trips
+        self._channels = settings.channels
+        self._profile_name = profile
+        self._loaded_profile = load_profile(profile) if profile else None
 
     def close(self) -> None:
         self._session.close()
@@ -59,7 +46,7 @@ class ScpiSupply:
         maker, model, serial, firmware, *_ = [part.strip() for part in reply.split(",")] + [""] * 2
         self._profile_name = self._profile_name or profile_name_for(reply)
         return MeterIdentity(
-            url=self._config.url,
+            url=self._session.url,
             model=f"{maker} {model}",
             serial=serial or None,
             simulated=SIMULATOR_LABEL in reply,
@@ -80,7 +67,7 @@ class ScpiSupply:
         return Outputs(on=on, mode=None, set_v=set_v, abilities=["switch", "voltage"])
 
     def set_output(self, on: bool) -> None:
-        """In the order of the rails. One output that will not go off must not keep the rest on."""
+        """Switches the rails in order. One that will not go off does not keep the rest on."""
         errors = []
         if on:
             self._arm_protection()
@@ -98,7 +85,7 @@ class ScpiSupply:
             raise errors[0]
         if self.outputs().on is not on:
             raise InstrumentError(
-                f"The supply at {self._config.url} took the command, but not every output went "
+                f"The supply at {self._session.url} took the command, but not every output went "
                 f"{'on' if on else 'off'}. Check its panel for a tripped protection."
             )
 
@@ -117,55 +104,47 @@ class ScpiSupply:
         raise Refused("Voltage patterns need a Quarch power module.")
 
     def start(self) -> StreamInfo:
-        config, profile = self._config, self._profile
+        profile, outputs, protection = self._profile, self.outputs(), self._arm_protection()
         settings: dict[str, Any] = {"profile": self._profile_name}
-        settings |= {"outputs": self.outputs().model_dump(), "protection": self._arm_protection()}
+        settings |= {"outputs": outputs.model_dump(), "protection": protection}
         limits_a = {rail: self._current_limit_a(rail) for rail in self._channels}
+        stream: Poller | LogStream
         if profile.stream == "polled":
-            if config.current_range_a:
+            if self._settings.range_a:
                 raise BadInput("A polled supply has no `current_range`. Remove it.")
-            rate_hz = config.rate_hz or profile.rate_hz
-            self._stream = Poller(list(self._channels), self._measure, rate_hz)
+            rate_hz = self._settings.rate_hz or profile.rate_hz
+            stream = Poller(list(self._channels), self._measure, rate_hz)
         else:
-            log = (Elog if profile.stream == "elog" else FastLog)(
-                self._session, self._channels, config
-            )
-            self._stream = LogStream(self._session.url, log, self._block_s)
-        info = self._stream.open(settings)
+            log = (Elog if profile.stream == "elog" else FastLog)(self._session, self._settings)
+            stream = LogStream(self._session.url, log, self._settings)
+            settings["stream"] = profile.stream
+        self._stream = stream
+        info = stream.open(settings)
         for rail, armed in settings["protection"].items():
             if armed and armed["amps"] < self._trips[rail].amps / MARGIN:
-                info.findings.append(
-                    Finding(
-                        "low_protection",
-                        f"The supply's protection on {rail} is at {armed['amps']:g} A, under the "
-                        "bench's own limit, and may cut the drive's power first. If you did not "
-                        "mean that, raise it on the supply.",
-                    )
+                text = (
+                    f"The supply's protection on {rail} is at {armed['amps']:g} A, under the "
+                    "bench's own limit, and may cut the drive's power first. If you did not "
+                    "mean that, raise it on the supply."
                 )
+                info.findings.append(Finding("low_protection", text))
         for channel in info.channels:
             if channel.type == "current":
                 channel.supply_limit = limits_a.get(channel.rail or "")
         return info
 
-    def blocks(self) -> Iterator[Block]:
-        assert self._stream
-        return self._stream.blocks()
-
-    def stop(self) -> None:
-        if self._stream:
-            self._stream.stop()
-
     @property
     def _profile(self) -> ScpiProfile:
-        self._loaded = self._loaded or load_profile(self.identity().details["profile"])
+        profile = self._loaded_profile or load_profile(self.identity().details["profile"])
+        self._loaded_profile = profile
         for rail, channel in self._channels.items():
-            if not self._loaded.reaches(channel):
+            if not profile.reaches(channel):
                 raise BadInput(
                     f"The profile {self._profile_name} cannot reach output {channel}, for {rail}. "
                     "Check the rail's `channel` against the profile's `channels`. With several, "
                     "`select` or else every command needs {channel} in it."
                 )
-        return self._loaded
+        return profile
 
     def _arm_protection(self) -> dict[str, object]:
         armed: dict[str, object] = {}
