@@ -33,7 +33,7 @@ _BYTES = _BINARY_BYTES | _DECIMAL_BYTES
 
 
 def fold_unit(text: str) -> str:
-    """Lower case ASCII: `u` for any micro, `ohm` for its sign, and `mw` for milliwatts."""
+    """Spells a unit in lower-case ASCII: `u` for micro, `ohm` for its sign, `mw` for milliwatts."""
     text = text.lower().replace("µ", "u").replace("μ", "u").replace("ω", "ohm")
     return _SPELT_OUT.sub(lambda unit: _SPELT_PREFIXES.get(unit[1], unit[1]) + unit[2][0], text)
 
@@ -127,7 +127,7 @@ def parse_multiple(value: object) -> float:
 
 
 def parse_in_unit(unit: str, value: object) -> float:
-    """For a unit that takes no prefix."""
+    """Parses a value in a unit that takes no prefix."""
     return _parse(value, {"": 1, fold_unit(unit): 1}, "a value of this figure", f"5 {unit}".strip())
 
 
@@ -136,7 +136,7 @@ def parse_ohms(value: object) -> float:
 
 
 def parse_hertz(value: object) -> float:
-    """Only the case tells `mHz` from `MHz`. All in lower case, it is the commoner `MHz`."""
+    """Only case tells `mHz` from `MHz`, so `mhz` is taken as the commoner `MHz`."""
     prefixes = {"": 1, "k": 1e3, "m": 1e-3 if re.search("m(H|S|$)", str(value).strip()) else 1e6}
     units = "", "hz", "s/s", "sa/s", "sps"
     factors = {p + unit: factor for p, factor in prefixes.items() for unit in units}
@@ -144,7 +144,7 @@ def parse_hertz(value: object) -> float:
 
 
 def parse_iops(rate: object, block_bytes: int) -> float:
-    """A rate in operations or bytes per second, as operations per second."""
+    """Converts a rate in operations or bytes per second to operations per second."""
     factors = {"iops": 1.0, "kiops": 1e3} | {
         f"{unit}/s": size / block_bytes for unit, size in _BYTES.items() if unit.endswith("b")
     }
@@ -164,7 +164,7 @@ def rough_duration(seconds: float) -> str:
 
 
 def format_bytes(size_bytes: int) -> str:
-    """The shortest exact spelling, which `parse_bytes` reads back."""
+    """Returns the shortest exact spelling, which `parse_bytes` reads back."""
     for power, unit in ((4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
         if size_bytes and size_bytes % 1024**power == 0:
             return f"{size_bytes // 1024**power}{unit}"
@@ -172,7 +172,7 @@ def format_bytes(size_bytes: int) -> str:
 
 
 def format_block_size(size_bytes: int) -> str:
-    """Like `4k`, as reviews write it."""
+    """Spells a size as reviews do, like `4k`."""
     return format_bytes(size_bytes).replace("KiB", "k").replace("MiB", "M")
 
 
@@ -189,13 +189,13 @@ def format_number(value: float | None, digits: int = 4) -> str:
 
 
 def format_bound(bound: float) -> str:
-    """Two digits, and never rounded down."""
+    """Spells an upper bound with two digits, and never rounds it down."""
     decimals = 1 - math.floor(math.log10(max(bound, 1e-3)))
     return f"{math.ceil(round(bound * 10**decimals, 9)) / 10**decimals:,.{max(decimals, 0)}f}"
 
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:
-    """The factor and the prefixed unit in which a small value reads best."""
+    """Returns the factor and the prefixed unit in which a small value reads best."""
     if unit not in PREFIXED_UNITS or value == 0 or abs(value) >= 0.99995:
         return 1, unit
     return (1e6, f"µ{unit}") if abs(value) < 0.99995e-3 and unit != "W" else (1e3, f"m{unit}")

@@ -22,7 +22,7 @@ _GENERIC = {"localhost"}
 
 
 class Redactor:
-    """Also finds them inside warnings, logs, paths and names that users typed."""
+    """Removes serial numbers and host names, even inside warnings, logs, paths and names."""
 
     def __init__(self, runs: Iterable[Run]) -> None:
         found = {socket.gethostname(), *(it for run in runs for it in _private(run) if it)}

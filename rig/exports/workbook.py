@@ -23,7 +23,7 @@ _DOCUMENT_NAMES = {
 
 
 def new_workbook(path: Path, **options: object) -> Any:
-    """One in which no text turns into a formula or a link."""
+    """Returns a workbook in which no text turns into a formula or a link."""
     import xlsxwriter
 
     inert = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True}
@@ -115,7 +115,7 @@ def _summary_row(segment: Segment) -> dict[str, Cell]:
 
 
 def _column(figure: Figure) -> str:
-    """Like `peak_1s_w` or `latency_p99_us`: a unit that can have a prefix is in the name."""
+    """Names a column like `peak_1s_w`. A unit that can have a prefix goes in the name."""
     if figure.key in _DOCUMENT_NAMES or figure.unit not in PREFIXED_UNITS:
         return _DOCUMENT_NAMES.get(figure.key, figure.key)
     return f"{figure.key}_{fold_unit(figure.report_unit or figure.unit)}"

@@ -10,7 +10,7 @@ from rig.models.fields import Count, InputModel, Seconds, Volts
 from rig.models.rails import RailName, rail_name
 
 MAX_WAIT_S = 60
-"""A change returns only when it is over, and no run starts meanwhile."""
+"""The longest change. A change blocks until it is over, and no run starts meanwhile."""
 
 OutputMode = Annotated[Literal["5V", "3V3"], BeforeValidator(rail_name)]
 Ability = Literal["switch", "mode", "voltage", "pattern"]

@@ -14,7 +14,7 @@ _DEFAULT_TOLERANCE = 0.1
 
 
 def rail_name(name: object) -> str:
-    """One spelling for the standard rails, whoever names them. Other names stay as they are."""
+    """Returns our spelling of a standard rail's name. Other names stay as they are."""
     folded = str(name).upper().replace(" ", "").replace("3.3V", "3V3").lstrip("+")
     return folded if folded in NOMINAL_VOLTS else str(name)
 
@@ -67,7 +67,7 @@ class RailConfig(InputModel):
         return NOMINAL_VOLTS.get(name, self.nominal_v)
 
     def range_v(self, name: str) -> tuple[float, float] | None:
-        """None for a rail whose voltage nobody has stated."""
+        """Returns the allowed voltages, or None if nobody has stated the rail's voltage."""
         if (nominal_v := self.nominal(name)) is None:
             return None
         low_v, high_v = (round(nominal_v * (1 + s * _DEFAULT_TOLERANCE), 3) for s in (-1, 1))

@@ -2,70 +2,64 @@
 
 from collections.abc import Iterable, Iterator
 
-from rig.exports.cells import Cell
 from rig.models.reports import ReportSpec
 from rig.models.run import Run
 from rig.reports.comparisons import Table
-from rig.reports.entries import ComparedDrives
 from rig.reports.readings import Reading
 from rig.units import format_seconds, rough_bytes
 
 
 def drives_table(spec: ReportSpec, runs: dict[str, Run]) -> Table:
-    rows: list[list[Cell]] = []
+    rows = []
     for drive in spec.drives:
         found = [it for run_id in drive.runs if (it := runs[run_id].drive)]
         links = (it.link for it in found if it.link)
-        rows.append(
-            [
-                drive.name,
-                rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "",
-                f"{drive.rated_power_w:g} W" if drive.rated_power_w else "",
-                _listed(it.model for it in found),
-                _listed(it.firmware for it in found),
-                _listed(it.serial for it in found),
-                _listed(f"{it.speed} x{it.width}" if it.width else it.speed for it in links),
-                _listed(drive.tags),
-                _listed(run_id[:8] for run_id in drive.runs),
-            ]
-        )
-    columns = ["drive", "capacity", "rated power", "model", "firmware", "serial number", "link"]
-    return _without_empty_columns(Table("Drives", [*columns, "tags", "runs"], rows, []))
+        row = {
+            "drive": drive.name,
+            "capacity": rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "",
+            "rated power": f"{drive.rated_power_w:g} W" if drive.rated_power_w else "",
+            "model": _listed(it.model for it in found),
+            "firmware": _listed(it.firmware for it in found),
+            "serial number": _listed(it.serial for it in found),
+            "link": _listed(f"{it.speed} x{it.width}" if it.width else it.speed for it in links),
+            "tags": _listed(drive.tags),
+            "runs": _listed(run_id[:8] for run_id in drive.runs),
+        }
+        rows.append(row)
+    return _table("Drives", rows)
 
 
 def system_table(runs: dict[str, Run]) -> Table:
     """Runs on the same system share a row."""
-    systems: dict[tuple[str, ...], list[str]] = {}
+    systems: dict[tuple[str, ...], dict[str, str]] = {}
     for run in (it for it in runs.values() if it.capture):
-        meter, system, host = run.sources[0].meter, run.system, (run.bench or {}).get("host")
-        engines = (it.io.engine for it in run.segments if it.io)
-        rails = (
-            name for it in run.segments[:1] for name, rail in it.power.rails.items() if rail.used
-        )
-        facts = (
-            _listed([meter.model, meter.serial]) if meter else "an imported file",
-            format_seconds(run.period_s or 0),
-            _listed(rails),
-            f"{system.cpu}, {system.cpu_count} CPUs, {system.memory_bytes / 2**30:.0f} GiB"
-            if system
-            else "",
-            f"{system.os}, Linux {system.kernel}" if system else "",
-            str(host["url"]) if host else "",
-            _listed(f"{engine.name} {engine.version} ({engine.io_engine})" for engine in engines),
-            run.software.get("powerrig", ""),
-        )
+        facts = _system_facts(run)
+        row = systems.setdefault(tuple(facts.values()), facts)
         name = f"{run.id[:8]} (simulated)" if run.simulated else run.id[:8]
-        systems.setdefault(facts, []).append(name)
-    columns = ["meter", "sampling", "rails", "computer", "system", "host", "I/O engine", "powerrig"]
-    rows: list[list[Cell]] = [[*facts, _listed(names)] for facts, names in systems.items()]
-    return _without_empty_columns(Table("Test system", [*columns, "runs"], rows, []))
+        row["runs"] = _listed([row.get("runs"), name])
+    return _table("Test system", list(systems.values()))
 
 
-def method_note(compared: ComparedDrives, readings: list[Reading]) -> list[str]:
-    return [*_method(readings), *compared.choices]
+def _system_facts(run: Run) -> dict[str, str]:
+    meter, system, host = run.sources[0].meter, run.system, (run.bench or {}).get("host")
+    engines = (it.io.engine for it in run.segments if it.io)
+    rails = run.segments[0].power.rails if run.segments else {}
+    computer = ""
+    if system:
+        computer = f"{system.cpu}, {system.cpu_count} CPUs, {system.memory_bytes / 2**30:.0f} GiB"
+    return {
+        "meter": _listed([meter.model, meter.serial]) if meter else "an imported file",
+        "sampling": format_seconds(run.period_s or 0),
+        "rails": _listed(name for name, rail in rails.items() if rail.used),
+        "computer": computer,
+        "system": f"{system.os}, Linux {system.kernel}" if system else "",
+        "host": str(host["url"]) if host else "",
+        "I/O engine": _listed(f"{it.name} {it.version} ({it.io_engine})" for it in engines),
+        "powerrig": run.software.get("powerrig", ""),
+    }
 
 
-def _method(readings: list[Reading]) -> Iterator[str]:
+def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
     def ways(aspect: str, among: list[Reading]) -> str:
         *most, last = dict.fromkeys(filter(None, (it.method.get(aspect) for it in among))) or [""]
         return _listed([_listed(most), last], " or ")
@@ -100,7 +94,7 @@ def _method(readings: list[Reading]) -> Iterator[str]:
             "settled, with nothing sent to the drive. A state that the trace shows was not reached "
             "has no figure."
         )
-    if any(it.segment and it.segment.kind == "window" for it in readings):
+    if any(it.is_window for it in readings):
         yield "A named window of a trace is taken at its word: the drive's state in it is unproved."
     if any(reading.repeats > 1 for reading in readings):
         yield "A repeated test gives the mean of its repeats, and the highest of their peaks."
@@ -115,7 +109,7 @@ def _listed(items: Iterable[str | None], between: str = ", ") -> str:
     return between.join(dict.fromkeys(filter(None, items)))
 
 
-def _without_empty_columns(table: Table) -> Table:
-    kept = [at for at in range(len(table.columns)) if any(row[at] for row in table.rows)]
-    rows = [[row[at] for at in kept] for row in table.rows]
-    return Table(table.title, [table.columns[at] for at in kept], rows, table.notes)
+def _table(title: str, rows: list[dict[str, str]]) -> Table:
+    """Leaves out the columns that are empty in every row."""
+    columns = [name for name in rows[0] if any(row[name] for row in rows)] if rows else []
+    return Table(title, columns, [[row[name] for name in columns] for row in rows], [])

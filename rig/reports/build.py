@@ -63,12 +63,16 @@ def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPr
 
 
 def _index(content: Content, files: list[str]) -> ReportIndex:
+    charts = [
+        ChartEntry(**vars(it), subtitle=it.subtitle, simulated=it.is_simulated)
+        for it in content.charts
+    ]
     return ReportIndex(
         title=content.spec.title,
         simulated=content.is_simulated,
         drives=content.entries,
         warnings=content.warnings,
-        charts=[ChartEntry(**vars(it), simulated=it.is_simulated) for it in content.charts],
+        charts=charts,
         files=files,
     )
 

@@ -30,7 +30,12 @@ class Series:
     number: int = 0  # it keeps its colour and marker from chart to chart
     is_highlighted: bool = False
     origin: str = "measured"
-    text: str = ""  # at the end of a bar
+    figure: str = ""  # at the end of a bar: its value, or why it has none
+    remarks: str = ""  # after that
+
+    @property
+    def text(self) -> str:
+        return "  ".join(filter(None, [self.figure, self.remarks]))
 
 
 @dataclass
@@ -39,7 +44,7 @@ class Chart:
     section: str
     test: str
     title: str
-    subtitle: str
+    subtitle_sentences: list[str]
     columns: list[str]
     rows: list[list[Cell]]
     series: list[Series]
@@ -49,6 +54,10 @@ class Chart:
     id: str = ""
     has_differences: bool = False  # its drives were measured by different methods
     repeats_data: bool = False  # another view of the chart before it
+
+    @property
+    def subtitle(self) -> str:
+        return ". ".join(self.subtitle_sentences)
 
     @property
     def is_simulated(self) -> bool:

@@ -1,17 +1,15 @@
-"""For one test across drives: its table, its bars, and power against speed."""
+"""Comparing drives on one test: a table, bar charts, and a chart of power against speed."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rig.exports.cells import Cell
-from rig.reports.chart import Axis, Chart, Series
-from rig.reports.entries import Entry
+from rig.reports.chart import Axis, AxisName, Chart, Kind, Series
+from rig.reports.entries import Entry, Pairs
 from rig.reports.footnotes import Footnotes
 from rig.reports.metrics import METRICS, column_unit, heading
 from rig.reports.readings import Reading
-
-Pairs = list[tuple[Entry, Reading]]
 
 ABOUT_COLUMNS = ["remark", "origin", "date", "run", "notes"]
 
@@ -24,25 +22,58 @@ class Table:
     notes: list[str]
 
 
-def labelled(entry: Entry, reading: Reading) -> str:
-    tag = (
-        f"{reading.origin} {reading.date}".strip()
-        if reading.origin == "entered"
-        else reading.origin
-    )
-    return entry.label if reading.origin == "measured" else f"{entry.label} [{tag}]"
+class ChartBuilder:
+    """Gathers a chart's rows, series and footnotes, one drive at a time."""
+
+    def __init__(self, pairs: Pairs, keys: list[str]) -> None:
+        self.footnotes = Footnotes(pairs, keys)
+        self._rows: list[list[Cell]] = []
+        self._series: list[Series] = []
+
+    def add(self, entry: Entry, reading: Reading, rows: list[list[Cell]], figure: str = "") -> None:
+        """Puts the drive's name before each row. `figure` is the text at the end of a bar."""
+        label, marks = _label(entry, reading), self.footnotes.marks(entry)
+        own_rows = range(len(self._rows), len(self._rows) + len(rows))
+        series = Series(label, own_rows, entry.number, entry.is_highlighted, reading.origin, figure)
+        if figure:
+            series.remarks = "  ".join(filter(None, [reading.remark, marks]))
+        else:
+            series.label = f"{label} {marks}".strip()
+        self._series.append(series)
+        self._rows += ([entry.label, *row] for row in rows)
+
+    def about(self, entry: Entry, reading: Reading, key: str) -> list[Cell]:
+        """Returns the cells of `ABOUT_COLUMNS` for one figure."""
+        found = reading.values[key]
+        with_error = found.text if found.high is not None else ""
+        remarks = ", ".join(filter(None, [with_error, reading.remark]))
+        remark = reading.missing or found.withheld or remarks
+        return [remark, reading.origin, reading.date, reading.run.id, self.footnotes.text(entry)]
+
+    def chart(
+        self,
+        kind: Kind,
+        section: str,
+        test: str,
+        title: str,
+        subtitle: list[str],
+        columns: list[str],
+        axes: dict[AxisName, Axis],
+    ) -> Chart:
+        columns = ["drive", *columns]
+        chart = Chart(kind, section, test, title, subtitle, columns, self._rows, self._series, axes)
+        chart.notes, chart.has_differences = self.footnotes.lines, self.footnotes.has_differences
+        return chart
 
 
-def about(entry: Entry, reading: Reading, footnotes: Footnotes, key: str) -> list[Cell]:
-    found = reading.values[key]
-    with_error = found.text if found.high is not None else ""
-    remarks = ", ".join(filter(None, [with_error, reading.remark]))
-    remark = reading.missing or found.withheld or remarks
-    return [remark, reading.origin, reading.date, reading.run.id, footnotes.text(entry)]
+def _label(entry: Entry, reading: Reading) -> str:
+    if reading.origin == "entered" and reading.date:
+        return f"{entry.label} [entered {reading.date}]"
+    return entry.label if reading.origin == "measured" else f"{entry.label} [{reading.origin}]"
 
 
 def charted_metrics(pairs: Pairs) -> list[str]:
-    """An entered speed joins the measured chart, if it can be had in that unit."""
+    """Returns the figures that get bars. An entered speed joins a measured one if it converts."""
     measured = [metric for _, it in pairs if it.origin != "entered" for metric in it.charted]
     groups = {METRICS[metric].category for metric in measured} & {"speed", "efficiency"}
     for _, reading in pairs:
@@ -56,10 +87,10 @@ def charted_metrics(pairs: Pairs) -> list[str]:
 
 def test_table(test: str, pairs: Pairs) -> Table:
     metrics = [key for key in METRICS if any(key in reading.values for _, reading in pairs)]
-    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], metrics)
+    footnotes = Footnotes(pairs, metrics)
     rows: list[list[Cell]] = [
         [
-            labelled(entry, reading),
+            _label(entry, reading),
             *(METRICS[key].cell(reading.values.get(key)) for key in metrics),
             f"{reading.missing or reading.remark} {footnotes.marks(entry)}".strip(),
         ]
@@ -74,41 +105,22 @@ def bar_chart(test: str, key: str, pairs: Pairs) -> Chart | None:
     pairs = _ranked([pair for pair in pairs if key in pair[1].values], key)
     if not pairs:
         return None
-    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], [key])
-    rows: list[list[Cell]] = []
-    series = []
+    builder = ChartBuilder(pairs, [key])
     for entry, reading in pairs:
         found = reading.values[key]
         number = found.digits(metric.report_factor)
-        said = [(reading.missing or "no figure") if found.withheld else number]
-        said += [reading.remark, footnotes.marks(entry)]
-        series.append(_series(entry, reading, len(rows), "  ".join(filter(None, said))))
-        rows.append(
-            [
-                entry.label,
-                METRICS[key].in_report_unit(found),
-                *about(entry, reading, footnotes, key),
-            ]
-        )
-    subtitle = ", ".join(filter(None, [column_unit(metric), f"{metric.better} is better"]))
+        figure = (reading.missing or "no figure") if found.withheld else number
+        row = [metric.in_report_unit(found), *builder.about(entry, reading, key)]
+        builder.add(entry, reading, [row], figure)
+    subtitle = [", ".join(filter(None, [column_unit(metric), f"{metric.better} is better"]))]
     samplings = {it.method["peak sampling"] for _, it in pairs if "peak sampling" in it.method}
     if key == "peak_sample" and len(samplings) == 1:
-        subtitle += f". The highest sample, at one every {samplings.pop()}"
+        subtitle.append(f"The highest sample, at one every {samplings.pop()}")
     if any(it.summary_of == "knee" for _, it in pairs):
-        subtitle += ". At the lowest queue depth that gives 95% of the drive's best"
-    return Chart(
-        "bars",
-        "Idle" if "idle_power" in pairs[0][1].values else "Tests",
-        test,
-        f"{test}: {metric.title}",
-        subtitle,
-        ["drive", heading(key), *ABOUT_COLUMNS],
-        rows,
-        series,
-        {"x": Axis(1)},
-        footnotes.lines,
-        has_differences=footnotes.has_differences,
-    )
+        subtitle.append("At the lowest queue depth that gives 95% of the drive's best")
+    section = "Idle" if "idle_power" in pairs[0][1].values else "Tests"
+    title, columns = f"{test}: {metric.title}", [heading(key), *ABOUT_COLUMNS]
+    return builder.chart("bars", section, test, title, subtitle, columns, {"x": Axis(1)})
 
 
 def power_against_speed(test: str, pairs: Pairs) -> Iterator[Chart]:
@@ -116,40 +128,18 @@ def power_against_speed(test: str, pairs: Pairs) -> Iterator[Chart]:
     pairs = [pair for pair in pairs if pair[1].number(speed) and pair[1].number("mean_power")]
     if len(pairs) < 2:
         return
-    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], [speed, "mean_power"])
-    series = [_series(entry, reading, row) for row, (entry, reading) in enumerate(pairs)]
-    for one, (entry, _) in zip(series, pairs, strict=True):
-        one.label = f"{one.label} {footnotes.marks(entry)}".strip()
-    yield Chart(
-        "points",
-        "Tests",
-        test,
-        f"{test}: power against speed",
-        "Lower and further right is better",
-        ["drive", heading(speed), heading("mean_power"), *ABOUT_COLUMNS],
-        [
-            [
-                entry.label,
-                it.number(speed),
-                it.number("mean_power"),
-                *about(entry, it, footnotes, speed),
-            ]
-            for entry, it in pairs
-        ],
-        series,
-        {"x": Axis(1), "y": Axis(2)},
-        footnotes.lines,
-        has_differences=footnotes.has_differences,
-    )
-
-
-def _series(entry: Entry, reading: Reading, row: int, text: str = "") -> Series:
-    label, rows = labelled(entry, reading), range(row, row + 1)
-    return Series(label, rows, entry.number, entry.is_highlighted, reading.origin, text)
+    keys = [speed, "mean_power"]
+    builder = ChartBuilder(pairs, keys)
+    for entry, it in pairs:
+        builder.add(entry, it, [[*map(it.number, keys), *builder.about(entry, it, speed)]])
+    title, subtitle = f"{test}: power against speed", ["Lower and further right is better"]
+    columns = [*map(heading, keys), *ABOUT_COLUMNS]
+    axes: dict[AxisName, Axis] = {"x": Axis(1), "y": Axis(2)}
+    yield builder.chart("points", "Tests", test, title, subtitle, columns, axes)
 
 
 def _ranked(pairs: Pairs, key: str) -> Pairs:
-    """Best first, and last those with no figure. A bound ranks by the most that it can be."""
+    """Sorts the best first and those with no figure last. A bound ranks by its upper end."""
     sign = -1 if METRICS[key].better == "higher" else 1
 
     def rank(pair: tuple[Entry, Reading]) -> float:

@@ -39,7 +39,7 @@ class Content:
 
     @property
     def outline(self) -> dict[str, dict[str, list[Chart]]]:
-        """By section and test."""
+        """Groups the charts by section, and then by test."""
         outline: dict[str, dict[str, list[Chart]]] = {}
         for chart in self.charts:
             outline.setdefault(chart.section, {}).setdefault(chart.test, []).append(chart)
@@ -62,7 +62,8 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     for chart in charts:
         if not any(series.is_highlighted for series in chart.series):
             chart.notes.append(f"{spec.highlight} has no figure for this chart.")
-    charts += _traces(store, spec, runs, warnings) if _is_wanted("power trace", spec) else []
+    if _is_wanted("power trace", spec):
+        charts += _traces(store, spec, runs, warnings)
     if not 0 < len(charts) <= _MAX_CHARTS:
         raise BadInput(f"That gives {len(charts)} charts. Choose other runs, tests or metrics.")
     charts.sort(key=lambda chart: (SECTIONS.index(chart.section), chart.test == WHOLE_TRACE))
@@ -71,10 +72,10 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     shown = [reading for test in tests for _, reading in compared.on(test)]
     curves = {chart.test for chart in charts if chart.kind == "lines"}
     for entry in compared.entries:
-        for (dimension, title), curve in entry.curves.items():
-            shown += curve.values() if f"{title} by {dimension.name}" in curves else []
-    differing = {it.test for it in charts if it.has_differences}
-    if differing:
+        for key, curve in entry.curves.items():
+            if key.test in curves:
+                shown += curve.values()
+    if differing := {it.test for it in charts if it.has_differences}:
         warnings.append(
             f"The drives were measured differently in {len(differing)} of the tests. Each "
             "chart says how."
@@ -84,6 +85,7 @@ def compose(store: Store, asked: ReportSpec) -> Content:
             "Some tests were run more than once on a drive. The method note says which run counts; "
             "choose with `prefer`."
         )
+    warnings += compared.warnings + [it for test, it in compared.unmatched.items() if test in tests]
     axes = {chart.id: {name: it.limits for name, it in chart.axes.items()} for chart in charts}
     return Content(
         spec.model_copy(update={"axes": axes}),
@@ -91,10 +93,8 @@ def compose(store: Store, asked: ReportSpec) -> Content:
         charts,
         {test: comparisons.test_table(test, compared.on(test)) for test in tests},
         [it for it in (about.drives_table(spec, runs), about.system_table(runs)) if it.rows],
-        about.method_note(compared, shown),
-        warnings
-        + compared.warnings
-        + [it for test, it in compared.unmatched.items() if test in tests],
+        [*about.method_paragraphs(shown), *compared.choices],
+        warnings,
     )
 
 

@@ -1,12 +1,11 @@
 """The settings of a workload along which a report draws curves."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from rig.models.test_id import IoPattern
 
 
-@dataclass(frozen=True)
-class Dimension:
+class Dimension(NamedTuple):
     name: str
     heading: str
 
@@ -16,8 +15,17 @@ BLOCK = Dimension("block size", "block size (bytes)")
 READS = Dimension("read share", "reads (%)")
 
 
+class CurveKey(NamedTuple):
+    dimension: Dimension
+    title: str  # of the workload, without this dimension
+
+    @property
+    def test(self) -> str:
+        return f"{self.title} by {self.dimension.name}"
+
+
 def places_on_curves(io: IoPattern) -> dict[Dimension, tuple[str, int]]:
-    """Along each dimension, the start of the curve's title and the workload's own value."""
+    """Returns, for each dimension, the start of the curve's title and the workload's value."""
     return {
         DEPTH: (io.title(depth=False), io.depth),
         BLOCK: (io.title(block=False), io.block_bytes),

@@ -8,7 +8,7 @@ import jinja2
 
 from rig.exports.cells import Cell, markdown_text
 from rig.reports.chart import capitalised
-from rig.reports.comparisons import Table
+from rig.reports.comparisons import ABOUT_COLUMNS, Table
 from rig.reports.content import Content
 from rig.units import format_number
 
@@ -44,7 +44,7 @@ def _blocks(content: Content) -> Iterator[str]:
             if table := content.tables.get(test):
                 yield from _table(table)
             elif charts[0].kind == "lines":
-                chart, width = charts[0], charts[0].columns.index("remark")
+                chart, width = charts[0], -len(ABOUT_COLUMNS)
                 rows = [
                     [it.label, *chart.rows[at][1:width]] for it in chart.series for at in it.rows
                 ]

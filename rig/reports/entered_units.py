@@ -1,4 +1,4 @@
-"""From an entered figure's unit and words to a test and a metric."""
+"""Working out an entered figure's test and metric from its unit and its title."""
 
 import re
 
@@ -26,7 +26,7 @@ _PERCENTILE = r"\bp(9[\d.]*\d)\b|\b(9[\d.]*\d) ?(?:th\b|%(?! ?(?:read|comp|spare
 
 
 def standard_unit(text: str) -> str:
-    """Raises ValueError."""
+    """Returns our spelling of the unit, or raises ValueError."""
     if re.match(r"[MG]b(it|/|ps)", text):
         raise ValueError(f"the unit {text!r} may be bits or bytes. Give bytes, as MB/s")
     folded = re.sub(r"watts?", "w", fold_unit(text).replace(" per ", "/").replace(" ", ""))
@@ -37,7 +37,7 @@ def standard_unit(text: str) -> str:
 
 
 def read_test(figure: EnteredFigure) -> tuple[str, str, float]:
-    """The test's title, the figure's key, and the value in its unit. Raises ValueError."""
+    """Returns the test's title, the figure's key and its value, or raises ValueError."""
     (metric, factor), title = _UNITS[figure.unit], figure.test
 
     def take(pattern: str) -> re.Match[str] | None:

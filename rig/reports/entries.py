@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from itertools import chain
 
 from rig.errors import BadInput
 from rig.models.documents import nearest_hint
@@ -12,18 +12,17 @@ from rig.models.finding import Finding
 from rig.models.reports import ReportDrive, ReportSpec
 from rig.models.run import Run
 from rig.models.test_id import IoPattern
-from rig.reports.dimensions import READS, Dimension, places_on_curves
+from rig.reports.dimensions import READS, CurveKey, places_on_curves
 from rig.reports.entered_units import read_test
 from rig.reports.readings import Reading, run_readings, values_from
 from rig.reports.typed_titles import Words, block_bytes_in, typed_workload, words
 from rig.units import rough_bytes
 
-CurveKey = tuple[Dimension, str]
 Curve = dict[int, Reading]
 _Title = tuple[IoPattern | None, str]
-ChoiceT = TypeVar("ChoiceT")
+_CurvesByCap = dict[tuple[str, CurveKey], Curve]
 
-_FEW_POINTS = 3  # these also get bars
+_FEW_POINTS = 3  # a curve with no more points than this also gets bars
 
 
 @dataclass
@@ -43,16 +42,17 @@ class Entry:
         return f"{name} ({self.cap})" if self.cap else name
 
 
+Pairs = list[tuple[Entry, Reading]]
+
+
 @dataclass
 class ComparedDrives:
-    """All that is compared."""
-
     entries: list[Entry] = field(default_factory=list)
     choices: list[str] = field(default_factory=list)  # where several runs had a test
     warnings: list[str] = field(default_factory=list)
     unmatched: dict[str, str] = field(default_factory=dict)  # warnings, by entered test
 
-    def on(self, test: str) -> list[tuple[Entry, Reading]]:
+    def on(self, test: str) -> Pairs:
         return [(entry, entry.readings[test]) for entry in self.entries if test in entry.readings]
 
     @property
@@ -73,36 +73,15 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
         unused = dict(drive.choose)
         for cap in dict.fromkeys(reading.cap for reading in readings):
             entry = Entry(drive, cap, drive.name == spec.highlight, len(found.entries))
-            by_test: dict[str, dict[str, Reading]] = defaultdict(dict)
-            for reading in (it for it in readings if it.cap == cap):
-                by_test[reading.test][reading.run.id] = reading
-            passed_over: dict[str, list[str]] = defaultdict(list)
-            for test, by_run in by_test.items():
-                by_run = {k: it for k, it in by_run.items() if not it.is_unsupported} or by_run
-                entry.readings[test] = chosen = _chosen(drive, test, by_run, unused)
-                if len(by_run) > 1 and any(it.is_featured for it in by_run.values()):
-                    passed_over[chosen.run.id].append(test)
-            by_curve: dict[CurveKey, dict[str, Curve]] = defaultdict(dict)
-            for run_id in drive.runs:
-                for (its_cap, key), curve in curves[run_id].items():
-                    by_curve[key] |= {run_id: curve} if its_cap == cap else {}
-            for (dimension, title), of_runs in by_curve.items():
-                if of_runs:  # a curve is never pieced together from several runs
-                    test = f"{title} by {dimension.name}"
-                    most = max(map(len, of_runs.values()))
-                    sweeps = {  # a spot check does not replace a sweep, unless it is chosen
-                        run_id: it
-                        for run_id, it in of_runs.items()
-                        if 2 * len(it) > most or run_id in drive.choose.values()
-                    }
-                    entry.curves[dimension, title] = curve = _chosen(drive, test, sweeps, unused)
-                    if len(of_runs) > 1:
-                        passed_over[next(iter(curve.values())).run.id].append(test)
+            contested: dict[str, list[str]] = defaultdict(list)  # tests, by the run that counts
+            for test, run_id in chain(
+                _choose_readings(entry, readings, unused), _choose_curves(entry, curves, unused)
+            ):
+                contested[run_id].append(test)
             found.entries.append(entry)
             found.choices += [
                 f"{entry.label} has several runs of {'; '.join(tests)}. Run {run_id[:8]} counts."
-                for run_id, tests in passed_over.items()
-                if tests
+                for run_id, tests in contested.items()
             ]
         for test, run_id in unused.items():
             hint = nearest_hint(test, [it.test for it in readings if it.run.id == run_id])
@@ -115,14 +94,45 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
     return found
 
 
-def _chosen(
-    drive: ReportDrive, test: str, by_run: dict[str, ChoiceT], unused: dict[str, str]
-) -> ChoiceT:
+def _choose_readings(
+    entry: Entry, readings: list[Reading], unused: dict[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Fills `entry.readings`. Yields each test that several runs have, and the run that counts."""
+    by_test: dict[str, dict[str, Reading]] = defaultdict(dict)
+    for reading in (it for it in readings if it.cap == entry.cap):
+        by_test[reading.test][reading.run.id] = reading
+    for test, by_run in by_test.items():
+        by_run = {key: it for key, it in by_run.items() if not it.is_unsupported} or by_run
+        run_id = _chosen_run(entry.drive, test, by_run, unused)
+        entry.readings[test] = by_run[run_id]
+        if len(by_run) > 1 and any(it.is_featured for it in by_run.values()):
+            yield test, run_id
+
+
+def _choose_curves(
+    entry: Entry, curves: dict[str, _CurvesByCap], unused: dict[str, str]
+) -> Iterator[tuple[str, str]]:
+    """Fills `entry.curves` in the same way. A curve is never pieced together from several runs."""
+    drive = entry.drive
+    for key in dict.fromkeys(key for run_id in drive.runs for _, key in curves[run_id]):
+        by_run = {it: curve for it in drive.runs if (curve := curves[it].get((entry.cap, key)))}
+        if not by_run:
+            continue
+        # A spot check does not replace a sweep, unless it is chosen.
+        most = max(map(len, by_run.values()))
+        sweeps = [it for it in by_run if 2 * len(by_run[it]) > most or it in drive.choose.values()]
+        run_id = _chosen_run(drive, key.test, sweeps, unused)
+        entry.curves[key] = by_run[run_id]
+        if len(by_run) > 1:
+            yield key.test, run_id
+
+
+def _chosen_run(drive: ReportDrive, test: str, runs: Container[str], unused: dict[str, str]) -> str:
     for asked, run_id in drive.choose.items():
-        if words(asked) <= words(test) and run_id in by_run:
+        if words(asked) <= words(test) and run_id in runs:
             unused.pop(asked, None)
-            return by_run[run_id]
-    return next(by_run[run_id] for run_id in drive.runs if run_id in by_run)
+            return run_id
+    return next(run_id for run_id in drive.runs if run_id in runs)
 
 
 def _best_in_run(readings: list[Reading]) -> list[Reading]:
@@ -134,18 +144,21 @@ def _best_in_run(readings: list[Reading]) -> list[Reading]:
     return list(best.values())
 
 
-def _curves(readings: list[Reading]) -> dict[tuple[str, CurveKey], Curve]:
-    """By cap. The points of a long curve, or of one with a headline, lose their own bars."""
+def _curves(readings: list[Reading]) -> _CurvesByCap:
+    """Finds the curves. The points of a long one, or of one with a headline, lose their bars."""
     families: dict[tuple[str, CurveKey, str], Curve] = defaultdict(dict)
     for reading in readings:
         places = places_on_curves(reading.io) if reading.io else {}
         for dimension, (title, value) in places.items():
-            families[reading.cap, (dimension, title + reading.words), reading.sweep][value] = (
-                reading
-            )
-    families = {key: it for key, it in families.items() if len(it) > 1 + (key[1][0] == READS)}
+            key = CurveKey(dimension, title + reading.words)
+            families[reading.cap, key, reading.sweep][value] = reading
+    families = {
+        (cap, key, sweep): curve
+        for (cap, key, sweep), curve in families.items()
+        if len(curve) >= (3 if key.dimension == READS else 2)
+    }
     in_long = {id(it) for curve in families.values() if len(curve) > 2 for it in curve.values()}
-    found: dict[tuple[str, CurveKey], Curve] = {}
+    found: _CurvesByCap = {}
     for (cap, key, _), curve in families.items():
         points = curve.values()
         if len(curve) == 2 and all(id(it) in in_long for it in points):  # across two other curves
@@ -165,12 +178,9 @@ class _Titles:
         self._exact: dict[Words, _Title] = {}
         self._by_step_name: dict[Words, set[_Title]] = defaultdict(set)
         self._unmatched: dict[str, None] = {}
-        for reading in sorted(
-            readings, key=lambda it: bool(it.segment and it.segment.kind == "window")
-        ):
-            is_window = reading.segment and reading.segment.kind == "window"
+        for reading in sorted(readings, key=lambda it: it.is_window):
             known = self._exact.setdefault(words(reading.test), (reading.io, reading.words))
-            if is_window:
+            if reading.is_window:
                 reading.io, reading.words = known
             if reading.segment and not reading.summary_of:
                 self._by_step_name[words(reading.segment.name)].add((reading.io, reading.words))
@@ -214,7 +224,7 @@ def _entered(run: Run, drive: ReportDrive, titles: _Titles) -> Iterator[Reading]
 
 
 def _derived(reading: Reading) -> dict[str, float]:
-    """What follows from the entered figures by arithmetic alone."""
+    """Returns the figures that follow from the entered ones by arithmetic alone."""
     iops, mb_per_s, mean_w = map(reading.number, ("iops", "throughput", "mean_power"))
     if block_bytes := reading.io.block_bytes if reading.io else block_bytes_in(reading.test):
         iops = iops or (mb_per_s and mb_per_s * 1e6 / block_bytes)

@@ -52,7 +52,7 @@ def deliver(staged: Path, folder: Path, source: Path | None = None) -> None:
         saved.rename(next(path for path in names if not path.exists()))
     for name in set(earlier) - {*files, SAVED_FILE}:
         (folder / name).unlink(missing_ok=True)
-    for name in reversed(files):  # the index first, so that a cut leaves none that are not listed
+    for name in reversed(files):  # the index goes first, so a crash leaves no file unlisted
         shutil.move(staged / name, folder / name)
 
 

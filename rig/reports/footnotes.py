@@ -4,26 +4,21 @@ import itertools
 from collections import Counter
 
 from rig.figures.figure import Basis
-from rig.reports.entries import Entry
+from rig.reports.entries import Entry, Pairs
 from rig.reports.metrics import DRAWN_FROM, METRICS
 from rig.reports.readings import Reading
 
-Compared = list[tuple[Entry, list[Reading]]]
-
 
 class Footnotes:
-    def __init__(self, compared: Compared, keys: list[str]) -> None:
+    def __init__(self, pairs: Pairs, keys: list[str]) -> None:
         self._keys = {DRAWN_FROM.get(key, key) for key in keys}
-        self._differences: dict[int, list[str]] = {entry.number: [] for entry, _ in compared}
-        aspects = (key for _, readings in compared for it in readings for key in it.method)
-        for aspect in dict.fromkeys(aspects):
+        self._differences: dict[int, list[str]] = {entry.number: [] for entry, _ in pairs}
+        for aspect in dict.fromkeys(key for _, reading in pairs for key in reading.method):
             if _bears_on(aspect, keys):
-                self._add_differences(aspect, compared)
-        self._texts = {
-            entry.number: self.differences(entry)
-            + [t for it in readings for t in self.warnings(it)]
-            for entry, readings in compared
-        }
+                self._add_differences(aspect, pairs)
+        self._texts = {number: list(texts) for number, texts in self._differences.items()}
+        for entry, reading in pairs:
+            self._texts[entry.number] += self.warnings(reading)
         every = itertools.chain(*self._differences.values(), *self._texts.values())
         self._numbers = {text: number for number, text in enumerate(dict.fromkeys(every), 1)}
 
@@ -52,13 +47,13 @@ class Footnotes:
     def differences(self, entry: Entry) -> list[str]:
         return self._differences[entry.number]
 
-    def _add_differences(self, aspect: str, compared: Compared) -> None:
-        """Against the commonest way, or the highlighted drive's if there is a tie."""
-        ways = {
-            entry.number: " and ".join(found)
-            for entry, readings in sorted(compared, key=lambda pair: not pair[0].is_highlighted)
-            if (found := dict.fromkeys(it.method[aspect] for it in readings if aspect in it.method))
-        }
+    def _add_differences(self, aspect: str, pairs: Pairs) -> None:
+        """Notes who departs from the commonest method. A tie goes to the highlighted drive's."""
+        found: dict[int, list[str]] = {}
+        for entry, reading in sorted(pairs, key=lambda pair: not pair[0].is_highlighted):
+            if aspect in reading.method:
+                found.setdefault(entry.number, []).append(reading.method[aspect])
+        ways = {number: " and ".join(dict.fromkeys(each)) for number, each in found.items()}
         if len(counts := Counter(ways.values())) > 1:
             usual = counts.most_common(1)[0][0]
             for number, way in ways.items():

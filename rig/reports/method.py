@@ -1,4 +1,4 @@
-"""How a figure was come by: what must agree before two figures can be compared."""
+"""How a figure was measured: the things that must agree before two can be compared."""
 
 from rig.models.rails import NOMINAL_VOLTS
 from rig.models.run import Run, Segment
@@ -8,7 +8,7 @@ _SUPPLY_TOLERANCE = 0.03  # leads drop a little
 
 
 def off_nominal(volts: dict[str, float], tolerance: float) -> str:
-    """Like `-5%`, and empty at nominal."""
+    """Returns how far the rails are from nominal, like `-5%`. At nominal it is empty."""
     shares = (it / NOMINAL_VOLTS[rail] - 1 for rail, it in volts.items() if rail in NOMINAL_VOLTS)
     step = 1 if tolerance < 0.01 else 0
     found = (f"{round(it * 100, step):+g}%" for it in shares if abs(it) > tolerance)
@@ -20,17 +20,15 @@ def method_of(run: Run, segment: Segment) -> dict[str, str]:
     capture = next((it for it in source.captures[::-1] if it.start_s <= segment.start_s), None)
     method = {"meter": (source.meter and source.meter.model) or "an imported file"}
     if capture:
-        method["peak sampling"] = format_seconds(capture.period_s) + (
-            ", polled" if capture.polled else ""
-        )
+        period = format_seconds(capture.period_s)
+        method["peak sampling"] = f"{period}, polled" if capture.polled else period
     seconds = parameters.get("duration_s")
     if segment.kind != "window" and seconds and "pass" not in segment.test.settings:
         method["duration"] = rough_duration(float(f"{seconds:.2g}"))
     elif segment.kind == "window" or (segment.io and segment.added):
         method["duration"] = rough_duration(float(f"{segment.end_s - segment.start_s:.2g}"))
-    if read_v := {
-        name: it.mean_v for name, it in segment.power.rails.items() if it.used and it.mean_v
-    }:
+    read_v = {name: it.mean_v for name, it in segment.power.rails.items() if it.used and it.mean_v}
+    if read_v:
         method["supply"] = off_nominal(read_v, _SUPPLY_TOLERANCE) or "nominal"
     if segment.idle:
         method["policy"] = ", ".join(f"{k} {it}" for k, it in segment.settings.items()) or "unknown"

@@ -1,4 +1,4 @@
-"""The figure table as a report's columns give it."""
+"""The figures that a report can show, and their column headings."""
 
 from dataclasses import replace
 

@@ -21,7 +21,7 @@ logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
 def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> list[bytes]:
-    """The same chart always gives the same bytes."""
+    """Returns the chart in each format. The same chart always gives the same bytes."""
     files = {name: io.BytesIO() for name in formats}
     with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # `font_warnings` says it once

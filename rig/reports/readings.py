@@ -1,4 +1,4 @@
-"""A run's segments and results as readings: one test's figures, and how they were come by."""
+"""Turning a run's segments and results into readings: one test's figures, and their method."""
 
 import statistics
 from collections import defaultdict
@@ -24,6 +24,7 @@ _IN_TITLES = {
     "power_state", "power_cap",
 }  # fmt: skip
 _SUMMED_UP = "knee", "consistency", "write_cache", "recovery"
+_UNREPORTED_ROLES = "preparation", "trial", "zero"
 _LARGE_BLOCK_BYTES = 65_536
 _UNPROVED = Finding(
     "report.window", "This is a named window of a trace. The drive's state is unproved."
@@ -56,6 +57,10 @@ class Reading:
     def test(self) -> str:
         return self.io.title() + self.words if self.io else self.words
 
+    @property
+    def is_window(self) -> bool:
+        return self.segment is not None and self.segment.kind == "window"
+
     def number(self, key: str) -> float | None:
         return self.values[key].value if key in self.values else None
 
@@ -83,11 +88,7 @@ def run_readings(run: Run) -> list[Reading]:
     summed = {key for it in results if it.kind in _SUMMED_UP for key in it.segments}
     readings = []
     for segment in by_id.values():
-        if segment.phase in (None, "steps") and segment.role not in (
-            "preparation",
-            "trial",
-            "zero",
-        ):
+        if segment.phase in (None, "steps") and segment.role not in _UNREPORTED_ROLES:
             reading = _of_segment(run, segment)
             reading.is_headline = segment.id in headlines
             is_aside = segment.role in ("sweep", "support") or segment.id in summed
@@ -97,10 +98,11 @@ def run_readings(run: Run) -> list[Reading]:
     for result in results:
         readings += _of_result(run, result, [by_id[key] for key in result.segments])
     for step in (it for it in run.unsupported if it.test.kind == "idle"):
-        lacking = Reading(
-            None, step.test.title, run, values_from(idle_power=None), missing="unsupported"
+        lacking = Reading(None, step.test.title, run, values_from(idle_power=None))
+        lacking.missing, lacking.findings = (
+            "unsupported",
+            [Finding("report.unsupported", step.reason)],
         )
-        lacking.findings = [Finding("report.unsupported", step.reason)]
         readings.append(replace(lacking, is_featured=False, is_unsupported=True))
     return readings
 
@@ -114,16 +116,15 @@ def values_from(**numbers: float | None) -> dict[str, FigureValue]:
 
 def _of_segment(run: Run, segment: Segment) -> Reading:
     values = {key: it for key, it in segment.figures.items() if METRICS[key].shown_in != "details"}
-    reading = Reading(
-        *_title(segment), run, values, segment=segment, method=method_of(run, segment)
-    )
+    io, words = _title(segment)
+    reading = Reading(io, words, run, values, segment=segment, method=method_of(run, segment))
     reading.findings, reading.sweep = segment.findings + run.doubts, segment.test.sweep or ""
     if cap := segment.cap:
         reading.cap = f"PS{cap.state}" + (f", {cap.max_w:g} W cap" if cap.max_w else "")
     if segment.power.mean_w is None:
         reading.missing = "out of range" if segment.power.overloaded else "no samples"
     no_bars: set[str] = set()
-    is_named_idle = segment.kind == "window" and is_idle_title(reading.test)
+    is_named_idle = reading.is_window and is_idle_title(reading.test)
     if segment.idle or is_named_idle:
         values["idle_power"] = values.pop("mean_power")
         no_bars = {"peak_sample", "energy"}
@@ -145,7 +146,7 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
 
 def _io_without_bars(segment: Segment, is_timed: bool) -> set[str]:
     by_count, by_bytes = {"iops", "iops_per_watt"}, {"throughput", "throughput_per_watt"}
-    if segment.replay:  # its pauses are in those
+    if segment.replay:  # these figures include its pauses
         return by_count | by_bytes | {"energy_per_gb", "peak_sample", "latency_p99.99"}
     assert segment.io
     is_small = segment.io.mb_per_s * 1e6 < 0.99 * _LARGE_BLOCK_BYTES * segment.io.iops
@@ -155,7 +156,7 @@ def _io_without_bars(segment: Segment, is_timed: bool) -> set[str]:
     return speeds | {"energy" if is_timed else "energy_per_gb"}
 
 
-def _title(segment: Segment) -> tuple[IoPattern | None, str]:
+def _title(segment: Segment, implied_tag: str = "") -> tuple[IoPattern | None, str]:
     test = segment.test
     if segment.role == "whole":
         return None, WHOLE_TRACE
@@ -170,11 +171,12 @@ def _title(segment: Segment) -> tuple[IoPattern | None, str]:
     supply = off_nominal({rail: parse_volts(it) for rail, it in set_v.items() if it}, 0.001)
     if supply.lstrip("+") not in " ".join(extras):
         extras.append(f"supply {supply}")
-    return test.io, ", ".join([test.title, *filter(None, extras)])
+    extras = [it for it in extras if it]
+    return test.io, test.title if extras == [implied_tag] else ", ".join([test.title, *extras])
 
 
 def _with_repeats_merged(readings: list[Reading]) -> list[Reading]:
-    """Repeats give their mean. Other steps that share a title are told apart."""
+    """Merges repeats into their mean, and renames other steps that share a title."""
     repeats: dict[object, list[Reading]] = defaultdict(list)
     for number, reading in enumerate(readings):
         assert reading.segment
@@ -247,7 +249,7 @@ def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Re
         reading.missing = "" if figures["score"] else "no load passed"
         yield replace(reading, remark="ACT-like" if figures["act_like"] else "")
     elif result.kind == "consistency":
-        title = _of_segment(run, segments[0]).test.removesuffix(", consistency")
+        title = Reading(*_title(segments[0], implied_tag="consistency"), run, {}).test
         reading = summary(
             segments[0],
             f"{title}, steady state",

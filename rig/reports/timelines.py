@@ -1,15 +1,15 @@
 """Charts over time: consistency, and a run's trace."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rig.analysis.step_results import STEADY_SHARE
 from rig.exports.cells import Cell
-from rig.models.run import Run, Segment
+from rig.models.run import Run, Segment, TraceView
 from rig.reports.chart import Axis, Chart, Series
-from rig.reports.comparisons import Pairs, labelled
-from rig.reports.entries import ComparedDrives
-from rig.reports.footnotes import Footnotes
+from rig.reports.comparisons import ChartBuilder
+from rig.reports.entries import ComparedDrives, Pairs
 from rig.storage.store import Store
 from rig.storage.windows import window_view
 from rig.units import format_seconds
@@ -34,7 +34,7 @@ def consistency_charts(compared: ComparedDrives) -> Iterator[Chart]:
                 yield replace(
                     chart,
                     title=f"{test}: {view}",
-                    subtitle=f"{what} is better. {chart.subtitle}",
+                    subtitle_sentences=[f"{what} is better", *chart.subtitle_sentences],
                     axes={"x": Axis(1, from_zero=chart is whole), "y": y},
                     notes=list(chart.notes),
                     repeats_data=number > 0,
@@ -42,46 +42,29 @@ def consistency_charts(compared: ComparedDrives) -> Iterator[Chart]:
 
 
 def _scatter(test: str, pairs: Pairs, share: float) -> Chart:
-    """Of that share of each drive's time, at its end."""
-    footnotes = Footnotes([(entry, [reading]) for entry, reading in pairs], ["iops", "mean_power"])
-    rows: list[list[Cell]] = []
-    series, intervals = [], dict[str, None]()
+    """Charts the last `share` of each drive's time."""
+    builder, intervals = ChartBuilder(pairs, ["iops", "mean_power"]), dict[str, None]()
     for entry, reading in pairs:
         assert reading.segment and reading.segment.io
         io = reading.segment.io.series
-        count, first_row = len(io.read_iops), len(rows)
+        count = len(io.read_iops)
+        rows: list[list[Cell]] = []
         intervals[format_seconds(float(f"{io.interval_s:.2g}"))] = None
         for at in range(count - max(round(count * share), 1), count):
             iops, watts = io.read_iops[at] + io.write_iops[at], io.mean_w[at] if io.mean_w else None
-            rows.append([entry.label, (at + 0.5) * io.interval_s, iops, watts, reading.origin])
-        label = f"{labelled(entry, reading)} {footnotes.marks(entry)}".strip()
-        own_rows = range(first_row, len(rows))
-        series.append(Series(label, own_rows, entry.number, entry.is_highlighted, reading.origin))
-    columns = ["drive", "time (s)", "speed (IOPS)", "average power (W)", "origin"]
-    subtitle = f"A dot for every {' or '.join(intervals)}, on one scale for all drives"
-    return Chart(
-        "dots",
-        "Consistency",
-        test,
-        test,
-        subtitle,
-        columns,
-        rows,
-        series,
-        {},
-        footnotes.lines,
-        has_differences=footnotes.has_differences,
-    )
+            rows.append([(at + 0.5) * io.interval_s, iops, watts, reading.origin])
+        builder.add(entry, reading, rows)
+    columns = ["time (s)", "speed (IOPS)", "average power (W)", "origin"]
+    subtitle = [f"A dot for every {' or '.join(intervals)}, on one scale for all drives"]
+    return builder.chart("dots", "Consistency", test, test, subtitle, columns, {})
 
 
 def trace_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
-    """A long sequence takes several, so that each window can be named."""
-    windows = sorted(
-        (it for it in run.current_segments if it.role != "whole"),
-        key=lambda it: it.start_s,
-    )
-    pages = -(-len(windows) // _WINDOWS_PER_TRACE) or 1
-    each = -(-len(windows) // pages)
+    """Charts a run's trace. A long sequence takes several charts, so each window can be named."""
+    windows = [it for it in run.current_segments if it.role != "whole"]
+    windows.sort(key=lambda it: it.start_s)
+    pages = math.ceil(len(windows) / _WINDOWS_PER_TRACE) or 1
+    each = math.ceil(len(windows) / pages)
     for page in range(pages):
         own = windows[page * each : (page + 1) * each]
         start_s = own[0].start_s if page else None
@@ -89,18 +72,10 @@ def trace_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
         title = f"power trace: {drive}, {run.name}"
         if pages > 1:
             title += f", part {page + 1} of {pages}"
-        yield _trace(store, run, title, own, start_s, end_s)
+        yield _trace(run, title, own, window_view(store, run, start_s, end_s, _TRACE_POINTS))
 
 
-def _trace(
-    store: Store,
-    run: Run,
-    title: str,
-    windows: list[Segment],
-    start_s: float | None,
-    end_s: float | None,
-) -> Chart:
-    view = window_view(store, run, start_s, end_s, _TRACE_POINTS)
+def _trace(run: Run, title: str, windows: list[Segment], view: TraceView) -> Chart:
     origin = "simulated" if run.simulated else "measured"
     rows: list[list[Cell]] = []
     for at, watts in enumerate(zip(view.mean_w, view.min_w, view.max_w, strict=True)):
@@ -108,21 +83,24 @@ def _trace(
         names = (it.name for it in windows if it.start_s <= time_s < it.end_s)
         rows.append([time_s, *watts, next(names, None), origin])
     width_s = float(f"{(view.edges_s[-1] - view.edges_s[0]) / len(rows):.2g}")
-    gaps = ["The line breaks where the trace has no samples."] if 0 in view.samples else []
+    notes = [it.text for it in run.doubts]
+    if 0 in view.samples:
+        notes.append("The line breaks where the trace has no samples.")
+    notes += [f"{it.name}: {text}" for it in windows for text in it.warnings]
+    legend = (
+        f"The line is the mean of about {format_seconds(width_s)}, and the band spans the lowest "
+        f"and highest sample, at one every {format_seconds(run.period_s or 0)}"
+    )
     return Chart(
         "band",
         "Traces",
         "power trace",
         title,
-        f"W. The line is the mean of about {format_seconds(width_s)}, and the band spans the "
-        f"lowest and highest sample, at one every {format_seconds(run.period_s or 0)}. "
-        f"Run\N{NO-BREAK SPACE}{run.id[:8]}",
+        ["W", legend, f"Run\N{NO-BREAK SPACE}{run.id[:8]}"],
         ["time (s)", "power (W)", "lowest (W)", "highest (W)", "window", "origin"],
         rows,
         [Series("mean", range(len(rows)), origin=origin)],
         {"x": Axis(0, from_zero=False), "y": Axis(1, extra_columns=(2, 3))},
-        [it.text for it in run.doubts]
-        + gaps
-        + [f"{it.name}: {text}" for it in windows for text in it.warnings],
+        notes,
         [(it.name, it.start_s, it.end_s) for it in windows],
     )

@@ -25,7 +25,7 @@ _SPELLINGS = {
 
 
 def words(title: str) -> Words:
-    """The same for `4kB Random Reads, QD 1` and `4k random read QD1`."""
+    """Returns the same words for `4kB Random Reads, QD 1` as for `4k random read QD1`."""
     text = title.casefold()
     for pattern, spelling in _SPELLINGS.items():
         text = re.sub(pattern, spelling, text)
@@ -43,7 +43,7 @@ def block_bytes_in(title: str) -> int | None:
 
 
 def typed_workload(title: str) -> tuple[IoPattern | None, str]:
-    """The workload that a title begins with, if it does, and the rest of the title."""
+    """Returns the workload that a title begins with, if any, and the rest of the title."""
     if not (found := _WORKLOAD.fullmatch(title)):
         return None, title
     size, pattern, mix, share, depth, rest = found.groups()

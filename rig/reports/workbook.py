@@ -39,15 +39,15 @@ def _write_section(book: Any, sheet: Any, charts: list[Chart], theme: Theme, bol
     sheet.set_column(2, 14, 20)
     row = 0
     for chart in (it for it in charts if not it.repeats_data):
-        parts = chart.title, chart.subtitle.partition(". ")[0], chart.banner
+        parts = chart.title, chart.subtitle_sentences[0], chart.banner
         title = ". ".join(filter(None, parts))
         top = write_rows(sheet, row, [[None, title], [None, *chart.columns]], bold)
         rows: list[list[Cell]] = [[None, *cells] for cells in chart.rows]
         if chart.kind != "band":
             for series in chart.series:
-                marks = series.text.partition("  ")[2]
+                marks = series.remarks
                 if not marks and chart.rows[series.rows[0]][1] is None:
-                    marks = series.text
+                    marks = series.figure
                 rows[series.rows[0]][1] = f"{series.label} {marks}".strip()
         end = write_rows(sheet, top, [*rows, *([None, note] for note in chart.notes)])
         height_px = max(150 + 30 * len(chart.series), 240) if chart.kind == "bars" else 400

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from typing import Literal
 
 from rig.analysis.checks import check_floor, check_rails
 from rig.analysis.segments import whole_segment
@@ -24,7 +24,7 @@ _HOUR_S = 3600
 _NO_LOAD_W = 0.002
 _LOOSE_CLOCK_S = 0.05
 
-Remarks = Iterator[tuple[str, str]]  # a verdict and its detail
+Remarks = Iterator[tuple[Literal["ok", "warning", "fault"], str]]  # a verdict and its detail
 
 
 class Doctor:
@@ -51,9 +51,7 @@ class Doctor:
         checks = self._diagnosis.checks
         try:
             for verdict, detail in examine():
-                checks.append(
-                    Check.model_validate({"name": name, "verdict": verdict, "detail": detail})
-                )
+                checks.append(Check(name=name, verdict=verdict, detail=detail))
         except (RigError, OSError) as error:
             checks.append(Check(name=name, verdict="fault", detail=describe(error)))
         self._diagnosis.ok = all(check.verdict != "fault" for check in checks)
@@ -75,10 +73,8 @@ class Doctor:
         if system.fio:
             yield from _tools({"fio": version_in(system.fio)})
         else:
-            yield (
-                "warning",
-                "There is no fio, and the built-in engine is too slow for NVMe. Install fio.",
-            )
+            cause = "There is no fio, and the built-in engine is too slow for NVMe."
+            yield "warning", f"{cause} Install fio."
 
     def _identity(self) -> Remarks:
         self._meter = meter = self._bench.instrument.identity()
@@ -95,15 +91,13 @@ class Doctor:
         if self._bench.config.rails:
             self._power.check_safe_to_power_up()
         else:
-            yield (
-                "warning",
-                "All rails count, and none can be switched on. Add `rails` to a bench file.",
-            )
+            cause = "All rails count, and none can be switched on."
+            yield "warning", f"{cause} Add `rails` to a bench file."
         levels = ", ".join(
             f"{name} at {rail.set_v:g} V" for name, rail in state.rails.items() if rail.set_v
         )
         if state.on:
-            yield "ok", f"On{', with ' * bool(levels)}{levels}."
+            yield "ok", f"On, with {levels}." if levels else "On."
         elif state.on is False:
             yield "warning", "Off. When the wiring is checked, run `rig power on`."
         else:
@@ -112,21 +106,21 @@ class Doctor:
                 "Not known to be all on. Look at the instrument, or run `rig power on`.",
             )
         if not self._bench.config.limits:
-            yield (
-                "warning",
-                "Nothing cuts them if the drive draws too much. Add `limits` to the bench file.",
-            )
+            cause = "Nothing cuts them if the drive draws too much."
+            yield "warning", f"{cause} Add `limits` to the bench file."
 
     def _capture(self) -> Remarks:
         assert self._meter
         config = self._bench.config
         with self._store.scratch() as scratch:
-            order = _order(scratch).model_copy(
-                update={"rails": config.rails, "limits": config.limits}
+            order = CaptureOrder(
+                folder=scratch / "capture",
+                duration_s=_CAPTURE_S,
+                rails=config.rails,
+                limits=config.limits,
             )
             info, warnings, trace = _capture(self._bench.instrument, order)
-            run = Run(name="doctor", kind="recording")
-            segment = whole_segment(run, trace)
+            segment = whole_segment(Run(name="doctor", kind="recording"), trace)
             samples = trace.samples.read(0, trace.rows)
             uncertainty_s = trace.clock().locate(info.start_command_ns)[1]
         self._diagnosis.reading = Reading(
@@ -136,13 +130,8 @@ class Doctor:
             raw_sums={c.column: float(samples[c.column].sum(dtype="f8")) for c in info.channels},
         )
         power = segment.power
-        yield (
-            "ok",
-            (
-                f"{power.samples:,} samples at {1 / info.period_s:,.6g} Hz, placed in time to "
-                f"±{uncertainty_s * 1e3:.1f} ms."
-            ),
-        )
+        rate = f"{power.samples:,} samples at {1 / info.period_s:,.6g} Hz"
+        yield "ok", f"{rate}, placed in time to ±{uncertainty_s * 1e3:.1f} ms."
         if uncertainty_s > _LOOSE_CLOCK_S and not info.polled:
             yield "warning", f"So measure each step for {100 * uncertainty_s:.0f} s or more."
         for warning in (*warnings, *segment.warnings):
@@ -161,17 +150,16 @@ class Doctor:
         for problem in check_floor(segment, info.channels):
             yield "warning", problem.text
         if (power.mean_w or 0) < _NO_LOAD_W:
-            yield (
-                "warning",
-                "Next to nothing is drawn. Check that the drive's power comes through this meter.",
-            )
+            fix = "Check that the drive's power comes through this meter."
+            yield "warning", f"Next to nothing is drawn. {fix}"
 
     def _logic(self) -> Remarks:
         assert self._bench.logic
         identity = self._bench.logic.identity()
         self._diagnosis.simulated |= identity.simulated
         with self._store.scratch() as scratch:
-            info, warnings, trace = _capture(self._bench.logic, _order(scratch))
+            order = CaptureOrder(folder=scratch / "capture", duration_s=_CAPTURE_S)
+            info, warnings, trace = _capture(self._bench.logic, order)
             segment = whole_segment(Run(name="doctor", kind="recording"), trace)
         lines = ", ".join(
             f"{n} {line.high_share:.0%} high" for n, line in segment.power.lines.items()
@@ -190,10 +178,7 @@ class Doctor:
             target = drive.io_target(writes=False)
             survey(drive)
             what = drive.identity().model or target.path
-            yield (
-                "ok",
-                f"{name}: {what}, {target.capacity_bytes / 1e9:.3g} GB.",
-            )
+            yield "ok", f"{name}: {what}, {target.capacity_bytes / 1e9:.3g} GB."
             for finding in drive.findings(self._store.folder):
                 yield "warning", finding.text
             if drive.control:
@@ -206,10 +191,6 @@ def _tools(versions: dict[str, tuple[int, int] | None]) -> Remarks:
             yield "warning", problem
         elif version:
             yield "ok", f"{program} {dotted(version)}."
-
-
-def _order(scratch: Path) -> CaptureOrder:
-    return CaptureOrder(folder=scratch / "capture", duration_s=_CAPTURE_S)
 
 
 def _capture(instrument: Instrument, order: CaptureOrder) -> tuple[StreamInfo, list[str], Trace]:

@@ -18,7 +18,7 @@ def frame(payload: bytes) -> bytes:
 
 
 def is_text(payload: bytes) -> bool:
-    """Frames have no type field, but stream data always holds a byte that is not printable."""
+    """Tells replies from samples, whose status bytes and currents' high words are unprintable."""
     return not payload.translate(None, _TEXT_BYTES)
 
 

@@ -96,7 +96,7 @@ def start(home: Path, port: int, open_to_network: bool = False) -> "subprocess.P
 
 
 def _bind_to_loopback(process: "subprocess.Popen[bytes]") -> None:
-    """QIS has no such setting, and in a namespace of its own it could not reach its modules."""
+    """QIS has no setting for this, and a network namespace would cut it off from its modules."""
     try:
         bind_listeners_to_loopback(process.pid)
     except OSError as error:

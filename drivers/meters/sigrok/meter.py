@@ -14,7 +14,7 @@ from rig.protocols import StreamInfo
 
 
 class SigrokMeter(NoSupply, StreamingMeter):
-    """Give it `rails` or `lines`: sigrok-cli cannot stream both kinds at once."""
+    """The meter takes `rails` or `lines`, as sigrok-cli cannot stream both kinds at once."""
 
     def __init__(
         self, device: Device, rails: dict[str, RailConfig], lines: dict[str, str] | None = None

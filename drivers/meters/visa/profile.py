@@ -72,7 +72,7 @@ class ScpiProfile(InputModel):
         return command
 
     def reaches(self, channel: int) -> bool:
-        """Whether commands can name this output, and so cannot go to another by mistake."""
+        """Returns whether commands can name this output, and so cannot go to another."""
         commands = [self.measure_volts, self.measure_amps, self.get_volts, self.set_volts]
         commands += [self.get_output, self.output_on, self.output_off]
         addressed = "{channel}" in (self.select or "") or all("{channel}" in c for c in commands)

@@ -26,7 +26,7 @@ _SELECT_FIX = (
 
 
 class ScpiSupply(StreamingMeter):
-    """It touches only the outputs that `settings` names, and never resets the supply."""
+    """The driver touches only the outputs that `settings` names, and never resets the supply."""
 
     def __init__(
         self, session: Session, profile: str | None, settings: LogSettings, trips: dict[str, Trip]
