@@ -76,7 +76,7 @@ def test_a_current_lost_in_rounding_is_flagged():
     rail = RailConfig.model_validate({"current": {"channel": "A0", "shunt": "10mohm"}})
     decoder = AnalogDecoder({"3V3": rail})
     decoder.add(b"A0: 0.00 V DC\nA0: 0.00 V DC\n", None)
-    assert "steps of 1e+03 mA" in decoder.resolution_warning(decoder.take())
+    assert "steps of 1e+03 mA" in decoder.resolution_finding(decoder.take()).text
     assert "taken as 3.3 V" in decoder.findings[0].text
 
 
