@@ -1,6 +1,7 @@
 """Sound input with seeded damage: each reader gives a sound result, or refuses in one line."""
 
 import contextlib
+import json
 import math
 import os
 import random
@@ -141,7 +142,7 @@ def test_qis_rows_give_the_numbers_that_are_in_them(family):
         return samples.tolist()
 
     def split(rows):
-        return [tuple(map(int, row.split()[2:6])) for row in rows.splitlines() if row.strip()]
+        return [tuple(map(int, row.split(b" ")[2:6])) for row in rows.splitlines() if row.strip()]
 
     header, rows = recorded(family)
     header = header.encode()
@@ -150,8 +151,8 @@ def test_qis_rows_give_the_numbers_that_are_in_them(family):
     for copy, samples in [(rows, decode(header, rows)), *copies]:
         assert samples == split(copy)
     for _, samples in accepted(lambda it: decode(it, rows), header, ROUNDS * 5, ProtocolError):
-        for sample, row in zip(samples, split(rows), strict=True):
-            assert set(sample) <= set(row)
+        for sample, row in zip(samples, rows.splitlines(), strict=True):
+            assert set(sample) <= set(map(int, row.split()))
 
 
 # Each has its header, its rows, and a pattern for a sound row, whose groups multiply to its power.
@@ -229,7 +230,7 @@ def test_a_replay_has_the_reads_and_writes_of_its_log(upload):
 
     content = b"fio version 3 iolog\n1 a add\n2 a open\n3 a read 0 4096\n9 a write 4096 512\n"
     for copy, ios in [(content, read(content)), *accepted(read, content)]:
-        logged = re.findall(rb"(?:read|write) +(\d+) +(\d+)", copy)
+        logged = re.findall(rb"(?m)^\d+ +\S+ +(?:read|write) +(\d+) +(\d+) *$", copy)
         assert sorted(io[2:] for io in ios.tolist()) == sorted((int(a), int(b)) for a, b in logged)
         assert ios["time_ns"].tolist() == sorted([0, *ios["time_ns"][1:]])
 
