@@ -1,7 +1,6 @@
 """Sound input with seeded damage: each reader gives a sound result, or refuses in one line."""
 
 import contextlib
-import json
 import math
 import os
 import random
