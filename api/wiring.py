@@ -37,6 +37,9 @@ from rig.storage.locks import claim_device, device_file
 from rig.storage.store import Store
 from sequences.bench.hardware import Hardware
 from sequences.bench.service import Service
+from sequences.bench.station import Stations
+from sequences.runner.recovery import recovering
+from sequences.runs import open_runs
 
 SIMULATED_BENCH = BenchConfig(name="simulated bench", simulator=SimulatorConfig())
 """Stands for no bench file. Only on this one does a sequence choose its simulated drive."""
@@ -48,8 +51,8 @@ def open_service(
 ) -> Iterator[Service]:
     """Owns the bench until the block ends. The meter is connected on first use."""
     with contextlib.ExitStack() as stack:
-        store = Store(data_folder)
-        stack.callback(store.catalog.close)
+        runs = stack.enter_context(open_runs(data_folder))
+        stack.enter_context(recovering(store := runs.store))
 
         def open_simulated(profile: str) -> Hardware:
             simulator = SimulatorConfig(profile=profile)
@@ -57,10 +60,8 @@ def open_service(
             return _open_bench(stack, store, other, None)
 
         bench = _open_bench(stack, store, config, transcript)
-        service = Service(
-            store, bench, StepKinds(), open_simulated if config is SIMULATED_BENCH else None
-        )
-        with contextlib.closing(service):
+        stations = Stations(bench, open_simulated if config is SIMULATED_BENCH else None)
+        with contextlib.closing(Service(runs, stations, StepKinds())) as service:
             yield service
 
 

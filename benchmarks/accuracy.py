@@ -14,7 +14,6 @@ from api.wiring import open_service
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.models.run import Run, Segment
-from rig.models.sequence import Sequence
 from sequences.bench.service import Service
 from tests.support.meters import bench_from
 from tests.support.truth import Truth
@@ -30,9 +29,9 @@ _ONE_THREAD_JOBS: list[dict[str, object]] = [
 
 
 def finished(service: Service, run: Run) -> Run:
-    while not service.run(run.id, first_segment=None).ended:
+    while not service.runs.get(run.id, first_segment=None).ended:
         time.sleep(0.5)
-    if (run := service.run(run.id)).error:
+    if (run := service.runs.get(run.id)).error:
         raise SystemExit(run.error)
     return run
 
@@ -43,7 +42,9 @@ def measure(sequence: dict, bench_file: dict | None = None, **options: object) -
         with Simulator(Options(truth_log=log, drift_ppm=100, jitter_s=0.002, **options)) as sim:
             bench = bench_from(sim.bench_file() | (bench_file or {}))
             with open_service(Path(name) / "data", bench) as service:
-                run = finished(service, service.start_sequence(Sequence.model_validate(sequence)))
+                run = finished(
+                    service, service.sequences.start(service.sequences.kinds.stored(sequence))
+                )
         return run, Truth(log)
 
 

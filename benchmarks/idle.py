@@ -30,7 +30,7 @@ def calibrated_rails(profile: str) -> dict[str, object]:
         Simulator(Options(profile=profile, no_drive=True)) as sim,
     ):
         with open_service(Path(name), bench_from(sim.bench_file())) as service:
-            zero = finished(service, service.start_zero(ZeroRequest())).segments[0].zero
+            zero = finished(service, service.recordings.start_zero(ZeroRequest())).segments[0].zero
         return {
             rail: {
                 "calibration": {

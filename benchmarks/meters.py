@@ -52,10 +52,10 @@ def report_accuracy(kind: str, jobs: int) -> None:
         )
         (worker,) = (p for p in descendants(os.getpid()) if "api.worker.main" in command_line(p))
         cpu_before_s, started_s = usage(worker)[0], time.monotonic()
-        while not service.run(run.id, first_segment=None).ended:
+        while not service.runs.get(run.id, first_segment=None).ended:
             time.sleep(0.5)
         cpu = (usage(worker)[0] - cpu_before_s) / (time.monotonic() - started_s)
-        run = service.run(run.id)
+        run = service.runs.get(run.id)
         truth = Truth(log)
     assert run.capture, run.error
     if run.error or run.capture.polled:

@@ -1,9 +1,10 @@
 """Finding kinds of step, meter and importer through entry points, ours and other people's alike."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal, TypeVar, cast
 
 from rig.errors import BadInput
 
@@ -26,8 +27,8 @@ class Plugin:
 class Kinds(Generic[KindT]):
     """One group's kinds. Each is imported when it is first asked for."""
 
-    def __init__(self, group: Group, base: type[KindT]) -> None:
-        self._group, self._base = group, base
+    def __init__(self, group: Group, base: Callable[..., KindT]) -> None:
+        self._group, self._base = group, cast(type, base)  # it may be abstract
         found = entry_points(group=f"{_OUR_PACKAGE}.{group}")
         self._points = sorted(found, key=lambda it: (_package(it) != _OUR_PACKAGE, it.name))
         self._loaded: dict[EntryPoint, KindT | str] = {}

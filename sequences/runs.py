@@ -1,8 +1,8 @@
-"""Work on stored runs. It needs no bench. `rig.client.http.Client` does the same over HTTP."""
+"""The runs in a data directory on this computer."""
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,41 +18,45 @@ from rig.models.views import LinesView
 from rig.plugins import Kinds
 from rig.replays.formats import read_replay
 from rig.replays.records import save_replay
+from rig.service import Progress
 from rig.storage.store import Store
 from rig.storage.trace.batches import sample_batches
 from rig.storage.windows import window_figures, window_lines, window_parts, window_view
 from rig.text import Upload
 from sequences.runner.recovery import recover
 
-Progress = Callable[[float], None]
 ItemT = TypeVar("ItemT")
 
 
-class Results:
-    """Each look-up first ends runs whose owner died, so that none shows as running for ever."""
+@contextlib.contextmanager
+def open_runs(data_folder: Path | None) -> Iterator["LocalRuns"]:
+    """Opening first ends the runs whose owner died, so that none shows as running for ever."""
+    store = Store(data_folder)
+    with contextlib.closing(store.catalog):
+        recover(store)
+        yield LocalRuns(store)
 
+
+class LocalRuns:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def runs(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
-        recover(self.store)
+    def newest(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
         if search:
             self.store.drives.all()  # new runs join their drives, whose names are searched too
         return self.store.catalog.newest(limit, offset, search)
 
-    def run(self, run_id: str, first_segment: int | None = 0) -> Run:
-        recover(self.store)
+    def get(self, run_id: str, first_segment: int | None = 0) -> Run:
         return self.store.catalog.get(run_id, first_segment)
 
-    def change_run(self, run_id: str, change: RunChange) -> Run:
-        with self.store.holding_ended(self.run(run_id, None).id) as run:
+    def change(self, run_id: str, change: RunChange) -> Run:
+        with self.store.holding_ended(self.get(run_id, None).id) as run:
             run.name = change.name or run.name
             run.tags = run.tags if change.tags is None else list(dict.fromkeys(change.tags))
             self.store.catalog.save(run)
         return run
 
-    def delete_run(self, run_id: str) -> None:
-        recover(self.store)
+    def delete(self, run_id: str) -> None:
         self.store.delete(run_id)
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
@@ -93,7 +97,7 @@ class Results:
         from rig.importers.run import import_files
         from rig.kinds.importer import Importer
 
-        kinds = Kinds("importers", Importer)  # type: ignore[type-abstract]
+        kinds = Kinds("importers", Importer)
         options, result = parse_request(typed, fio)
         return import_files(self.store, kinds, files, options, result, on_progress)
 
@@ -101,7 +105,7 @@ class Results:
         from rig.importers.options import parse_request
         from rig.importers.reanalysis import analyse_again
 
-        return analyse_again(self.store, self.run(run_id, None).id, *parse_request(typed, fio))
+        return analyse_again(self.store, self.get(run_id, None).id, *parse_request(typed, fio))
 
     def enter(self, file: Upload, name: str | None) -> Run:
         from rig.importers.entered import enter_figures
@@ -119,27 +123,23 @@ class Results:
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.build import build_report
 
-        recover(self.store)
         with self.store.reading(None):
             return build_report(self.store, spec, folder, on_progress)
 
     def preview(self, spec: ReportSpec, test: str | None) -> ReportPreview:
         from rig.reports.build import preview_report
 
-        recover(self.store)
         with self.store.reading(None):
             return preview_report(self.store, spec, test)
 
     def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
         from rig.storage.upkeep.verify import verify
 
-        recover(self.store)
         return verify(self.store, run_ids, repair, on_progress)
 
     def prune(self, run_id: str, dry_run: bool) -> Pruning:
         from rig.storage.upkeep.prune import prune
 
-        recover(self.store)
         return prune(self.store, run_id, dry_run)
 
     def audit(self, limit: int) -> list[AuditEntry]:
@@ -158,7 +158,7 @@ class Results:
     @contextlib.contextmanager
     def _reading(self, run_id: str, first_segment: int | None) -> Iterator[Run]:
         with self.store.reading(run_id):
-            yield self.run(run_id, first_segment)
+            yield self.get(run_id, first_segment)
 
 
 def _held(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]:

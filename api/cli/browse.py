@@ -21,8 +21,8 @@ def runs(
     """List runs, newest first. A table on a terminal, and JSON elsewhere."""
     from api.cli import display
 
-    with Backend.of(context, data, url).results() as results:
-        listed = results.runs(limit, 0, search)
+    with Backend.of(context, data, url).runs() as stored:
+        listed = stored.newest(limit, 0, search)
     (display.print_json if as_json or not sys.stdout.isatty() else display.print_runs)(listed)
 
 
@@ -40,8 +40,8 @@ def show(
     from api.cli import display
     from api.cli.figure_tables import print_every_figure
 
-    with Backend.of(context, data, url).results() as results:
-        run = results.run(run_id)
+    with Backend.of(context, data, url).runs() as stored:
+        run = stored.get(run_id)
     (display.print_json if as_json else display.print_run)(run)
     if figures and not as_json:
         print_every_figure(run)
@@ -63,8 +63,8 @@ def label(
     from rig.models.labels import RunChange
 
     change = validated_options(RunChange, name=name, tags=list(filter(None, tag)) if tag else None)
-    with Backend.of(context, data, url).results() as results:
-        run = results.change_run(run_id, change)
+    with Backend.of(context, data, url).runs() as stored:
+        run = stored.change(run_id, change)
     display.print_json(run) if as_json else display.print_runs([run])
 
 
@@ -79,10 +79,10 @@ def delete(
     from api.cli.questions import confirm
     from rig.text import printable
 
-    with Backend.of(context, data, url).results() as results:
-        run = results.run(run_id, first_segment=None)
+    with Backend.of(context, data, url).runs() as stored:
+        run = stored.get(run_id, first_segment=None)
         if yes or confirm(printable(f"Delete {run.name} ({run.id}) for good?"), "--yes"):
-            results.delete_run(run.id)
+            stored.delete(run.id)
             print(f"Deleted run {run.id}")
 
 
@@ -100,8 +100,8 @@ def stats(
     from rig.units import parse_seconds
 
     start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
-    with Backend.of(context, data, url).results() as results:
-        power = results.stats(run_id, start_s, end_s)
+    with Backend.of(context, data, url).runs() as stored:
+        power = stored.stats(run_id, start_s, end_s)
     (display.print_json if as_json else display.print_stats)(power)
 
 
@@ -128,7 +128,7 @@ def mark(
     from api.cli import display
 
     with Backend.of(context, None, url).client() as client:
-        made = client.mark(run_id, name)
+        made = client.recordings.mark(run_id, name)
     if as_json:
         display.print_json(made)
     else:

@@ -125,7 +125,7 @@ def zero(
     if not (config or backend.url):
         config = BenchConfig(name="simulated bench", simulator=SimulatorConfig(no_drive=True))
     with deferred_interrupts() as interrupted, backend.service(config) as service:
-        run = follow(service, service.start_zero(request), interrupted)
+        run = follow(service, service.recordings.start_zero(request), interrupted)
     report(run, as_json)
     segment = run.segments[0]
     used = [name for name in segment.zero or {} if segment.power.rails[name].used]

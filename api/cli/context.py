@@ -16,11 +16,11 @@ import typer
 from rig.errors import BadInput
 
 if TYPE_CHECKING:
-    from rig.client.http import Client
+    from rig.client.remote import RemoteBench
     from rig.models.bench import BenchConfig
     from rig.models.documents import ModelT
+    from rig.service import Bench, Runs
     from sequences.bench.service import Service
-    from sequences.runs import Results
 
 Data = Annotated[
     Path | None,
@@ -61,21 +61,17 @@ class Backend:
         return cls(data, url)
 
     @contextlib.contextmanager
-    def results(self) -> Iterator[Results | Client]:
+    def runs(self) -> Iterator[Runs]:
         if self.url:
             with self.client() as client:
-                yield client
+                yield client.runs
             return
-        from rig.storage.store import Store
-        from sequences.runs import Results
+        from sequences.runs import open_runs
 
-        store = Store(self.data)
-        with contextlib.closing(store.catalog):
-            yield Results(store)
+        with open_runs(self.data) as runs:
+            yield runs
 
-    def service(
-        self, bench: BenchConfig | None
-    ) -> contextlib.AbstractContextManager[Service | Client]:
+    def service(self, bench: BenchConfig | None) -> contextlib.AbstractContextManager[Bench]:
         if not self.url:
             return self.local_service(bench)
         if bench:
@@ -92,12 +88,12 @@ class Backend:
 
         return open_service(self.data, bench or SIMULATED_BENCH, transcript)
 
-    def client(self) -> contextlib.AbstractContextManager[Client]:
-        from rig.client.http import Client
+    def client(self) -> contextlib.AbstractContextManager[RemoteBench]:
+        from rig.client.remote import RemoteBench
 
         if not self.url:
             raise BadInput("This acts on a running service. Give its address with --url.")
-        return contextlib.closing(Client(self.url))
+        return contextlib.closing(RemoteBench(self.url))
 
 
 def read_bench(path: Path | None) -> BenchConfig | None:

@@ -15,7 +15,7 @@ from api.cli.terminal import label, say, table
 from rig.models.bench import Diagnosis
 from rig.models.labels import DriveLabel
 from rig.models.power import PowerState
-from rig.models.requests import Plan, PlannedStep, Suite
+from rig.models.requests import Plan, PlannedStep
 from rig.models.run import PowerFigures, Run, RunSummary, Segment
 from rig.text import printable
 from rig.units import format_number, format_seconds, rough_bytes, rough_duration
@@ -130,16 +130,6 @@ def print_plan(plan: Plan) -> None:
             say(f"{step.name}: cuts the drive's power.")
     for destroyed in plan.destroys or ["nothing"]:
         say(f"DESTROYS: {destroyed}")
-
-
-def print_suites(suites: list[Suite]) -> None:
-    for suite in suites:
-        defaults = (
-            f"{name}={','.join(map(str, it)) if isinstance(it, list) else '' if it is None else it}"
-            for name, it in suite.parameters.items()
-        )
-        say(f"{suite.name}: {suite.description}")
-        say(f"    {' '.join(defaults)}")
 
 
 def print_power(power: PowerState) -> None:

@@ -65,8 +65,8 @@ def import_capture(
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
     typed |= {"hold": hold, "start": start, "offset": offset, "uncertainty": uncertainty}
     uploads = [Upload(path, str(path)) for path in files]
-    with Backend.of(context, data, url).results() as results, share_bar(files[0].name) as advance:
-        imported = results.import_files(
+    with Backend.of(context, data, url).runs() as stored, share_bar(files[0].name) as advance:
+        imported = stored.import_files(
             uploads, Upload(fio, str(fio)) if fio else None, typed, advance
         )
     report(imported, as_json, judge=False)
@@ -86,8 +86,8 @@ def analyse(
 ) -> None:
     """Give a stored run new windows, or join a fio result to it."""
     typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
-    with Backend.of(context, data, url).results() as results:
-        run = results.analyse(run_id, Upload(fio, str(fio)) if fio else None, typed)
+    with Backend.of(context, data, url).runs() as stored:
+        run = stored.analyse(run_id, Upload(fio, str(fio)) if fio else None, typed)
     report(run, as_json, judge=False)
 
 
@@ -102,6 +102,6 @@ def enter(
     as_json: Json = False,
 ) -> None:
     """Store figures from a spreadsheet, for reports to compare with."""
-    with Backend.of(context, data, url).results() as results:
-        run = results.enter(Upload(file, str(file)), name)
+    with Backend.of(context, data, url).runs() as stored:
+        run = stored.enter(Upload(file, str(file)), name)
     report(run, as_json)

@@ -53,8 +53,8 @@ class Judging:
             check_readable(Path(name), name)
             baseline = load_run(name)
         else:
-            with backend.results() as results:
-                baseline = results.run(name)
+            with backend.runs() as stored:
+                baseline = stored.get(name)
         against_baseline(baseline, baseline, allowed)
         return cls(baseline, allowed, junit)
 

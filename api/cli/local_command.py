@@ -28,24 +28,24 @@ def measure_command(service: Service, command: list[str], interrupted: threading
     """Its output goes to stderr, as stdout is for the figures."""
     words = shlex.join([Path(command[0]).name, *command[1:]])
     name = "".join(it if it.isprintable() else " " for it in words)[:200]
-    run = service.start_recording(RecordingRequest(name=name))
+    run = service.recordings.start(RecordingRequest(name=name))
     while run.progress is None and not run.ended:
         time.sleep(_POLL_S)
-        run = service.run(run.id, first_segment=None)
+        run = service.runs.get(run.id, first_segment=None)
     try:
         if not run.ended:
             _measure(service, run.id, command, interrupted)
     except (RigError, OSError) as error:
-        if not service.run(run.id, first_segment=None).ended:  # else it has its own reason
-            service.fail(run.id, describe(error))
-    return service.stop(run.id)
+        if not service.runs.get(run.id, first_segment=None).ended:  # else it has its own reason
+            service.recordings.fail(run.id, describe(error))
+    return service.recordings.stop(run.id)
 
 
 def _measure(
     service: Service, run_id: str, command: list[str], interrupted: threading.Event
 ) -> None:
     ended_ns: list[int] = []
-    service.write_back(run_id)  # older writes are not the command's work
+    service.recordings.write_back(run_id)  # older writes are not the command's work
     start_ns = time.monotonic_ns()
     with subprocess.Popen(command, stdout=sys.stderr) as process:
 
@@ -62,10 +62,14 @@ def _measure(
     if interrupted.is_set():
         service.cancel(run_id)
         return
-    wrote = service.write_back(run_id).wrote
+    wrote = service.recordings.write_back(run_id).wrote
     end_ns = time.monotonic_ns() if wrote else ended_ns[0]
     window = {"start_ns": start_ns, "end_ns": end_ns, "uncertainty": _START_AND_EXIT_S}
-    service.add_segment(run_id, SegmentRequest.model_validate(window | {"name": "command"}))
+    service.recordings.add_segment(
+        run_id, SegmentRequest.model_validate(window | {"name": "command"})
+    )
     if status := process.returncode:
         how = f"with status {status}" if status > 0 else f"on signal {-status}"
-        service.fail(run_id, f"The command ended {how}, so its figures may be of part of its work.")
+        service.recordings.fail(
+            run_id, f"The command ended {how}, so its figures may be of part of its work."
+        )

@@ -42,7 +42,7 @@ def record(
     request = validated_options(RecordingRequest, name=name, duration=seconds, keep=keep)
     backend = Backend.of(context, data, url)
     with deferred_interrupts() as interrupted, backend.service(config) as service:
-        ended = follow(service, service.start_recording(request), interrupted, seconds is None)
+        ended = follow(service, service.recordings.start(request), interrupted, seconds is None)
     report(ended, as_json)
 
 

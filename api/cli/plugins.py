@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from typing import Any
 
 from api.cli.context import Json
 
@@ -10,10 +11,15 @@ def plugins(as_json: Json = False) -> None:
     """List the kinds of meter, step and importer, and name any broken plug-in."""
     from api.cli.terminal import say, table
     from rig.kinds.importer import Importer
+    from rig.kinds.step import StepKind
     from rig.meters.installed import MeterKinds
     from rig.plugins import Kinds
 
-    groups = MeterKinds(), Kinds("importers", Importer)
+    groups: list[Kinds[Any]] = [
+        MeterKinds(),
+        Kinds("steps", StepKind),
+        Kinds("importers", Importer),
+    ]
     found = [plugin for kinds in groups for plugin in kinds.plugins()]
     if as_json:
         print(json.dumps([dataclasses.asdict(plugin) for plugin in found], indent=2))

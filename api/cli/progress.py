@@ -5,18 +5,14 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from rig.models.run import Run
+from rig.service import Bench
 from rig.text import printable
 from rig.units import rough_duration
-
-if TYPE_CHECKING:
-    from rig.client.http import Client
-    from sequences.bench.service import Service
 
 _LINE_EVERY_S = 10
 _POLL_S = 0.2
@@ -53,9 +49,7 @@ def share_bar(title: str) -> Iterator[Callable[[float], None]]:
         yield advance
 
 
-def follow(
-    service: "Service | Client", run: Run, interrupted: threading.Event, open_ended: bool = False
-) -> Run:
+def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: bool = False) -> Run:
     """Until the run ends. Ctrl-C finishes an open-ended recording, and cancels anything else."""
     stopping, stopped_s, title = False, 0.0, None
     with progress_bar() as bar:
@@ -66,7 +60,11 @@ def follow(
             elif interrupted.is_set() and not stopping:
                 stopping, stopped_s = True, time.monotonic()
                 bar.update(task, description="stopping", note="")
-                (service.stop if open_ended and run.state == "running" else service.cancel)(run.id)
+                (
+                    service.recordings.stop
+                    if open_ended and run.state == "running"
+                    else service.cancel
+                )(run.id)
                 if (run.sequence or {}).get("teardown"):
                     print(
                         "Running the teardown. Ctrl-C again stops it.", file=sys.stderr, flush=True
@@ -89,8 +87,8 @@ def follow(
             for _ in range(_CALM_POLLS if _is_calm(run) and not stopping else 1):
                 if not interrupted.is_set():
                     time.sleep(_POLL_S)
-            run = service.run(run.id, first_segment=None)
-    return service.run(run.id)
+            run = service.runs.get(run.id, first_segment=None)
+    return service.runs.get(run.id)
 
 
 def _is_calm(run: Run) -> bool:

@@ -69,8 +69,8 @@ def export(
     )
     if str(output) == "-" and as_json:
         raise BadInput("With -o - the export takes stdout. Leave out --json.")
-    with Backend.of(context, data, url).results() as results:
-        note, chunks = results.export(run_id, request)
+    with Backend.of(context, data, url).runs() as stored:
+        note, chunks = stored.export(run_id, request)
         path = output / Path(note.file_name).name if output.is_dir() else output
         _write(chunks, path)
     for line in note.notes:
@@ -127,7 +127,7 @@ def report(
     metric: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="M", help="Only speed, power, efficiency, peak, latency, energy or idle."
+            metavar="M", help="Only speed, power, efficiency, peak, latency, energy, idle or heat."
         ),
     ] = None,
     theme: Annotated[
@@ -162,11 +162,11 @@ def report(
     )
     check_destination(output)
     with (
-        Backend.of(context, data, url).results() as results,
+        Backend.of(context, data, url).runs() as stored,
         tempfile.TemporaryDirectory() as scratch,
         share_bar("charts") as advance,
     ):
-        index = results.report(spec, Path(scratch) / "report", advance)
+        index = stored.report(spec, Path(scratch) / "report", advance)
         deliver(Path(scratch) / "report", output, files[0] if files and not changes else None)
     if as_json:
         display.print_json(index)
@@ -209,19 +209,19 @@ def drives(
     if given and not drive:
         raise BadInput("Name the drive to change. `rig drives` lists them.")
     change = validated_options(DriveChange, **given)
-    with Backend.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).runs() as stored:
         if not drive:
-            listed = results.drives()
+            listed = stored.drives()
             (display.print_json if as_json else display.print_labels)(listed)
             return
         try:
-            found = results.drive(drive)
+            found = stored.drive(drive)
         except NotFound:
             if not add_run:
                 raise
-            found = results.change_drive(
+            found = stored.change_drive(
                 None, validated_options(DriveChange, **{"name": drive} | given)
             )
         else:
-            found = results.change_drive(found.id, change) if given else found
+            found = stored.change_drive(found.id, change) if given else found
     display.print_json(found) if as_json else display.print_labels([found])

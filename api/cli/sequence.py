@@ -27,13 +27,12 @@ from api.cli.questions import confirm
 from rig.errors import BadInput, Refused
 
 if TYPE_CHECKING:
-    from rig.client.http import Client
     from rig.language.library import Library
     from rig.models.bench import BenchConfig
     from rig.models.requests import Suite
     from rig.models.run import Run
     from rig.models.sequence import Sequence
-    from sequences.bench.service import Service
+    from rig.service import Bench
 
 Settings = Annotated[
     list[str] | None,
@@ -57,9 +56,9 @@ def demo(
         deferred_interrupts() as interrupted,
         Backend.of(context, data, url).service(None) as service,
     ):
-        if not service.bench_state().simulated:
+        if not service.state().simulated:
             raise Refused("That service has a real bench, and the demo writes. Leave out its URL.")
-        run = follow(service, service.start_sequence(sequence), interrupted)
+        run = follow(service, service.sequences.start(sequence), interrupted)
     report(run, as_json)
 
 
@@ -107,9 +106,11 @@ def run(
     if sequence.simulation and not (config or backend.url):  # this spares starting two simulators
         config = _simulated_bench({"profile": sequence.simulation.profile})
     with deferred_interrupts() as interrupted, backend.service(config) as service:
-        sequence = with_stored_replays(sequence, service.add_replay)
+        sequence = with_stored_replays(sequence, service.runs.add_replay)
         if dry_run:
-            (display.print_json if as_json else display.print_plan)(service.plan(sequence))
+            (display.print_json if as_json else display.print_plan)(
+                service.sequences.plan(sequence)
+            )
             return
         ended = follow(service, _started(service, sequence), interrupted)
     judging.report(ended, as_json)
@@ -134,16 +135,18 @@ def resume(
     backend, config = Backend.of(context, data, url), read_bench(bench)
     judging = Judging.of(backend, baseline, tolerance, junit)
     if not (config or backend.url):
-        with backend.results() as results:
-            earlier = results.run(run_id, first_segment=None)
+        with backend.runs() as stored:
+            earlier = stored.get(run_id, first_segment=None)
         if earlier.kind == "sequence" and "simulator" not in (earlier.bench or {}):
             raise BadInput("Name the run's bench file with --bench.")
         config = _simulated_bench((earlier.bench or {}).get("simulator", {}) | {"fault": None})
     with deferred_interrupts() as interrupted, backend.service(config) as service:
         if dry_run:
-            (display.print_json if as_json else display.print_plan)(service.plan_resume(run_id))
+            (display.print_json if as_json else display.print_plan)(
+                service.sequences.plan_resume(run_id)
+            )
             return
-        ended = follow(service, service.resume(run_id), interrupted)
+        ended = follow(service, service.sequences.resume(run_id), interrupted)
     judging.report(ended, as_json)
 
 
@@ -160,8 +163,8 @@ def check(
     """Judge a stored run by its limits and any baseline. Exit status 1 unless it passes."""
     backend = Backend.of(context, data, url)
     judging = Judging.of(backend, baseline, tolerance, junit)
-    with backend.results() as results:
-        found = results.run(run_id)
+    with backend.runs() as stored:
+        found = stored.get(run_id)
     if found.state == "finished" and not (found.checks or baseline):
         raise BadInput("This run has no limits. Name a run to hold it against with --baseline.")
     judging.report(found, as_json)
@@ -217,7 +220,7 @@ def _simulates(backend: Backend, config: BenchConfig | None, profile: str) -> bo
         return config.simulator is not None and config.simulator.profile == profile
     if backend.url:
         with backend.client() as client:
-            return client.bench_state().simulates(profile)
+            return client.state().simulates(profile)
     return True
 
 
@@ -237,9 +240,9 @@ def _measured_command(backend: Backend, config: BenchConfig | None, command: lis
         return measure_command(service, command, interrupted)
 
 
-def _started(service: Service | Client, sequence: Sequence) -> Run:
+def _started(service: Bench, sequence: Sequence) -> Run:
     try:
-        return service.start_sequence(sequence)
+        return service.sequences.start(sequence)
     except Refused as refusal:
         question = "The drive is frozen, and cannot be erased. Cycle its power first?"
         is_frozen = (refusal.field or "").endswith(".unfreeze")
@@ -251,4 +254,4 @@ def _started(service: Service | Client, sequence: Sequence) -> Run:
         else step
         for step in sequence.all_steps
     ]
-    return service.start_sequence(sequence.with_steps(steps))
+    return service.sequences.start(sequence.with_steps(steps))

@@ -65,7 +65,7 @@ def serve(
             interrupted = stack.enter_context(deferred_interrupts())
             listener = stack.enter_context(options.listen())
             service = stack.enter_context(Backend.of(context, data).local_service(config))
-            certificate, state = options.certificate(service.store.folder), service.bench_state()
+            certificate, state = options.certificate(service.store.folder), service.state()
         except (RigError, OSError) as error:
             if ready_fd is None:
                 raise

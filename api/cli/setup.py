@@ -72,7 +72,7 @@ def setup(
         tell(f"warning: {caution}")
     text, config = _bench(url, _rails(rails, "channel" in kind.rail_keys), _target(target, size))
     with Backend(Backend.of(context, data).data, None).local_service(config) as service:
-        state = service.bench_state()
+        state = service.state()
         if state.error or not state.meter:
             raise BadInput(f"{state.error} Nothing was written.")
         with output.open("x", encoding="utf-8") as file:
@@ -84,7 +84,7 @@ def setup(
             return
         with deferred_interrupts() as interrupted:
             request = RecordingRequest.model_validate({"name": "first reading", "duration": 2})
-            run = follow(service, service.start_recording(request), interrupted)
+            run = follow(service, service.recordings.start(request), interrupted)
     report(run, as_json)
     tell(f"Next: rig doctor --bench {output}")
 

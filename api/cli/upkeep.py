@@ -25,8 +25,8 @@ def verify(
     from api.cli.progress import share_bar
     from api.cli.terminal import say
 
-    with Backend.of(context, data, url).results() as results, share_bar("verifying") as advance:
-        found = results.verify(run_ids or [], not dry_run, advance)
+    with Backend.of(context, data, url).runs() as stored, share_bar("verifying") as advance:
+        found = stored.verify(run_ids or [], not dry_run, advance)
     if as_json:
         display.print_json(found)
     else:
@@ -62,11 +62,11 @@ def prune(
         raise BadInput("Name the runs, or else give --older-than.")
     if older_than and not older_than.endswith(("d", "h", "min", "s")):
         raise BadInput(f"--older-than {older_than} needs a unit. Write it like 30d or 12h.")
-    with Backend.of(context, data, url).results() as results:
+    with Backend.of(context, data, url).runs() as stored:
 
         def pruned(run_id: str, only_asking: bool) -> Pruning:
             try:
-                return results.prune(run_id, only_asking)
+                return stored.prune(run_id, only_asking)
             except RigError as error:
                 if run_ids:
                     raise
@@ -74,7 +74,7 @@ def prune(
 
         chosen = run_ids or [
             run.id
-            for run in results.runs(10_000)
+            for run in stored.newest(10_000)
             if run.ended_at
             and (datetime.now(UTC) - run.ended_at).total_seconds() > parse_seconds(older_than)
         ]
@@ -126,8 +126,8 @@ def audit(
     from api.cli import display
     from api.cli.terminal import say
 
-    with Backend.of(context, data, url).results() as results:
-        entries = results.audit(limit)
+    with Backend.of(context, data, url).runs() as stored:
+        entries = stored.audit(limit)
     if as_json:
         display.print_json(entries)
         return

@@ -18,7 +18,7 @@ _DIP = [{"at": "1ms", "offset": "-250mV", "ramp": True}, {"at": "10ms", "offset"
 @router.get("/bench")
 def get_bench(service: Live) -> BenchState:
     """The meter, its outputs, the targets and the queue."""
-    return service.bench_state()
+    return service.state()
 
 
 @router.get("/bench/queue")
@@ -30,7 +30,7 @@ def get_queue(service: Live) -> list[RunSummary]:
 @router.get("/bench/live")
 def get_live(service: Live) -> LiveReading:
     """Volts, amps and watts now. Between runs, the meter streams for as long as this is polled."""
-    return service.live()
+    return service.live.reading()
 
 
 @router.get("/bench/power")

@@ -21,22 +21,22 @@ Change = Annotated[
 @router.get("/drives")
 def list_drives(service: Live) -> list[DriveLabel]:
     """Every drive that was measured or entered."""
-    return service.drives()
+    return service.runs.drives()
 
 
 @router.post("/drives", status_code=201)
 def add_drive(service: Live, change: Change) -> DriveLabel:
     """A new drive, for runs that cannot tell which one they measured."""
-    return service.change_drive(None, change)
+    return service.runs.change_drive(None, change)
 
 
 @router.get("/drives/{drive:path}")
 def get_drive(service: Live, drive: DriveKey) -> DriveLabel:
     """One drive."""
-    return service.drive(drive)
+    return service.runs.drive(drive)
 
 
 @router.patch("/drives/{drive:path}")
 def change_drive(service: Live, drive: DriveKey, change: Change) -> DriveLabel:
     """Change its label, or move runs to it."""
-    return service.change_drive(drive or "-", change)
+    return service.runs.change_drive(drive or "-", change)

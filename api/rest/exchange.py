@@ -70,7 +70,7 @@ async def import_capture(
             raise BadInput("The request holds no file. Send the capture as its body.", "file")
         fio = only(files["fio"], "fio") if files["fio"] else None
         run = await run_in_threadpool(
-            service.import_files, files["file"], fio, typed, lambda _: None
+            service.runs.import_files, files["file"], fio, typed, lambda _: None
         )
     return located(run, response)
 
@@ -89,7 +89,7 @@ async def analyse_run(
     typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
     async with uploaded(service, request, "The body", "fio") as files:
         fio = only(files["fio"], "fio") if files["fio"] else None
-        return await run_in_threadpool(service.analyse, run_id, fio, typed)
+        return await run_in_threadpool(service.runs.analyse, run_id, fio, typed)
 
 
 @router.post("/entered", status_code=201, openapi_extra=file_body("text/csv", "file"))
@@ -98,7 +98,7 @@ async def enter_figures(
 ) -> Run:
     """Store figures from a CSV or XLSX file with drive, test, value, unit and date."""
     async with uploaded(service, request, name or "upload.csv", "file") as files:
-        run = await run_in_threadpool(service.enter, only(files["file"], "file"), name)
+        run = await run_in_threadpool(service.runs.enter, only(files["file"], "file"), name)
     return located(run, response)
 
 
@@ -109,7 +109,7 @@ async def enter_figures(
 )
 def export_run(service: Live, run_id: RunId, query: Annotated[ExportQuery, Query()]) -> Response:
     """A download. The header `Powerrig-Export` says, in JSON, what it holds."""
-    note, chunks = service.export(run_id, query)
+    note, chunks = service.runs.export(run_id, query)
     if query.dry_run:
         return JSONResponse(note.model_dump())
     note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
@@ -130,7 +130,7 @@ def make_report(
     def chunks() -> Iterator[bytes]:
         with service.store.scratch() as scratch:
             with _ONE_REPORT:
-                service.report(spec, scratch / "report", lambda _: None)
+                service.runs.report(spec, scratch / "report", lambda _: None)
             if format == "zip":
                 pack(scratch / "report", scratch / "report" / "report.zip")
             yield b""
@@ -147,7 +147,7 @@ def make_report(
 def preview_report(service: Live, spec: Spec, test: Text = None) -> ReportPreview:
     """A report's index, with only one test's charts drawn, which is much quicker."""
     with _ONE_REPORT:
-        return service.preview(spec, test)
+        return service.runs.preview(spec, test)
 
 
 def _attachment(file_name: str) -> dict[str, str]:

@@ -40,7 +40,7 @@ async def _starter(
             raise Refused(
                 f"That Idempotency-Key started run {earlier[1]} by another request. Use a new one."
             )
-        return located(service.run(earlier[1]), response)
+        return located(service.runs.get(earlier[1]), response)
 
     return start_once
 

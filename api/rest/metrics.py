@@ -30,7 +30,7 @@ class _Bench(Collector):
         run = next((it for it in service.queue() if it.state == "running"), None)
         if not (run and run.progress):
             return
-        live = service.run_reading()
+        live = service.live.of_run()
         values = {
             "samples": ("Stored so far.", run.samples),
             "warnings": ("About the whole run.", len(run.warnings)),

@@ -25,7 +25,7 @@ def start_recording(
     ] = None,
 ) -> Run:
     """Queue a capture with no I/O. It is a run like any other."""
-    return once(lambda: service.start_recording(request or RecordingRequest()))
+    return once(lambda: service.recordings.start(request or RecordingRequest()))
 
 
 @router.post("/zeros", status_code=202)
@@ -35,7 +35,7 @@ def start_zero(
     request: Annotated[ZeroRequest | None, examples(zero={"duration": "5s"})] = None,
 ) -> Run:
     """Queue a capture with the outputs on and no drive. Its segment has each rail's `zero`."""
-    return once(lambda: service.start_zero(request or ZeroRequest()))
+    return once(lambda: service.recordings.start_zero(request or ZeroRequest()))
 
 
 @router.post("/runs/{run_id}/marks", status_code=201)
@@ -43,22 +43,22 @@ def add_mark(
     service: Live, run_id: RunId, request: Annotated[MarkRequest, examples(mark={"name": "copy"})]
 ) -> Mark:
     """Name this moment. The stretch up to the next mark becomes a segment."""
-    return service.mark(run_id, request.name)
+    return service.recordings.mark(run_id, request.name)
 
 
 @router.post("/runs/{run_id}/write-back")
 def write_back(service: Live, run_id: RunId) -> WriteBack:
     """Push cached writes onto the bench's targets, and wait. End a segment of writes after it."""
-    return service.write_back(run_id)
+    return service.recordings.write_back(run_id)
 
 
 @router.post("/runs/{run_id}/stop")
 def stop_recording(service: Live, run_id: RunId) -> Run:
     """End a recording, and return it with its figures."""
-    return service.stop(run_id)
+    return service.recordings.stop(run_id)
 
 
 @router.post("/runs/{run_id}/segments", status_code=201)
 def add_segment(service: Live, run_id: RunId, request: SegmentRequest) -> Segment:
     """Make a segment of a stretch that has just passed, and return its figures."""
-    return service.add_segment(run_id, request)
+    return service.recordings.add_segment(run_id, request)

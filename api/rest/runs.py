@@ -26,13 +26,13 @@ def list_runs(
     search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
 ) -> list[RunSummary]:
     """Newest first. Each word of `search` must be in the name, tags, id, state, date or drive."""
-    return service.runs(limit, offset, search)
+    return service.runs.newest(limit, offset, search)
 
 
 @router.get("/runs/{run_id}")
 def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
     """The run document. `segments=false` makes it light enough to poll."""
-    return service.run(run_id, 0 if segments else None)
+    return service.runs.get(run_id, 0 if segments else None)
 
 
 @router.patch("/runs/{run_id}")
@@ -42,13 +42,13 @@ def change_run(
     change: Annotated[RunChange, examples(label={"name": "retest", "tags": ["fw 2.1"]})],
 ) -> Run:
     """Rename or tag a run that has ended."""
-    return service.change_run(run_id, change)
+    return service.runs.change(run_id, change)
 
 
 @router.delete("/runs/{run_id}", status_code=204)
 def delete_run(service: Live, run_id: RunId) -> None:
     """Delete a run that has ended, with its figures and samples, for good."""
-    service.delete_run(run_id)
+    service.runs.delete(run_id)
 
 
 @router.post("/runs/{run_id}/cancel", status_code=202)
@@ -59,7 +59,7 @@ def cancel_run(service: Live, run_id: RunId, teardown: bool = True) -> Run:
 
 def _whole_id(service: Live, run_id: RunId) -> str:
     """As a dependency, it refuses an unknown run before the stream's status is sent."""
-    return service.run(run_id, first_segment=None).id
+    return service.runs.get(run_id, first_segment=None).id
 
 
 @router.get(
@@ -74,7 +74,7 @@ async def watch_run(
     # Each stream starts with the segments so far, so a caller who reconnects misses nothing.
     segments_sent, last_summary = 0, None
     while not request.app.state.shutting_down():
-        run = await run_in_threadpool(service.run, whole_id, segments_sent)
+        run = await run_in_threadpool(service.runs.get, whole_id, segments_sent)
         for segment in run.segments:
             yield ServerSentEvent(event="segment", data=segment)
         segments_sent += len(run.segments)
@@ -93,4 +93,4 @@ async def watch_run(
 )
 def get_junit(service: Live, run_id: RunId) -> Response:
     """Its checks as JUnit XML."""
-    return Response(junit_xml(service.run(run_id, None)), media_type="application/xml")
+    return Response(junit_xml(service.runs.get(run_id, None)), media_type="application/xml")

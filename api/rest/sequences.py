@@ -70,14 +70,14 @@ def _sequence(request: RunRequest, service: Service) -> Sequence:
         raise BadInput(
             "Give one of `suite`, a name, `sequence`, an object, and `yaml`.", "sequence"
         )
-    library = shipped_library(service.kinds)
+    library = shipped_library(service.sequences.kinds)
     if request.suite is not None:
         document = library.suite(request.suite)
     elif written is None:
         document = parse_document(request.yaml or "", "The YAML")
     else:
         document = Document("The sequence", written, root=("sequence",))
-    return library.build(document, request.parameters, service.simulates)
+    return library.build(document, request.parameters, service.stations.simulates)
 
 
 @router.get("/suites")
@@ -89,7 +89,7 @@ def list_suites() -> list[Suite]:
 @router.get("/suites/{name}")
 def get_suite(service: Live, name: str) -> dict[str, Any]:
     """A suite as it is written, to change and send back."""
-    return dict(shipped_library(service.kinds).suite(name).content)
+    return dict(shipped_library(service.sequences.kinds).suite(name).content)
 
 
 @router.get(
@@ -97,14 +97,14 @@ def get_suite(service: Live, name: str) -> dict[str, Any]:
 )
 def get_suite_text(service: Live, name: str) -> Response:
     """The same as text, with its comments."""
-    shipped_library(service.kinds).suite(name)
+    shipped_library(service.sequences.kinds).suite(name)
     return Response(suite_text(name), media_type="application/yaml")
 
 
 @router.get("/schemas/sequence")
 def get_sequence_schema(service: Live) -> dict[str, Any]:
     """The JSON Schema of a sequence."""
-    return json_schema(service.kinds.actions)
+    return json_schema(service.sequences.kinds.actions)
 
 
 @router.post(
@@ -113,13 +113,15 @@ def get_sequence_schema(service: Live) -> dict[str, Any]:
 async def add_replay(service: Live, request: Request, name: FileName = "upload") -> StoredReplay:
     """Store a fio iolog or a blktrace for a `replay` step. The body is the file itself."""
     async with uploaded(service, request, name, "file") as files:
-        return await run_in_threadpool(service.add_replay, only(files["file"], "file").path, name)
+        return await run_in_threadpool(
+            service.runs.add_replay, only(files["file"], "file").path, name
+        )
 
 
 @router.post("/plans")
 async def plan_run(service: Live, request: RunBody) -> Plan:
     """A dry run: check a sequence against the bench, and list what it would do."""
-    return await _in_turn(lambda: service.plan(_sequence(request, service)))
+    return await _in_turn(lambda: service.sequences.plan(_sequence(request, service)))
 
 
 @router.post("/runs", status_code=202)
@@ -127,7 +129,7 @@ async def start_run(service: Live, request: RunBody, once: Once) -> Run:
     """Check a sequence in full, and queue it."""
 
     def start() -> Run:
-        return service.start_sequence(_sequence(request, service))
+        return service.sequences.start(_sequence(request, service))
 
     return await _in_turn(lambda: once(start))
 
@@ -135,10 +137,10 @@ async def start_run(service: Live, request: RunBody, once: Once) -> Run:
 @router.get("/runs/{run_id}/resume")
 async def plan_resume(service: Live, run_id: RunId) -> Plan:
     """A dry run of resuming it."""
-    return await _in_turn(lambda: service.plan_resume(run_id))
+    return await _in_turn(lambda: service.sequences.plan_resume(run_id))
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
 async def resume_run(service: Live, run_id: RunId, once: Once) -> Run:
     """Queue the rest of a run that was interrupted, was cancelled or failed."""
-    return await _in_turn(lambda: once(lambda: service.resume(run_id)))
+    return await _in_turn(lambda: once(lambda: service.sequences.resume(run_id)))

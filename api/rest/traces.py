@@ -26,7 +26,7 @@ def get_stats(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
 ) -> PowerFigures:
     """The power figures of any window, also while the run is going on."""
-    return service.stats(run_id, start_s, end_s)
+    return service.runs.stats(run_id, start_s, end_s)
 
 
 @router.get("/runs/{run_id}/view")
@@ -38,7 +38,7 @@ def get_view(
     points: Points = 1000,
 ) -> TraceView:
     """Minimum, mean and maximum power at so many points. No spike is lost at any zoom."""
-    return service.view(run_id, start_s, end_s, points)
+    return service.runs.view(run_id, start_s, end_s, points)
 
 
 @router.get("/runs/{run_id}/lines")
@@ -50,7 +50,7 @@ def get_lines(
     points: Points = 1000,
 ) -> list[LinesView]:
     """The digital lines of the meter and of a logic analyser, on the meter's time axis."""
-    return service.lines(run_id, start_s, end_s, points)
+    return service.runs.lines(run_id, start_s, end_s, points)
 
 
 @router.get(
@@ -60,7 +60,7 @@ def get_samples(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
 ) -> StreamingResponse:
     """Every sample of a window, as an Arrow stream."""
-    return Download(_stream(service.samples(run_id, start_s, end_s)), media_type=_ARROW)
+    return Download(_stream(service.runs.samples(run_id, start_s, end_s)), media_type=_ARROW)
 
 
 def _stream(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:

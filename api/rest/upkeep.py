@@ -33,7 +33,7 @@ def get_audit(
     service: Live, limit: Annotated[int, Query(ge=1, le=100_000)] = 100
 ) -> list[AuditEntry]:
     """The latest changes of power and settings, and destructive steps. Oldest first."""
-    return service.audit(limit)
+    return service.runs.audit(limit)
 
 
 @router.post("/verifications")
@@ -43,13 +43,13 @@ def verify_data(
     repair: bool = True,
 ) -> Verification:
     """Hold stored files against their checksums, and rebuild damaged summaries."""
-    return service.verify(run or [], repair, lambda _: None)
+    return service.runs.verify(run or [], repair, lambda _: None)
 
 
 @router.post("/runs/{run_id}/prune")
 def prune_run(service: Live, run_id: RunId, dry_run: bool = False) -> Pruning:
     """Delete a run's samples for good. Its figures and summaries stay."""
-    return service.prune(run_id, dry_run)
+    return service.runs.prune(run_id, dry_run)
 
 
 @router.post("/tickets", status_code=201)

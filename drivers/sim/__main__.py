@@ -1,5 +1,6 @@
 """The simulator's process. Prints its meter's URL, then serves until its stdin closes."""
 
+import json
 import selectors
 import shutil
 import sys
@@ -65,7 +66,7 @@ def serve(options: Options, folder: Path) -> None:
         loop.running = False
 
     loop.selector.register(sys.stdin, selectors.EVENT_READ, stop)
-    print(instrument.url, flush=True)
+    print(json.dumps({"url": instrument.url}), flush=True)
     tick()
     loop.run()
     tick()
@@ -78,7 +79,7 @@ def main() -> None:
     try:
         serve(Options.model_validate_json(sys.argv[1]), folder)
     except OSError as error:
-        print(error.strerror or error, flush=True)
+        print(json.dumps({"error": str(error.strerror or error)}), flush=True)
     finally:
         shutil.rmtree(folder)
 

@@ -1,5 +1,6 @@
 """Starting the simulator, and the bench file that reaches it."""
 
+import json
 import subprocess
 import tempfile
 import time
@@ -31,13 +32,13 @@ class Simulator:
         )
         try:
             line = Channel.to(self.process).read_line(time.monotonic() + _START_DEADLINE_S)
+            answer = json.loads(line)
         except OSError:
-            line = b"no answer"
-        answer = line.decode().strip()
-        if "://" not in answer:
+            answer = {"error": "no answer"}
+        if error := answer.get("error"):
             self.close()
-            raise InstrumentError(f"The simulator did not start: {answer}. Check its options.")
-        self.url = answer
+            raise InstrumentError(f"The simulator did not start: {error}. Check its options.")
+        self.url: str = answer["url"]
         self.nbd_socket = self._folder / "nbd"
         self.host_socket = self._folder / "host"
 

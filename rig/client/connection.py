@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rig.client.http import Client
 from rig.client.own_service import PathLike, own_service
 from rig.client.recording import Recording
+from rig.client.remote import RemoteBench
 from rig.errors import BadInput, InstrumentError, Refused, RigError
 from rig.language.kinds import StepKinds
 from rig.language.library import Library, with_stored_replays
@@ -48,16 +48,16 @@ def connect(
         url = url or os.environ.get("RIG_URL")
     with contextlib.ExitStack() as stack:
         if url:
-            client = Client(url, token, pin)
+            client = RemoteBench(url, token, pin)
         else:
-            client = Client(*stack.enter_context(own_service(bench, data, simulator)))
+            client = RemoteBench(*stack.enter_context(own_service(bench, data, simulator)))
         stack.callback(client.close)
-        client.clock_ns()  # so that a wrong address shows here
+        client.recordings.clock_ns()  # so that a wrong address shows here
         return Connection(client, stack.pop_all())
 
 
 class Connection:
-    def __init__(self, client: Client, owned: contextlib.ExitStack) -> None:
+    def __init__(self, client: RemoteBench, owned: contextlib.ExitStack) -> None:
         self._client, self._owned = client, owned
         self._recording: Recording | None = None
         self._kinds = StepKinds()
@@ -73,10 +73,10 @@ class Connection:
 
     def plan(self, sequence: Written, /, **parameters: object) -> Plan:
         """A dry run."""
-        return self._client.plan(self._load(sequence, parameters))
+        return self._client.sequences.plan(self._load(sequence, parameters))
 
     def start(self, sequence: Written, /, **parameters: object) -> Run:
-        return self._client.start_sequence(self._load(sequence, parameters))
+        return self._client.sequences.start(self._load(sequence, parameters))
 
     def run(self, sequence: Written, /, **parameters: object) -> Run:
         """Waits for its end, and returns it even if it failed. Ctrl-C cancels it."""
@@ -85,10 +85,10 @@ class Connection:
 
     def resume(self, run: RunSummary | str) -> Run:
         self._check_not_recording()
-        return self._wait_or_cancel(self._client.resume(_id(run)))
+        return self._wait_or_cancel(self._client.sequences.resume(_id(run)))
 
     def wait(self, run: RunSummary | str) -> Run:
-        while not self._client.run(_id(run), first_segment=None).ended:
+        while not self._client.runs.get(_id(run), first_segment=None).ended:
             time.sleep(_POLL_S)
         return self.get(run)
 
@@ -96,24 +96,24 @@ class Connection:
         return self.wait(self._client.cancel(_id(run)))
 
     def get(self, run: RunSummary | str) -> Run:
-        return self._client.run(_id(run))
+        return self._client.runs.get(_id(run))
 
     def runs(self, limit: int = 100) -> list[RunSummary]:
-        return self._client.runs(limit)
+        return self._client.runs.newest(limit)
 
     @contextlib.contextmanager
     def record(self, name: str = "recording", keep: Keep = "full") -> Iterator[Recording]:
         """Captures while the block runs. It begins once samples flow, after any run before it."""
         request = Document("", {"name": name, "keep": keep}).validate(RecordingRequest)
         self._check_not_recording()
-        run = self._client.start_recording(request)
+        run = self._client.recordings.start(request)
         recording = self._recording = Recording(self._client, run.id)
         try:
             while run.progress is None:
                 if run.ended:
                     raise InstrumentError(f"The recording did not start. {run.error}")
                 time.sleep(_POLL_S)
-                run = self._client.run(run.id, first_segment=None)
+                run = self._client.runs.get(run.id, first_segment=None)
             yield recording
         except BaseException:
             with contextlib.suppress(RigError):
@@ -127,15 +127,15 @@ class Connection:
         return self._client.change_power(Document("", change).validate(PowerChange))
 
     def stats(self, run: RunSummary | str, window: Window = None) -> PowerFigures:
-        return self._client.stats(_id(run), *self._edges_s(run, window))
+        return self._client.runs.stats(_id(run), *self._edges_s(run, window))
 
     def view(self, run: RunSummary | str, window: Window = None, points: int = 1000) -> TraceView:
-        return self._client.view(_id(run), *self._edges_s(run, window), points)
+        return self._client.runs.view(_id(run), *self._edges_s(run, window), points)
 
     def arrow(self, run: RunSummary | str, window: Window = None) -> pa.Table:
         """Every sample: `time_s`, `power_w`, and each rail's like `5V_v` and `5V_a`."""
         return pa.ipc.open_stream(
-            self._client.arrow_stream(_id(run), *self._edges_s(run, window))
+            self._client.runs.arrow_stream(_id(run), *self._edges_s(run, window))
         ).read_all()
 
     def numpy(self, run: RunSummary | str, window: Window = None) -> dict[str, NDArray[Any]]:
@@ -144,7 +144,10 @@ class Connection:
         return {name: np.asarray(table[name]) for name in table.column_names}
 
     def _check_not_recording(self) -> None:
-        if self._recording and not self._client.run(self._recording.id, first_segment=None).ended:
+        if (
+            self._recording
+            and not self._client.runs.get(self._recording.id, first_segment=None).ended
+        ):
             raise Refused(
                 "Runs take turns, so this would wait for ever behind your own recording. Call its "
                 "`stop()` first. A sequence captures for itself."
@@ -166,20 +169,22 @@ class Connection:
 
     def _load(self, written: Written, parameters: Mapping[str, object]) -> Sequence:
         library = Library(
-            [suite.name for suite in self._client.suites()], self._client.suite, self._kinds
+            [suite.name for suite in self._client.sequences.suites()],
+            self._client.sequences.suite,
+            self._kinds,
         )
         parameters = {
             k: str(it) if isinstance(it, os.PathLike) else it for k, it in parameters.items()
         }
 
         def simulates(profile: str) -> bool:
-            return self._client.bench_state().simulates(profile)
+            return self._client.state().simulates(profile)
 
         if isinstance(written, Mapping):
             sequence = library.build(Document("The sequence", written), parameters, simulates)
         else:
             sequence = library.load(os.fspath(written), parameters, simulates)
-        return with_stored_replays(sequence, self._client.add_replay)
+        return with_stored_replays(sequence, self._client.runs.add_replay)
 
 
 def _id(run: RunSummary | str) -> str:

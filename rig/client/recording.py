@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rig.client.http import Client
+from rig.client.remote import RemoteBench
 from rig.errors import Refused
 from rig.models.documents import Document
 from rig.models.requests import MarkRequest, SegmentRequest
@@ -29,7 +29,7 @@ class Measured:
 
 
 class Recording:
-    def __init__(self, client: Client, run_id: str) -> None:
+    def __init__(self, client: RemoteBench, run_id: str) -> None:
         self._client, self.id = client, run_id
         self._result: Run | None = None
 
@@ -43,7 +43,7 @@ class Recording:
         yield measured
         end_ns = time.monotonic_ns()
         # Only after writes, as a flush wakes the drive and the next segment may be of its sleep.
-        if _blocks_written() > blocks_before and self._client.write_back(self.id).wrote:
+        if _blocks_written() > blocks_before and self._client.recordings.write_back(self.id).wrote:
             end_ns = time.monotonic_ns()
         end_offset_ns, end_doubt_ns = self._clock_offset()
         request = SegmentRequest(
@@ -52,21 +52,21 @@ class Recording:
             end_ns=max(end_ns + end_offset_ns, start_ns + start_offset_ns),
             uncertainty=max(start_doubt_ns, end_doubt_ns) / 1e9,
         )
-        measured._segment = self._client.add_segment(self.id, request)
+        measured._segment = self._client.recordings.add_segment(self.id, request)
 
     def mark(self, name: str) -> Mark:
-        return self._client.mark(self.id, name)
+        return self._client.recordings.mark(self.id, name)
 
     def stop(self) -> Run:
         """Ends it, if it has not ended, and returns it with its figures."""
-        self._result = self._result or self._client.stop(self.id)
+        self._result = self._result or self._client.recordings.stop(self.id)
         return self._result
 
     def _clock_offset(self) -> tuple[int, int]:
         """The service's clock less ours, from the quickest round trip. It is within half that."""
         readings = []
         for _ in range(_CLOCK_QUESTIONS):
-            asked_ns, theirs_ns = time.monotonic_ns(), self._client.clock_ns()
+            asked_ns, theirs_ns = time.monotonic_ns(), self._client.recordings.clock_ns()
             half_ns = (time.monotonic_ns() - asked_ns) // 2 + 1
             readings.append((theirs_ns - asked_ns - half_ns, half_ns))
         return min(readings, key=lambda reading: reading[1])

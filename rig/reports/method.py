@@ -35,7 +35,8 @@ def method_of(run: Run, segment: Segment) -> dict[str, str]:
     if io := segment.io:
         span_bytes, threads = parameters.get("span_bytes"), parameters.get("threads")
         method["engine"] = f"{io.engine.name} with {io.engine.io_engine}"
-        method["span"] = format_bytes(span_bytes) if span_bytes else "the whole target"
+        whole = "the whole target" if "span_bytes" in parameters else "a span of its own"
+        method["span"] = format_bytes(span_bytes) if span_bytes else whole
         method["conditioning"] = segment.drive_condition or "none"
         method["ramp"] = rough_duration(ramp_s) if (ramp_s := parameters.get("ramp_s")) else "none"
         method["host CPU"] = run.system.cpu if run.system else "unknown"

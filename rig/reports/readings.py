@@ -140,6 +140,8 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
     elif segment.io:
         no_bars = _io_without_bars(segment, is_timed="duration" in reading.method)
     charted = (key for key, figure in METRICS.items() if figure.shown_in == "charts")
+    if not reading.missing:  # else an empty bar says why
+        no_bars |= {key for key, found in values.items() if found.withheld}
     reading.charted = [key for key in charted if key in values and key not in no_bars]
     return reading
 

@@ -3,7 +3,8 @@
 import contextlib
 import logging
 import math
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
 
 from rig.analysis.run_results import conclude
 from rig.analysis.segments import recording_segments
@@ -17,6 +18,7 @@ from rig.storage.trace.manifest import capture_checksum
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.recovery import seal_abandoned
 
+_RECOVER_EVERY_S = 1
 _UNSAVED_FILE = "end-not-saved"
 _WRITER_GRACE_S = 15
 _DRIFT_SHOWS_AFTER_S = 10
@@ -142,6 +144,24 @@ def recover(store: Store) -> None:
             log.error("Run %s could not be closed: %s", run_id, error)
         finally:
             lock.release()
+
+
+@contextlib.contextmanager
+def recovering(store: Store) -> Iterator[None]:
+    """For a process that stays: another that shares its data directory may die at any time."""
+    leaving = threading.Event()
+
+    def watch() -> None:
+        while not leaving.wait(_RECOVER_EVERY_S):
+            with contextlib.suppress(RigError, OSError):  # whoever reads the catalog is told why
+                recover(store)
+
+    (watcher := threading.Thread(target=watch, name="recovery", daemon=True)).start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        watcher.join()
 
 
 def _cause(run: Run, is_unsaved: bool) -> str:

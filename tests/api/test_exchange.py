@@ -8,7 +8,7 @@ import zipfile
 import httpx
 import pytest
 
-from rig.client.http import Client
+from rig.client.remote import RemoteBench
 from rig.text import Upload
 from tests.support.past_runs import fio_result, ramp
 
@@ -107,6 +107,6 @@ def test_a_bad_form_is_refused_and_a_good_one_shows_its_progress(rig):
         assert (answer.status_code, words in answer.json()["detail"]) == (422, True), answer.text
 
     shares, file = [], Upload(rig.write("long.csv", ramp(200)), "long.csv")
-    with contextlib.closing(Client(http.url)) as client:
-        assert client.import_files([file], None, {}, shares.append).samples == 20_000
+    with contextlib.closing(RemoteBench(http.url)) as client:
+        assert client.runs.import_files([file], None, {}, shares.append).samples == 20_000
     assert shares == sorted(shares) and shares[-1] == 1 and any(0 < it < 1 for it in shares)

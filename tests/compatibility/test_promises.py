@@ -12,7 +12,7 @@ from rig.models.reports import ReportSpec
 from rig.reports.content import compose
 from rig.storage.store import Store
 from rig.text import Upload
-from sequences.runs import Results
+from sequences.runs import LocalRuns
 from tests.compatibility.surface import (
     broken_promises,
     input_lines,
@@ -73,8 +73,8 @@ def test_released_data_opens_whole(packed, tmp_path):
     with zipfile.ZipFile(packed) as files:
         files.extractall(tmp_path)
     expected = json.loads((tmp_path / "expected.json").read_text())
-    results = Results(Store(tmp_path / "data"))
-    runs = [results.run(it.id) for it in results.runs(99)]
+    results = LocalRuns(Store(tmp_path / "data"))
+    runs = [results.get(it.id) for it in results.newest(99)]
 
     def plain(models):
         return [it.model_dump(mode="json") for it in models]
@@ -91,5 +91,5 @@ def test_released_data_opens_whole(packed, tmp_path):
     ).charts
     shutil.rmtree(tmp_path / "data")
     archive = Upload(tmp_path / "archive.zip", "")
-    moved = Results(Store(tmp_path / "b")).import_files([archive], None, {}, lambda _: None)
+    moved = LocalRuns(Store(tmp_path / "b")).import_files([archive], None, {}, lambda _: None)
     assert_holds(plain([moved]), expected["runs"][-1:])

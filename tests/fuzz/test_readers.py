@@ -19,7 +19,7 @@ from rig.importers.fio_result import read_fio_result
 from rig.replays.formats import read_replay
 from rig.storage.store import Store
 from rig.text import Upload
-from sequences.runs import Results
+from sequences.runs import LocalRuns
 from tests.drivers.test_qis import recorded
 from tests.support.language import KINDS, LIBRARY
 from tests.support.past_runs import fio_result, ramp
@@ -106,7 +106,7 @@ def storing(store, make_run):
 
 @pytest.fixture
 def imported(store, upload):
-    results = Results(store)
+    results = LocalRuns(store)
     return storing(store, lambda it: results.import_files([upload(it)], None, {}, lambda _: None))
 
 

@@ -119,7 +119,7 @@ def test_a_long_run_on_the_right_drive_passes_its_wiring_check(bench):
     run = start(service, idle_step(), io_step(duration="60s"))
     at_step(service, run, 1)
     assert set(simulator.truth().column("io", "bytes")[:100]) == {128 * 1024}
-    assert not service.run(run.id).ended
+    assert not service.runs.get(run.id).ended
 
 
 @pytest.mark.parametrize("ramp", ["0s", "300ms"])

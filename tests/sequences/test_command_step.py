@@ -53,8 +53,10 @@ def test_its_io_is_counted_until_it_is_on_the_drive(bench, mounted, tmp_path, re
         file["host"] = (server := sshd(tmp_path / "sshd")).__enter__()
         request.addfinalizer(lambda: server.__exit__(None, None, None))
     service, _ = bench(file)
-    assert "'write'" in service.plan(sequence_of({"steps": [command("write")]})).destroys[0]
-    assert service.plan(sequence_of({"steps": [command("read")]})).destroys == []
+    assert (
+        "'write'" in service.sequences.plan(sequence_of({"steps": [command("write")]})).destroys[0]
+    )
+    assert service.sequences.plan(sequence_of({"steps": [command("read")]})).destroys == []
     (folder / "older").write_bytes(os.urandom(2 * MIB))  # still in the cache, and not its work
     limits = {"write_throughput": {"min": "0.1MB/s"}, "latency_p99": {"max": "1s"}}
     steps = command("write", limits=limits, headline={}), command("read", repeat=2), command("nap")
@@ -94,7 +96,7 @@ def test_a_failure_gives_the_end_of_the_output_and_can_be_resumed(bench, tmp_pat
     assert run.state == "failed"
     assert run.error.endswith("status 3. It last printed: 9996 / 9997 / 9998 / 9999 / no room")
     (tmp_path / "mended").touch()
-    run = ended(service, service.resume(run.id))
+    run = ended(service, service.sequences.resume(run.id))
     assert run.state == "finished"
     assert any("no block counters" in warning for warning in run.segments[0].warnings)
     assert "mended" not in Redactor([run]).run(run).model_dump_json()

@@ -13,7 +13,7 @@ from rig.models.exports import ExportRequest
 from rig.storage import data_disk
 from rig.storage.store import Store
 from rig.storage.upkeep.backup import back_up
-from sequences.runs import Results
+from sequences.runs import LocalRuns
 from tests.support.command import wait_for
 
 
@@ -107,7 +107,7 @@ def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
     monkeypatch.setattr("rig.storage.store._BUSY_WAIT_S", 0)
     rig.write("a.csv", "Time (us),Power (W)\n" + "".join(f"{4 * at},1\n" for at in range(999)))
     read, other = (rig.json("import", "a.csv")["id"] for _ in range(2))
-    results = Results(store := Store(tmp_path / "data"))
+    results = LocalRuns(store := Store(tmp_path / "data"))
 
     def try_to_remove(share=None):
         for remove in (results.delete_run, lambda it: results.prune(it, False)):
@@ -120,10 +120,10 @@ def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
     assert rig.json("verify", "--data", tmp_path / "backup")["runs"] == 2
     _, chunks = results.export(read, ExportRequest(format="csv"))
     try_to_remove()
-    results.delete_run(other)
+    results.delete(other)
     assert b"".join(chunks).count(b"\n") == 1000
     results.export(read, ExportRequest(format="csv"))  # and dropped unread
-    results.delete_run(read)
+    results.delete(read)
 
 
 @pytest.mark.faults

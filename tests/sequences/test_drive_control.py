@@ -79,7 +79,7 @@ def test_a_frozen_drive_is_found_before_the_run_and_cycled_only_with_consent(ben
     first_block(simulator, b"x" * 512)
     with pytest.raises(Refused, match="unfreeze: true") as refusal:
         start(service, io_step(), {"erase": {}})
-    assert (refusal.value.field, service.runs(1)) == ("steps[1].erase.unfreeze", [])
+    assert (refusal.value.field, service.runs.newest(1)) == ("steps[1].erase.unfreeze", [])
     run = ended(service, start(service, ERASE, io_step()))
     assert (run.state, first_block(simulator)) == ("finished", bytes(512))
     cycled, erasing, _ = (entry.text for entry in run.log)

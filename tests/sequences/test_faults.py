@@ -68,9 +68,9 @@ def test_a_lost_meter_is_reconnected_and_the_step_taken_again(bench, fault, caus
     edges_s = (truth.host_s(it - second.start_s) for it in (load.start_s, load.end_s))
     assert load.power.mean_w == pytest.approx(truth.mean_w(*edges_s), rel=0.005)
     assert second.settings == first.settings
-    view = service.view(run.id, None, None, 100)
+    view = service.runs.view(run.id, None, None, 100)
     assert (view.mean_w.count(None), min(filter(None, view.min_w)) > 0.5) == (1, True)
-    assert service.verify([], False, lambda _: None).ok
+    assert service.runs.verify([], False, lambda _: None).ok
 
 
 def test_a_meter_that_stays_away_fails_the_run_with_the_cause(bench):
@@ -88,7 +88,7 @@ def test_a_limit_is_never_reconnected_through(bench):
     service, _ = bench({"limits": {"power": "1W"}})
     run = ended(service, start(service, LOST_STEP, reconnects=3))
     assert (run.state, run.attempt) == ("failed", 1)
-    assert "limit tripped" in service.audit(1)[0].text
+    assert "limit tripped" in service.runs.audit(1)[0].text
 
 
 def test_a_suspend_gives_no_figure(bench, monkeypatch):
@@ -152,7 +152,7 @@ def test_a_run_that_would_not_fit_is_refused(bench):
     if shutil.disk_usage(service.store.folder).free > 3e12:
         pytest.skip("this disk holds the longest recording")
     with pytest.raises(Refused, match="GB free"):
-        service.start_recording(RecordingRequest(duration="30d"))
+        service.recordings.start(RecordingRequest(duration="30d"))
 
 
 def test_a_disk_that_fills_stops_the_capture_and_keeps_it(tmp_path):

@@ -101,7 +101,7 @@ def test_without_evidence_min_power_is_labelled_as_either(bench):
 def test_what_the_platform_lacks_is_reported_and_the_run_goes_on(bench):
     service, simulator = bench(profile="client-nvme", refused_commands="write .*/link/l1_aspm")
     steps = [asleep("slumber"), asleep("apst"), io_step()]
-    plan = service.plan(sequence_of({"steps": steps}))
+    plan = service.sequences.plan(sequence_of({"steps": steps}))
     assert [bool(step.unsupported) for step in plan.steps] == [True, False, False]
     run = ended(service, start(service, *steps))
     assert (run.state, [segment.step for segment in run.segments]) == ("finished", [2])
@@ -137,8 +137,8 @@ def test_no_request_wakes_a_drive_that_is_being_measured(bench):
     run = start(service, asleep("slumber", duration="3s"))
     wait_for(lambda: "min_power" in simulator.truth().link_policies)
     while simulator.truth().link_policies[-1] == "min_power":
-        service.bench_state()
-        service.plan(sequence_of({"steps": [io_step(), asleep("slumber")]}))
+        service.state()
+        service.sequences.plan(sequence_of({"steps": [io_step(), asleep("slumber")]}))
         with pytest.raises(Refused, match="would wake"):
             service.targets()
     idle = ended(service, run).segments[0].idle

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.instruments
 
 
 def record(service, duration="500ms"):
-    return ended(service, service.start_recording(RecordingRequest(duration=duration)))
+    return ended(service, service.recordings.start(RecordingRequest(duration=duration)))
 
 
 @pytest.mark.parametrize("kind", ["hd-plus", "xlc", "pam", "n6705", "ngm"])
@@ -51,7 +51,7 @@ def test_a_polled_meter_says_so_and_gives_no_peak_that_it_cannot_see(bench, kind
     unseen = {name for name, watts in power.peak_w.items() if watts is None}
     assert {"100us", "1ms", "100ms", "10s"} <= unseen
     assert any(warning.startswith("Polled") for warning in run.segments[0].warnings)
-    assert service.stats(run.id, None, None).warnings[0].startswith("Polled")
+    assert service.runs.stats(run.id, None, None).warnings[0].startswith("Polled")
 
 
 @pytest.mark.parametrize(("kind", "fault"), [("xlc", "backlog"), ("n6705", "skip")])
@@ -90,7 +90,9 @@ def test_calibration_changes_the_figures_and_not_the_samples(bench, tmp_path):
 )
 def test_a_zero_finds_the_offset_and_noise_even_under_the_floor(bench, kind, offset_a):
     service, _ = bench(meter=kind, no_drive=True, zero_offset_a=offset_a)
-    (segment,) = ended(service, service.start_zero(ZeroRequest(duration="500ms"))).segments
+    (segment,) = ended(
+        service, service.recordings.start_zero(ZeroRequest(duration="500ms"))
+    ).segments
     zero = segment.zero["5V"]
     assert zero.offset_a == pytest.approx(offset_a, abs=10e-6)
     assert zero.offset_w == pytest.approx(5 * offset_a, abs=50e-6)
@@ -104,7 +106,9 @@ def test_a_zero_finds_the_offset_and_noise_even_under_the_floor(bench, kind, off
 )
 def test_a_zero_that_cannot_be_trusted_gives_no_offset(bench, options, expected):
     service, _ = bench(**options)
-    (segment,) = ended(service, service.start_zero(ZeroRequest(duration="200ms"))).segments
+    (segment,) = ended(
+        service, service.recordings.start_zero(ZeroRequest(duration="200ms"))
+    ).segments
     assert segment.zero["5V"].offset_a is None
     assert expected in segment.warnings[0]
 
@@ -175,16 +179,16 @@ def test_logic_lines_are_recorded_beside_the_meter_on_their_own_clock(bench, sig
         expected = levels[f"line_{name}"].to_numpy()[first:last].mean()
         assert 0 < figures.high_share == pytest.approx(expected, abs=0.002)
     assert list(segment.power.lines) == ["CLKREQ#", "PERST#"]
-    assert service.stats(run.id, 0.1, 0.2).lines["PERST#"].uncertainty_s > 0
-    (view,) = service.lines(run.id, segment.start_s, segment.end_s, 50)
+    assert service.runs.stats(run.id, 0.1, 0.2).lines["PERST#"].uncertainty_s > 0
+    (view,) = service.runs.lines(run.id, segment.start_s, segment.end_s, 50)
     edges_s = pytest.approx([segment.start_s, segment.end_s], abs=0.011)  # a bin's length
     assert ([view.starts_s[0], view.ends_s[-1]], view.uncertainty_s > 0) == (edges_s, True)
 
 
 def test_the_doctor_waits_for_a_run(bench):
     service, _ = bench()
-    run = service.start_recording(RecordingRequest())
-    wait_for(lambda: service.run(run.id).samples)
+    run = service.recordings.start(RecordingRequest())
+    wait_for(lambda: service.runs.get(run.id).samples)
     with pytest.raises(Refused, match=run.id):
         service.diagnose()
 

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.instruments
 
 
 def reading(service, is_wanted=lambda live: True):
-    return wait_for(lambda: (live := service.live()).mean_w and is_wanted(live) and live)
+    return wait_for(lambda: (live := service.live.reading()).mean_w and is_wanted(live) and live)
 
 
 @pytest.mark.parametrize("meter", ["hd", "dp800"])
@@ -20,25 +20,25 @@ def test_the_meter_streams_only_while_it_is_watched_and_gives_way_to_a_run(bench
     live = reading(service)
     assert (live.mean_w, live.rails["5V"].mean_v) == pytest.approx((0.62, 5), rel=0.01)
     assert (live.simulated, live.run_id, live.polled) == (True, None, meter == "dp800")
-    run = service.start_recording(RecordingRequest(duration="2s"))
+    run = service.recordings.start(RecordingRequest(duration="2s"))
     assert reading(service, lambda it: it.run_id).view.edges_s[0] > live.view.edges_s[0]
     run = ended(service, run)
     assert (run.state, run.capture.end_s) == ("finished", pytest.approx(2))
     reading(service, lambda it: not it.run_id)
     wait_for(lambda: not list((tmp_path / "data" / "scratch").iterdir()))
-    assert [it.id for it in service.runs(9)] == [run.id]
+    assert [it.id for it in service.runs.newest(9)] == [run.id]
 
 
 def test_a_limit_holds_while_the_bench_is_only_watched(bench):
     service, _ = bench({"limits": {"power": "100mW"}})
-    assert "outputs were cut" in wait_for(lambda: service.live().error)
-    assert service.bench_state().power.on is False
-    assert service.live().error
+    assert "outputs were cut" in wait_for(lambda: service.live.reading().error)
+    assert service.state().power.on is False
+    assert service.live.reading().error
     service.change_power(PowerChange(on=False))
-    wait_for(lambda: not service.live().error)
+    wait_for(lambda: not service.live.reading().error)
 
 
 def test_a_meter_that_falls_silent_gives_no_stale_figure(bench):
     service, _ = bench(fault="silence@1")
     reading(service)
-    assert wait_for(lambda: (live := service.live()).mean_w is None and live).rails == {}
+    assert wait_for(lambda: (live := service.live.reading()).mean_w is None and live).rails == {}

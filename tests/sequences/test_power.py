@@ -87,7 +87,7 @@ def test_power_stays_on_while_a_sequence_runs(bench):
             change(service, **fields)
     assert change(service).on
     service.close()
-    assert service.run(run.id).state == "interrupted"
+    assert service.runs.get(run.id).state == "interrupted"
     assert orders(simulator) == []
 
 
@@ -100,10 +100,10 @@ def test_power_stays_on_under_a_mounted_target(bench, tmp_path):
 
 def test_a_recording_shows_a_power_cut(bench):
     service, _ = bench()
-    run = service.start_recording(RecordingRequest(duration="2s"))
-    service.mark(run.id, "on")
+    run = service.recordings.start(RecordingRequest(duration="2s"))
+    service.recordings.mark(run.id, "on")
     change(service, on=False)
-    service.mark(run.id, "off")
+    service.recordings.mark(run.id, "off")
     off = ended(service, run).segments[-1]
     assert off.power.mean_w == pytest.approx(0, abs=0.02)
     assert any("outputs were on" in warning for warning in off.warnings)
@@ -111,13 +111,13 @@ def test_a_recording_shows_a_power_cut(bench):
 
 def recorded_volts(service, rail, **fields):
     """A rail's figures while a change is made."""
-    run = service.start_recording(RecordingRequest())
-    wait_for(lambda: service.run(run.id).samples)
+    run = service.recordings.start(RecordingRequest())
+    wait_for(lambda: service.runs.get(run.id).samples)
     change(service, **fields)
-    service.mark(run.id, "after")
-    samples = service.run(run.id).samples
-    wait_for(lambda: service.run(run.id).samples > samples + 50_000)
-    return service.stop(run.id).segments[0].power.rails[rail]
+    service.recordings.mark(run.id, "after")
+    samples = service.runs.get(run.id).samples
+    wait_for(lambda: service.runs.get(run.id).samples > samples + 50_000)
+    return service.recordings.stop(run.id).segments[0].power.rails[rail]
 
 
 def points(*pairs):
@@ -169,7 +169,7 @@ def test_a_cycle_is_off_for_its_time_and_is_refused_whole_if_it_could_not_end_on
     wait_for(lambda: simulator.truth().states[-2:] == ["off", "awake"])
     off = next(event for event in simulator.truth().events["state"] if event["state"] == "off")
     assert simulator.truth().events["ready"][0]["on_s"] - off["at_s"] >= 0.3
-    service._bench.instrument.set_voltage("5V", 5.9)
+    service.stations.home.bench.instrument.set_voltage("5V", 5.9)
     with pytest.raises(Refused, match=r"5\.9 V is outside"):
         change(service, cycle="300ms")
     assert change(service).on
@@ -206,7 +206,7 @@ def test_a_wrong_voltage_that_is_already_on_is_never_accepted(bench):
         change(service, on=True)
     for begin in (
         lambda: start(service, idle_step()),
-        lambda: service.start_recording(RecordingRequest()),
+        lambda: service.recordings.start(RecordingRequest()),
     ):
         with pytest.raises(Refused, match="may be live"):
             begin()

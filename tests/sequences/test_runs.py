@@ -19,7 +19,7 @@ def test_the_demo_matches_the_truth(request, bench, engine):
         request.getfixturevalue("fio")
     service, simulator = bench(drift_ppm=-100, jitter_s=0.003)
     sequence = LIBRARY.load("demo", {"duration": "800ms", "engine": engine})
-    run = ended(service, service.start_sequence(sequence))
+    run = ended(service, service.sequences.start(sequence))
     assert (run.state, run.error, run.simulated, len(run.segments)) == ("finished", None, True, 6)
     (stream,) = wait_for(lambda: simulator.truth().events["stream_end"])
     assert run.samples == stream["samples"]
@@ -76,7 +76,7 @@ def test_a_late_mistake_stops_the_run_before_the_meter_is_touched(bench, step, f
     with pytest.raises((BadInput, Refused)) as raised:
         start(service, io_step(read="0%"), *[step] * (1000 if field == "keep" else 1))
     assert raised.value.field == field
-    assert (service.runs(10), simulator.truth().commands) == ([], [])
+    assert (service.runs.newest(10), simulator.truth().commands) == ([], [])
 
 
 def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
@@ -88,7 +88,7 @@ def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
     service.cancel(run.id)
     run = ended(service, run)
     assert (run.state, len(run.segments)) == ("cancelled", 1)
-    assert service.stats(run.id, None, None).samples == run.samples
+    assert service.runs.stats(run.id, None, None).samples == run.samples
     assert simulator.truth().link_policies[-1] == "max_performance"
     assert not len(simulator.truth().done_s)
 
@@ -102,7 +102,7 @@ def test_a_fault_fails_the_run_and_keeps_the_rest(bench, fault, expected):
     run = ended(service, start(service, idle_step(), io_step(duration="60s"), check_wiring=False))
     assert (run.state, [segment.kind for segment in run.segments]) == ("failed", ["idle"])
     assert expected in run.error
-    assert service.stats(run.id, 0, 2).coverage == 1
+    assert service.runs.stats(run.id, 0, 2).coverage == 1
 
 
 def test_a_killed_capture_process_fails_only_its_own_run(bench):
@@ -124,26 +124,26 @@ def test_thinning_keeps_the_figures_and_drops_the_samples(bench):
     (segment,) = run.segments
     assert segment.power.exact
     assert not list(service.store.run_folder(run.id).glob("*/samples/*"))
-    later = service.stats(run.id, segment.start_s, segment.end_s)
+    later = service.runs.stats(run.id, segment.start_s, segment.end_s)
     assert not later.exact
     assert later.peak_w["sample"] == segment.power.peak_w["sample"]
 
 
 def test_marks_fall_where_they_were_made(bench):
     service, simulator = bench()
-    run = service.start_recording(RecordingRequest())
+    run = service.recordings.start(RecordingRequest())
     moments = []
     for name in ("first", "second"):
         before_s = time.monotonic()
-        moments.append((before_s, service.mark(run.id, name), time.monotonic()))
+        moments.append((before_s, service.recordings.mark(run.id, name), time.monotonic()))
         time.sleep(0.3)
-    run = service.stop(run.id)
+    run = service.recordings.stop(run.id)
     assert (run.state, [s.name for s in run.segments]) == ("finished", ["all", "first", "second"])
     before_s, mark, after_s = moments[1]
     assert before_s - 0.05 < simulator.truth().host_s(mark.time_s) < after_s + 0.05
     assert run.segments[1].end_s == run.segments[2].start_s == pytest.approx(mark.time_s, abs=5e-6)
     with pytest.raises(Refused, match="finished"):
-        service.mark(run.id, "late")
+        service.recordings.mark(run.id, "late")
 
 
 def test_doubtful_figures_carry_a_warning(bench):
@@ -177,6 +177,6 @@ def test_a_rate_cap_on_many_threads_is_no_stall_and_no_shortfall(bench, fio):
     warnings = " ".join(
         w for s in ended(service, start(service, *steps)).segments for w in s.warnings
     )
-    assert [run.state for run in service.runs(1)] == ["finished"]
+    assert [run.state for run in service.runs.newest(1)] == ["finished"]
     assert "all but stopped" not in warnings
     assert "short of" not in warnings

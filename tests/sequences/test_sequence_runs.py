@@ -20,7 +20,7 @@ FILL = {"precondition": {"pattern": "sequential", "passes": 1, "span": "8MiB"}}
 
 def start(service, *steps, **fields):
     written = {"steps": list(steps), "check_wiring": False, **fields}
-    return service.start_sequence(LIBRARY.build(Document("s", written), {}))
+    return service.sequences.start(LIBRARY.build(Document("s", written), {}))
 
 
 def trims(simulator):

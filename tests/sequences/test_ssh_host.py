@@ -95,7 +95,7 @@ def test_a_run_after_a_loss_connects_again(bench, host, fio):
     wait_for(lambda: runs_fio(host))
     (ssh,) = [pid for pid in descendants(os.getpid()) if command_line(pid).startswith("ssh ")]
     os.kill(ssh, signal.SIGKILL)
-    assert (ended(service, run).state, service.run(run.id).segments) == ("failed", [])
+    assert (ended(service, run).state, service.runs.get(run.id).segments) == ("failed", [])
     assert ended(service, start(service, io_step())).state == "finished"
 
 
@@ -103,4 +103,4 @@ def test_a_host_that_cannot_be_used_says_why(bench, host):
     service, _ = bench({"host": host | {"python": "no-such-python"}})
     with pytest.raises(InstrumentError, match="no-such-python: not found"):
         start(service, io_step())
-    assert service.runs(1) == []
+    assert service.runs.newest(1) == []

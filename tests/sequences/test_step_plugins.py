@@ -100,17 +100,17 @@ def test_a_step_that_is_not_installed_says_so():
 @pytest.mark.suites
 def test_only_a_plugin_that_declares_it_may_write(installed, bench, tmp_path):
     service, _ = bench({"targets": {"t": {"file": tmp_path / "t.bin", "size": "1MiB"}}})
-    assert service.plan(build({"scribble": {}})).destroys == []
-    run = ended(service, service.start_sequence(build({"scribble": {}})))
+    assert service.sequences.plan(build({"scribble": {}})).destroys == []
+    run = ended(service, service.sequences.start(build({"scribble": {}})))
     assert (run.state, (tmp_path / "t.bin").exists()) == ("failed", False)
     assert "must declare `writes`" in run.error
-    assert "t.bin" in service.plan(build({"declared": {}})).destroys[0]
+    assert "t.bin" in service.sequences.plan(build({"declared": {}})).destroys[0]
     limited = build({"declared": {}, "limits": {"write_iops": {"min": 1}}})
-    run = ended(service, service.start_sequence(limited))
+    run = ended(service, service.sequences.start(limited))
     assert run.checks[0].value == run.segments[0].io.write.iops > 0
     (tmp_path / "t.bin.powerrig").unlink()
     with pytest.raises(Refused, match="destructible: true"):
-        service.plan(limited)
+        service.sequences.plan(limited)
 
 
 @pytest.mark.suites
@@ -118,7 +118,7 @@ def test_a_plugin_is_held_under_its_power_cap(installed, tmp_path):
     config = BenchConfig.model_validate({"simulator": {"profile": "enterprise-nvme"}})
     with open_service(tmp_path / "data", config) as service:
         sequence = build({"taps": {}, "matrix": {"power_state": [0, 1]}})
-        first, second = ended(service, service.start_sequence(sequence)).segments
+        first, second = ended(service, service.sequences.start(sequence)).segments
     assert (second.name, second.cap.state, second.test_key) == ("taps, PS1", 1, first.test_key)
     assert first.settings != second.settings
     assert second.health
@@ -127,7 +127,7 @@ def test_a_plugin_is_held_under_its_power_cap(installed, tmp_path):
 @pytest.mark.suites
 def test_a_fault_in_a_plugins_results_still_lets_the_run_end(installed, bench):
     service, _ = bench()
-    run = ended(service, service.start_sequence(build({"faulty": {}})))
+    run = ended(service, service.sequences.start(build({"faulty": {}})))
     assert (run.state, run.verdict, len(run.segments)) == ("failed", "unusable", 1)
     assert "ZeroDivisionError" in run.error
 

@@ -19,7 +19,7 @@ def run_suite(bench, fio):
     def run(name, profile, **parameters):
         service, simulator = bench(profile=profile)
         sequence = LIBRARY.load(name, {"scale": "quick"} | parameters)
-        run = ended(service, service.start_sequence(sequence), 280)
+        run = ended(service, service.sequences.start(sequence), 280)
         assert (run.state, run.error, run.simulated) == ("finished", None, True)
         return run, simulator.truth()
 
@@ -150,7 +150,7 @@ def test_suites_with_limits(bench, name, parameters, outcomes):
     busy_host = sequence.model_copy(
         update={"accept_warnings": ["edges", "threads_apart", "few_ios", "host_cpu"]}
     )
-    run = ended(service, service.start_sequence(busy_host))
+    run = ended(service, service.sequences.start(busy_host))
     assert [check.outcome for check in run.checks] == outcomes
 
 

@@ -17,16 +17,16 @@ def changed_profile(rig, name, **changes):
 
 
 def start(service, *steps, **fields):
-    return service.start_sequence(sequence_of({"steps": list(steps), **fields}))
+    return service.sequences.start(sequence_of({"steps": list(steps), **fields}))
 
 
 def ended(service, run, deadline_s=90):
-    wait_for(lambda: service.run(run.id, first_segment=None).ended, deadline_s)
-    return service.run(run.id)
+    wait_for(lambda: service.runs.get(run.id, first_segment=None).ended, deadline_s)
+    return service.runs.get(run.id)
 
 
 def at_step(service, run, number):
-    wait_for(lambda: (progress := service.run(run.id).progress) and progress.step == number)
+    wait_for(lambda: (progress := service.runs.get(run.id).progress) and progress.step == number)
 
 
 def beyond_edges(segment):

@@ -1,0 +1,208 @@
+"""`Runs` and `Bench`, for a running service."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from rig.client.http import LONG_WAIT_S, NOTE_HEADER, Http
+from rig.models.bench import BenchState, Diagnosis, TargetReport
+from rig.models.documents import Document
+from rig.models.exports import ExportNote, ExportRequest
+from rig.models.labels import DriveChange, DriveLabel, RunChange
+from rig.models.power import PowerChange, PowerState
+from rig.models.reports import ReportIndex, ReportSpec
+from rig.models.requests import (
+    Clock,
+    Plan,
+    RecordingRequest,
+    SegmentRequest,
+    StoredReplay,
+    Suite,
+    WriteBack,
+    ZeroRequest,
+)
+from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView
+from rig.models.sequence import Sequence
+from rig.models.upkeep import AuditEntry, Pruning, Verification
+from rig.service import Progress
+from rig.text import Upload
+
+
+class _Remote:
+    def __init__(self, http: Http) -> None:
+        self._http = http
+
+
+class RemoteRuns(_Remote):
+    def newest(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
+        query = {"limit": limit, "offset": offset, "search": search}
+        return self._http.call(list[RunSummary], "GET", "/runs", params=query)
+
+    def get(self, run_id: str, first_segment: int | None = 0) -> Run:
+        query = {"segments": first_segment is not None}
+        run = self._http.call(Run, "GET", _run_path(run_id), params=query)
+        run.segments = run.segments[first_segment:]
+        return run
+
+    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
+        query = _window(start_s, end_s)
+        return self._http.call(PowerFigures, "GET", _run_path(run_id, "stats"), params=query)
+
+    def view(
+        self, run_id: str, start_s: float | None, end_s: float | None, points: int
+    ) -> TraceView:
+        query = _window(start_s, end_s) | {"points": points}
+        return self._http.call(TraceView, "GET", _run_path(run_id, "view"), params=query)
+
+    def arrow_stream(self, run_id: str, start_s: float | None, end_s: float | None) -> bytes:
+        query = _window(start_s, end_s)
+        return self._http.send("GET", _run_path(run_id, "samples"), params=query).content
+
+    def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
+        query = request.model_dump(mode="json", exclude_defaults=True)
+        path = _run_path(run_id, "export")
+        response = self._http.send("GET", path, params=query, stream=True, timeout=LONG_WAIT_S)
+        return ExportNote.model_validate_json(response.headers[NOTE_HEADER]), self._http.chunks(
+            response
+        )
+
+    def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
+        from rig.reports.folder import unpack
+
+        response = self._http.send("POST", "/reports", spec, stream=True, timeout=LONG_WAIT_S)
+        folder.mkdir()
+        with (folder / "report.zip").open("wb") as file:
+            file.writelines(self._http.chunks(response))
+        return unpack(folder / "report.zip", folder)
+
+    def audit(self, limit: int) -> list[AuditEntry]:
+        return self._http.call(list[AuditEntry], "GET", "/audit", params={"limit": limit})
+
+    def drives(self) -> list[DriveLabel]:
+        return self._http.call(list[DriveLabel], "GET", "/drives")
+
+    def drive(self, key: str) -> DriveLabel:
+        return self._http.call(DriveLabel, "GET", _drive_path(key))
+
+    def import_files(
+        self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
+    ) -> Run:
+        parts = [("file", file) for file in files] + ([("fio", fio)] if fio else [])
+        return self._http.upload(Run, "/imports", parts, typed, on_progress)
+
+    def analyse(self, run_id: str, fio: Upload | None, typed: dict[str, Any]) -> Run:
+        parts = [("fio", fio)] if fio else []
+        return self._http.upload(Run, _run_path(run_id, "analyses"), parts, typed)
+
+    def enter(self, file: Upload, name: str | None) -> Run:
+        return self._http.upload(Run, "/entered", [("file", file)], {"name": name})
+
+    def add_replay(self, path: Path, label: str) -> StoredReplay:
+        file, query = Upload(path, label), {"name": label[-200:]}
+        return self._http.upload(StoredReplay, "/replays", [("file", file)], query)
+
+    def change(self, run_id: str, change: RunChange) -> Run:
+        return self._http.call(Run, "PATCH", _run_path(run_id), change)
+
+    def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
+        body = change.model_dump(mode="json", exclude_unset=True)
+        method, path = ("PATCH", _drive_path(key)) if key else ("POST", "/drives")
+        return self._http.call(DriveLabel, method, path, body)
+
+    def delete(self, run_id: str) -> None:
+        self._http.send("DELETE", _run_path(run_id))
+
+    def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification:
+        query, wait_s = {"run": run_ids, "repair": repair}, LONG_WAIT_S * 24
+        return self._http.call(Verification, "POST", "/verifications", params=query, timeout=wait_s)
+
+    def prune(self, run_id: str, dry_run: bool) -> Pruning:
+        path, query = _run_path(run_id, "prune"), {"dry_run": dry_run}
+        return self._http.call(Pruning, "POST", path, params=query, timeout=LONG_WAIT_S)
+
+
+class RemoteSequences(_Remote):
+    def plan(self, sequence: Sequence) -> Plan:
+        return self._http.call(Plan, "POST", "/plans", {"sequence": sequence.document()})
+
+    def start(self, sequence: Sequence) -> Run:
+        return self._http.start("/runs", {"sequence": sequence.document()})
+
+    def plan_resume(self, run_id: str) -> Plan:
+        return self._http.call(Plan, "GET", _run_path(run_id, "resume"))
+
+    def resume(self, run_id: str) -> Run:
+        return self._http.start(_run_path(run_id, "resume"))
+
+    def suites(self) -> list[Suite]:
+        return self._http.call(list[Suite], "GET", "/suites")
+
+    def suite(self, name: str) -> Document:
+        return Document(
+            f"suite {name}", self._http.call(dict, "GET", f"/suites/{quote(name, safe='')}")
+        )
+
+
+class RemoteRecordings(_Remote):
+    def start(self, request: RecordingRequest) -> Run:
+        return self._http.start("/recordings", request)
+
+    def start_zero(self, request: ZeroRequest) -> Run:
+        return self._http.start("/zeros", request)
+
+    def stop(self, run_id: str) -> Run:
+        return self._http.call(Run, "POST", _run_path(run_id, "stop"))
+
+    def mark(self, run_id: str, name: str) -> Mark:
+        return self._http.call(Mark, "POST", _run_path(run_id, "marks"), {"name": name})
+
+    def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
+        return self._http.call(Segment, "POST", _run_path(run_id, "segments"), request)
+
+    def write_back(self, run_id: str) -> WriteBack:
+        return self._http.call(
+            WriteBack, "POST", _run_path(run_id, "write-back"), timeout=LONG_WAIT_S
+        )
+
+    def clock_ns(self) -> int:
+        return self._http.call(Clock, "GET", "/clock").monotonic_ns
+
+
+class RemoteBench:
+    def __init__(self, url: str, token: str | None = None, pin: str | None = None) -> None:
+        self._http = http = Http(url, token, pin)
+        self.runs, self.sequences = RemoteRuns(http), RemoteSequences(http)
+        self.recordings = RemoteRecordings(http)
+
+    def close(self) -> None:
+        self._http.close()
+
+    def state(self) -> BenchState:
+        return self._http.call(BenchState, "GET", "/bench")
+
+    def change_power(self, change: PowerChange) -> PowerState:
+        return self._http.call(PowerState, "POST", "/bench/power", change)
+
+    def targets(self) -> list[TargetReport]:
+        return self._http.call(list[TargetReport], "GET", "/bench/targets")
+
+    def diagnose(self) -> Diagnosis:
+        return self._http.call(Diagnosis, "POST", "/bench/checks")
+
+    def cancel(self, run_id: str, teardown: bool = True) -> Run:
+        return self._http.call(
+            Run, "POST", _run_path(run_id, "cancel"), params={"teardown": teardown}
+        )
+
+
+def _drive_path(key: str) -> str:
+    return f"/drives/{quote(key, safe='').replace('.', '%2E') or '-'}"
+
+
+def _run_path(run_id: str, *more: str) -> str:
+    return "/".join(["/runs", quote(run_id, safe="") or "-", *more])
+
+
+def _window(start_s: float | None, end_s: float | None) -> dict[str, float]:
+    return {key: it for key, it in (("start_s", start_s), ("end_s", end_s)) if it is not None}
