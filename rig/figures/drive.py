@@ -31,6 +31,7 @@ FIGURES = [
         "latency",
         section="drive",
         needs="power_up",
+        meaning="The time from power-up until the host has the drive again.",
     ),
     Figure(
         "temperature",
@@ -42,5 +43,6 @@ FIGURES = [
         "heat",
         section="drive",
         shown_in="tables",
+        meaning="The highest temperature that the drive reported.",
     ),
 ]

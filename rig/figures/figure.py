@@ -95,6 +95,7 @@ class Figure:
     needs: Measurement = "power"  # only a step that measures this can have a limit on it
     short_title: str = ""  # for a narrow column
     report_unit: str = ""  # if reports and spreadsheets give it with a prefix
+    meaning: str = ""  # one sentence, for the manual's table
 
     @property
     def report_factor(self) -> float:

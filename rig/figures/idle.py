@@ -61,10 +61,36 @@ def _wake_energy(segment: Segment) -> Found:
 _Idle = partial(Figure, section="idle", shown_in="tables", needs="idle")
 
 FIGURES = [
-    _Idle("floor_power", "floor", "W", "lower", _floor, Basis.MEAN, "idle", report_unit="mW"),
-    _Idle("wakeups", "wake-ups", "/min", "lower", _wakeups, Basis.SHAPE, "idle"),
     _Idle(
-        "fall_asleep_time", "time to sleep", "s", "lower", _fall_asleep_time, Basis.SHAPE, "latency"
+        "floor_power",
+        "floor",
+        "W",
+        "lower",
+        _floor,
+        Basis.MEAN,
+        "idle",
+        report_unit="mW",
+        meaning="The lowest level at which an idle drive's power rests.",
+    ),
+    _Idle(
+        "wakeups",
+        "wake-ups",
+        "/min",
+        "lower",
+        _wakeups,
+        Basis.SHAPE,
+        "idle",
+        meaning="How often the power rises by over 25% and 1 mW from its median.",
+    ),
+    _Idle(
+        "fall_asleep_time",
+        "time to sleep",
+        "s",
+        "lower",
+        _fall_asleep_time,
+        Basis.SHAPE,
+        "latency",
+        meaning="The time that the power takes to fall to its median level.",
     ),
     _Idle(
         "wake_latency",
@@ -76,6 +102,7 @@ FIGURES = [
         "latency",
         shown_in="charts",
         report_unit="µs",
+        meaning="How much longer a 4 KiB read takes when the drive is asleep.",
     ),
     _Idle(
         "wake_energy",
@@ -86,5 +113,6 @@ FIGURES = [
         Basis.WAKE | Basis.MEAN,
         "energy",
         report_unit="mJ",
+        meaning="The extra energy that one read costs, until the drive sleeps again.",
     ),
 ]

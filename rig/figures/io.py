@@ -12,7 +12,11 @@ from rig.figures.figure import Basis, Figure, Found, Measurement, ShownIn, Withh
 if TYPE_CHECKING:
     from rig.models.run import Efficiency, Segment, Transfer
 
-_LATENCIES = "mean", "p50", "p99", "p99.9", "p99.99", "max"
+_LATENCIES = {
+    "mean": "The mean time from an I/O's submission to its completion.",
+    **{f"p{it}": f"{it}% of the I/Os took no longer." for it in ("50", "99", "99.9", "99.99")},
+    "max": "The time that the slowest I/O took.",
+}
 _IoFigure = partial(Figure, needs="io")
 _LATENCY_IN: dict[str, ShownIn] = {"mean": "charts", "p99.99": "charts", "p50": "details"}
 
@@ -28,9 +32,17 @@ def _transfer_figures(direction: str | None) -> Iterator[Figure]:
         return read
 
     iops, mb_per_s = reading(lambda it: it.iops), reading(lambda it: it.mb_per_s)
-    yield _IoFigure("iops", "speed", "IOPS", "higher", iops, Basis.SPEED, "speed")
-    yield _IoFigure("throughput", "data rate", "MB/s", "higher", mb_per_s, Basis.SPEED, "speed")
-    for which in _LATENCIES:
+    speed = partial(_IoFigure, rests_on=Basis.SPEED, category="speed")
+    yield speed("iops", "speed", "IOPS", "higher", iops, meaning="The I/Os completed each second.")
+    yield speed(
+        "throughput",
+        "data rate",
+        "MB/s",
+        "higher",
+        mb_per_s,
+        meaning="The megabytes (10^6 bytes) moved each second.",
+    )
+    for which, meaning in _LATENCIES.items():
         yield _IoFigure(
             f"latency_{which}",
             "maximum latency" if which == "max" else f"{which} latency",
@@ -42,6 +54,7 @@ def _transfer_figures(direction: str | None) -> Iterator[Figure]:
             section="io",
             shown_in=_LATENCY_IN.get(which, "tables"),
             report_unit="µs",
+            meaning=meaning,
         )
 
 
@@ -58,7 +71,7 @@ def _one_direction(direction: str, needs: Measurement) -> Iterator[Figure]:
 
 
 def _efficiency(
-    key: str, title: str, unit: str, value: Callable[[Efficiency], float | None]
+    key: str, title: str, unit: str, value: Callable[[Efficiency], float | None], meaning: str
 ) -> Figure:
     def read(segment: Segment) -> Found:
         if segment.io is None:
@@ -68,7 +81,8 @@ def _efficiency(
         found = value(segment.efficiency) if segment.efficiency else None
         return found or Withheld("The mean power or the speed is not above zero.")
 
-    return _IoFigure(key, title, unit, "higher", read, Basis.MEAN | Basis.SPEED, "efficiency")
+    basis = Basis.MEAN | Basis.SPEED
+    return _IoFigure(key, title, unit, "higher", read, basis, "efficiency", meaning=meaning)
 
 
 def _joules_per_gb(efficiency: Efficiency) -> float | None:
@@ -94,10 +108,24 @@ def _act_score_per_watt(segment: Segment) -> Found:
 
 FIGURES = [
     *_transfer_figures(None),
-    _efficiency("iops_per_watt", "work per watt", "kIOPS/W", lambda it: it.kiops_per_w),
-    _efficiency("throughput_per_watt", "data per watt", "MB/s/W", lambda it: it.mb_per_s_per_w),
+    _efficiency(
+        "iops_per_watt",
+        "work per watt",
+        "kIOPS/W",
+        lambda it: it.kiops_per_w,
+        "The IOPS divided by the mean power.",
+    ),
+    _efficiency(
+        "throughput_per_watt",
+        "data per watt",
+        "MB/s/W",
+        lambda it: it.mb_per_s_per_w,
+        "The data rate divided by the mean power.",
+    ),
     replace(
-        _efficiency("energy_per_gb", "energy per GB", "J/GB", _joules_per_gb),
+        _efficiency(
+            "energy_per_gb", "energy per GB", "J/GB", _joules_per_gb, "The energy spent on each GB."
+        ),
         better="lower",
         category="energy",
         section="io",
@@ -112,6 +140,7 @@ FIGURES = [
         "speed",
         section="io",
         needs="replay",
+        meaning="A replay's data rate, over the time in which any I/O was under way.",
     ),
     Figure(
         "act_score",
@@ -123,6 +152,7 @@ FIGURES = [
         "speed",
         section="io",
         needs="act",
+        meaning="The ACT load that the drive passed.",
     ),
     Figure(
         "act_score_per_watt",
@@ -134,6 +164,7 @@ FIGURES = [
         "efficiency",
         section="io",
         needs="act",
+        meaning="The ACT score divided by the mean power.",
     ),
     *_one_direction("read", "reads"),
     *_one_direction("write", "writes"),

@@ -69,11 +69,20 @@ def _moving_peak(window: str) -> Figure:
         "peak",
         shown_in="tables" if window == "100us" else "details",
         short_title=f"peak, {length}",
+        meaning=f"The highest mean power over any {length}.",
     )
 
 
 FIGURES = [
-    Figure("mean_power", "average power", "W", "lower", _mean_power, Basis.MEAN),
+    Figure(
+        "mean_power",
+        "average power",
+        "W",
+        "lower",
+        _mean_power,
+        Basis.MEAN,
+        meaning="The mean power of all samples.",
+    ),
     Figure(
         "peak_sample",
         "peak power",
@@ -83,10 +92,27 @@ FIGURES = [
         Basis.PEAKS,
         "peak",
         short_title="peak, sample",
+        meaning="The highest single sample.",
     ),
     *map(_moving_peak, _PEAK_WINDOWS),
     Figure(
-        "min_power", "lowest sample", "W", "lower", _lowest_sample, Basis.PEAKS, shown_in="details"
+        "min_power",
+        "lowest sample",
+        "W",
+        "lower",
+        _lowest_sample,
+        Basis.PEAKS,
+        shown_in="details",
+        meaning="The lowest single sample.",
     ),
-    Figure("energy", "energy", "J", "lower", _energy, Basis.MEAN, "energy"),
+    Figure(
+        "energy",
+        "energy",
+        "J",
+        "lower",
+        _energy,
+        Basis.MEAN,
+        "energy",
+        meaning="The mean power times the time that has samples.",
+    ),
 ]

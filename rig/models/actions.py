@@ -102,7 +102,7 @@ class Action(InputModel):
 
 
 class OnTarget(Action):
-    target: Name | None = Field(None, description="Needed when the bench has several.")
+    target: Name | None = Field(None, description="The bench's target to use, if it has several.")
 
     @property
     def measures(self) -> set[Measurement]:
@@ -116,10 +116,14 @@ class OnTarget(Action):
 class UnderSettings(OnTarget):
     """The drive is put under these settings for the step, and put back afterwards."""
 
-    condition: IdleCondition | None = Field(None, description="Power saving; default as it is.")
-    power_state: Count | None = Field(None, ge=0, le=31, description="An NVMe drive's, by number.")
+    condition: IdleCondition | None = Field(
+        None, description="The power saving to set for this step."
+    )
+    power_state: Count | None = Field(
+        None, ge=0, le=31, description="The number of the NVMe power state to set."
+    )
     power_cap_w: Watts | None = Field(
-        None, alias="power_cap", gt=0, description="The highest NVMe state within this, or `PS1`."
+        None, alias="power_cap", gt=0, description="An NVMe power cap, like `10W` or `PS1`."
     )
 
     @model_validator(mode="before")
@@ -154,10 +158,10 @@ class UnderSettings(OnTarget):
 
 class OverSpan(UnderSettings):
     span_bytes: Bytes | None = Field(
-        None, alias="span", gt=0, description="From the start of the target; default all of it."
+        None, alias="span", gt=0, description="How much of the target to use; by default all."
     )
     spare_percent: Percent = Field(
-        0, alias="spare", ge=0, lt=100, description="Of the span, left unused at its end."
+        0, alias="spare", ge=0, lt=100, description="The share of the span to leave unused."
     )
 
     def used_bytes(self, capacity_bytes: int) -> int:
@@ -175,7 +179,7 @@ class WithData(OverSpan):
     compressible_percent: Percent = Field(
         0, alias="compressible", ge=0, le=100, description="The share of zeros in what is written."
     )
-    engine: EngineChoice = "auto"
+    engine: EngineChoice = Field("auto", description="`auto` picks fio where it can do the job.")
 
     @property
     def _data_settings(self) -> list[str]:
@@ -192,21 +196,33 @@ class WithData(OverSpan):
 class Workload(WithData):
     """Direct I/O on one of the bench's targets."""
 
-    pattern: Literal["random", "sequential"]
-    block_bytes: BlockBytes = Field(alias="block_size", le=16 * 1024**2)
-    read_percent: Percent = Field(alias="read", ge=0, le=100, description="The rest are writes.")
-    duration_s: RunTime = Field(alias="duration", description="`one pass` visits each block once.")
+    pattern: Literal["random", "sequential"] = Field(
+        description="Sequential threads each get their own part of the span."
+    )
+    block_bytes: BlockBytes = Field(
+        alias="block_size", le=16 * 1024**2, description="The size of each I/O, like `4k`."
+    )
+    read_percent: Percent = Field(
+        alias="read", ge=0, le=100, description="The share of reads; the rest are writes."
+    )
+    duration_s: RunTime = Field(
+        alias="duration", description="The measured time, or `one pass` to visit each block once."
+    )
     ramp_s: Seconds = Field(
-        0, alias="ramp", ge=0, le=MAX_DURATION_S, description="I/O that runs first, unmeasured."
+        0, alias="ramp", ge=0, le=MAX_DURATION_S, description="The unmeasured warm-up time."
     )
-    threads: Count = Field(1, ge=1, le=1024)
-    queue_depth: Count = Field(1, ge=1, le=1024, description="Per thread.")
+    threads: Count = Field(1, ge=1, le=1024, description="How many threads send I/O.")
+    queue_depth: Count = Field(
+        1, ge=1, le=1024, description="How many I/Os each thread has under way."
+    )
     depth: Count | None = Field(
-        None, ge=1, le=1024, exclude=True, description="In all. Sets `threads` and `queue_depth`."
+        None, ge=1, le=1024, exclude=True, description="Sets `threads` times `queue_depth`."
     )
-    rate: str | None = Field(None, description="For all threads together.", examples=["500 IOPS"])
+    rate: str | None = Field(
+        None, examples=["500 IOPS"], description="A speed limit for all threads together."
+    )
     io_engine: Literal["psync", "libaio", "io_uring"] | None = Field(
-        None, description="How fio submits I/O to a file."
+        None, description="How fio submits I/O. The default is `psync`, or `libaio` with a queue."
     )
 
     @model_validator(mode="before")
@@ -297,9 +313,11 @@ class Workload(WithData):
 class Idle(UnderSettings):
     """A stretch in which the drive is sent nothing."""
 
-    duration_s: Seconds = Field(alias="duration", ge=0.01, le=MAX_DURATION_S)
+    duration_s: Seconds = Field(
+        alias="duration", ge=0.01, le=MAX_DURATION_S, description="The measured time."
+    )
     settle_s: Seconds = Field(
-        1, alias="settle", ge=0, le=MAX_DURATION_S, description="The least wait first, unmeasured."
+        1, alias="settle", ge=0, le=MAX_DURATION_S, description="The shortest wait first."
     )
     settle_limit_s: Seconds = Field(
         300,
@@ -308,7 +326,9 @@ class Idle(UnderSettings):
         le=MAX_DURATION_S,
         description="The longest further wait for the power to settle.",
     )
-    wakes: Count = Field(0, ge=0, le=1000, description="Reads afterwards, each timing a wake-up.")
+    wakes: Count = Field(
+        0, ge=0, le=1000, description="How many wake-ups to time afterwards: 0, or 3 or more."
+    )
 
     @field_validator("wakes")
     @classmethod

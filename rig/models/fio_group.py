@@ -132,7 +132,9 @@ class FioJob(InputModel):
 
 
 class FioGroup(UnderSettings):
-    jobs: list[FioJob] = Field(min_length=1, max_length=64)
+    jobs: list[FioJob] = Field(
+        min_length=1, max_length=64, description="Like `[{name: a, options: {rw: read, bs: 1m}}]`."
+    )
 
     @field_validator("jobs")
     @classmethod

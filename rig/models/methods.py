@@ -22,15 +22,22 @@ class Act(OverSpan):
 
     role: ClassVar[Role] = "trial"
 
-    start: Multiple = Field(150, gt=0, le=10_000)
-    step: str = Field("5x", description="Between loads: a multiple, or a share.", examples=["50%"])
-    lowest: Multiple = Field(1, ge=0.01)
-    highest: Multiple = Field(1000, gt=0, le=10_000)
-    duration_s: Seconds = Field(ACT_HOUR_S, alias="duration", ge=1, le=ACT_HOUR_S)
-    latency_scale: Count = Field(
-        1, ge=1, le=64, description="Multiplies ACT's latency limits, for a slow drive."
+    start: Multiple = Field(150, gt=0, le=10_000, description="The first load to try, like `150x`.")
+    step: str = Field(
+        "5x", examples=["50%"], description="The change between loads, like `5x` or `50%`."
     )
-    program: Literal["auto", "act_storage", "fio"] = "auto"
+    lowest: Multiple = Field(1, ge=0.01, description="The lowest load to try.")
+    highest: Multiple = Field(1000, gt=0, le=10_000, description="The highest load to try.")
+    duration_s: Seconds = Field(
+        ACT_HOUR_S, alias="duration", ge=1, le=ACT_HOUR_S, description="How long each load runs."
+    )
+    latency_scale: Count = Field(
+        1, ge=1, le=64, description="A power of two that multiplies the latency limits."
+    )
+    program: Literal["auto", "act_storage", "fio"] = Field(
+        "auto",
+        description="`auto` picks act_storage if it is installed and the target is a whole drive.",
+    )
 
     @field_validator("step", mode="before")
     @classmethod

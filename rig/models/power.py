@@ -58,13 +58,17 @@ class Pattern(InputModel):
 class PowerChange(InputModel):
     """Keys left out stay as they are. Order: off, mode, voltages, on, pattern."""
 
-    on: bool | None = None
+    on: bool | None = Field(None, description="Switches the outputs on or off.")
     cycle_s: Seconds | None = Field(
-        None, alias="cycle", ge=0.01, le=MAX_WAIT_S, description="Off for so long, then on."
+        None, alias="cycle", ge=0.01, le=MAX_WAIT_S, description="Cuts the power for this long."
     )
-    mode: OutputMode | None = Field(None, description="The low rail's nominal voltage.")
-    volts: dict[RailName, Volts] = Field({}, examples=[{"5V": "4.75V"}])
-    pattern: Pattern | None = None
+    mode: OutputMode | None = Field(
+        None, description="The low rail's nominal voltage. A sequence may not change it."
+    )
+    volts: dict[RailName, Volts] = Field(
+        {}, examples=[{"5V": "4.75V"}], description="New voltages, like `{12V: 11.4V}`."
+    )
+    pattern: Pattern | None = Field(None, description="Changes of voltage that the module plays.")
 
     @model_validator(mode="after")
     def _no_contradiction(self) -> Self:

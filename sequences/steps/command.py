@@ -16,7 +16,7 @@ from rig.models.test_id import TestId
 class Command(OnTarget):
     """Runs one of the bench file's `commands` on the drive's host."""
 
-    name: Name = Field(description="Its key under `commands` in the bench file.")
+    name: Name = Field(description="The command's name in the bench file.")
 
     @property
     def needs_drive(self) -> bool:

@@ -11,9 +11,7 @@ from pydantic import Field
 from rig.errors import InstrumentError, Refused, RigError
 from rig.figures.figure import Measurement
 from rig.kinds.step import PlanState, StepContext, StepKind
-from rig.models.actions import (
-    OnTarget,
-)
+from rig.models.actions import OnTarget
 from rig.models.drive import DriveIdentity, EraseMethod
 from rig.models.fields import Flag
 from rig.models.power import PowerChange
@@ -31,8 +29,12 @@ class Erase(OnTarget):
 
     role: ClassVar[Role] = "preparation"
 
-    method: EraseMethod = Field("data", description="NVMe also has `crypto`, and SATA `enhanced`.")
-    unfreeze: Flag = Field(False, description="Cycle a frozen SATA drive's power.")
+    method: EraseMethod = Field(
+        "data", description="`crypto` is only for NVMe, and `enhanced` only for SATA."
+    )
+    unfreeze: Flag = Field(
+        False, description="Allows a power cycle, which a frozen SATA drive needs first."
+    )
 
     @property
     def writes(self) -> bool:

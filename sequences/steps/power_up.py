@@ -21,7 +21,9 @@ _DISCHARGED_SHARE = 0.2
 class PowerUp(OnTarget):
     """Cycles the power, and measures until the drive is back."""
 
-    off_s: Seconds = Field(5, alias="off", ge=0.1, le=MAX_WAIT_S)
+    off_s: Seconds = Field(
+        5, alias="off", ge=0.1, le=MAX_WAIT_S, description="How long the power stays off."
+    )
 
     @property
     def planned_s(self) -> float:

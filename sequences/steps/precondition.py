@@ -26,11 +26,19 @@ class Precondition(WithData):
 
     role: ClassVar[Role] = "preparation"
 
-    pattern: Literal["random", "sequential"] = Field(description="Of 4k, or of 128k.")
-    passes: Count = Field(2, ge=1, le=100)
-    steady_state: Flag = Field(False, description="Then go on until SNIA's rule is met.")
-    round_s: Seconds = Field(60, alias="round", ge=0.01, le=3600, description="For that rule.")
-    queue_depth: Count = Field(32, ge=1, le=1024)
+    pattern: Literal["random", "sequential"] = Field(
+        description="Random writes are 4k, and sequential ones 128k."
+    )
+    passes: Count = Field(
+        2, ge=1, le=100, description="How often every block is written, each time with new data."
+    )
+    steady_state: Flag = Field(
+        False, description="Goes on writing, in rounds, until the speed is steady."
+    )
+    round_s: Seconds = Field(
+        60, alias="round", ge=0.01, le=3600, description="The length of each round."
+    )
+    queue_depth: Count = Field(32, ge=1, le=1024, description="How many writes are under way.")
 
     def workload(self, duration: object = ONE_PASS) -> Workload:
         fields = self.model_dump(mode="json", include={*WithData.model_fields, "queue_depth"})

@@ -28,14 +28,22 @@ _DIGEST = "^[0-9a-f]{64}$"
 class Replay(UnderSettings):
     """Sends a recorded trace's I/O to the target, whatever it was recorded on."""
 
-    file: str | None = Field(None, description="A fio iolog or a blktrace. Not over REST.")
-    id: str | None = Field(None, pattern=_DIGEST, description="From POST /replays.")
-    label: Name | None = Field(None, description="Default: the file's name.")
-    queue_depth: Count = Field(32, ge=1, le=1024, description="The most I/Os under way.")
-    longest_gap_s: Seconds | None = Field(
-        None, alias="longest_gap", ge=0, le=MAX_DURATION_S, description="Default: as recorded."
+    file: str | None = Field(
+        None, description="A fio iolog (version 2 or 3) or a binary blktrace (`blkparse -d`)."
     )
-    wrap: Flag = Field(False, description="Fold offsets beyond the target back into it.")
+    id: str | None = Field(
+        None, pattern=_DIGEST, description="The id from `POST /replays`, in place of a file."
+    )
+    label: Name | None = Field(None, description="Its name in reports; by default the file's.")
+    queue_depth: Count = Field(
+        32, ge=1, le=1024, description="The most I/Os that may be under way."
+    )
+    longest_gap_s: Seconds | None = Field(
+        None, alias="longest_gap", ge=0, le=MAX_DURATION_S, description="Cuts pauses to this."
+    )
+    wrap: Flag = Field(
+        False, description="Folds offsets beyond the target back into it, instead of refusing them."
+    )
 
     @model_validator(mode="before")
     @classmethod

@@ -25,7 +25,7 @@ class SupplyChange(PowerChange, Action):
     role: ClassVar[Role] = "support"
 
     margin_percent: Percent | None = Field(
-        None, alias="margin", ge=-50, le=50, description="Sets each used rail off its nominal."
+        None, alias="margin", ge=-50, le=50, description="An offset from nominal, like `-5%`."
     )
 
     @model_validator(mode="after")
