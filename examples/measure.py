@@ -8,7 +8,8 @@ READS = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "1
 
 with rig.connect() as bench:
     reads = bench.run({"steps": [{"name": "reads", "workload": READS}]}).segment_named("reads")
-    print(f"reads: {reads.power.mean_w:.3f} W{' (simulated)' * reads.power.simulated}")
+    label = " (simulated)" if reads.power.simulated else ""
+    print(f"reads: {reads.power.mean_w:.3f} W{label}")
 
     with bench.record("my script") as run, run.segment("pause") as pause:
         time.sleep(0.5)  # any code at all
