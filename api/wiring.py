@@ -70,9 +70,9 @@ def _open_bench(
 ) -> Hardware:
     if config.simulator:
         simulator = stack.enter_context(Simulator(Options(**dict(config.simulator))))
-        config = _reaching(simulator, config, MeterKinds())
+        config = _with_simulator(simulator, config, MeterKinds())
     meter = kind_of(config)
-    names = set() if config.simulator else {meter.lock_name}  # that one is ours alone
+    names = set() if config.simulator else {meter.lock_name}  # a simulator is never shared
     if config.logic:
         names.add(SigrokDevice(url=config.logic.url).lock_name)
     names |= _target_lock_names(config)
@@ -107,8 +107,8 @@ def _open_bench(
 
 
 def _voltage_records(config: BenchConfig, store: Store) -> list[Path]:
-    """One is found from any data directory, and the other outlasts a reboot."""
-    if config.simulator or not config.meter:  # that simulator ends when we do
+    """Returns two paths: one that every data directory shares, and one that survives a reboot."""
+    if config.simulator or not config.meter:  # a simulator's voltages end with this process
         return []
     shared = device_file(kind_of(config).lock_name, f"-{os.geteuid()}.voltages")
     return [shared, store.folder / shared.name]
@@ -128,8 +128,8 @@ def _target_lock_names(config: BenchConfig) -> set[str]:
     return names
 
 
-def _reaching(simulator: Simulator, config: BenchConfig, meters: MeterKinds) -> BenchConfig:
-    """The simulator supplies the meter and its wiring, and whatever else the file leaves out."""
+def _with_simulator(simulator: Simulator, config: BenchConfig, meters: MeterKinds) -> BenchConfig:
+    """Returns the bench with the simulator's meter, wiring and defaults filled in."""
     assert config.simulator
     file, own = simulator.bench_file(), config.model_dump(mode="json", exclude_defaults=True)
     file["meter"] |= config.simulator.model_dump(

@@ -21,7 +21,7 @@ _GRACE_S = 5
 
 
 def python_command(module: str, *arguments: str) -> list[str]:
-    """-P keeps a user's own `api` or `drivers` folder from shadowing ours."""
+    """Returns the command that runs a module. -P stops a user's folders from shadowing ours."""
     safe_path = ["-P"] if hasattr(sys.flags, "safe_path") else []
     return [sys.executable, *safe_path, "-m", module, *arguments]
 
@@ -33,20 +33,20 @@ class _NoPandas:
 
 
 def tune_own_process() -> None:
-    """For our processes only, never a user's."""
+    """Avoids slow exits and imports. Call it only in our own processes, never in a user's."""
     atexit.register(gc.freeze)  # or the exit walks every object first
     # Arrow imports pandas mid-capture if it is installed, and that stalls.
     sys.meta_path.insert(0, _NoPandas())
 
 
 def raise_file_limit() -> None:
-    """Each I/O thread has a socket or file of its own."""
+    """Raises the limit on open files, as each I/O thread has a socket or file of its own."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 16_384)), hard))
 
 
 def close_worker(process: subprocess.Popen[bytes], deadline_s: float = 15) -> None:
-    """Workers end when their stdin closes, as it also does when we die."""
+    """Ends a worker by closing its stdin, and kills it if it misses the deadline."""
     assert process.stdin and process.stdout
     with contextlib.suppress(BrokenPipeError):
         process.stdin.close()

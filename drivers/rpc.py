@@ -28,7 +28,7 @@ class Call(NamedTuple):
 
 
 class Proxy:
-    """Each method that it lacks is called in the other process, and raises what it raised there."""
+    """Forwards unknown methods to another process, and raises the errors that they raise there."""
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         if method.startswith("_"):
@@ -73,7 +73,7 @@ class Channel:
         _write(self._outgoing, _line(content))
 
     def read_line(self, deadline_s: float) -> bytes:
-        """The deadline is a time of `time.monotonic`."""
+        """Reads one line by `deadline_s`, which is a value of `time.monotonic`."""
         searched = 0
         while not (end := self._unread.find(b"\n", searched) + 1):
             searched = len(self._unread)

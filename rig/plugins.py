@@ -35,14 +35,14 @@ class Kinds(Generic[KindT]):
 
     @property
     def names(self) -> list[str]:
-        """Ours come first. This imports nothing, so a broken plug-in's name is here too."""
+        """Lists every name, built-in ones first. It imports nothing, so broken ones are listed."""
         return list(dict.fromkeys(point.name for point in self._points))
 
     def __getitem__(self, name: str) -> KindT:
         """Raises KeyError for an unknown name, and BadInput for a broken plug-in."""
         point = self._first(name)
         if isinstance(kind := self._load(point), str):
-            raise BadInput(_broken(point, kind))
+            raise BadInput(_broken_message(point, kind))
         return kind
 
     def working(self) -> dict[str, KindT]:
@@ -78,7 +78,7 @@ class Kinds(Generic[KindT]):
                 self._loaded[point] = kind
             except (Exception, SystemExit) as error:
                 self._loaded[point] = reason = f"{type(error).__name__}: {error}"
-                log.warning("%s", _broken(point, reason))
+                log.warning("%s", _broken_message(point, reason))
         return self._loaded[point]
 
 
@@ -86,7 +86,7 @@ def _package(point: EntryPoint) -> str:
     return point.dist.name if point.dist else "an unknown package"
 
 
-def _broken(point: EntryPoint, reason: str) -> str:
+def _broken_message(point: EntryPoint, reason: str) -> str:
     return (
         f"The plug-in {point.name!r} of {_package(point)} cannot be used ({reason}). "
         "Mend that package, or uninstall it."

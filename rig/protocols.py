@@ -71,7 +71,7 @@ class Meter(Protocol):
 
 
 class Outputs(Model):
-    """None wherever the supply would not say."""
+    """The state of a supply's outputs. A value is None if the supply does not report it."""
 
     on: bool | None
     mode: str | None
@@ -102,19 +102,19 @@ class Host(Protocol):
     """The computer that the drive is attached to."""
 
     def read_text(self, path: str, size_bytes: int = -1) -> str | None:
-        """None if there is no such file."""
+        """Returns a file's text, or None if there is no such file."""
 
     def write_text(self, path: str, text: str) -> None:
-        """Raises OSError, as the kernel does."""
+        """Writes to an existing file. Raises OSError if the kernel refuses."""
 
     def resolve(self, path: str) -> str:
         """The path with its links followed."""
 
     def list_folder(self, path: str) -> list[str]:
-        """Empty if there is no such folder."""
+        """Returns the names in a folder, or none if there is no such folder."""
 
     def python_command(self, module: str) -> list[str]:
-        """What starts one of our own programs there."""
+        """Returns the command that runs one of our modules on this host."""
 
     def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
         """Returns a name for the running program."""
@@ -122,13 +122,13 @@ class Host(Protocol):
     def exit_status(self, program: str) -> int | None: ...
 
     def finish(self, program: str) -> str:
-        """Stops it if it still runs. Returns all that it printed."""
+        """Stops the program if it still runs, and returns all that it printed."""
 
     def keep_undo(self, steps: list[dict[str, Any]]) -> str:
-        """What the host is to do by itself if it loses us."""
+        """Stores steps that the host takes if the connection is lost. Returns their name."""
 
     def drop_undo(self, name: str) -> None:
-        """Raises if it lost us meanwhile."""
+        """Forgets stored undo steps. Raises if the connection was lost meanwhile."""
 
 
 @dataclass(frozen=True)
@@ -142,9 +142,9 @@ class IoTarget:
 
 @dataclass(frozen=True)
 class IdlePolicy:
-    """What is behind an idle condition on this drive and host."""
+    """The settings that make up an idle condition on this drive and host."""
 
-    lighter: list[IdleCondition]  # those that it must beat, lightest first
+    lighter: list[IdleCondition]  # the conditions that it should draw less than, lightest first
     allows_devsleep: bool = False
 
 
@@ -155,27 +155,27 @@ class AppliedSettings:
 
 
 class DriveControl(Protocol):
-    """A whole drive's settings and commands. A `check_` sends it nothing."""
+    """A whole drive's settings and commands. The `check_` methods send the drive nothing."""
 
     def survey(self) -> None:
-        """Ask it what it is and can do. That wakes it, so all else works from the last answer."""
+        """Reads the drive's features. That wakes it, so other methods use the last reading."""
 
     def tool_versions(self) -> dict[str, tuple[int, int] | None]:
-        """Of the programs that this kind of drive needs. None for one that is missing."""
+        """Returns the version of each program that this drive needs, or None if it is missing."""
 
     def check_condition(self, condition: IdleCondition) -> IdlePolicy:
-        """Raises Unsupported."""
+        """Returns how the condition would be set. Raises Unsupported if it cannot be."""
 
     def applied(
         self, condition: IdleCondition | None, power_state: int | None = None
     ) -> AbstractContextManager[AppliedSettings]:
-        """Saves, changes, and puts back on every way out. Raises Unsupported."""
+        """Changes the settings, and restores them however the block ends. Raises Unsupported."""
 
     def restore_settings(self) -> list[str]:
-        """Puts back, and lists, what a process that crashed left changed."""
+        """Restores the settings that a crashed process left changed, and lists them."""
 
     def commands_seen(self) -> int | None:
-        """A count that rises with anybody's commands. Reading it sends none."""
+        """Returns a count that rises with any program's commands. Reading it sends none."""
 
     def smart(self) -> Smart | None: ...
 
@@ -194,34 +194,34 @@ class DriveControl(Protocol):
 class Drive(Protocol):
     @property
     def control(self) -> DriveControl | None:
-        """None for a file."""
+        """Returns the drive's controls, or None if the target is a file."""
 
     def identity(self) -> DriveIdentity:
-        """Sends the drive nothing."""
+        """Returns what is known of the drive, without sending it a command."""
 
     def io_target(self, writes: bool) -> IoTarget:
         """Where I/O goes. Raises if that I/O is not allowed. Changes nothing."""
 
     def claimed(self, writes: bool) -> AbstractContextManager[IoTarget]:
-        """The same checks again, and the target kept from other users while I/O runs."""
+        """Makes the checks of `io_target`, and keeps other users off the target in the block."""
 
     def prepare(self, checkpoint: Checkpoint) -> None:
         """Make the target ready for I/O."""
 
     def in_use(self) -> str | None:
-        """Why a power cut would do harm now, if it would."""
+        """Returns why a power cut would do harm now, or None if it would not."""
 
     def write_back(self) -> bool:
         """Flush the kernel's cache for it. Returns False if there was nothing to write."""
 
     def detach(self) -> None:
-        """Before a planned power cut: flush it, and take it from the kernel."""
+        """Flushes the drive and removes it from the kernel, before a planned power cut."""
 
     def attach(self) -> None:
-        """After power-up: find it again, and wait until it is ready."""
+        """Finds the drive again after power-up, and waits until it is ready."""
 
     def findings(self, data_folder: Path) -> list[Finding]:
-        """What about this target can spoil its figures."""
+        """Returns anything about this target that can spoil its figures."""
 
 
 @dataclass(frozen=True)
@@ -252,7 +252,7 @@ class JobEngine(Protocol):
 class ActRun(NamedTuple):
     result: IoResult | None  # None if it gave up before it had a figure
     lasted: bool
-    slow_shares: dict[int, float]  # of small reads, by ms
+    slow_shares: dict[int, float]  # the share of small reads slower than each limit in ms
 
 
 class ActEngine(Protocol):
@@ -260,7 +260,7 @@ class ActEngine(Protocol):
     def label(self) -> Literal["ACT", "ACT-like"]: ...
 
     def check(self, act: Act, target: IoTarget) -> None:
-        """Raises Unsupported."""
+        """Raises Unsupported if this engine cannot run the test on the target."""
 
     def run(self, act: Act, load: float, target: IoTarget, checkpoint: Checkpoint) -> ActRun: ...
 
@@ -279,15 +279,15 @@ class TimedRead(NamedTuple):
 
 
 class Prober(Protocol):
-    """Single I/Os, where an engine's totals will not do."""
+    """Sends single I/Os, for tests that need more detail than an engine's totals."""
 
     def timed_reads(
         self, target: IoTarget, count: int, gap_s: float, block_bytes: int, checkpoint: Checkpoint
     ) -> list[TimedRead]:
-        """With a gap before each, and after the last."""
+        """Times `count` reads, with a gap before each one and after the last."""
 
     def marks(self, target: IoTarget, seed: int, write: bool, checkpoint: Checkpoint) -> int:
-        """How many of a seed's random blocks are on the drive, after writing them if asked."""
+        """Writes the seed's random blocks if asked, and returns how many are on the drive."""
 
 
 class CommandRun(NamedTuple):

@@ -1,4 +1,4 @@
-"""How a client knows its service, and where a token may travel."""
+"""How a client verifies its service's certificate, and where a token may be sent."""
 
 import base64
 import hashlib
@@ -20,7 +20,7 @@ def is_loopback(host: str | None) -> bool:
 
 
 def pin_of(certificate_der: bytes) -> str:
-    """The hash of its public key, as curl's --pinnedpubkey takes it."""
+    """Returns the hash of a certificate's public key, as curl's --pinnedpubkey takes it."""
     from cryptography import x509
     from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 

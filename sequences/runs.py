@@ -30,7 +30,7 @@ ItemT = TypeVar("ItemT")
 
 @contextlib.contextmanager
 def open_runs(data_folder: Path | None) -> Iterator["LocalRuns"]:
-    """Opening first ends the runs whose owner died, so that none shows as running for ever."""
+    """Opens the stored runs, after ending any whose process died while they were running."""
     store = Store(data_folder)
     with contextlib.closing(store.catalog):
         recover(store)
@@ -88,7 +88,7 @@ class LocalRuns:
                 sample_batches(it.trace, it.start, it.stop, it.capture.start_s, run.simulated)
                 for it in window_parts(self.store, run, start_s, end_s)
             ]
-            return _held(stack.pop_all(), itertools.chain(*parts))
+            return _holding_open(stack.pop_all(), itertools.chain(*parts))
 
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
@@ -118,7 +118,7 @@ class LocalRuns:
         with contextlib.ExitStack() as stack:
             run = stack.enter_context(self._reading(run_id, 0))
             note, chunks = export_run(self.store, run, request)
-            return note, _held(stack.pop_all(), chunks)
+            return note, _holding_open(stack.pop_all(), chunks)
 
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.build import build_report
@@ -152,7 +152,7 @@ class LocalRuns:
         return self.store.drives.find(key)
 
     def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
-        """With no key, a new drive."""
+        """Changes a drive's label, or adds a new drive if `key` is None."""
         return self.store.drives.change(key and self.drive(key).id, change)
 
     @contextlib.contextmanager
@@ -161,8 +161,8 @@ class LocalRuns:
             yield self.get(run_id, first_segment)
 
 
-def _held(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]:
-    """The hold ends with the items, or when their reader drops them."""
+def _holding_open(hold: contextlib.ExitStack, items: Iterator[ItemT]) -> Iterator[ItemT]:
+    """Keeps `hold` open until the items run out or their reader drops them."""
 
     def holding() -> Iterator[Any]:
         with hold:

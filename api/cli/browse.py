@@ -18,12 +18,12 @@ def runs(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """List runs, newest first. A table on a terminal, and JSON elsewhere."""
+    """List runs, newest first: as a table on a terminal, and as JSON elsewhere."""
     from api.cli import display
 
     with Backend.of(context, data, url).runs() as stored:
         listed = stored.newest(limit, 0, search)
-    (display.print_json if as_json or not sys.stdout.isatty() else display.print_runs)(listed)
+    display.show(listed, as_json or not sys.stdout.isatty(), display.print_runs)
 
 
 def show(
@@ -42,7 +42,7 @@ def show(
 
     with Backend.of(context, data, url).runs() as stored:
         run = stored.get(run_id)
-    (display.print_json if as_json else display.print_run)(run)
+    display.show(run, as_json, display.print_run)
     if figures and not as_json:
         print_every_figure(run)
     if run.error and not as_json:
@@ -65,7 +65,7 @@ def label(
     change = validated_options(RunChange, name=name, tags=list(filter(None, tag)) if tag else None)
     with Backend.of(context, data, url).runs() as stored:
         run = stored.change(run_id, change)
-    display.print_json(run) if as_json else display.print_runs([run])
+    display.show(run, as_json, lambda one: display.print_runs([one]))
 
 
 def delete(
@@ -95,14 +95,14 @@ def stats(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Power figures for any window of a run."""
+    """Print the power figures for any window of a run."""
     from api.cli import display
     from rig.units import parse_seconds
 
     start_s, end_s = (None if time is None else parse_seconds(time) for time in (start, end))
     with Backend.of(context, data, url).runs() as stored:
         power = stored.stats(run_id, start_s, end_s)
-    (display.print_json if as_json else display.print_stats)(power)
+    display.show(power, as_json, display.print_stats)
 
 
 def cancel(context: typer.Context, run_id: RunId, url: Url = None, as_json: Json = False) -> None:
@@ -114,7 +114,7 @@ def cancel(context: typer.Context, run_id: RunId, url: Url = None, as_json: Json
 
     with Backend.of(context, None, url).client() as client:
         run = follow(client, client.cancel(run_id), threading.Event())
-    (display.print_json if as_json else display.print_run)(run)
+    display.show(run, as_json, display.print_run)
 
 
 def mark(

@@ -63,7 +63,7 @@ def doctor(
     if transcript:
         with transcript.open("a", encoding="utf-8") as file:
             file.write(diagnosis.model_dump_json(include={"reading"}) + "\n")
-    (display.print_json if as_json else display.print_diagnosis)(diagnosis)
+    display.show(diagnosis, as_json, display.print_diagnosis)
     if not diagnosis.ok:
         raise typer.Exit(1)
 
@@ -94,7 +94,7 @@ def drive(
     from api.cli.drive_display import print_targets
 
     with Backend.of(context, data, url).service(read_bench(bench)) as service:
-        (display.print_json if as_json else print_targets)(service.targets())
+        display.show(service.targets(), as_json, print_targets)
 
 
 def zero(

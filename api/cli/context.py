@@ -50,7 +50,7 @@ class Backend:
 
     @classmethod
     def of(cls, context: typer.Context, data: Path | None, url: str | None = None) -> Backend:
-        """Options count before the command's name or after it, and beat the environment."""
+        """Reads options from before or after the command's name. They override the environment."""
         before: Backend = context.obj
         data, url = data or before.data, url or before.url
         if data and url:
@@ -114,7 +114,7 @@ def bench_or_meter(path: Path | None, meter_url: str | None) -> BenchConfig | No
 
 
 def validated_options(model: type[ModelT], **options: object) -> ModelT:
-    """Errors name the option."""
+    """Builds `model` from command-line options. An error names the option at fault."""
     from rig.models.documents import Document
 
     try:
@@ -145,7 +145,7 @@ def deferred_interrupts() -> Iterator[threading.Event]:
     """Ctrl-C, SIGTERM and a lost terminal set the event, so that work can end in order."""
     asked = threading.Event()
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         numbers.append(signal.SIGHUP)
     before = {number: signal.signal(number, lambda *_: asked.set()) for number in numbers}
     try:

@@ -4,7 +4,8 @@ import json
 import sys
 import textwrap
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from pydantic import BaseModel
 from rich.console import Console
@@ -21,6 +22,7 @@ from rig.text import printable
 from rig.units import format_number, format_seconds, rough_bytes, rough_duration
 
 _MOST_ALIKE = 4
+ContentT = TypeVar("ContentT", bound=BaseModel | Sequence[BaseModel])
 
 
 def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
@@ -30,12 +32,19 @@ def print_json(content: BaseModel | Sequence[BaseModel]) -> None:
         print(json.dumps([model.model_dump(mode="json") for model in content], indent=2))
 
 
+def show(content: ContentT, as_json: bool, print_text: Callable[[ContentT], None]) -> None:
+    if as_json:
+        print_json(content)
+    else:
+        print_text(content)
+
+
 def print_labels(drives: Sequence[DriveLabel]) -> None:
     rows = (
         [
             drive.name,
             ", ".join(drive.tags),
-            " ".join(run_id[:8] for run_id in drive.runs[:4]) + " …" * (len(drive.runs) > 4),
+            " ".join(run_id[:8] for run_id in drive.runs[:4]) + (" …" if drive.runs[4:] else ""),
             rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "-",
             f"{drive.rated_power_w:g}" if drive.rated_power_w else "-",
         ]
@@ -167,11 +176,13 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
 
 
 def _planned_time(step: PlannedStep) -> str:
-    return "~" * bool(step.guessed_s) + rough_duration(step.planned_s) if step.planned_s else "-"
+    if not step.planned_s:
+        return "-"
+    return ("~" if step.guessed_s else "") + rough_duration(step.planned_s)
 
 
 def _print_warnings(segments: list[Segment]) -> None:
-    """A sweep can give the same one dozens of times, but for its numbers."""
+    """Prints findings, and folds one that many segments share into a single line."""
     alike = defaultdict(list)
     for segment in segments:
         for finding in segment.findings:

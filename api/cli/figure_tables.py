@@ -39,7 +39,7 @@ def print_figures(segments: list[Segment]) -> None:
 
 
 def print_every_figure(run: Run) -> None:
-    """One row for each, with the reason for a withheld one and the findings that spoil it."""
+    """Prints a row for each figure, with why it is withheld and which findings spoil it."""
     segments = run.current_segments
     for segment, name in zip(segments, row_names(segments), strict=True):
         rows = []
@@ -52,7 +52,7 @@ def print_every_figure(run: Run) -> None:
 
 
 def row_names(segments: list[Segment]) -> list[str]:
-    """With its tag, where the name alone would stand twice."""
+    """Returns each segment's name, with its tag added if another has the same name."""
     names = [it.name + (f" #{it.repetition}" if it.repetition else "") for it in segments]
     tags, counts = [it.test.tag or it.test.sweep for it in segments], Counter(names)
     pairs = zip(names, tags, strict=True)
@@ -60,7 +60,7 @@ def row_names(segments: list[Segment]) -> list[str]:
 
 
 def _heading(figure: Figure) -> str:
-    """A unit that takes prefixes stands in each cell. Any other stands once, here."""
+    """Returns a column heading. It has the unit, unless each cell gives that with a prefix."""
     title = (figure.short_title or figure.title).replace(" ", "\n", 1)
     if figure.unit in PREFIXED_UNITS or not figure.unit:
         return title

@@ -37,7 +37,7 @@ class Judging:
     def of(
         cls, backend: Backend, name: str | None, tolerances: list[str] | None, junit: Path | None
     ) -> Judging:
-        """Checked before a run, which may take days."""
+        """Checks the options now, so that a mistake does not show only after a long run."""
         from rig.client.baselines import load_run, percents
         from rig.figures.limits import against_baseline
 

@@ -25,7 +25,7 @@ def check_command(command: list[str]) -> None:
 
 
 def measure_command(service: Service, command: list[str], interrupted: threading.Event) -> Run:
-    """Its output goes to stderr, as stdout is for the figures."""
+    """Records power while a command runs. Its output goes to stderr, as stdout has figures."""
     words = shlex.join([Path(command[0]).name, *command[1:]])
     name = "".join(it if it.isprintable() else " " for it in words)[:200]
     run = service.recordings.start(RecordingRequest(name=name))
@@ -36,7 +36,7 @@ def measure_command(service: Service, command: list[str], interrupted: threading
         if not run.ended:
             _measure(service, run.id, command, interrupted)
     except (RigError, OSError) as error:
-        if not service.runs.get(run.id, first_segment=None).ended:  # else it has its own reason
+        if not service.runs.get(run.id, first_segment=None).ended:  # else keep its error
             service.recordings.fail(run.id, describe(error))
     return service.recordings.stop(run.id)
 

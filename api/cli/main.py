@@ -116,9 +116,9 @@ def rig(
 def main() -> None:
     """Exit status: 0 done, 1 the run failed or broke a limit, 2 bad input."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal must not cost the table
+        sys.stdout.reconfigure(errors="replace")  # an ASCII terminal still gets the table
     tune_own_process()
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle ones spin, in our workers too
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads use CPU
     try:
         sys.exit(app(standalone_mode=False))
     except typer.TyperException as error:

@@ -49,7 +49,7 @@ def record(
 def report(run: Run, as_json: bool, judge: bool = True) -> None:
     from api.cli import display
 
-    (display.print_json if as_json else display.print_run)(run)
+    display.show(run, as_json, display.print_run)
     if not judge:
         return
     if run.state != "finished":

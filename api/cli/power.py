@@ -73,7 +73,7 @@ def power(
         raise BadInput("Say whose outputs to change: give --bench FILE, or --url for a service.")
     with deferred_interrupts(), backend.service(read_bench(bench)) as service:
         state = service.change_power(change)
-    (display.print_json if as_json else display.print_power)(state)
+    display.show(state, as_json, display.print_power)
 
 
 def _point(text: str) -> dict[str, object]:

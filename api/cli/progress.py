@@ -16,7 +16,7 @@ from rig.units import rough_duration
 
 _LINE_EVERY_S = 10
 _POLL_S = 0.2
-_CALM_S, _CALM_POLLS = 5, 5  # far from either end of a run, it is asked for less often
+_NEAR_END_S, _MID_RUN_POLLS = 5, 5  # poll less often in the middle of a run
 _AGAIN_AFTER_S = 1  # a closing terminal can signal twice
 
 
@@ -34,7 +34,7 @@ def progress_bar() -> Progress:
 
 @contextlib.contextmanager
 def share_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Off a terminal, long work gives a line now and then."""
+    """Yields a function that shows the share done: as a bar, or as lines off a terminal."""
     said_s = time.monotonic()
     with progress_bar() as bar:
         task = bar.add_task(printable(title), total=1, note="")
@@ -50,7 +50,7 @@ def share_bar(title: str) -> Iterator[Callable[[float], None]]:
 
 
 def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: bool = False) -> Run:
-    """Until the run ends. Ctrl-C finishes an open-ended recording, and cancels anything else."""
+    """Shows progress until the run ends. Ctrl-C cancels it, or stops an open-ended recording."""
     stopping, stopped_s, title = False, 0.0, None
     with progress_bar() as bar:
         task = bar.add_task(run.state, total=None, note="")
@@ -60,11 +60,10 @@ def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: b
             elif interrupted.is_set() and not stopping:
                 stopping, stopped_s = True, time.monotonic()
                 bar.update(task, description="stopping", note="")
-                (
-                    service.recordings.stop
-                    if open_ended and run.state == "running"
-                    else service.cancel
-                )(run.id)
+                if open_ended and run.state == "running":
+                    service.recordings.stop(run.id)
+                else:
+                    service.cancel(run.id)
                 if (run.sequence or {}).get("teardown"):
                     print(
                         "Running the teardown. Ctrl-C again stops it.", file=sys.stderr, flush=True
@@ -76,7 +75,7 @@ def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: b
                 elapsed_s, left_s = progress.elapsed_s, progress.remaining_s
                 left = f"{rough_duration(round(left_s))} left" if left_s is not None else ""
                 if bar.disable and title != previous:
-                    print(title + (left and f" ({left})"), file=sys.stderr, flush=True)
+                    print(f"{title} ({left})" if left else title, file=sys.stderr, flush=True)
                 bar.update(
                     task,
                     description=title,
@@ -84,13 +83,13 @@ def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: b
                     total=None if left_s is None else elapsed_s + left_s,
                     note=left or f"{elapsed_s:.0f} s, Ctrl-C ends it",
                 )
-            for _ in range(_CALM_POLLS if _is_calm(run) and not stopping else 1):
+            for _ in range(_MID_RUN_POLLS if _is_mid_run(run) and not stopping else 1):
                 if not interrupted.is_set():
                     time.sleep(_POLL_S)
             run = service.runs.get(run.id, first_segment=None)
     return service.runs.get(run.id)
 
 
-def _is_calm(run: Run) -> bool:
+def _is_mid_run(run: Run) -> bool:
     times_s = (run.progress.elapsed_s, run.progress.remaining_s) if run.progress else (0, 0)
-    return all(time_s is None or time_s > _CALM_S for time_s in times_s)
+    return all(time_s is None or time_s > _NEAR_END_S for time_s in times_s)

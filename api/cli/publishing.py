@@ -82,7 +82,7 @@ def export(
 
 
 def _write(chunks: Iterable[bytes], path: Path) -> None:
-    """A file appears whole or not at all."""
+    """Writes to `path`, or to stdout for `-`. A file appears whole or not at all."""
     if str(path) == "-":
         sys.stdout.buffer.writelines(chunks)
         return
@@ -212,7 +212,7 @@ def drives(
     with Backend.of(context, data, url).runs() as stored:
         if not drive:
             listed = stored.drives()
-            (display.print_json if as_json else display.print_labels)(listed)
+            display.show(listed, as_json, display.print_labels)
             return
         try:
             found = stored.drive(drive)
@@ -224,4 +224,4 @@ def drives(
             )
         else:
             found = stored.change_drive(found.id, change) if given else found
-    display.print_json(found) if as_json else display.print_labels([found])
+    display.show(found, as_json, lambda one: display.print_labels([one]))

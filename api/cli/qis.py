@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from api.cli.context import Json
-from api.cli.questions import tell
+from api.cli.questions import print_stderr
 from rig.errors import BadInput
 
 QisAddress = Annotated[str, typer.Option("--qis", metavar="HOST[:PORT]", help="Where QIS runs.")]
@@ -40,13 +40,13 @@ def qis(
         start_qis(port, open_to_network)
     if action == Action.STOP and qis_server.running_version(_LOCAL, port):
         qis_server.stop(port, force)
-        tell("Stopped QIS.")
+        print_stderr("Stopped QIS.")
     version, modules = qis_server.running_version(_LOCAL, port), []
     if version:
         with contextlib.closing(QisClient(_LOCAL, port)) as client:
             modules = [f"quarch+qis://{_LOCAL}:{port}/{it.device}" for it in client.modules()]
         if warning := qis_server.exposure(_LOCAL, port):
-            tell(f"warning: {warning}")
+            print_stderr(f"warning: {warning}")
     if as_json:
         print(json.dumps({"version": version, "modules": modules}, indent=2))
     elif version:
@@ -67,7 +67,7 @@ def start_qis(port: int, open_to_network: bool = False) -> None:
     process = qis_server.start(
         platformdirs.user_state_path("powerrig") / "qis", port, open_to_network
     )
-    tell(f"Started QIS as process {process.pid}. `rig qis stop` ends it.")
+    print_stderr(f"Started QIS as process {process.pid}. `rig qis stop` ends it.")
 
 
 def split_address(text: str) -> tuple[str, int]:

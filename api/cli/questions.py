@@ -6,7 +6,7 @@ from rig.errors import BadInput
 from rig.text import printable
 
 
-def tell(text: str) -> None:
+def print_stderr(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
@@ -23,11 +23,11 @@ def confirm(question: str, option: str) -> bool:
 
 
 def choose(question: str, choices: list[str], option: str) -> int:
-    """Returns the choice's place in the list."""
-    tell(question)
+    """Asks for one of `choices`, and returns its index."""
+    print_stderr(question)
     for number, choice in enumerate(choices, 1):
-        tell(f"  {number}) {choice}")
+        print_stderr(f"  {number}) {choice}")
     numbers = [str(number + 1) for number in range(len(choices))]
     while len(choices) > 1 and (answer := ask("Its number", option)) not in numbers:
-        tell(f"Type a number from 1 to {len(choices)}.")
+        print_stderr(f"Type a number from 1 to {len(choices)}.")
     return int(answer) - 1 if len(choices) > 1 else 0

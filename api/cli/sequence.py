@@ -108,11 +108,9 @@ def run(
     with deferred_interrupts() as interrupted, backend.service(config) as service:
         sequence = with_stored_replays(sequence, service.runs.add_replay)
         if dry_run:
-            (display.print_json if as_json else display.print_plan)(
-                service.sequences.plan(sequence)
-            )
+            display.show(service.sequences.plan(sequence), as_json, display.print_plan)
             return
-        ended = follow(service, _started(service, sequence), interrupted)
+        ended = follow(service, _start_offering_unfreeze(service, sequence), interrupted)
     judging.report(ended, as_json)
 
 
@@ -128,7 +126,7 @@ def resume(
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Go on with a run from the step that it lost."""
+    """Continue an unfinished run from the step where it stopped."""
     from api.cli import display
     from api.cli.progress import follow
 
@@ -142,9 +140,7 @@ def resume(
         config = _simulated_bench((earlier.bench or {}).get("simulator", {}) | {"fault": None})
     with deferred_interrupts() as interrupted, backend.service(config) as service:
         if dry_run:
-            (display.print_json if as_json else display.print_plan)(
-                service.sequences.plan_resume(run_id)
-            )
+            display.show(service.sequences.plan_resume(run_id), as_json, display.print_plan)
             return
         ended = follow(service, service.sequences.resume(run_id), interrupted)
     judging.report(ended, as_json)
@@ -184,7 +180,7 @@ def suites(
 
     if name is None or names_a_file(name):
         described = [describe(read_document(Path(name)))] if name else describe_suites()
-        (display.print_json if as_json else _print_suites)(described)
+        display.show(described, as_json, _print_suites)
     else:
         content = _library().suite(name).content
         print(json.dumps(content, indent=2) if as_json else suite_text(name).rstrip())
@@ -240,7 +236,7 @@ def _measured_command(backend: Backend, config: BenchConfig | None, command: lis
         return measure_command(service, command, interrupted)
 
 
-def _started(service: Bench, sequence: Sequence) -> Run:
+def _start_offering_unfreeze(service: Bench, sequence: Sequence) -> Run:
     try:
         return service.sequences.start(sequence)
     except Refused as refusal:

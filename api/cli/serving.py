@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from api.cli.context import Backend, BenchFile, Data, deferred_interrupts, read_bench
-from api.cli.questions import tell
+from api.cli.questions import print_stderr
 from rig.errors import BadInput, RigError, describe
 
 _LOG_LEVELS = "info", "warning", "error"
@@ -72,13 +72,13 @@ def serve(
             _tell_parent(ready_fd, error=describe(error))
             raise typer.Exit(2) from None
         if state.error:
-            tell(f"rig: warning: {state.error}")
+            print_stderr(f"rig: warning: {state.error}")
         if certificate:
-            tell(f"Certificate: {certificate.path}, SHA-256 {certificate.fingerprint}")
-            tell(f"Clients pin it with RIG_PIN={certificate.pin}")
+            print_stderr(f"Certificate: {certificate.path}, SHA-256 {certificate.fingerprint}")
+            print_stderr(f"Clients pin it with RIG_PIN={certificate.pin}")
         url, label = options.url(listener, certificate), " (simulated)" if state.simulated else ""
         if ready_fd is None:
-            tell(f"Serving {state.name}{label} at {url}")
+            print_stderr(f"Serving {state.name}{label} at {url}")
         else:
             _tell_parent(ready_fd, url=url)
         if with_stdin:

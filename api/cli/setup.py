@@ -1,4 +1,4 @@
-"""From a module in its box to a bench file and a first reading."""
+"""`rig setup`, which finds a module, writes its bench file and takes a first reading."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ import typer
 from api.cli.context import Backend, Data, Json, MeterUrl, deferred_interrupts
 from api.cli.measure import report
 from api.cli.qis import QisAddress, split_address, start_qis
-from api.cli.questions import ask, choose, confirm, tell
+from api.cli.questions import ask, choose, confirm, print_stderr
 from rig.errors import BadInput, Refused
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def setup(
     data: Data = None,
     as_json: Json = False,
 ) -> None:
-    """Find a module, write its bench file and take a first reading. Asks what no option says."""
+    """Find a module, write its bench file and take a first reading. It asks for what it needs."""
     from api.cli.progress import follow
     from rig.meters.installed import MeterKinds
     from rig.models.documents import Document
@@ -69,7 +69,7 @@ def setup(
             f"A {kind.scheme} bench needs its shunts described. Start from hw/sigrok-shunts.yaml."
         )
     for caution in kind.cautions():
-        tell(f"warning: {caution}")
+        print_stderr(f"warning: {caution}")
     text, config = _bench(url, _rails(rails, "channel" in kind.rail_keys), _target(target, size))
     with Backend(Backend.of(context, data).data, None).local_service(config) as service:
         state = service.state()
@@ -77,8 +77,8 @@ def setup(
             raise BadInput(f"{state.error} Nothing was written.")
         with output.open("x", encoding="utf-8") as file:
             file.write(text)
-        tell(f"Wrote {output} for the {state.meter.model}.")
-        if not _give_power(service, config, output, power_on):
+        print_stderr(f"Wrote {output} for the {state.meter.model}.")
+        if not _offer_power_on(service, config, output, power_on):
             if as_json:
                 print("null")
             return
@@ -86,7 +86,7 @@ def setup(
             request = RecordingRequest.model_validate({"name": "first reading", "duration": 2})
             run = follow(service, service.recordings.start(request), interrupted)
     report(run, as_json)
-    tell(f"Next: rig doctor --bench {output}")
+    print_stderr(f"Next: rig doctor --bench {output}")
 
 
 def _module_in_qis(host: str, port: int, start: bool | None, scan: bool, wanted: str | None) -> str:
@@ -152,7 +152,7 @@ def _target(given: str | None, size: str) -> dict[str, str] | None:
 def _bench(
     url: str, channels: dict[str, int | None], target: dict[str, str] | None
 ) -> tuple[str, BenchConfig]:
-    """Read back from its text, so that what is tried is what is written."""
+    """Builds the bench file and parses its text, so that what is tested is what is saved."""
     from rig.bench_file import new_bench_text
     from rig.meters.installed import MeterKinds
     from rig.models.documents import read_document
@@ -164,8 +164,10 @@ def _bench(
         return text, MeterKinds().bench(read_document(Path(file.name), "The new bench"))
 
 
-def _give_power(service: Service, config: BenchConfig, output: Path, agreed: bool | None) -> bool:
-    """Whether the drive now has the power that the file describes."""
+def _offer_power_on(
+    service: Service, config: BenchConfig, output: Path, agreed: bool | None
+) -> bool:
+    """Offers to switch the outputs on. Returns whether they now match the bench file."""
     from rig.models.power import PowerChange
 
     state = service.change_power(PowerChange())
@@ -174,24 +176,27 @@ def _give_power(service: Service, config: BenchConfig, output: Path, agreed: boo
         return True
     if state.on is not False:
         live = [f"{name} at {rail.set_v:g} V" for name, rail in state.rails.items() if rail.set_v]
-        tell(
+        print_stderr(
             f"warning: the outputs may be on, and not as the drive needs ({', '.join(live)}). "
             "Do not connect the drive until that is put right."
         )
     rails = ["12V", mode] if mode else list(state.rails)
     volts = {rail: config.nominal_v(rail) for rail in rails}
-    levels = " at " * bool(volts) + " and ".join(f"{level:g} V" for level in volts.values())
+    levels = " at " + " and ".join(f"{level:g} V" for level in volts.values()) if volts else ""
     if agreed is None:
         agreed = confirm(f"Check the wiring. Switch the outputs on{levels}?", "--power-on")
     if not agreed:
         command = f"rig power {'on' if state.on is False else 'cycle'}"
-        command += f" --mode {mode}" * bool(mode)
+        if mode:
+            command += f" --mode {mode}"
         command += "".join(f" --set {rail}={level:g}" for rail, level in volts.items())
-        tell(f"The outputs are as they were. When you are ready: {command} --bench {output}")
+        print_stderr(
+            f"The outputs are as they were. When you are ready: {command} --bench {output}"
+        )
         return False
     change = {"on": True} if state.on is False else {"cycle": "1s"}
     with deferred_interrupts():
         service.change_power(PowerChange.model_validate(change | {"mode": mode, "volts": volts}))
-    tell(f"The outputs are now on{levels}.")
+    print_stderr(f"The outputs are now on{levels}.")
     time.sleep(1)  # a drive draws more while it starts
     return True

@@ -1,4 +1,4 @@
-"""Letting in only those who may: the service's own user or, if it has tokens, their holders."""
+"""Admits only the service's own user or, if the service has tokens, their holders."""
 
 import logging
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -14,7 +14,7 @@ from rig.storage import audit
 from rig.tls import is_loopback
 
 _HEALTH = "/health", "/api/v1/health"
-# Open where there are tokens, as the page must load to ask for one.
+# These need no token, as the page must load before it can ask for one.
 _PAGES, _PAGE_FOLDERS = ("/", "/docs", "/openapi.json"), ("/page/", "/swagger/")
 _READING_POSTS = tuple(f"/api/v1/{name}" for name in ("plans", "reports", "previews", "tickets"))
 
@@ -38,7 +38,7 @@ class Access:
         only_reads = scope.get("method") in ("GET", "HEAD")
         is_page = path in _PAGES or path.startswith(_PAGE_FOLDERS)
         is_public = only_reads and (is_page or path in _HEALTH)
-        if not self._tokens and not _is_named_locally(headers):  # a foreign name that points here
+        if not self._tokens and not _is_named_locally(headers):  # DNS rebinding
             return problem(403, "Only requests from this computer are served. Use 127.0.0.1.")
         if _is_from_another_site(headers) and not is_public:
             return problem(403, "Another site's page may not call this service. Use its own page.")
@@ -89,7 +89,7 @@ def _is_named_locally(headers: Headers) -> bool:
 
 
 def _is_from_another_site(headers: Headers) -> bool:
-    """An image or a link brings no Origin, but browsers mark those too."""
+    """Checks Sec-Fetch-Site as well as Origin, which an image or a link does not send."""
     own = [None, *(f"{scheme}://{headers.get('host')}" for scheme in ("http", "https"))]
     fetched_from = headers.get("sec-fetch-site")
     return headers.get("origin") not in own or fetched_from in ("cross-site", "same-site")

@@ -17,25 +17,25 @@ _DIP = [{"at": "1ms", "offset": "-250mV", "ramp": True}, {"at": "10ms", "offset"
 
 @router.get("/bench")
 def get_bench(service: Live) -> BenchState:
-    """The meter, its outputs, the targets and the queue."""
+    """Get the state of the meter, its outputs, the targets and the queue."""
     return service.state()
 
 
 @router.get("/bench/queue")
 def get_queue(service: Live) -> list[RunSummary]:
-    """The run in progress, then those that wait. It asks nothing of the meter."""
+    """List the run in progress, then those that wait. This does not contact the meter."""
     return service.queue()
 
 
 @router.get("/bench/live")
 def get_live(service: Live) -> LiveReading:
-    """Volts, amps and watts now. Between runs, the meter streams for as long as this is polled."""
+    """Read volts, amps and watts. Between runs, the meter streams while this is polled."""
     return service.live.reading()
 
 
 @router.get("/bench/power")
 def get_power(service: Live) -> PowerState:
-    """The outputs, and each rail's allowed range."""
+    """Get the state of the outputs, and each rail's allowed range."""
     return service.change_power(PowerChange())
 
 
@@ -64,11 +64,11 @@ def get_targets(service: Live) -> list[TargetReport]:
 
 @router.post("/bench/checks")
 def check_bench(service: Live) -> Diagnosis:
-    """Check the bench from end to end, with a short capture. No output changes."""
+    """Check the bench from end to end with a short capture. This changes no output."""
     return service.diagnose()
 
 
 @router.get("/clock")
 async def get_clock() -> Clock:
-    """The service's CLOCK_MONOTONIC, by which a caller times its segments."""
+    """Read the service's CLOCK_MONOTONIC, which a caller uses to time its segments."""
     return Clock(monotonic_ns=time.monotonic_ns())

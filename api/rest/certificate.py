@@ -39,7 +39,7 @@ def given_certificate(path: Path, key_path: Path | None) -> Certificate:
 
 
 def own_certificate(folder: Path, host: str) -> Certificate:
-    """Makes what the folder lacks. A new certificate for the same key has the same pin."""
+    """Loads the key and certificate, making any that is missing. Only a new key alters the pin."""
     path, key_path = folder / "cert.pem", folder / "key.pem"
     fix = f"Start as the user who owns {folder}, or delete that folder to get a new pin."
     folder.mkdir(exist_ok=True)
@@ -87,7 +87,7 @@ def _self_signed(key: ec.EllipticCurvePrivateKey, host: str) -> bytes:
         .not_valid_before(_VALID_FROM)
         .not_valid_after(_NO_EXPIRY)
         .add_extension(x509.SubjectAlternativeName(_names_of_this_computer(host)), critical=False)
-        # No authority, or trusting it would let the bench pose as any site.
+        # It must not be a CA, or trusting it would let the bench pose as any site.
         .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
         .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
         .add_extension(identifier, critical=False)

@@ -13,8 +13,8 @@ from sequences.bench.service import Service
 _PREFIX = "/api/v1"
 
 
-async def _known_query(request: Request) -> None:
-    """Or `?start=5` would quietly give the figures of the whole run."""
+async def _refuse_unknown_query(request: Request) -> None:
+    """Refuses unknown query keys, so that `?start=5` cannot give the whole run's figures."""
     known = [
         name
         for parameter in request.scope["route"].dependant.query_params
@@ -30,7 +30,7 @@ def new_router(tag: str) -> APIRouter:
         prefix=_PREFIX,
         tags=[tag],
         responses=PROBLEMS,
-        dependencies=[Depends(_known_query)],
+        dependencies=[Depends(_refuse_unknown_query)],
         generate_unique_id_function=lambda route: route.name,
     )
 
@@ -45,7 +45,7 @@ def examples(**values: object) -> Any:
 
 
 def content(media_type: str) -> dict[str, Any]:
-    """For OpenAPI, a body that is not JSON."""
+    """Describes for OpenAPI a response body that is not JSON."""
     return {"content": {media_type: {"schema": {"type": "string"}}}}
 
 

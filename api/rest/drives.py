@@ -1,4 +1,4 @@
-"""Routes on what drives are called."""
+"""Routes that list drives and change their labels."""
 
 from typing import Annotated
 
@@ -20,23 +20,23 @@ Change = Annotated[
 
 @router.get("/drives")
 def list_drives(service: Live) -> list[DriveLabel]:
-    """Every drive that was measured or entered."""
+    """List every drive that was measured or entered."""
     return service.runs.drives()
 
 
 @router.post("/drives", status_code=201)
 def add_drive(service: Live, change: Change) -> DriveLabel:
-    """A new drive, for runs that cannot tell which one they measured."""
+    """Add a drive, for runs that did not identify the drive they measured."""
     return service.runs.change_drive(None, change)
 
 
 @router.get("/drives/{drive:path}")
 def get_drive(service: Live, drive: DriveKey) -> DriveLabel:
-    """One drive."""
+    """Get one drive's label and runs."""
     return service.runs.drive(drive)
 
 
 @router.patch("/drives/{drive:path}")
 def change_drive(service: Live, drive: DriveKey, change: Change) -> DriveLabel:
-    """Change its label, or move runs to it."""
+    """Change a drive's label, or move runs to that drive."""
     return service.runs.change_drive(drive or "-", change)

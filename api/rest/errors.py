@@ -1,4 +1,4 @@
-"""Every error as the same small document."""
+"""Turns every error into a JSON document with `detail` and `field`."""
 
 import json
 import logging

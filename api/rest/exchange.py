@@ -38,7 +38,7 @@ _REPORT_TYPES = {
     "xlsx": FILE_TYPES["xlsx"].media_type,
     "yaml": "application/yaml",
 }
-_ONE_REPORT = threading.Lock()  # the service may be measuring
+_ONE_REPORT = threading.Lock()  # one at a time, to leave CPU for a measurement
 _NOTES_IN_HEADER = 12
 
 
@@ -85,7 +85,7 @@ async def analyse_run(
     offset: Offset = None,
     uncertainty: Doubt = None,
 ) -> Run:
-    """Add windows to a run that has ended and, if the body is a fio result, its jobs."""
+    """Add windows to a run that has ended. If the body is a fio result, add its jobs too."""
     typed = {"window": window, "start": start, "offset": offset, "uncertainty": uncertainty}
     async with uploaded(service, request, "The body", "fio") as files:
         fio = only(files["fio"], "fio") if files["fio"] else None
@@ -108,7 +108,7 @@ async def enter_figures(
     responses={200: content("application/octet-stream")},
 )
 def export_run(service: Live, run_id: RunId, query: Annotated[ExportQuery, Query()]) -> Response:
-    """A download. The header `Powerrig-Export` says, in JSON, what it holds."""
+    """Download a run's data. The `Powerrig-Export` header describes the file in JSON."""
     note, chunks = service.runs.export(run_id, query)
     if query.dry_run:
         return JSONResponse(note.model_dump())
@@ -125,7 +125,7 @@ def make_report(
     spec: Spec,
     format: Literal["zip", "html", "md", "xlsx", "yaml"] = "zip",
 ) -> StreamingResponse:
-    """What `rig report` writes, as a zip, or one file of it. The body may be a saved report."""
+    """Download a report as a zip, or one file of it. The body may be a saved report."""
 
     def chunks() -> Iterator[bytes]:
         with service.store.scratch() as scratch:
@@ -145,7 +145,7 @@ def make_report(
 
 @router.post("/previews")
 def preview_report(service: Live, spec: Spec, test: Text = None) -> ReportPreview:
-    """A report's index, with only one test's charts drawn, which is much quicker."""
+    """Get a report's index with only one test's charts, which is much quicker than a report."""
     with _ONE_REPORT:
         return service.runs.preview(spec, test)
 

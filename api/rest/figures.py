@@ -19,5 +19,5 @@ class FigureRow(Model):
 
 @router.get("/figures")
 def list_figures() -> list[FigureRow]:
-    """Every figure that a segment can have. Its `figures`, and limits, use these keys."""
+    """List every figure that a segment can have. Limits and `figures` use these keys."""
     return [FigureRow.model_validate(it, from_attributes=True) for it in FIGURES.values()]

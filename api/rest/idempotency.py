@@ -1,4 +1,4 @@
-"""A request that is sent again, as its answer was lost, starts no second run."""
+"""Keeps a request that is repeated after a lost answer from starting a second run."""
 
 import hashlib
 import threading

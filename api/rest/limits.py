@@ -1,4 +1,4 @@
-"""Refusing, early, a request that is too large or one too many. See docs/guarantees.md."""
+"""Refuses requests that are too large or too many at once. See docs/guarantees.md."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Which user of this computer is at the other end of a loopback connection, and who may be."""
+"""Finds the user at the other end of a loopback connection, and the users who are trusted."""
 
 import contextlib
 import os

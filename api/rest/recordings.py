@@ -48,7 +48,7 @@ def add_mark(
 
 @router.post("/runs/{run_id}/write-back")
 def write_back(service: Live, run_id: RunId) -> WriteBack:
-    """Push cached writes onto the bench's targets, and wait. End a segment of writes after it."""
+    """Flush cached writes to the targets. Call this before ending a segment that writes."""
     return service.recordings.write_back(run_id)
 
 

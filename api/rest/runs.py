@@ -25,13 +25,13 @@ def list_runs(
     offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
     search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
 ) -> list[RunSummary]:
-    """Newest first. Each word of `search` must be in the name, tags, id, state, date or drive."""
+    """List runs, newest first. `search` matches words in name, tags, id, state, date or drive."""
     return service.runs.newest(limit, offset, search)
 
 
 @router.get("/runs/{run_id}")
 def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
-    """The run document. `segments=false` makes it light enough to poll."""
+    """Get a run. With `segments=false` the answer is small enough to poll."""
     return service.runs.get(run_id, 0 if segments else None)
 
 
@@ -58,7 +58,7 @@ def cancel_run(service: Live, run_id: RunId, teardown: bool = True) -> Run:
 
 
 def _whole_id(service: Live, run_id: RunId) -> str:
-    """As a dependency, it refuses an unknown run before the stream's status is sent."""
+    """Expands a run's id. As a dependency, it refuses an unknown run before the stream starts."""
     return service.runs.get(run_id, first_segment=None).id
 
 
@@ -70,7 +70,7 @@ def _whole_id(service: Live, run_id: RunId) -> str:
 async def watch_run(
     service: Live, whole_id: Annotated[str, Depends(_whole_id)], request: Request
 ) -> AsyncIterator[ServerSentEvent]:
-    """Server-sent events: `progress` and `end` carry a RunSummary, and `segment` a Segment."""
+    """Stream events: `progress` and `end` carry a RunSummary, and `segment` a Segment."""
     # Each stream starts with the segments so far, so a caller who reconnects misses nothing.
     segments_sent, last_summary = 0, None
     while not request.app.state.shutting_down():
@@ -92,5 +92,5 @@ async def watch_run(
     "/runs/{run_id}/junit", response_class=Response, responses={200: content("application/xml")}
 )
 def get_junit(service: Live, run_id: RunId) -> Response:
-    """Its checks as JUnit XML."""
+    """Get a run's checks as JUnit XML."""
     return Response(junit_xml(service.runs.get(run_id, None)), media_type="application/xml")

@@ -58,8 +58,8 @@ RunBody = Annotated[
 ]
 
 
-async def _in_turn(work: Callable[[], ResultT]) -> ResultT:
-    """Planning has threads of its own, so that a rush of plans leaves the other routes theirs."""
+async def _in_planning_thread(work: Callable[[], ResultT]) -> ResultT:
+    """Runs `work` in the planning threads, so that many plans cannot block other routes."""
     return await anyio.to_thread.run_sync(work, limiter=_PLANNERS)
 
 
@@ -82,13 +82,13 @@ def _sequence(request: RunRequest, service: Service) -> Sequence:
 
 @router.get("/suites")
 def list_suites() -> list[Suite]:
-    """The shipped suites, with their parameters."""
+    """List the shipped suites, with their parameters."""
     return describe_suites()
 
 
 @router.get("/suites/{name}")
 def get_suite(service: Live, name: str) -> dict[str, Any]:
-    """A suite as it is written, to change and send back."""
+    """Get a suite as it is written, which you can change and send back as a sequence."""
     return dict(shipped_library(service.sequences.kinds).suite(name).content)
 
 
@@ -96,14 +96,14 @@ def get_suite(service: Live, name: str) -> dict[str, Any]:
     "/suites/{name}/yaml", response_class=Response, responses={200: content("application/yaml")}
 )
 def get_suite_text(service: Live, name: str) -> Response:
-    """The same as text, with its comments."""
+    """Get a suite's YAML text, with its comments."""
     shipped_library(service.sequences.kinds).suite(name)
     return Response(suite_text(name), media_type="application/yaml")
 
 
 @router.get("/schemas/sequence")
 def get_sequence_schema(service: Live) -> dict[str, Any]:
-    """The JSON Schema of a sequence."""
+    """Get the JSON Schema of a sequence."""
     return json_schema(service.sequences.kinds.actions)
 
 
@@ -120,8 +120,8 @@ async def add_replay(service: Live, request: Request, name: FileName = "upload")
 
 @router.post("/plans")
 async def plan_run(service: Live, request: RunBody) -> Plan:
-    """A dry run: check a sequence against the bench, and list what it would do."""
-    return await _in_turn(lambda: service.sequences.plan(_sequence(request, service)))
+    """Check a sequence against the bench and list what it would do, without running it."""
+    return await _in_planning_thread(lambda: service.sequences.plan(_sequence(request, service)))
 
 
 @router.post("/runs", status_code=202)
@@ -131,16 +131,16 @@ async def start_run(service: Live, request: RunBody, once: Once) -> Run:
     def start() -> Run:
         return service.sequences.start(_sequence(request, service))
 
-    return await _in_turn(lambda: once(start))
+    return await _in_planning_thread(lambda: once(start))
 
 
 @router.get("/runs/{run_id}/resume")
 async def plan_resume(service: Live, run_id: RunId) -> Plan:
-    """A dry run of resuming it."""
-    return await _in_turn(lambda: service.sequences.plan_resume(run_id))
+    """List what resuming a run would do, without running it."""
+    return await _in_planning_thread(lambda: service.sequences.plan_resume(run_id))
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
 async def resume_run(service: Live, run_id: RunId, once: Once) -> Run:
     """Queue the rest of a run that was interrupted, was cancelled or failed."""
-    return await _in_turn(lambda: once(lambda: service.sequences.resume(run_id)))
+    return await _in_planning_thread(lambda: once(lambda: service.sequences.resume(run_id)))

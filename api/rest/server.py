@@ -44,7 +44,7 @@ class Listening:
         self._given = given_certificate(self.tls_cert, self.tls_key) if self.tls_cert else None
 
     def certificate(self, data_folder: Path) -> Certificate | None:
-        """None for plain HTTP."""
+        """Returns the certificate to serve with, or None for plain HTTP."""
         if self._given:
             return self._given
         if self.tls or (self.tls is None and not is_loopback(self.host)):
@@ -108,7 +108,7 @@ class Server(uvicorn.Server):
         )
         super().__init__(config)
         self._stop = stop
-        gc.freeze()  # or a query now and then waits for a walk over all that was imported
+        gc.freeze()  # else garbage collection stalls a query to scan every imported object
 
     async def on_tick(self, counter: int) -> bool:
         self.should_exit |= self._stop.is_set()

@@ -23,7 +23,7 @@ class Caller(NamedTuple):
 
 
 class Tokens:
-    """Looked up by their hashes, so the time that it takes tells nothing."""
+    """Holds tokens by their hashes, so that the time of a look-up reveals nothing about them."""
 
     def __init__(self, path: Path | None) -> None:
         self._callers: dict[bytes, Caller] = {}

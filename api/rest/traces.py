@@ -25,7 +25,7 @@ Points = Annotated[int, Query(ge=1, le=10_000)]
 def get_stats(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
 ) -> PowerFigures:
-    """The power figures of any window, also while the run is going on."""
+    """Get the power figures of any window, even while the run is in progress."""
     return service.runs.stats(run_id, start_s, end_s)
 
 
@@ -37,7 +37,7 @@ def get_view(
     end_s: EndTime = None,
     points: Points = 1000,
 ) -> TraceView:
-    """Minimum, mean and maximum power at so many points. No spike is lost at any zoom."""
+    """Get minimum, mean and maximum power at `points` points. No spike is lost at any zoom."""
     return service.runs.view(run_id, start_s, end_s, points)
 
 
@@ -49,7 +49,7 @@ def get_lines(
     end_s: EndTime = None,
     points: Points = 1000,
 ) -> list[LinesView]:
-    """The digital lines of the meter and of a logic analyser, on the meter's time axis."""
+    """Get the digital lines of the meter and any logic analyser, on the meter's time axis."""
     return service.runs.lines(run_id, start_s, end_s, points)
 
 
@@ -59,7 +59,7 @@ def get_lines(
 def get_samples(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
 ) -> StreamingResponse:
-    """Every sample of a window, as an Arrow stream."""
+    """Download every sample of a window as an Arrow stream."""
     return Download(_stream(service.runs.samples(run_id, start_s, end_s)), media_type=_ARROW)
 
 

@@ -16,7 +16,7 @@ router = new_router("upkeep")
 
 @router.get("/health", responses={503: {"model": ServiceHealth}})
 def get_health(service: Live, response: Response) -> ServiceHealth:
-    """Whether it can take and store a run. It needs no token, and asks nothing of the meter."""
+    """Check that the service can take and store a run. This needs no token and no meter."""
     problems = [] if service.is_working else ["The runner has stopped. Restart the service."]
     try:
         service.store.catalog.newest(1, 0)
@@ -32,7 +32,7 @@ def get_health(service: Live, response: Response) -> ServiceHealth:
 def get_audit(
     service: Live, limit: Annotated[int, Query(ge=1, le=100_000)] = 100
 ) -> list[AuditEntry]:
-    """The latest changes of power and settings, and destructive steps. Oldest first."""
+    """List the latest changes of power and settings, and destructive steps, oldest first."""
     return service.runs.audit(limit)
 
 
@@ -42,7 +42,7 @@ def verify_data(
     run: Annotated[list[str] | None, Query(description="Default: all stored data.")] = None,
     repair: bool = True,
 ) -> Verification:
-    """Hold stored files against their checksums, and rebuild damaged summaries."""
+    """Check stored files against their checksums, and rebuild damaged summaries."""
     return service.runs.verify(run or [], repair, lambda _: None)
 
 
@@ -54,6 +54,6 @@ def prune_run(service: Live, run_id: RunId, dry_run: bool = False) -> Pruning:
 
 @router.post("/tickets", status_code=201)
 async def new_ticket(request: Request) -> str | None:
-    """Stands for your token in one GET within a minute, as `?ticket=`. Null if none is needed."""
+    """Get a `?ticket=` that replaces your token in one GET within a minute. Null if not needed."""
     tokens = request.app.state.tokens
     return tokens.new_ticket(audit.who()) if tokens else None

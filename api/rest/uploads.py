@@ -28,7 +28,7 @@ logging.getLogger("python_multipart").setLevel(logging.ERROR)  # it logs each fi
 
 
 def file_body(media_type: str, *fields: str) -> dict[str, Any]:
-    """For OpenAPI."""
+    """Describes for OpenAPI a request body that is one file, or a form of files."""
     binary = {"type": "string", "format": "binary"}
     form = {"schema": {"type": "object", "properties": dict.fromkeys(fields, binary)}}
     return {"requestBody": {"content": {media_type: {"schema": binary}, _FORM: form}}}
@@ -38,7 +38,7 @@ def file_body(media_type: str, *fields: str) -> dict[str, Any]:
 async def uploaded(
     service: Service, request: Request, label: str, *fields: str
 ) -> AsyncIterator[Uploads]:
-    """A plain body is a file of the first field, with that label."""
+    """Yields the uploaded files by field. A body that is not a form goes to the first field."""
     uploads: Uploads = {field: [] for field in fields}
     media_type, options = parse_options_header(request.headers.get("Content-Type"))
     is_form, ended = media_type.lower() == _FORM.encode(), []
@@ -52,7 +52,7 @@ async def uploaded(
             )
         if sum(map(len, uploads.values())) == _MAX_FILES:
             raise BadInput(f"The form has over {_MAX_FILES} files. Join some first.")
-        if part.in_memory:  # it is empty
+        if part.in_memory:  # only an empty file stays in memory
             part.flush_to_disk()
         part.close()
         path = Path(os.fsdecode(part.actual_file_name or b""))
@@ -76,7 +76,7 @@ async def uploaded(
                 config=_SPOOLING | {"UPLOAD_DIR": str(scratch)},
             )
             async for chunk in request.stream():
-                check_room(scratch, len(chunk), "The upload")  # it may not have given its length
+                check_room(scratch, len(chunk), "The upload")  # the length may be undeclared
                 await run_in_threadpool(parser.write, chunk)
             parser.finalize()
             if not ended:

@@ -33,7 +33,7 @@ class Worker:
         self._recorder: Recorder | None = None
 
     def perform(self, call: rpc.Call) -> object:
-        """The capture's methods are our own, and all others are the meter's."""
+        """Runs a call on this worker if it has that method, and otherwise on the meter."""
         try:
             hints = HINTS[call.method]
             # By position, as a meter may have other names for its parameters.
@@ -47,7 +47,7 @@ class Worker:
 
     @functools.cached_property
     def _meter(self) -> MeteredSupply:
-        """Made within a call, so that a bad setting reaches the user as that call's error."""
+        """Opens the meter during the first call, so that a bad setting is that call's error."""
         if self._role == LOGIC_SOURCE and self._bench.logic:
             return open_logic(self._bench.logic)
         transcript = Transcript(self._transcript)

@@ -39,7 +39,7 @@ class ActOutput:
         return [0, *(report[histogram].total() for report in self.reports)]
 
     def slow_shares(self, limits_ms: Iterable[int]) -> dict[int, float]:
-        """Bucket n starts at 2^(n-1) ms."""
+        """Returns the share of reads slower than each limit. Bucket n starts at 2^(n-1) ms."""
         reads = self.reports[-1]["reads"] if self.reports else Counter[int]()
         return {
             ms: sum(n for bucket, n in reads.items() if bucket >= ms.bit_length())
@@ -49,7 +49,7 @@ class ActOutput:
 
 
 def parse_output(text: str) -> ActOutput:
-    gave_up = "test stopped" in text  # it exits 0 all the same
+    gave_up = "test stopped" in text  # act_storage exits 0 even then
     text = re.sub(
         r"^(ERROR:|ACT can't|try configuring|drive\(s\)).*\n", "", text, flags=re.MULTILINE
     )
@@ -120,7 +120,7 @@ class ActStorage:
 
 
 def _directions(output: ActOutput, sector_bytes: int) -> tuple[Direction, Direction]:
-    """Its buckets are too coarse for latency figures."""
+    """Returns reads and writes without latencies, as ACT's buckets are too coarse for those."""
     small, large, writes = (np.diff(output.totals(name)).astype(float) for name in _HISTOGRAMS)
     small_bytes = -(-ACT_RECORD_BYTES // sector_bytes) * sector_bytes
     mean_bytes = (small.sum() * small_bytes + large.sum() * ACT_BLOCK_BYTES) / (small + large).sum()

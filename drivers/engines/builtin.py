@@ -75,7 +75,7 @@ def tallied_result(
     name: Literal["builtin", "replay"],
     computer: Computer,
 ) -> IoResult:
-    """From what one of our own jobs wrote."""
+    """Builds an `IoResult` from the result file of the built-in or the replay job."""
     window_ns = result["end_ns"] - result["start_ns"]
     read, write = (
         _direction(tallies, interval_ns, window_ns)
@@ -91,11 +91,12 @@ def tallied_result(
     )
     found.io.cpu_limited = result["cpu_share"] > _BUSY_CPU_SHARE
     if found.io.cpu_limited:
+        advice = " Use fio." if name == "builtin" else ""
         found.findings.append(
             Finding(
                 "host_cpu",
                 f"The built-in engine used {result['cpu_share']:.0%} of a core, so it may be the "
-                f"limit rather than the drive.{' Use fio.' * (name == 'builtin')}",
+                f"limit rather than the drive.{advice}",
             )
         )
     return on_our_clock(found, computer)

@@ -45,7 +45,7 @@ class Job:
 
 @dataclass
 class Tally:
-    """One direction of one worker."""
+    """The counts and latencies of one worker's reads, or of its writes."""
 
     ios_by_interval: Counter[int] = field(default_factory=Counter)
     counts_by_ns: Counter[int] = field(default_factory=Counter)
@@ -78,7 +78,7 @@ class DataPool:
 
 
 def shuffled(position: int, count: int, key: int) -> int:
-    """A random order of `count` blocks that needs no table: each position gives another."""
+    """Returns the block at `position` in a random order of `count` blocks, without a table."""
     bits = max((count - 1).bit_length(), 2)
     while True:
         for factor in (key | 1, 0x9E3779B97F4A7C15, key >> 20 | 1):

@@ -58,7 +58,7 @@ class CommandEngine:
         return CommandRun((start_ns, end_ns), doubt_s + _START_AND_EXIT_S, io, bool(log.rows))
 
     def _execute(self, name: str, checkpoint: Checkpoint) -> list[int]:
-        """Returns when it started and ended, by its host's clock."""
+        """Runs the command, and returns its start and end by its host's clock."""
         machine, command = self._computer.machine, self.commands[name]
         job = {"words": command.words, "folder": command.folder and str(command.folder)}
         files = {JOB_FILE: json.dumps(job), "job.py": inspect.getsource(command_job)}
@@ -81,7 +81,7 @@ class CommandEngine:
 
     def _write_back(self, target: str | None, checkpoint: Checkpoint) -> bool:
         """Returns whether cached writes may have reached the drive."""
-        if target is None:  # so any filesystem may be on it
+        if target is None:  # with no target, any filesystem may be on the drive
             run_program(self._computer.machine, ["sync"], 3600, checkpoint)
             return True
         # In a thread, as the counters must be read and a cancel heard while it lasts.
@@ -130,7 +130,7 @@ class _CounterLog:
         io = io_figures(read, write, window_s, engine)
         read_ms, write_ms = (
             int(np.sum(np.diff(rows[:, at]) % 2**32)) for at in (3, 6)
-        )  # they wrap
+        )  # the counters wrap at 32 bits
         for transfer, ms in ((io.read, read_ms), (io.write, write_ms), (io, read_ms + write_ms)):
             if transfer and ms >= _LEAST_MS:
                 transfer.latency_us = {"mean": ms * 1000 / transfer.ios}

@@ -47,13 +47,13 @@ def main() -> None:
 
 
 def _keep_tail(pipe: int, tail: bytearray) -> None:
-    """The output stays in memory, where it cannot load the drive."""
+    """Keeps the end of the command's output in memory, where it cannot load the drive."""
     while chunk := os.read(pipe, 65536):
         tail[:] = (tail + chunk)[-_TAIL_BYTES:]
 
 
 def _stop_children() -> None:
-    """Each one's own children become ours when it ends, and are stopped in their turn."""
+    """Stops every descendant. Orphans become our children, and are then stopped too."""
     kill_from_s = time.monotonic() + _GRACE_S
     asked: set[int] = set()
     with contextlib.suppress(ChildProcessError):  # none is left

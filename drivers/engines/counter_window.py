@@ -65,7 +65,7 @@ class CounterWatch:
 def sharper_edges(
     changes: list[Change], thread: ThreadTimeline, io_bytes: int, ramped: bool
 ) -> Edges | None:
-    """None unless the counters agree with fio, as other I/O makes them say something else."""
+    """Returns the counters' edges, or None if they disagree with fio, as other I/O can cause."""
     # udev reads a disk again just after a writer closes it.
     latest_ns = (thread.end_ms + thread.uncertainty_ms) * 1e6
     changes = [change for change in changes if change.after_ns < latest_ns]

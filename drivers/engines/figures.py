@@ -55,7 +55,7 @@ class Direction:
 
 
 def series_points(duration_s: float) -> int:
-    """Ten a second for a short job, then one a second, up to a limit."""
+    """Returns a series' length: ten points a second up to 30 s, else one, up to a limit."""
     return min(max(round(duration_s * (10 if duration_s <= 30 else 1)), 1), _MAX_SERIES_POINTS)
 
 

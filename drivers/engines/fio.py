@@ -36,7 +36,7 @@ class FioEngine:
         return match[1] if match else None
 
     def check(self, workload: Workload, target: IoTarget) -> None:
-        self._check_has(fio_job.io_engine(workload, target), ", or set `engine: builtin`")
+        self._check_io_engine(fio_job.io_engine(workload, target), ", or set `engine: builtin`")
         if workload.io_engine not in (None, "psync") and target.kind == "nbd":
             raise Refused(
                 "`io_engine` applies to files and devices, and this target is NBD. Remove it."
@@ -44,7 +44,7 @@ class FioEngine:
 
     def check_group(self, group: FioGroup, target: IoTarget) -> None:
         for job in group.jobs:
-            self._check_has(fio_job.job_io_engine(job, target), "")
+            self._check_io_engine(fio_job.job_io_engine(job, target), "")
             fio_job.extent(job, target)
 
     def run(self, workload: Workload, target: IoTarget, checkpoint: Checkpoint) -> IoResult:
@@ -84,13 +84,13 @@ class FioEngine:
         return self._run(text, shapes, (0, deadline_s), group.writes, target, checkpoint)
 
     def completed(self, result: IoResult, finished: Finished, is_paced: bool) -> IoResult:
-        """A thread that keeps its pace spins between I/Os, so its CPU use says nothing."""
+        """Adds any CPU finding and converts to our clock. Paced threads spin, so they get none."""
         finding = None if is_paced else finished.cpu_finding
         result.io.cpu_limited = finding is not None
         result.findings.extend(filter(None, [finding]))
         return on_our_clock(result, self._computer)
 
-    def _check_has(self, io_engine: str, other_fix: str) -> None:
+    def _check_io_engine(self, io_engine: str, other_fix: str) -> None:
         if self.version is None:
             problem = "fio was not found. Install it, or set RIG_FIO to its path"
         elif too_old := shortcoming("fio", self._version_numbers):
@@ -110,7 +110,7 @@ class FioEngine:
         target: IoTarget,
         checkpoint: Checkpoint,
     ) -> Finished:
-        """`times_s` are the least that each thread must run, and the most that fio may."""
+        """Runs fio. `times_s` are each thread's least run time and the deadline for fio."""
         assert self.version
         machine = self._computer.machine
         command = [self._program, "--output-format=json+", "--output=report.json", "job.fio"]

@@ -27,10 +27,10 @@ _ONLY_WITH_A_KERNEL = "direct buffered hipri fixedbufs registerfiles sqthread_po
 
 @dataclass(frozen=True)
 class ThreadShape:
-    """What it takes to read a thread's logs."""
+    """The settings of a fio thread that are needed to read its logs."""
 
     interval_ms: int  # 0 logs every I/O
-    block_bytes: int | None  # None if its report must tell
+    block_bytes: int | None  # None if it must be taken from fio's report
     is_paced: bool
     ramps: bool
 
@@ -123,7 +123,7 @@ def group_text(group: FioGroup, target: IoTarget, version: Version) -> str:
 
 
 def extent(job: FioJob, target: IoTarget) -> dict[str, int]:
-    """In bytes, as fio would lengthen a file that is too short for the job."""
+    """Returns the job's offsets and size in bytes, as fio would lengthen a short file."""
     capacity_bytes = target.capacity_bytes
     sizes = {
         option: size // _PAGE_BYTES * _PAGE_BYTES if "%" in job.options.get(option, "") else size
@@ -152,7 +152,8 @@ def _job_shape(job: FioJob, all_threads: int) -> ThreadShape:
     for option, per_io in (("rate", block_bytes), ("rate_iops", 1)):
         if per_io and "," not in options.get(option, ","):
             ios = job.size_bytes(option, 0) / per_io * runtime_s * all_threads
-            interval_ms *= not 0 < ios <= _MAX_LOG_ROWS
+            if 0 < ios <= _MAX_LOG_ROWS:
+                interval_ms = 0
     return ThreadShape(
         interval_ms=interval_ms,
         block_bytes=block_bytes,

@@ -51,7 +51,7 @@ class Finished:
 
 
 def common_stretch(finished: Finished, duration_s: float, sharper: Edges | None = None) -> IoResult:
-    """Threads start up to a second apart, so fio's own totals fit no one stretch of time."""
+    """Returns figures for the time when all threads ran, as they start up to a second apart."""
     (start_ms, end_ms), count = finished.common_ms, len(finished.threads)
     window_s = (end_ms - start_ms) / 1000
     if window_s < duration_s / 10:
@@ -59,7 +59,7 @@ def common_stretch(finished: Finished, duration_s: float, sharper: Edges | None 
             f"fio's {count} threads started so far apart that they hardly ran together. "
             "Lengthen `duration`."
         )
-    which = f", the stretch when all {count} threads ran" * (count > 1)
+    which = f", the stretch when all {count} threads ran" if count > 1 else ""
     result = _stretch(finished, finished.common_ms, which, sharper)
     if count > 1 and window_s < _TOGETHER * duration_s:
         result.findings.append(

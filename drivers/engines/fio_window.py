@@ -27,7 +27,7 @@ class ThreadTimeline:
     end_ms: float
     uncertainty_ms: float
     progress: list[Progress]  # in the order of DIRECTIONS
-    sizes_bytes: list[float] = field(default_factory=list)  # of a mean I/O, likewise
+    sizes_bytes: list[float] = field(default_factory=list)  # a mean I/O's size, in that order
 
     def ios_between(self, direction: str, edges_ms: Floats) -> Floats:
         return np.diff(np.interp(edges_ms, *self.progress[DIRECTIONS.index(direction)]))
@@ -59,7 +59,7 @@ def read_timeline(
 
 
 def _mean_bytes(totals: dict[str, Any], shape: ThreadShape) -> float:
-    """After a ramp fio's count of I/Os is short, so a known size is better."""
+    """Returns an I/O's mean size. A known size is preferred, as fio undercounts after a ramp."""
     return float(shape.block_bytes or totals["io_bytes"] / max(totals["total_ios"], 1) or 1)
 
 

@@ -27,12 +27,12 @@ def _timed_reads(job: dict[str, Any], buffer: memoryview, blocks: int) -> list[l
         issued_ns = time.monotonic_ns()
         port.transfer(False, offset, buffer)
         times_ns.append([issued_ns, time.monotonic_ns()])
-    time.sleep(job["gap_s"])  # so that closing the drive is no part of the last one
+    time.sleep(job["gap_s"])  # keeps closing the drive out of the last read's power
     return times_ns
 
 
 def _marks(job: dict[str, Any], buffer: memoryview, blocks: int) -> int:
-    """Writes them if asked. Returns how many are there."""
+    """Writes the seed's random blocks if asked, and returns how many are on the drive."""
     port = open_port(job["kind"], job["path"], job["write"])
     dice, found = random.Random(job["seed"]), 0
     for number in range(_MARKS):
@@ -42,7 +42,8 @@ def _marks(job: dict[str, Any], buffer: memoryview, blocks: int) -> int:
             buffer[:] = mark
             port.transfer(True, offset, buffer)
         port.transfer(False, offset, buffer)
-        found += buffer == mark
+        if buffer == mark:
+            found += 1
     return found
 
 

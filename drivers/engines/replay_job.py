@@ -52,8 +52,9 @@ class Replayers:
         busy_ns = busy_until_ns = late = 0
         for at in sorted(range(len(self._issued_ns)), key=self._issued_ns.__getitem__):
             issued_ns, done_ns = self._issued_ns[at], self._done_ns[at]
-            # Late with nothing under way is our doing, and not the drive's.
-            late += issued_ns - max(self._zero_ns + self._due_ns[at], busy_until_ns) > _LATE_NS
+            # An I/O counts as late only if the drive was idle, so that the delay was ours.
+            if issued_ns - max(self._zero_ns + self._due_ns[at], busy_until_ns) > _LATE_NS:
+                late += 1
             busy_ns += max(done_ns - max(issued_ns, busy_until_ns), 0)
             busy_until_ns = max(busy_until_ns, done_ns)
             if (operation := self._operations[at]) != FLUSH:

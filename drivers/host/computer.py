@@ -25,7 +25,7 @@ class Computer:
     clock: Callable[[], RemoteClock] | None = None  # None for this computer
 
     def our_times(self, times_ns: list[int]) -> tuple[list[int], float]:
-        """Its CLOCK_MONOTONIC as ours, and the largest uncertainty of that in seconds."""
+        """Converts this computer's times to our clock, with the largest uncertainty in seconds."""
         if self.clock is None:
             return times_ns, 0
         ours_ns, doubts_s = zip(*map(self.clock().ours, times_ns), strict=True)
@@ -40,7 +40,7 @@ class Computer:
     def run_job(
         self, module: str, job: object, deadline_s: float, checkpoint: Checkpoint, name: str
     ) -> Any:
-        """One of our own programs, in a process of its own so that nothing of ours slows it."""
+        """Runs one of our job modules in a process of its own, and returns its result."""
         with self.job_folder({JOB_FILE: json.dumps(job)}, {}) as folder:
             command = self.machine.python_command(module)
             status, output = run_program(self.machine, command, deadline_s, checkpoint, folder)
@@ -72,7 +72,7 @@ def run_program(
     checkpoint: Checkpoint = lambda: None,
     folder: str | None = None,
 ) -> tuple[int | None, str]:
-    """Its status (None if it overran) and all that it printed. In a folder, it dies with us."""
+    """Returns the exit status (None if it overran) and output. With `folder`, it dies with us."""
     program, output = host.start(command, folder, folder is not None), []
     end_s, pause_s = time.monotonic() + deadline_s, 0.002
     with released(lambda: output.append(host.finish(program))):

@@ -107,14 +107,14 @@ class Machine:
         os.close(descriptor)
 
     def block_number(self, path: str) -> str:
-        """Empty unless it is a block device."""
+        """Returns a block device's major:minor, or an empty string for any other path."""
         with contextlib.suppress(OSError):
             if status := self.status(path):
                 return status["device"]
         return ""
 
     def loop_backings(self) -> dict[str, str]:
-        """Each loop device with what is behind it, by number, as its name may be gone."""
+        """Returns what backs each loop device, by number, as the backing name may be gone."""
         backings = {}
         for name in self.list_folder("/sys/block"):
             if (path := self.read_text(f"/sys/block/{name}/loop/backing_file")) is None:
@@ -129,7 +129,7 @@ class Machine:
         return backings
 
     def block_writers(self) -> dict[str, str]:
-        """Each block device that is open for writing, with a process that has it so."""
+        """Returns each block device that is open for writing, with a process that holds it."""
         writers = {}
         for process in self._at("/proc").glob("[0-9]*"):
             with contextlib.suppress(OSError):
@@ -181,7 +181,7 @@ class Machine:
         return process.poll()
 
     def finish(self, program: str) -> str:
-        """Stops it if it still runs. Returns all that it printed."""
+        """Stops the program if it still runs, and returns all that it printed."""
         process, output, _ = _known(self._programs, program)
         del self._programs[program]
         stop_program(process)
@@ -190,7 +190,7 @@ class Machine:
             return str(output.read().decode(errors="replace"))
 
     def keep_undo(self, steps: list[dict[str, Any]]) -> str:
-        """For `abandon`. A step writes a `file` or runs a `command`, while `same` files are so."""
+        """Stores steps for `abandon`. Each is skipped if one of its `same` files has changed."""
         name = uuid.uuid4().hex
         self._undos[name] = steps
         return name
@@ -200,7 +200,7 @@ class Machine:
         del self._undos[name]
 
     def abandon(self) -> None:
-        """Whoever gave the orders is gone: stop the I/O, then put every setting back."""
+        """Stops the I/O and restores every setting, once the controlling process is gone."""
         for name, (process, _, tethered) in list(self._programs.items()):
             if not tethered:
                 process.wait()
@@ -239,7 +239,7 @@ class Machine:
 
 
 def _known(table: dict[str, Any], name: str) -> Any:
-    """A name from before a new connection is unknown, and what it stood for is undone."""
+    """Looks up a name. One from an earlier connection raises, as its work has been undone."""
     if name not in table:
         raise InstrumentError(_DROPPED)
     return table[name]

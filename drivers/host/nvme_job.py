@@ -28,7 +28,7 @@ def send(node: str, opcode: int, cdw10: int, data_bytes: int, timeout_ms: int) -
     command = _COMMAND.pack(opcode, namespace, address, data_bytes, cdw10, timeout_ms)
     status = fcntl.ioctl(descriptor, _ADMIN_COMMAND, bytearray(command))
     if opcode == FORMAT and not status:
-        with contextlib.suppress(OSError):  # some kernels will not while the drive is claimed
+        with contextlib.suppress(OSError):  # some kernels refuse while the drive is claimed
             fcntl.ioctl(descriptor, _REREAD_PARTITIONS)
     print(json.dumps({"status": status, "data": data.raw.hex()}))
 

@@ -56,7 +56,7 @@ _CLOCK_EVERY_S, _QUESTIONS = 2, 8
 
 
 class SshMachine(Proxy):
-    """It has every method of `Machine`. It connects on first use, and again after a loss."""
+    """Forwards `Machine`'s methods over ssh. It connects on first use, and again after a loss."""
 
     def __init__(self, config: HostConfig) -> None:
         self._config = config
@@ -64,7 +64,7 @@ class SshMachine(Proxy):
         self._ssh: tuple[subprocess.Popen[bytes], IO[bytes]] | None = None
         self._clock = RemoteClock()
         self._closed = threading.Event()
-        threading.Thread(target=self._keep_time, name="host clock", daemon=True).start()
+        threading.Thread(target=self._poll_clock, name="host clock", daemon=True).start()
 
     def fresh_clock(self) -> RemoteClock:
         with self._lock:
@@ -76,8 +76,8 @@ class SshMachine(Proxy):
         with self._lock:
             self._disconnect()
 
-    def _keep_time(self) -> None:
-        """These questions also tell the agent that we are still here."""
+    def _poll_clock(self) -> None:
+        """Reads the remote clock regularly, which also tells the agent that we are alive."""
         while not self._closed.wait(_CLOCK_EVERY_S):
             with self._lock, contextlib.suppress(RigError):
                 if self._ssh:
@@ -153,7 +153,7 @@ def _ssh_command(config: HostConfig) -> list[str]:
 
 
 def _sources() -> dict[str, str]:
-    """The packages around them are left empty, as ours import what that computer lacks."""
+    """Returns the agent's files. Each `__init__` is empty, as the host lacks our libraries."""
     files: dict[str, str] = {}
     for module in _SENT_MODULES:
         spec = importlib.util.find_spec(module)

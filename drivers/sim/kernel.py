@@ -1,4 +1,4 @@
-"""What the simulated host shows of any drive, and its coming and going."""
+"""The simulated kernel's view of any drive, including its removal and return."""
 
 import abc
 import errno
@@ -87,7 +87,7 @@ class Kernel(abc.ABC):
 
     @abc.abstractmethod
     def started(self) -> None:
-        """The drive is back after a power cut."""
+        """Lets a subclass reset its state when the drive is back after a power cut."""
 
     @property
     def _is_ready(self) -> bool:

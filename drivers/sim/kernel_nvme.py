@@ -28,21 +28,23 @@ class NvmeKernel(Kernel):
     def __init__(self, drive: SimulatedDrive, options: Options, truth: TruthLog) -> None:
         super().__init__(drive, options, truth)
         savings = drive.profile.savings
-        self._links = ["l1_aspm"] * ("l1" in savings) + sorted(_SUBSTATES) * ("l1.2" in savings)
-        # Each timer of its own is a power state.
+        self._links = ["l1_aspm"] if "l1" in savings else []
+        if "l1.2" in savings:
+            self._links += sorted(_SUBSTATES)
+        # Each distinct APST timer becomes one power state.
         by_timer = {s.after_s: s for s in drive.profile.sleep if "apst" in s.needs}
         self._resting = [by_timer[after_s] for after_s in sorted(by_timer)]
         self._aspm_policy = "default"
         self._flbas, self._dps = 0, 0
         self.started()
         self._policies = _ASPM_POLICIES
-        self._allow()
+        self._apply_link_states()
 
     def started(self) -> None:
         # Linux turned ASPM off as the drive left, and now takes that for the firmware's wish.
         self._policies = _ASPM_POLICIES | {"default": frozenset()}
         self._latency_us, self._disabled = "100000", frozenset[str]()
-        self._allow()
+        self._apply_link_states()
 
     def own_files(self) -> dict[str, object]:
         files: dict[str, object] = {
@@ -72,7 +74,7 @@ class NvmeKernel(Kernel):
             self._disabled -= {name, "l1_aspm"}
         else:
             self._disabled |= _SUBSTATES | {name} if name == "l1_aspm" else {name}
-        self._allow()
+        self._apply_link_states()
 
     def run_own(self, command: list[str]) -> Outcome:
         if command[0] == "drivers.host.nvme_job":
@@ -107,7 +109,7 @@ class NvmeKernel(Kernel):
     def _is_on(self, link: str) -> bool:
         return link in self._policies[self._aspm_policy] - self._disabled
 
-    def _allow(self) -> None:
+    def _apply_link_states(self) -> None:
         is_allowed = {
             "apst": self._latency_us != "0",
             "l1": self._is_on("l1_aspm"),

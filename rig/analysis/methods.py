@@ -34,7 +34,7 @@ def meets_act_latency(act: Act, slow_shares: Mapping[int, float]) -> bool:
 
 
 def next_act_load(act: Act, passes: list[bool]) -> float | None:
-    """Up from a first load that passed, or down from one that did not, until the outcome turns."""
+    """Returns the next load: up after a first pass, else down. None once the outcome flips."""
     if not passes:
         return act.start
     if passes[-1] != passes[0]:
@@ -48,7 +48,7 @@ def next_act_load(act: Act, passes: list[bool]) -> float | None:
 
 
 class Drop(NamedTuple):
-    after: float  # intervals, and a part of one
+    after: float  # in intervals, with a fraction
     high: float
 
 
@@ -82,7 +82,7 @@ def _best_split(values: Floats) -> int | None:
 def endurance_bytes(
     written_bytes: int, used_points: int, stretches: int = 1
 ) -> tuple[float, float, float | None]:
-    """The likeliest, least and most. The counter is in whole percent: ±1 for each stretch."""
+    """Returns the likeliest, least and most endurance. Wear is ±1 point for each stretch."""
     whole_bytes = 100 * written_bytes
     most = whole_bytes / (used_points - stretches) if used_points > stretches else None
     return whole_bytes / used_points, whole_bytes / (used_points + stretches), most

@@ -1,4 +1,4 @@
-"""All of a run's results and checks. They rest on its segments alone, so any attempt gives them."""
+"""Computes a run's results and checks from its segments alone, whichever attempt made them."""
 
 import statistics
 from collections import defaultdict
@@ -51,7 +51,7 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
 
 
 def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
-    if step.kind.unusable:  # so what its plug-in once found is kept
+    if step.kind.unusable:  # its plug-in is gone, so keep the stored results
         ids = {segment.id for segment in segments}
         return [it for it in run.results if "." in it.kind and ids.issuperset(it.segments)]
     return list(step.kind.results(step.action, step, segments))
@@ -126,7 +126,7 @@ def _spread(segments: list[Segment]) -> Result:
 
 
 def _changes(members: list[_Member]) -> Iterator[Result]:
-    """Each test against itself at the first point of the matrix that has it."""
+    """Compares each test with the same test at the first point of the matrix that has it."""
     firsts: dict[int, tuple[str, Segment]] = {}
     for member in members:
         if (segment := _measured(member)) is None:
@@ -155,7 +155,7 @@ def _changes(members: list[_Member]) -> Iterator[Result]:
 
 
 def _wear(segments: list[Segment]) -> Iterator[Result]:
-    """Each attempt apart, as others may have written to the drive between them."""
+    """Sums wear within each attempt, as others may have written to the drive between attempts."""
     read = [(segment, segment.health) for segment in segments if segment.health]
     befores = {segment.attempt: health.before for segment, health in reversed(read)}
     afters = {segment.attempt: health.after for segment, health in read}

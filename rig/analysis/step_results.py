@@ -10,7 +10,7 @@ from rig.units import rough_bytes
 
 Figures = dict[str, bool | float | None]
 
-STEADY_SHARE = 0.2  # of a consistency run, at its end
+STEADY_SHARE = 0.2  # the last part of a consistency run, taken as steady
 
 
 def result(
@@ -22,7 +22,7 @@ def result(
     text: str,
     decisive: Iterable[Segment] | None = None,
 ) -> Result:
-    """It carries the doubts of the segments that its figures come from."""
+    """Builds a result that carries the doubts of the segments that its figures come from."""
     doubts = (doubt for it in (segments if decisive is None else decisive) for doubt in it.doubts)
     return Result(
         kind=kind,

@@ -17,7 +17,7 @@ Tolerance = str | Mapping[str, str]
 
 
 def load_run(path: PathLike) -> Run:
-    """From what `rig show RUN --json` printed."""
+    """Reads a run from a file that holds the output of `rig show RUN --json`."""
     if not Path(path).exists():
         raise BadInput(f"{path} does not exist. Give a saved run's path, or `bench.get(id)`.")
     with open_text(Path(path), str(path)) as file:
@@ -38,7 +38,7 @@ def percents(tolerance: Tolerance) -> dict[str, float]:
 def compare(
     run: Run, baseline: Run | PathLike, tolerance: Tolerance = "5%", accept: Iterable[str] = ()
 ) -> Run:
-    """A copy of the run, with a check for each of the baseline's segments."""
+    """Returns a copy of the run, with a check for each of the baseline's segments."""
     baseline = baseline if isinstance(baseline, Run) else load_run(baseline)
     return against_baseline(run, baseline, percents(tolerance), accept)
 
@@ -49,7 +49,7 @@ def assert_passes(
     tolerance: Tolerance = "5%",
     accept: Iterable[str] = (),
 ) -> None:
-    """Unless it finished, has something to check, and every check passed or was marginal."""
+    """Raises unless the run finished, has checks, and each check passed or was marginal."""
     __tracebackhide__ = True
     if run.state != "finished":
         raise AssertionError(f"Run {run.id} is {run.state}. {run.error or ''}")
@@ -58,4 +58,5 @@ def assert_passes(
         raise AssertionError(f"Run {run.id} has no limits, and no baseline was given.")
     if bad := [check for check in checks if check.outcome in ("fail", "unusable")]:
         lines = (f"{it.outcome}: {it.name}: {it.figure}: {it.detail}" for it in bad)
-        raise AssertionError("\n".join([f"Run {run.id}{' (simulated)' * run.simulated}:", *lines]))
+        heading = f"Run {run.id} (simulated):" if run.simulated else f"Run {run.id}:"
+        raise AssertionError("\n".join([heading, *lines]))

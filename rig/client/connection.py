@@ -1,4 +1,4 @@
-"""A bench, for a script."""
+"""The connection through which a script uses a bench."""
 
 import contextlib
 import os
@@ -39,7 +39,7 @@ def connect(
     token: str | None = None,
     pin: str | None = None,
 ) -> "Connection":
-    """To the service at `url` or $RIG_URL. Else it starts its own, by default a simulated one."""
+    """Connects to `url` or $RIG_URL. With neither, it starts a service, simulated by default."""
     if (url and (bench or simulator or data)) or (bench and simulator):
         raise BadInput("Give one of `url`, `bench` and `simulator`. A service keeps its own data.")
     if url and not str(url).startswith(("http://", "https://")):
@@ -72,14 +72,14 @@ class Connection:
         self._owned.close()
 
     def plan(self, sequence: Written, /, **parameters: object) -> Plan:
-        """A dry run."""
+        """Checks a sequence and returns what it would do, without running it."""
         return self._client.sequences.plan(self._load(sequence, parameters))
 
     def start(self, sequence: Written, /, **parameters: object) -> Run:
         return self._client.sequences.start(self._load(sequence, parameters))
 
     def run(self, sequence: Written, /, **parameters: object) -> Run:
-        """Waits for its end, and returns it even if it failed. Ctrl-C cancels it."""
+        """Runs a sequence and returns the ended run, even if it failed. Ctrl-C cancels it."""
         self._check_not_recording()
         return self._wait_or_cancel(self.start(sequence, **parameters))
 
@@ -123,7 +123,7 @@ class Connection:
             raise InstrumentError(f"The recording {ended.id} is {ended.state}. {ended.error}")
 
     def power(self, **change: object) -> PowerState:
-        """The outputs, after any of `on`, `cycle`, `mode`, `volts` and `pattern`."""
+        """Applies any of `on`, `cycle`, `mode`, `volts` and `pattern`, and returns the outputs."""
         return self._client.change_power(Document("", change).validate(PowerChange))
 
     def stats(self, run: RunSummary | str, window: Window = None) -> PowerFigures:
@@ -133,13 +133,13 @@ class Connection:
         return self._client.runs.view(_id(run), *self._edges_s(run, window), points)
 
     def arrow(self, run: RunSummary | str, window: Window = None) -> pa.Table:
-        """Every sample: `time_s`, `power_w`, and each rail's like `5V_v` and `5V_a`."""
+        """Returns every sample: `time_s`, `power_w`, and rail columns like `5V_v` and `5V_a`."""
         return pa.ipc.open_stream(
             self._client.runs.arrow_stream(_id(run), *self._edges_s(run, window))
         ).read_all()
 
     def numpy(self, run: RunSummary | str, window: Window = None) -> dict[str, NDArray[Any]]:
-        """The same columns, as arrays."""
+        """Returns the columns of `arrow` as NumPy arrays."""
         table = self.arrow(run, window)
         return {name: np.asarray(table[name]) for name in table.column_names}
 

@@ -22,7 +22,7 @@ _CLOSING_S = 600  # a teardown may be under way
 def own_service(
     bench: PathLike | None, data: PathLike | None, simulator: str | None
 ) -> Iterator[tuple[str, str]]:
-    """Yields its URL and its only token."""
+    """Starts a private service, and yields its URL and its only token."""
     command = [sys.executable, "-P", "-m", "api.cli.main", "serve", "--port=0", "--with-stdin"]
     with tempfile.TemporaryDirectory(prefix="powerrig-bench-") as folder:
         if simulator:

@@ -35,7 +35,7 @@ class Recording:
 
     @contextlib.contextmanager
     def segment(self, name: str) -> Iterator[Measured]:
-        """Measures the block until its writes are on the drive. If it raises, there is none."""
+        """Measures the block until its writes reach the drive. An exception leaves no segment."""
         Document("", {"name": name}).validate(MarkRequest)
         measured = Measured()
         start_offset_ns, start_doubt_ns = self._clock_offset()
@@ -58,12 +58,12 @@ class Recording:
         return self._client.recordings.mark(self.id, name)
 
     def stop(self) -> Run:
-        """Ends it, if it has not ended, and returns it with its figures."""
+        """Ends the recording if it still runs, and returns the run with its figures."""
         self._result = self._result or self._client.recordings.stop(self.id)
         return self._result
 
     def _clock_offset(self) -> tuple[int, int]:
-        """The service's clock less ours, from the quickest round trip. It is within half that."""
+        """Returns the service's clock minus ours, and its uncertainty, from the quickest query."""
         readings = []
         for _ in range(_CLOCK_QUESTIONS):
             asked_ns, theirs_ns = time.monotonic_ns(), self._client.recordings.clock_ns()
@@ -73,6 +73,6 @@ class Recording:
 
 
 def _blocks_written() -> int:
-    """By this process and its children that have ended. Linux counts them into the cache."""
+    """Counts blocks written by this process and its ended children, cached ones included."""
     whose = resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN
     return sum(resource.getrusage(who).ru_oublock for who in whose)

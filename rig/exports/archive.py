@@ -16,7 +16,7 @@ _CHUNK_BYTES = 1 << 20
 
 
 def archive_files(store: Store, run: Run) -> list[Path]:
-    """Raises if the run is not whole."""
+    """Returns the files to archive. Raises if the run has not ended or its data is not whole."""
     if not run.ended:
         raise Refused(f"Run {run.id} is {run.state}. Archive it when it has ended.")
     files = []

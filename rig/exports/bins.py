@@ -47,7 +47,7 @@ def bin_batches(part: Part, bin_s: float) -> Iterator[pa.RecordBatch]:
         starts = origin + np.ceil(numbers * width - 1e-4).astype(np.int64)
         is_even = trace.manifest.channel("time") is None
         times_s = trace.times_s([origin]) + numbers * bin_s if is_even else trace.times_s(starts)
-        return _named(part, times_s + part.capture.start_s, stats)
+        return _bin_batch(part, times_s + part.capture.start_s, stats)
 
     block_rows = max(_BLOCK_ROWS // size, 1) * size
     open_numbers, open_stats, written = np.empty(0, np.int64), None, -1
@@ -71,7 +71,7 @@ def bin_batches(part: Part, bin_s: float) -> Iterator[pa.RecordBatch]:
 
 
 def fitting_bin_s(span_s: float, finest_s: float, rows: int) -> float:
-    """The shortest round time that gives so many rows at most, in whole samples."""
+    """Returns the shortest round bin of whole samples that gives at most `rows` rows."""
     if span_s <= finest_s * rows:
         return finest_s
     decade = 10.0 ** math.floor(math.log10(span_s / rows))
@@ -109,7 +109,7 @@ def _of_summaries(part: Part, first: int, count: int) -> Stats:
     return {key: bins[field] for key, field in fields.items()}
 
 
-def _named(part: Part, times_s: Floats, stats: Stats) -> pa.RecordBatch:
+def _bin_batch(part: Part, times_s: Floats, stats: Stats) -> pa.RecordBatch:
     manifest, counts = part.trace.manifest, stats[_COUNT]
     columns = {"time_s": times_s}
 

@@ -10,7 +10,7 @@ Cell = str | float | bool | None
 
 
 def inert(text: str) -> str:
-    """A spreadsheet runs a CSV cell that starts like a formula, unless a quote leads it."""
+    """Puts a quote before text that a spreadsheet would otherwise run as a formula."""
     return f"'{text}" if re.match(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]", text) else text
 
 

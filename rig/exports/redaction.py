@@ -59,7 +59,7 @@ class Redactor:
 
 
 def _is_kept(key: str, parent: dict[str, Any]) -> bool:
-    if key == "segments":  # a result's are ids, and a run's are documents
+    if key == "segments":  # these are ids in a result, and documents in a run
         return "text" in parent
     return key in _NEVER_PRIVATE or (key == "name" and "io_engine" in parent)
 

@@ -16,7 +16,7 @@ from rig.storage.trace.batches import sample_batches
 from rig.storage.windows import Part, window_parts
 from rig.units import format_seconds
 
-_DEFAULT_ROWS = 100_000  # a tenth of a sheet, which still charts
+_DEFAULT_ROWS = 100_000  # a tenth of a sheet, which Excel can still chart
 _RAW_BY_DEFAULT = "parquet", "sr"
 
 
@@ -46,14 +46,14 @@ class Selection:
 
     @property
     def segments(self) -> list[Segment]:
-        """Those that the rows touch."""
+        """Returns the segments that overlap the exported rows."""
         if self.segment:
             return [self.segment]
         start_s, end_s = self.request.start_s or 0, self.request.end_s or np.inf
         return [it for it in self.run.current_segments if it.end_s > start_s and it.start_s < end_s]
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        """At least one. Rounded far below any meter's resolution, so that 4.999 reads as that."""
+        """Yields at least one batch, rounded far below any meter's resolution to print cleanly."""
         for part in self.parts:
             for batch in bin_batches(part, self.bin_s) if self.bin_s else self._raw(part):
                 yield pa.RecordBatch.from_pydict(
@@ -61,7 +61,7 @@ class Selection:
                 )
 
     def segment_names(self, times_s: Floats) -> pa.DictionaryArray:
-        """Where segments overlap, the shortest. A bin has that in which its middle lies."""
+        """Names each row's segment: the shortest one that holds the middle of the row."""
         segments = self._labelled
         middles_s = times_s + (self.bin_s or self.parts[0].capture.period_s) / 2
         numbers = np.full(len(times_s), -1, np.int32)
@@ -73,13 +73,13 @@ class Selection:
 
     @functools.cached_property
     def _labelled(self) -> list[Segment]:
-        """Longest first."""
+        """Returns the segments that can name a row, longest first."""
         segments = (it for it in self.segments if it.role != "whole")
         return sorted(segments, key=lambda it: it.start_s - it.end_s)
 
     @functools.cached_property
     def _labels(self) -> list[str]:
-        """Rows that are not all of a segment must not pass for it."""
+        """Returns each segment's label, marked if its rows are only a part of the segment."""
         start_s, end_s = self.request.start_s or 0, self.request.end_s or np.inf
         slack_s, labels = self.parts[0].capture.period_s / 2, []
         for at, it in enumerate(self._labelled):

@@ -18,7 +18,7 @@ _UNITS = {"v": "V", "a": "A", "w": "W"}
 
 
 def sigrok_notes(selection: Selection) -> list[str]:
-    """Raises if the format cannot hold the selection."""
+    """Returns notes on the export. Raises if a .sr file cannot hold the selection."""
     rate_hz = 1 / _period_s(selection)
     if len(selection.parts) > 1:
         raise BadInput("A .sr file has one clock, and this run was resumed. Export a range of it.")
@@ -75,7 +75,7 @@ def _metadata(selection: Selection, lines: list[str], analog: list[str]) -> str:
 
 
 def _even_chunks(selection: Selection) -> Iterator[dict[str, Floats]]:
-    """One value for each period, in chunks of one length."""
+    """Yields chunks of equal length, with one value for each sample period."""
     chunk: dict[str, Floats] = {}
     first = end = 0
     for slots, batch in _slotted(selection):

@@ -32,7 +32,7 @@ def csv_chunks(selection: Selection) -> Iterator[bytes]:
             names = [*batch.schema.names, "segment"] if selection.bin_s else batch.schema.names
             header = csv_text([names], delimiter)
             is_ascii = (header + "".join(it.name for it in selection.segments)).isascii()
-            yield header.encode("utf-8" if is_ascii else "utf-8-sig")  # Excel needs the mark
+            yield header.encode("utf-8" if is_ascii else "utf-8-sig")  # Excel needs the BOM
         arrow_csv.write_csv(batch, sink, options)
         lines = sink.take().replace(b".", b",") if delimiter == ";" else sink.take()
         if selection.bin_s:
@@ -46,7 +46,7 @@ def csv_chunks(selection: Selection) -> Iterator[bytes]:
 
 
 def json_chunks(selection: Selection) -> Iterator[bytes]:
-    """The run document, with a `trace`. Each row has a line, by which `rig import` reads it."""
+    """Yields the run document with a `trace`, one row to a line, as `rig import` expects."""
     run = selection.run.model_copy(update={"segments": selection.segments})
     yield run.model_dump_json(indent=1).removesuffix("\n}").encode() + b",\n"
     separator = b""
@@ -91,14 +91,14 @@ def parquet_chunks(selection: Selection, drive: str) -> Iterator[bytes]:
         store_schema=False,
     ) as writer:
         writer.add_key_value_metadata({"powerrig": json.dumps(about)})
-        for rows in _gathered(itertools.chain([first], tables)):
+        for rows in _joined_tables(itertools.chain([first], tables)):
             writer.write_table(rows)
             yield sink.take()
     yield sink.take()
 
 
-def _gathered(tables: Iterator[pa.Table], rows: int = 262_144) -> Iterator[pa.Table]:
-    """The writer holds a note of every row group until the end, so they must not be small."""
+def _joined_tables(tables: Iterator[pa.Table], rows: int = 262_144) -> Iterator[pa.Table]:
+    """Joins small tables, as the Parquet writer keeps every row group's metadata in memory."""
     waiting: list[pa.Table] = []
     for table in tables:
         waiting.append(table)

@@ -1,4 +1,4 @@
-"""Holding figures against limits, and against a baseline run."""
+"""Checks figures against limits, and against a baseline run."""
 
 import math
 from collections import Counter
@@ -46,7 +46,7 @@ def limit_checks(run: Run, sequence: Sequence) -> list[LimitCheck]:
 
 
 def verdict(run: Run) -> Outcome | None:
-    """A run that did not finish never passes."""
+    """Returns the worst outcome of the run's checks. A run that did not finish never passes."""
     outcomes: list[Outcome] = [check.outcome for check in run.checks]
     if outcomes and run.state != "finished":
         outcomes.append("unusable")
@@ -56,7 +56,7 @@ def verdict(run: Run) -> Outcome | None:
 def against_baseline(
     run: Run, baseline: Run, tolerances: Mapping[str, float], accepted: Iterable[str] = ()
 ) -> Run:
-    """A copy with more checks: no figure may be so many percent worse than the baseline's."""
+    """Returns a copy with checks that no figure is worse than the baseline's beyond tolerance."""
     for name in tolerances:
         if name not in FIGURES:
             raise BadInput(f"There is no figure {name!r}. {nearest_hint(name, FIGURES)}")
@@ -100,13 +100,13 @@ def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
 
 
 def declared_w(run: Run, segment: Segment) -> float:
-    """NaN if the drive does not say."""
+    """Returns the most power that the drive declares for this segment, or NaN if it has none."""
     states = run.drive.nvme.power_states if run.drive and run.drive.nvme else []
     return (segment.cap.max_w if segment.cap else states[0].max_w if states else None) or math.nan
 
 
 def _comparable(run: Run) -> dict[tuple[object, ...], Segment]:
-    """What prepares the drive, or searches for a load, differs from run to run."""
+    """Returns the segments to compare. Preparation and load searches vary, so are left out."""
     seen = Counter[object]()
     segments: dict[tuple[object, ...], Segment] = {}
     current = run.current_segments
@@ -212,7 +212,7 @@ def _decided(
 
 
 def _limit_text(bound: float, unit: str) -> str:
-    """Without trailing zeros, as it was written."""
+    """Formats a limit without trailing zeros, as a user would write it."""
     factor, unit = scale_for(bound, unit)
     number = f"{bound:,.0f}" if abs(bound) >= 1000 else f"{bound * factor:.4g}"
     return f"{number} {unit}".strip()

@@ -8,7 +8,7 @@ _CHARACTERS_PER_VALUE = 16  # so that many small values count too
 
 
 class Allowance:
-    """Spend it before building anything, so that what is too large is never built."""
+    """A size budget, spent before each value is built so that a huge one is never built."""
 
     def __init__(self) -> None:
         self._left_characters = MAX_CHARACTERS

@@ -55,7 +55,7 @@ class _Scope:
     tags: tuple[str, ...] = ()
     sweep: str | None = None
     role: str | None = None
-    trail: tuple[Hashable, ...] = ()  # the way here: each written step, and its point
+    trail: tuple[Hashable, ...] = ()  # each enclosing written step, and its matrix point
     repetitions: tuple[int, ...] = ()
     groups: tuple[tuple[Membership, int], ...] = ()  # each with the trail's length at its start
     nesting: int = 0
@@ -166,7 +166,10 @@ class _Expansion:
             if steps > MAX_STEPS or self._visits > 2 * MAX_STEPS:
                 raise document.error(location, f"it makes over {MAX_STEPS:,} steps. Thin it out.")
             count_before = sum(map(len, self._steps.values()))
-            (self._group if body.keys() & {"steps", "suite"} else self._leaf)(body, location, inner)
+            if body.keys() & {"steps", "suite"}:
+                self._group(body, location, inner)
+            else:
+                self._leaf(body, location, inner)
             for key, setting in varied.items():
                 if not setting.taken and sum(map(len, self._steps.values())) > count_before:
                     raise document.error(setting.location, self._no_such_field(key, body))

@@ -34,7 +34,7 @@ def is_job_file(path: Path) -> bool:
 def read_job_file(
     path: Path, variables: Mapping[str, object], own_paths: Collection[str] | None
 ) -> Document:
-    """`own_paths` are what its `filename` may be. With None, any is replaced by the target."""
+    """Reads a job file, whose `filename` must be in `own_paths`. With None, any is allowed."""
     shared: dict[str, str] = {}
     jobs: list[tuple[int, dict[str, str]]] = []
     section, unused, allowance = None, set(variables), Allowance()
@@ -49,7 +49,8 @@ def read_job_file(
             line = filled_text(written, variables, allowance)
             if heading := re.fullmatch(r"\[\s*(\S.*?)\s*\]", line):
                 section = shared if heading[1] == "global" else shared | {"name": heading[1]}
-                jobs += [(number, section)] * (section is not shared)
+                if section is not shared:
+                    jobs.append((number, section))
             elif section is None:
                 raise BadInput("an option comes before any [section]. Put it under [global].")
             else:

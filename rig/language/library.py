@@ -22,7 +22,7 @@ class Library:
     kinds: StepKinds
 
     def suite(self, name: str, _: Document | None = None) -> Document:
-        """Opens no path, so it is safe for a caller's text."""
+        """Returns a shipped suite. It opens no path, so `name` may come from a REST caller."""
         if name not in self.names:
             hint = nearest_hint(name[:40], self.names)
             raise BadInput(f"There is no suite {name[:40]!r}. {hint}", "suite")
@@ -34,7 +34,7 @@ class Library:
         parameters: Mapping[str, object],
         simulates: Simulates | None = None,
     ) -> Sequence:
-        """Opens no path, so it is safe for a caller's document."""
+        """Builds a sequence. It opens no path, so `document` may come from a REST caller."""
         return build_sequence(document, parameters, self.kinds, self.suite, simulates)
 
     def load(
@@ -44,13 +44,13 @@ class Library:
         simulates: Simulates | None = None,
         own_paths: Collection[str] | None = (),
     ) -> Sequence:
-        """A suite's name wins over a file of the same name, which `./name` reaches."""
+        """Loads a suite or a file. If both have the name, the suite wins; `./name` is the file."""
         if name not in self.names and Path(name).is_file() and is_job_file(Path(name)):
             document, parameters = read_job_file(Path(name), parameters, own_paths), {}
         else:
             document = self._find(name, None)
         sequence = build_sequence(document, parameters, self.kinds, self._find, simulates)
-        locate = functools.partial(_beside, document=document)
+        locate = functools.partial(_find_path, document=document)
         steps = [step.with_action(step.action.with_paths(locate)) for step in sequence.all_steps]
         named = {} if "name" in sequence.model_fields_set else {"name": file_label(Path(name).stem)}
         return sequence.with_steps(steps).model_copy(update=named)
@@ -58,7 +58,7 @@ class Library:
     def _find(self, name: str, naming: Document | None) -> Document:
         if name in self.names:
             return self.read(name)
-        if not (path := _beside(name, naming)).exists():
+        if not (path := _find_path(name, naming)).exists():
             hint = nearest_hint(name, self.names)
             hint = hint if hint.startswith("Did") else f"The suites are {', '.join(self.names)}."
             raise BadInput(f"{name} does not exist, as a file or as a suite. {hint}")
@@ -66,7 +66,7 @@ class Library:
 
 
 def with_stored_replays(sequence: Sequence, add: Callable[[Path, str], StoredReplay]) -> Sequence:
-    """Each replay's `file` becomes an `id`."""
+    """Uploads each replay's `file`, and returns the sequence with an `id` in its place."""
     store = functools.cache(lambda file: add(Path(file), file).id)
     steps = [step.with_action(step.action.with_uploads(store)) for step in sequence.all_steps]
     return sequence.with_steps(steps)
@@ -76,8 +76,8 @@ def file_label(file_name: str) -> str:
     return one_line(file_name, 150) or "unnamed"
 
 
-def _beside(name: str, document: Document | None) -> Path:
-    """Beside the document if it is there, and else from the working folder."""
+def _find_path(name: str, document: Document | None) -> Path:
+    """Returns the path beside the document if it exists, and else in the working folder."""
     path = Path(name).expanduser()
     beside = document.folder / path if document and document.folder else path
     return beside if beside.exists() else path

@@ -28,7 +28,7 @@ def without_cap(point: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def step_name(step: Step, title: str, in_name: set[str], point: Mapping[str, Any]) -> str | None:
-    """Adds to the step's name, or else to `title`, the matrix's values that it does not show."""
+    """Returns the step's name, or `title`, with the matrix values that it does not yet show."""
     shown = in_name if step.name else step.kind.title_keys
     if shown is None:
         shown = set(step.kind.setting_keys) - {"target"}

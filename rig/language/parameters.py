@@ -22,7 +22,7 @@ def names_in(node: object) -> set[str]:
 def parameter_values(
     document: Document, overrides: Mapping[str, object], simulated: bool
 ) -> dict[str, Any]:
-    """The defaults, then the scale's, then the simulated drive's, and last the overrides."""
+    """Merges defaults, the scale's values, the simulated drive's and overrides. Later ones win."""
     defaults, scales = _mapping(document, "parameters"), _mapping(document, "scales")
     used = names_in(
         {key: it for key, it in document.content.items() if key not in ("parameters", "help")}
@@ -68,7 +68,7 @@ def filled(
     values: Mapping[str, Any],
     allowance: Allowance,
 ) -> Any:
-    """A key whose whole value is an empty parameter is left out."""
+    """Fills in each `${name}`. A key whose whole value is an empty parameter is left out."""
 
     def fill(node: Any, location: Location) -> Any:
         if isinstance(node, dict):

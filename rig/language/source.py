@@ -14,7 +14,7 @@ _PARAMETER = {"type": "string", "pattern": r"\$\{[^}]+\}"}
 
 
 def as_list(values: object) -> object:
-    """The command line has no lists, so commas make one."""
+    """Returns the value as a list. Text is split at commas, as the command line has no lists."""
     if isinstance(values, str):
         return [value.strip() for value in values.split(",") if value.strip()]
     return values if isinstance(values, list | dict) else [values]

@@ -21,11 +21,11 @@ class MeterKinds(Kinds[type[MeterKind]]):
             raise TypeError(f"it has no `{min(missing)}` method")
 
     def load_bench(self, path: Path) -> BenchConfig:
-        """Paths in the file are relative to the file."""
+        """Reads a bench file. Paths in it are relative to the file's folder."""
         bench, folder = self.bench(read_document(path)), path.absolute().parent
         parts = {"meter": bench.meter, "simulator": bench.simulator, "host": bench.host}
-        targets = {name: _anchored(it, folder) for name, it in bench.targets.items()}
-        anchored = {key: _anchored(it, folder) for key, it in parts.items() if it}
+        targets = {name: _with_paths_from(it, folder) for name, it in bench.targets.items()}
+        anchored = {key: _with_paths_from(it, folder) for key, it in parts.items() if it}
         return bench.model_copy(update={**anchored, "targets": targets})
 
     def bench(self, document: Document) -> BenchConfig:
@@ -57,8 +57,8 @@ class MeterKinds(Kinds[type[MeterKind]]):
         return document.validate(self[config.scheme], written, at)
 
 
-def _anchored(model: ModelT, folder: Path) -> ModelT:
-    """Anchors each path, and a `profile` that is a file and not a shipped name."""
+def _with_paths_from(model: ModelT, folder: Path) -> ModelT:
+    """Returns a copy whose paths, and any `profile` that names a file, start from `folder`."""
     paths: dict[str, object] = {}
     for key, value in model:
         if isinstance(value, Path):

@@ -22,26 +22,26 @@ class MeterKind(MeterConfig, abc.ABC):
     model_config = ConfigDict(extra="forbid")
 
     url_form: ClassVar[str]  # for messages, like `visa://RESOURCE`
-    rail_keys: ClassVar[tuple[str, ...]] = ()  # that its rails may have; the first is required
+    rail_keys: ClassVar[tuple[str, ...]] = ()  # keys that a rail may have; the first is required
     can_cut_power: ClassVar[bool] = False  # without it, a bench's `limits` are refused
     keeps_transcript: ClassVar[bool] = False
 
     @abc.abstractmethod
     def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
-        """It is called in the meter's own process, and must not connect until first use."""
+        """Returns the driver, in the meter's own process. It must not connect until first use."""
 
     @property
     def lock_name(self) -> str:
-        """It keeps two processes off one instrument, so its other URLs should give it too."""
+        """Names the lock that keeps two processes off one meter, whichever URL they use."""
         return f"The meter at {self.url}"
 
     @property
     def expected_rate_hz(self) -> float:
-        """It is used only to estimate the disk space that a run needs."""
+        """Returns a sample rate, used only to estimate the disk space that a run needs."""
         return 250_000
 
     def cautions(self) -> list[str]:
-        """What `rig doctor` should say about the way to this meter."""
+        """Returns warnings about the connection to this meter, for `rig doctor`."""
         return []
 
     def check_rails(self, rails: dict[str, RailConfig]) -> None:

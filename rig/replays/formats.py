@@ -29,7 +29,7 @@ _IS_WRITE, _IS_FLUSH, _IS_COMMAND, _IS_NOTE, _IS_DISCARD = (1 << 16 + n for n in
 
 
 def read_replay(path: Path, label: str) -> Records:
-    """In order of time, from 0."""
+    """Returns a file's I/Os in order of time, with the first at time 0."""
     head = check_readable(path, label)[:4]
     order = next((order for order in "<>" if head == struct.pack(f"{order}I", _MAGIC)), None)
     found = _blktrace(path, label, order) if order else _iolog(path, label)

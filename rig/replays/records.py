@@ -17,7 +17,7 @@ IO = np.dtype([("time_ns", "<i8"), ("operation", "u1"), ("offset", "<i8"), ("siz
 
 
 def save_replay(folder: Path, ios: Records) -> StoredReplay:
-    """Named by its content, so a run's sequence says exactly what was replayed."""
+    """Stores the I/Os under their hash, so that a run's sequence says exactly what it replayed."""
     np.save(content := io.BytesIO(), ios)
     digest = hashlib.sha256(content.getbuffer()).hexdigest()
     folder.mkdir(exist_ok=True)
@@ -44,7 +44,7 @@ def writes(ios: Records) -> bool:
 def fitted(
     ios: Records, target: IoTarget, longest_gap_s: float | None, wrap: bool
 ) -> tuple[Records, list[Finding]]:
-    """As it will be sent, with a note of each way in which that differs from the recording."""
+    """Fits the I/Os to the target, and notes each way in which they differ from the recording."""
     ios, sector_bytes, notes = ios.copy(), target.sector_bytes, []
     offsets, sizes = ios["offset"], ios["size"]
     if longest_gap_s is not None:

@@ -48,7 +48,7 @@ def idle_policy(control: DriveControl | None, condition: IdleCondition | None) -
 
 
 def power_state(identity: DriveIdentity | None, action: UnderSettings) -> NvmePowerState | None:
-    """Never another than the one asked for, so that no figure has the wrong cap."""
+    """Returns the power state that the step asks for. It raises rather than pick another."""
     if not action.is_capped:
         return None
     field = "power_cap" if action.power_cap_w else "power_state"
@@ -85,7 +85,7 @@ def applied(
 
 @contextlib.contextmanager
 def awake(control: DriveControl | None) -> Iterator[None]:
-    """With power saving off, where it can be turned off."""
+    """Turns the drive's power saving off for the block, if the drive allows that."""
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(Unsupported):
             stack.enter_context(applied(control, "active"))

@@ -38,12 +38,12 @@ class Hardware:
     drives: dict[str, Drive]
     engines: dict[str, Engine]  # in the order that `engine: auto` tries them
     job_engine: JobEngine
-    act_engines: dict[str, ActEngine]  # likewise for `program: auto`
+    act_engines: dict[str, ActEngine]  # in the order that `program: auto` tries them
     replayer: Replayer
     prober: Prober
     command_engine: CommandRunner
     host_system: Callable[[], HostSystem]  # of the drives' computer
-    cautions: Callable[[], list[str]]  # about the way to the meter
+    cautions: Callable[[], list[str]]  # warnings about the connection to the meter
     voltage_records: list[Path]  # where a run notes the voltages that it has changed
 
     @property
@@ -52,24 +52,24 @@ class Hardware:
 
     def write_back(self) -> bool:
         """Returns whether cached writes may have reached the drive."""
-        if not self.drives:  # so any filesystem may be on it
+        if not self.drives:  # with no target, any filesystem may be on the drive
             os.sync()
             return True
         return any([drive.write_back() for drive in self.drives.values()])  # noqa: C419
 
     @property
     def instruments(self) -> dict[str, Instrument]:
-        """By source, the meter first."""
+        """Returns the instruments by source name, with the meter first."""
         return {METER_SOURCE: self.instrument} | ({LOGIC_SOURCE: self.logic} if self.logic else {})
 
     @property
     def is_simulated(self) -> bool:
-        """As far as the file tells. An instrument's identity may tell more."""
+        """Says whether the bench file names a simulator. A meter may also report being one."""
         targets = self.config.targets.values()
         return self.config.simulator is not None or any(target.sim_host for target in targets)
 
     def target_name(self, action: Action) -> str | None:
-        """None only for a step that needs no drive."""
+        """Returns the name of the step's target, or None if the step needs no drive."""
         if not isinstance(action, OnTarget):
             return None
         if action.target and action.target not in self.drives:
@@ -96,7 +96,7 @@ class Hardware:
         return last
 
     def check_space(self, duration_s: float, keep: Keep, data_folder: Path) -> int:
-        """Returns about how much the capture will take."""
+        """Returns the capture's estimated size in bytes. Raises if the disk lacks the room."""
         rate_hz, logic = kind_of(self.config).expected_rate_hz, self.config.logic
         full_bytes_per_s = rate_hz * _SEALED_BYTES_PER_SAMPLE
         disk_bytes = duration_s * min(

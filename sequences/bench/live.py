@@ -26,7 +26,7 @@ class LiveReadings:
             return self._live[1]
 
     def of_run(self) -> LiveReading:
-        """Between runs it is empty, and starts no monitor."""
+        """Returns the current run's reading, or an empty one. It never starts the monitor."""
         reading = LiveReading(simulated=self._bench.is_simulated, power_changes=self._power.changes)
         if (current := self._scheduler.queue.current) and (folder := current.captures.folder):
             reading.run_id, reading.simulated = current.run.id, current.run.simulated

@@ -82,7 +82,7 @@ class PowerControl:
             raise Refused(f"Power stays on, as {in_use}.")
 
     def change(self, change: PowerChange) -> int | None:
-        """Returns the CLOCK_MONOTONIC time at which it asked for power-up, if it did."""
+        """Makes the change. Returns the CLOCK_MONOTONIC time of any request for power-up."""
         outputs, asked_ns = self._supply.outputs(), None
         cuts_a_live_drive = change.cuts and outputs.on is not False
         if cuts_a_live_drive and (in_use := self.in_use()):
@@ -249,7 +249,7 @@ class PowerControl:
         return volts
 
     def _make_setpoints_safe(self) -> None:
-        """Another program may have left any voltage. One that cannot be read is overwritten."""
+        """Checks each setpoint, as another program may have left any. Unreadable ones are set."""
         for rail, set_v in self._supply.outputs().set_v.items():
             volts = self._safe_level(rail, set_v)
             if set_v is None:

@@ -1,4 +1,4 @@
-"""Whose turn it is on the bench: a run's, a change of power's, or the live monitor's."""
+"""Gives the bench in turn to runs, changes of power and the live monitor."""
 
 import contextlib
 import threading
@@ -59,7 +59,7 @@ class Scheduler:
 
     @contextlib.contextmanager
     def if_free(self, station: Station) -> Iterator[bool]:
-        """Whether its drives may be sent commands. No run starts meanwhile."""
+        """Yields whether no run is using the station's drives. If so, none starts in the block."""
         with self.power_lock:
             if (running := self.running) is None or running.bench is not station.bench:
                 yield True

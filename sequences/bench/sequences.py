@@ -47,7 +47,7 @@ class LocalSequences:
         if (ownership := self._store.own(run_id)) is None:
             raise Refused(f"Run {run_id} belongs to another process. Stop it there.")
         try:
-            # Read again, now that it is ours.
+            # Read the run again, now that we hold its lock.
             run, station, sequence, numbers = self._resumable(run_id)
             run.log.append(LogEntry(text=f"Resuming the run. It had been {run.state}: {run.error}"))
             run.state, run.attempt = "queued", run.attempt + 1
@@ -65,7 +65,7 @@ class LocalSequences:
     def _plan(
         self, station: Station, sequence: Sequence, numbers: list[int] | None, is_free: bool
     ) -> Plan:
-        """Behind another run, it goes by what the drive said before that."""
+        """Plans the sequence. If another run has the drive, its last survey is used."""
         if is_free and (drive := sequence_drive(station.bench, sequence)):
             survey(drive)
         power = station.power if is_free else None
@@ -119,7 +119,7 @@ class LocalSequences:
                     "The meter or the drive is simulated, not both, so power does not follow I/O.",
                 )
             )
-        if run.attempt == 1:  # what was so while the run was queued may be so no longer
+        if run.attempt == 1:  # the drive may have changed while the run was queued
             run.findings = [finding for finding in run.findings if not finding.spoils]
         run.add_findings(findings)
         run.simulated |= run.drive.simulated

@@ -74,7 +74,9 @@ class Service:
         if change != PowerChange():
             with self._scheduler.power_lock, self.store.audit.taking_notes():
                 if (current := self._scheduler.running) and current.run.kind == "sequence":
-                    raise Refused(f"{_owned(current)} is using the drive. Wait, or cancel it.")
+                    raise Refused(
+                        f"{_run_description(current)} is using the drive. Wait, or cancel it."
+                    )
                 if change.mode:  # the channels' names change with it
                     self._scheduler.monitor.stop()
                 self._scheduler.monitor.forget_trip()
@@ -93,12 +95,14 @@ class Service:
     def diagnose(self) -> Diagnosis:
         with self._scheduler.power_lock:
             if current := self._scheduler.running:
-                raise Refused(f"{_owned(current)} is using the meter. Wait, or cancel it.")
+                raise Refused(
+                    f"{_run_description(current)} is using the meter. Wait, or cancel it."
+                )
             self._scheduler.monitor.stop()
             return Doctor(self.store, self._home.bench, self._home.power).diagnose()
 
     def cancel(self, run_id: str, teardown: bool = True) -> Run:
-        """Returns at once. A run that has ended is left as it is."""
+        """Asks a run to stop, without waiting for it. A run that has ended is left as it is."""
         run = self.runs.get(run_id, first_segment=None)
         if execution := self._scheduler.find(run):
             self.store.audit.add(f"Cancelling {run.name}.", run.id)
@@ -109,5 +113,5 @@ class Service:
         return self.runs.get(run.id)
 
 
-def _owned(execution: Execution) -> str:
+def _run_description(execution: Execution) -> str:
     return f"Run {execution.run.id}, of {execution.run.owner},"

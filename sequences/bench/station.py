@@ -20,7 +20,7 @@ class Station:
         self.is_surveyed = False
 
     def restore(self) -> None:
-        """As we own the bench, whoever left a voltage or a drive's setting changed is gone."""
+        """Restores any voltages and drive settings that a crashed process left changed."""
         try:
             self.changed_voltages.restore()
         except RigError as error:

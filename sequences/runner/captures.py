@@ -52,7 +52,7 @@ class Captures:
         self._next_thinning_s, self._opening_edge_s = 0.0, (0.0, 0.0)
 
     def start(self, keep: Keep, duration_s: float | None) -> None:
-        """The others first, so that they cover all of the meter's time."""
+        """Starts every capture. The meter starts last, so that the others cover all its time."""
         self._suspended_s = suspended_s()
         for member in self._others:
             self._start(member, CaptureOrder(folder=member.folder, keep=keep))
@@ -66,7 +66,7 @@ class Captures:
         self._run.period_s = self._start(self._meter, order).period_s
 
     def status(self) -> CaptureStatus:
-        """The meter's, but heard only as far as all are, and with any of their errors."""
+        """Returns the meter's status, with any capture's error and the slowest one's progress."""
         status = self._meter.instrument.capture_status()
         self._run.samples = max(self._run.samples, self._earlier_samples + status.samples)
         self.full_length = status.full_length
@@ -79,7 +79,7 @@ class Captures:
         return status
 
     def suspension(self) -> str | None:
-        """The host's clock stands still in one, so no later time could be placed in the trace."""
+        """Returns an error if the computer was suspended, which breaks the map of its clock."""
         if (asleep_s := suspended_s() - self._suspended_s) < _SHORTEST_SUSPEND_S:
             return None
         return f"This computer was suspended for {asleep_s:,.0f} s. Keep it awake during a run."
@@ -93,7 +93,7 @@ class Captures:
             raise Refused("A limit cut the power, so it stays off. Check the drive first.")
 
     def stop(self) -> RigError | None:
-        """Stops them all, come what may. Returns the first fault."""
+        """Stops every capture, even if one fails. Returns the first fault."""
         faults: list[RigError] = []
         for member in [] if self._is_stopped else self._started:
             try:
@@ -110,14 +110,14 @@ class Captures:
 
     @property
     def folder(self) -> Path | None:
-        """The meter's, once it has started."""
+        """Returns the folder of the meter's capture, or None before it has started."""
         return self._meter.folder if self._meter in self._started else None
 
     def trace(self) -> Trace:
         return Trace(self._meter.folder)
 
     def trace_until(self, monotonic_ns: int, checkpoint: Checkpoint = lambda: None) -> Trace:
-        """The trace, once it has had time to reach a host time. It may end sooner."""
+        """Waits for the trace to reach a host time, and returns it even if it ends sooner."""
         deadline_s = time.monotonic() + SAMPLES_DEADLINE_S
         while not (status := self.status()).ended:
             if status.heard_until_ns >= monotonic_ns + CLOCK_POINTS_NS:
@@ -159,7 +159,7 @@ class Captures:
         self._opening_edge_s = edge_s - _EDGE_S, edge_s + _EDGE_DOUBT_S + _EDGE_S
 
     def thin_if_due(self) -> None:
-        """It spares the samples around each edge that a segment may yet have."""
+        """Thins the captures now and then, but keeps samples near any possible segment edge."""
         if time.monotonic() >= self._next_thinning_s:
             self._next_thinning_s = time.monotonic() + _THIN_EVERY_S
             recent_s = self.captured_s - _EDGE_DOUBT_S - _EDGE_S, math.inf
@@ -170,7 +170,7 @@ class Captures:
         return next((Trace(member.folder) for member in self._others), None)
 
     def thin(self, spare_s: list[tuple[float, float]]) -> None:
-        """The times are the meter's. The others started a little before it."""
+        """Thins each capture except in `spare_s`, which are times on the meter's axis."""
         for member in self._started:
             starts_ns = self._started_ns
             lead_s = (max(starts_ns.values()) - starts_ns[member.source.name]) / 1e9

@@ -50,7 +50,7 @@ class RunContext:
         self._execution, self._sequence, self._drive = execution, sequence, drive
         self._may_write = may_write
         self._claim: IoTarget | None = None
-        self._held: AppliedSettings | None = None  # for all of the step
+        self._held: AppliedSettings | None = None  # settings that last for the whole step
 
     @property
     def identity(self) -> DriveIdentity | None:
@@ -111,7 +111,7 @@ class RunContext:
         smart = self._smart_log(self._drive)
         with self.claimed() as target, self._applied(under or UnderSettings()) as settings:
             result = work(target, smart.checkpoint)
-            smart.read()  # while it is still warm
+            smart.read()  # before the drive cools
         if result is None:
             return None
         sync = Sync(method=result.method, uncertainty_s=result.uncertainty_s)

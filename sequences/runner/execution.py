@@ -59,7 +59,8 @@ class Execution:
 
     def abort(self, state: RunState, reason: str, teardown: bool = True) -> None:
         self._abort = self._abort or (state, reason)
-        self._skips_teardown |= not teardown
+        if not teardown:
+            self._skips_teardown = True
 
     def begin_teardown(self) -> None:
         """From here on neither a cancel nor a lost meter stops a step."""
@@ -73,7 +74,7 @@ class Execution:
         log.info("Run %s (%s) is %s. %s", run.id, run.name, run.state, run.error or "")
 
     def renew_captures(self) -> None:
-        """Closes them for another attempt. Run time goes on after a gap."""
+        """Closes the captures for another attempt. The run's time axis continues after a gap."""
         self.captures.stop()
         describe_captures(self.store, self.run)
         self.captures.thin([])
@@ -89,7 +90,7 @@ class Execution:
         self._capturing.set()
 
     def log(self, text: str) -> None:
-        """On disk when this returns."""
+        """Adds a line to the run's log, and saves the run before returning."""
         self.run.log.append(LogEntry(text=text))
         self.save()
         log.warning("%s", text)
@@ -108,7 +109,7 @@ class Execution:
         self.captures.thin_if_due()
 
     def wait(self, duration_s: float) -> None:
-        """Ends early only if a recording is asked to stop."""
+        """Waits for the duration, or until a recording is asked to stop."""
         end_s = time.monotonic() + duration_s
         while (left_s := end_s - time.monotonic()) > 0 and not self.stop_asked.is_set():
             self.checkpoint()
@@ -117,7 +118,7 @@ class Execution:
 
     @contextlib.contextmanager
     def while_capturing(self) -> Iterator[None]:
-        """For another thread. The run does not end meanwhile."""
+        """Keeps the run from ending while another thread works on its capture."""
         self._capturing.wait(SAMPLES_DEADLINE_S)
         with self._lock:
             if not self._capturing.is_set() or self.run.ended_at:
@@ -136,7 +137,7 @@ class Execution:
         return mark
 
     def supersede(self, step: int) -> None:
-        """The step is taken again, so what an earlier attempt found no longer counts."""
+        """Discards what an earlier attempt found for a step that is being run again."""
         run = self.run
         if run.attempt == 1:
             return

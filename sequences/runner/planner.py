@@ -23,14 +23,14 @@ def sequence_drive(bench: Hardware, sequence: Sequence) -> Drive | None:
         try:
             names.add(bench.target_name(step.action))
         except BadInput as error:
-            raise _placed(error, sequence, number) from None
+            raise _error_at_step(error, sequence, number) from None
     if len(names - {None}) > 1:
         raise BadInput("A run measures one drive. Give every step the same `target`.", "steps")
     return next((bench.drives[name] for name in names if name), None)
 
 
 class Planner:
-    """It is also the `PlanState` that each step's kind is given."""
+    """Plans a sequence step by step, and is the `PlanState` that each step's kind is given."""
 
     step: Step
     planned: PlannedStep
@@ -68,7 +68,7 @@ class Planner:
             try:
                 planned.append(self._plan_step(number, steps[number]))
             except (BadInput, Refused) as error:
-                raise _placed(error, sequence, number) from None
+                raise _error_at_step(error, sequence, number) from None
         taken = [step for step in planned if not (step.reused or step.unsupported)]
         lack = next((step for step in planned if step.unsupported), None)
         if lack and taken and all(steps[it.number].resumes == "prepares" for it in taken):
@@ -134,10 +134,10 @@ class Planner:
 def check_usable(sequence: Sequence) -> None:
     for number, step in enumerate(sequence.all_steps):
         if step.kind.unusable:
-            raise _placed(Refused(step.kind.unusable), sequence, number)
+            raise _error_at_step(Refused(step.kind.unusable), sequence, number)
 
 
-def _placed(error: RigError, sequence: Sequence, number: int) -> RigError:
+def _error_at_step(error: RigError, sequence: Sequence, number: int) -> RigError:
     step, phase = sequence.all_steps[number], sequence.phase(number)
     first = {"setup": 0, "steps": len(sequence.setup), "teardown": sequence.teardown_from}[phase]
     written = step.place.field if step.place else f"{phase}[{number - first}]"

@@ -33,7 +33,7 @@ class ProgressLog:
 
     @property
     def is_resting(self) -> bool:
-        """Whether a long step is between two saves, when nothing need be looked at."""
+        """Says whether a long step is between two saves, when checkpoints can be skipped."""
         return self._step_started_s + _CALM_AFTER_S < time.monotonic() < self._next_save_s
 
     def save_if_due(self) -> None:

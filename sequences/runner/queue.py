@@ -34,7 +34,7 @@ class RunQueue:
         return not (self.current or self._waiting or self._closing)
 
     def state(self) -> tuple[Execution | None, list[Execution]]:
-        """The current one and those that wait, at one moment."""
+        """Returns the current run and the waiting ones, read at the same moment."""
         with self._changed:
             return self.current, list(self._waiting)
 
@@ -43,7 +43,7 @@ class RunQueue:
         return [current, *waiting] if current else waiting
 
     def add(self, make: Callable[[], Execution]) -> None:
-        """`make` is called only if there is room."""
+        """Queues the run that `make` returns. If the queue is full, `make` is not called."""
         with self._changed:
             if self._closing or len(self._waiting) >= _MAX_QUEUED:
                 cause = "shutting down" if self._closing else f"full at {_MAX_QUEUED} queued runs"
@@ -52,7 +52,7 @@ class RunQueue:
             self._changed.notify_all()
 
     def withdraw(self, execution: Execution) -> bool:
-        """False if it has already started."""
+        """Takes a run out of the queue. Returns False if it has already started."""
         with self._changed:
             if is_waiting := execution in self._waiting:
                 self._waiting.remove(execution)

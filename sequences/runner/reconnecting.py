@@ -13,7 +13,7 @@ _BACKING_OFF = 8  # a meter that is too hot answers at once, but needs time
 
 
 def meter_fault(execution: Execution, error: Exception) -> str | None:
-    """Why the samples stopped, if they did. A limit's trip is never tried again."""
+    """Returns the meter's fault if one stopped the samples. A tripped limit does not count."""
     if isinstance(error, Cancelled):
         return None
     failed_ns, deadline_s = time.monotonic_ns(), time.monotonic() + _NOTICING_S
@@ -32,7 +32,7 @@ def meter_fault(execution: Execution, error: Exception) -> str | None:
 def await_meter(
     execution: Execution, power: PowerControl, cause: str, limit_s: float, earlier_losses: int
 ) -> None:
-    """Until the same meter answers. It switches nothing on."""
+    """Waits until the same meter answers again. It switches nothing on."""
     known, deadline_s = execution.run.sources[0].meter, time.monotonic() + limit_s
     assert known
     pause_s = min(_RETRY_S * _BACKING_OFF**earlier_losses, limit_s)

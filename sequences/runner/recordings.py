@@ -31,7 +31,7 @@ def run_zero(execution: Execution, request: ZeroRequest) -> None:
 
 
 def add_window(execution: Execution, request: SegmentRequest) -> Segment:
-    """From a caller's thread, while the recording goes on."""
+    """Adds a segment to a running recording. It is called from the caller's thread."""
     with execution.while_capturing():
         trace = execution.captures.trace_until(request.end_ns)
         edges = [trace.clock().locate(at_ns) for at_ns in (request.start_ns, request.end_ns)]

@@ -93,7 +93,7 @@ def _describe(store: Store, run: Run, capture: Capture, instrument: str) -> None
     folder = store.run_folder(run.id) / capture.folder
     try:
         seal_abandoned(folder, _WRITER_GRACE_S)
-    except (RigError, OSError) as error:  # a journal reads as well as Parquet
+    except (RigError, OSError) as error:  # an unsealed journal is still readable
         run.add_finding(
             "storage", f"The last samples are not sealed into Parquet: {describe(error)}"
         )
@@ -128,7 +128,7 @@ def recover(store: Store) -> None:
             continue
         try:
             run = store.catalog.get(run_id)
-            if run.ended:  # just now, in the ordinary way
+            if run.ended:  # it ended normally just now
                 continue
             unsaved = store.run_folder(run_id) / _UNSAVED_FILE
             run.error = f"{_cause(run, unsaved.exists())} Finished segments and samples are kept."
@@ -148,7 +148,7 @@ def recover(store: Store) -> None:
 
 @contextlib.contextmanager
 def recovering(store: Store) -> Iterator[None]:
-    """For a process that stays: another that shares its data directory may die at any time."""
+    """Recovers runs regularly, as another process on this data directory may die at any time."""
     leaving = threading.Event()
 
     def watch() -> None:

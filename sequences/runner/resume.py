@@ -10,7 +10,7 @@ _FACTS = "simulation", "drive", "firmware", "meter", "list of instruments", "lis
 
 
 def steps_to_resume(sequence: Sequence, done: set[int]) -> list[int]:
-    """Anything may have happened to the drive meanwhile, so what prepared it is done again."""
+    """Returns the steps left to run, with their preparation, as the drive may have changed."""
     steps, first, end = sequence.all_steps, len(sequence.setup), sequence.teardown_from
     start = next((number for number in range(first, end) if number not in done), end)
     if start == end:
@@ -38,7 +38,7 @@ def check_resumable(run: Run) -> None:
 
 
 def check_same_bench(run: Run, now: Run) -> None:
-    """`now` is how a new run on this bench would be described."""
+    """Raises if the bench differs from the run's. `now` describes a new run on this bench."""
     if run.drive and now.drive:
         now = now.model_copy(update={"drive": now.drive.named_like(run.drive)})
     for what, was, is_now in zip(_FACTS, _facts(run), _facts(now), strict=True):

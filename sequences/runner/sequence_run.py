@@ -58,7 +58,7 @@ class SequenceRun:
         execution.run.system = execution.bench.host_system()  # an ssh host's drift shows by now
 
     def _begin(self, numbers: list[int] | None) -> None:
-        """Of an attempt, which takes nothing for granted of the drive or the meter."""
+        """Starts an attempt, assuming nothing about the state of the drive or the meter."""
         execution, drive = self._execution, self._drive
         self._plan, self._begun = self._plan_steps(numbers), 0
         self._memories: dict[str, dict[Any, Any]] = defaultdict(dict)
@@ -77,7 +77,7 @@ class SequenceRun:
                         self._take(planned)
                 return
             except Exception as error:
-                self._blame(planned, error)
+                self._record_drive_fault(planned, error)
                 may_reconnect = losses < self._sequence.reconnects
                 if not (may_reconnect and (cause := meter_fault(self._execution, error))):
                     raise
@@ -111,8 +111,8 @@ class SequenceRun:
             )
             calibrate_sync(execution, drive)
 
-    def _blame(self, planned: PlannedStep, error: Exception) -> None:
-        """With the meter lost, the drive may have lost its power through no fault of its own."""
+    def _record_drive_fault(self, planned: PlannedStep, error: Exception) -> None:
+        """Records a drive fault, unless the meter was lost and may have cut the drive's power."""
         with contextlib.suppress(RigError):
             status = self._execution.captures.status()
             if status.tripped or (isinstance(error, DriveError) and not status.error):
@@ -121,7 +121,7 @@ class SequenceRun:
                 self._execution.run.drive_fault = fault
 
     def _tear_down(self) -> list[str]:
-        """Every step is tried, whatever became of the others or the meter. Returns what failed."""
+        """Tries every teardown step, even after a failure or a lost meter. Returns the failures."""
         failures = []
         teardown = [it for it in self._plan.steps if it.phase == "teardown"]
         self._begun = len(self._plan.steps) - len(teardown)
@@ -154,7 +154,7 @@ class SequenceRun:
         try:
             if planned.unsupported:
                 raise Unsupported(planned.unsupported)
-            # What was to be reused writes after all if the step before it was left out.
+            # A step that was planned as reused must write if the step before it was left out.
             is_listed = planned.overwrites or (planned.reused and bool(self._plan.destroys))
             may_write = is_listed and step.action.writes
             if may_write and planned.overwrites:
@@ -171,7 +171,7 @@ class SequenceRun:
                 )
             )
         else:
-            if planned.overwrites:  # not so if it was reused
+            if planned.overwrites:  # a reused step overwrites nothing
                 self._condition = step.kind.leaves(step.action, self._condition, segments)
             if planned.guessed_s and planned.guessed_s == planned.planned_s:
                 self._slowness = (time.monotonic() - started_s) / planned.guessed_s

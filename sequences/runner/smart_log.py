@@ -15,7 +15,7 @@ _USUAL_EVERY_S = 10
 
 
 class SmartLog:
-    """One step's readings. A drive that gives none costs a warning, and no figure."""
+    """One step's SMART readings. If the drive gives none, the run only gets a warning."""
 
     def __init__(
         self, execution: Execution, sequence: Sequence, step: Step, drive: Drive | None
@@ -49,7 +49,7 @@ class SmartLog:
         del self._readings[:-1]
 
     def checkpoint(self) -> None:
-        """For an engine to call."""
+        """Checks for a cancel and reads SMART when it is due. Engines call this during I/O."""
         self._execution.checkpoint()
         if time.monotonic() >= self._next_s:
             self.read()

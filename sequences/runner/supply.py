@@ -20,7 +20,7 @@ class SupplyControl:
         self.is_off = False
 
     def begin(self, sets_volts: bool) -> None:
-        """Once the capture runs. A resumed run starts from the voltages that it first found."""
+        """Notes the voltages once the capture runs. A resumed run goes back to its first ones."""
         run, set_v = self._execution.run, self._found_v
         if sets_volts:
             self._found_v = run.sources[0].captures[0].settings.setdefault("found_v", set_v)
@@ -49,7 +49,7 @@ class SupplyControl:
         self.is_off = change.on is False or (self.is_off and not change.ends_on)
         if change.ends_on and (drive := self._drive):
             if drive.control:
-                drive.io_target(writes=False)  # the guard again, as names move
+                drive.io_target(writes=False)  # check again, as device names can change
                 drive.control.survey()
             # Its link may have come back slower.
             execution.run.add_findings(drive.findings(execution.store.folder))

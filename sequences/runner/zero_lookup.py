@@ -10,7 +10,7 @@ _RECENT_ZEROS = 20
 
 
 def find_zeros(execution: Execution) -> Iterator[tuple[str, dict[str, RailZero]]]:
-    """Each with where it is from: this meter's own runs, newest first, and then the bench file."""
+    """Yields each zero with its origin: this meter's runs, newest first, then the bench file."""
     ours = _meter_key(execution.run.sources[0].meter)
     for run in execution.store.catalog.zeros(_RECENT_ZEROS):
         if _meter_key(run.sources[0].meter) == ours:
