@@ -107,7 +107,7 @@ def take_stdout() -> int:
 
 
 def serve(perform: Callable[[Call], object], replies: int, silence_s: int = 0) -> None:
-    """Answers calls from stdin until it ends. If `silence_s` pass with none, SIGALRM comes."""
+    """Answers calls from stdin until it ends. SIGALRM fires after `silence_s` without one."""
     reply = b""
     while True:
         signal.alarm(silence_s)

@@ -212,7 +212,7 @@ class Drive(Protocol):
         """Returns why a power cut would do harm now, or None if it would not."""
 
     def write_back(self) -> bool:
-        """Flush the kernel's cache for it. Returns False if there was nothing to write."""
+        """Flushes the drive's cached writes. Returns False if there was nothing to write."""
 
     def detach(self) -> None:
         """Flushes the drive and removes it from the kernel, before a planned power cut."""
@@ -269,7 +269,7 @@ class Replayer(Protocol):
     def run(
         self, ios: Records, queue_depth: int, target: IoTarget, checkpoint: Checkpoint
     ) -> tuple[IoResult, ReplayFigures]:
-        """`ios` are `rig.replays.IO` records that fit the target."""
+        """Replays `ios`, which are `rig.replays.IO` records that fit the target."""
 
 
 class TimedRead(NamedTuple):

@@ -47,7 +47,7 @@ def client_context(pin: str | None) -> ssl.SSLContext:
 
 
 class _PinnedContext(ssl.SSLContext):
-    """Checks each connection as its handshake ends, so before any token is sent."""
+    """Checks the pin as each handshake ends, which is before any token is sent."""
 
     pin: str
 

@@ -44,7 +44,8 @@ def print_labels(drives: Sequence[DriveLabel]) -> None:
         [
             drive.name,
             ", ".join(drive.tags),
-            " ".join(run_id[:8] for run_id in drive.runs[:4]) + (" …" if drive.runs[4:] else ""),
+            " ".join(run_id[:8] for run_id in drive.runs[:4])
+            + (" …" if len(drive.runs) > 4 else ""),
             rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "-",
             f"{drive.rated_power_w:g}" if drive.rated_power_w else "-",
         ]

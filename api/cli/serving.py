@@ -87,7 +87,7 @@ def serve(
 
 
 def _tell_parent(descriptor: int, **outcome: str) -> None:
-    """A script that starts its own service gets the URL or the error as one line of JSON."""
+    """Sends the script that started this service its URL or error, as one line of JSON."""
     with os.fdopen(descriptor, "w") as pipe:
         print(json.dumps(outcome), file=pipe)
 

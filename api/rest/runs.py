@@ -25,7 +25,7 @@ def list_runs(
     offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
     search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
 ) -> list[RunSummary]:
-    """List runs, newest first. `search` matches words in name, tags, id, state, date or drive."""
+    """List newest first. Each `search` word must be in name, tags, id, state, date or drive."""
     return service.runs.newest(limit, offset, search)
 
 

@@ -44,7 +44,7 @@ class Listening:
         self._given = given_certificate(self.tls_cert, self.tls_key) if self.tls_cert else None
 
     def certificate(self, data_folder: Path) -> Certificate | None:
-        """Returns the certificate to serve with, or None for plain HTTP."""
+        """Returns None if the service is to speak plain HTTP."""
         if self._given:
             return self._given
         if self.tls or (self.tls is None and not is_loopback(self.host)):

@@ -1,4 +1,4 @@
-"""Polls a disk's counters around a job's edges, until it is told to stop. That sends it nothing.
+"""Polls a disk's counters around a job's edges, until stopped. Polling sends the disk no I/O.
 
 It also runs at the far end of ssh, on Python 3.8.
 """

@@ -31,7 +31,7 @@ class FioEngine:
 
     @functools.cached_property
     def version(self) -> str | None:
-        """None if there is no working fio."""
+        """Returns fio's version, or None if there is no working fio."""
         match = re.search(r"^fio-(\d+\.\d+\S*)", self._ask("--version"), re.MULTILINE)
         return match[1] if match else None
 

@@ -70,7 +70,7 @@ def _read_log(text: str) -> Log:
 def _epoch_from_averages(
     log: Log, job: dict[str, Any], shape: ThreadShape, ios: float
 ) -> tuple[float, float]:
-    """Before 3.36 fio does not say when a thread started, but its log bounds it on both sides."""
+    """Bounds a thread's start from its log, as fio before 3.36 does not report the start."""
     # The last row is written at the last completion, or just after the thread's end.
     from_end_ms = float(log[:, _TIME].max() - runtime_ms(job))
     # Row k of a direction waits for the first completion after k intervals. Its last row does not.

@@ -14,7 +14,7 @@ _MOST_READINGS = 3_000_000  # more than the longest step has
 
 
 class RemoteClock:
-    """The far clock is read during a round trip, so half of that trip bounds the error."""
+    """Maps a remote clock to ours. Half of a reading's round trip bounds its error."""
 
     def __init__(self) -> None:
         self._theirs_ns, self._offsets_ns, self._doubts_ns = (array("q") for _ in range(3))

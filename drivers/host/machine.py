@@ -167,7 +167,7 @@ class Machine:
         return python_command(module)
 
     def start(self, command: list[str], folder: str | None, tethered: bool) -> str:
-        """A tethered program dies with us. Any other, such as an erase, runs to its end."""
+        """Starts a program. A tethered one dies with us; any other, like an erase, runs on."""
         if (program := self.find_program(command[0])) is None:
             raise FileNotFoundError(2, "No such program", command[0])
         output = tempfile.TemporaryFile()  # noqa: SIM115

@@ -141,7 +141,7 @@ class NvmeKernel(Kernel):
     def _smart(self) -> dict[str, object]:
         drive = self.drive
         return {
-            "critical_warning": 8 * drive.broken,
+            "critical_warning": 8 if drive.broken else 0,
             "temperature": round(drive.celsius) + _KELVIN,
             "percent_used": drive.used_percent,
             "data_units_written": str(-(-drive.written_bytes // 512_000)),

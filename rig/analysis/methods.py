@@ -21,7 +21,7 @@ def knee_depth(speeds: Mapping[int, float]) -> int:
 
 
 def is_steady_state(rounds: list[float]) -> bool:
-    """SNIA's rule: the last five lie within 20% of their mean, and their trend within 10%."""
+    """Applies SNIA's rule: the last five span at most 20% of their mean, and trend by 10%."""
     if len(last := np.array(rounds[-STEADY_ROUNDS:])) < STEADY_ROUNDS:
         return False
     trend = abs(np.polyfit(range(STEADY_ROUNDS), last, 1)[0]) * (STEADY_ROUNDS - 1)

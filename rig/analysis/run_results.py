@@ -58,7 +58,7 @@ def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
 
 
 def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
-    tests = ((it.step, _measured(it)) for it in members if it.step.action.role == "test")
+    tests = ((it.step, _representative(it)) for it in members if it.step.action.role == "test")
     loads = [(step, segment) for step, segment in tests if segment and segment.io]
     if group.kind == "knee":
         if points := [(io.depth, step, it) for step, it in loads if (io := step.test_id.io)]:
@@ -74,7 +74,8 @@ def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result
     elif group.kind == "recovery":
         yield from _recovery(group, members)
     elif (
-        group.kind == "spread" and len(measured := list(filter(None, map(_measured, members)))) > 1
+        group.kind == "spread"
+        and len(measured := list(filter(None, map(_representative, members)))) > 1
     ):
         yield _spread(measured)
     elif group.kind == "change":
@@ -88,8 +89,7 @@ def _knee_name(step: Step) -> str:
     return step.title.replace(io.title(), io.title(depth=False), 1)
 
 
-def _measured(member: _Member) -> Segment | None:
-    """The one segment that stands for a step, if it is a test."""
+def _representative(member: _Member) -> Segment | None:
     return member.step.kind.representative(member.segments)
 
 
@@ -129,7 +129,7 @@ def _changes(members: list[_Member]) -> Iterator[Result]:
     """Compares each test with the same test at the first point of the matrix that has it."""
     firsts: dict[int, tuple[str, Segment]] = {}
     for member in members:
-        if (segment := _measured(member)) is None:
+        if (segment := _representative(member)) is None:
             continue
         variant, first = firsts.setdefault(
             member.group.counterpart, (member.group.variant, segment)

@@ -102,7 +102,7 @@ class Http:
     def send(
         self, method: str, path: str, body: object = None, stream: bool = False, **options: Any
     ) -> httpx.Response:
-        """If the answer to a request with an Idempotency-Key is lost, it safely asks again."""
+        """Sends a request. One with an Idempotency-Key is sent again if its answer is lost."""
         body = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
         try:
             request = self._client.build_request(method, path, json=body, **options)

@@ -62,7 +62,7 @@ class Selection:
 
     def segment_names(self, times_s: Floats) -> pa.DictionaryArray:
         """Names each row's segment: the shortest one that holds the middle of the row."""
-        segments = self._labelled
+        segments = self._segments_longest_first
         middles_s = times_s + (self.bin_s or self.parts[0].capture.period_s) / 2
         numbers = np.full(len(times_s), -1, np.int32)
         edges = np.searchsorted(middles_s, [(it.start_s, it.end_s) for it in segments])
@@ -72,8 +72,7 @@ class Selection:
         return pa.DictionaryArray.from_arrays(pa.array(numbers, mask=numbers < 0), names)
 
     @functools.cached_property
-    def _labelled(self) -> list[Segment]:
-        """Returns the segments that can name a row, longest first."""
+    def _segments_longest_first(self) -> list[Segment]:
         segments = (it for it in self.segments if it.role != "whole")
         return sorted(segments, key=lambda it: it.start_s - it.end_s)
 
@@ -82,11 +81,11 @@ class Selection:
         """Returns each segment's label, marked if its rows are only a part of the segment."""
         start_s, end_s = self.request.start_s or 0, self.request.end_s or np.inf
         slack_s, labels = self.parts[0].capture.period_s / 2, []
-        for at, it in enumerate(self._labelled):
+        for at, it in enumerate(self._segments_longest_first):
             is_cut = it.start_s < start_s - slack_s or it.end_s > end_s + slack_s
             is_covered = any(
                 other.start_s < it.end_s - slack_s and other.end_s > it.start_s + slack_s
-                for other in self._labelled[at + 1 :]
+                for other in self._segments_longest_first[at + 1 :]
             )
             labels.append(f"{it.name} (part)" if is_cut or is_covered else it.name)
         return labels

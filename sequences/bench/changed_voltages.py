@@ -29,7 +29,7 @@ class _Record(Model):
 
 
 class ChangedVoltages:
-    """Only the holder of the meter's lock may use it. Each of `paths` gets a copy of the record."""
+    """Keeps a copy of the record at each of `paths`. Use it only while holding the meter's lock."""
 
     def __init__(self, paths: list[Path], meter: Instrument, power: PowerControl) -> None:
         self._paths, self._meter, self._power = paths, meter, power

@@ -106,7 +106,7 @@ class Monitor:
                 self._fail(status.error)
 
     def forget_trip(self) -> None:
-        """Call this before the outputs change. A tripped capture watches no limit, so it ends."""
+        """Ends a tripped capture, which watches no limit. Call it before the outputs change."""
         with self._lock:
             if self._folder and self._bench.instrument.capture_status().tripped:
                 self.stop()

@@ -58,7 +58,6 @@ class LocalRecordings:
         return WriteBack(wrote=self._bench.write_back())
 
     def fail(self, run_id: str, reason: str) -> None:
-        """Ends a recording as failed, with that reason."""
         self._running(run_id).abort("failed", reason)
 
     def _running(self, run_id: str) -> Execution:

@@ -96,7 +96,7 @@ class Execution:
         log.warning("%s", text)
 
     def checkpoint(self) -> None:
-        """Called often by whatever takes time. Raises when the run must stop."""
+        """Raises if the run must stop. Anything that takes time calls this often."""
         self.raise_if_aborted()
         if self.progress.is_resting:
             return
