@@ -2,12 +2,14 @@
 
 import contextlib
 import json
+import re
 import os
 import signal
 import socket
 
 import pytest
 
+from rig.units import parse_watts
 from tests.support.command import command_line, descendants, wait_for
 from tests.support.replay import ReplayModule
 from tests.support.runs import idle_step, io_step
@@ -28,12 +30,12 @@ def test_demo_without_fio_beside_folders_that_share_our_names(rig, monkeypatch):
     assert lines[2].startswith("SIMULATED")
     (listed,) = rig.json("runs")
     run = rig.json("show", listed["id"][:8])
-    for line, segment in zip(lines[6:12], run["segments"], strict=True):
-        cells = line.removeprefix(segment["name"]).replace("!", "").split()
+    for line, segment in zip(lines[7:13], run["segments"], strict=True):
+        _, *cells = re.split("  +", line.strip())
         power = segment["power"]
         stored = power["mean_w"], power["peak_w"]["sample"], power["peak_w"]["100us"]
-        assert [float(cell) for cell in cells[:3]] == pytest.approx(stored, rel=1e-3)
-        assert (len(cells), "-" in cells) == (9, segment["kind"] == "idle")
+        assert list(map(parse_watts, cells[:3])) == pytest.approx(stored, rel=1e-3)
+        assert len(cells) == (5 if segment["kind"] == "idle" else 9)
 
 
 def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):

@@ -110,7 +110,7 @@ def test_whatever_reads_a_run_holds_it(rig, tmp_path, monkeypatch):
     results = LocalRuns(store := Store(tmp_path / "data"))
 
     def try_to_remove(share=None):
-        for remove in (results.delete_run, lambda it: results.prune(it, False)):
+        for remove in (results.delete, lambda it: results.prune(it, False)):
             with pytest.raises(Refused, match="being read"):
                 remove(read)
 

@@ -161,7 +161,7 @@ def test_levels_outlast_thinning(bench):
 def test_the_zero_gives_a_bound_that_covers_the_error(bench, tmp_path):
     """1.5 mA on 3.3 V is as much as this drive draws in DevSleep."""
     unplugged, _ = bench(profile="client-m2-sata", no_drive=True, zero_offset_a=0.0015)
-    zero = ended(unplugged, unplugged.start_zero(ZeroRequest(duration="1s")))
+    zero = ended(unplugged, unplugged.recordings.start_zero(ZeroRequest(duration="1s")))
     texts = []
     for calibration in ({}, {"current_offset": "-1.5mA"}):
         file = {"rails": {"3V3": {"calibration": calibration}}}

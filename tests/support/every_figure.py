@@ -20,7 +20,7 @@ EXPECTED = {
     "slumber": {"mean_power": "45.12 ± 0.13 mW", "wake_latency": "8.000 ± 1.0 ms"},
     "DevSleep": {"mean_power": "< 1.3 mW", "energy": "< 1.3 mJ", "wake_latency": "< 300 µs"},
     "partial": dict.fromkeys(["mean_power", "peak_sample", "peak_100us", "energy"], "-"),
-    "power-up": {"ready_time": "266.0 ± 110 ms", "peak_sample": "9 W"},
+    "power-up": {"ready_time": "266.0 ± 110 ms", "peak_sample": "9.000 W"},
     "clipped": {"mean_power": "-", "iops": "1,000 IOPS", "iops_per_watt": "-"},
 }
 
