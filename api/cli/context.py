@@ -122,10 +122,9 @@ def validated_options(model: type[ModelT], **options: object) -> ModelT:
     except BadInput as error:
         if not error.field:
             raise
-        key, _, problem = str(error).partition(":")
         flags = {"duration": "seconds", "start_s": "start", "end_s": "end"}
-        option = flags.get(key, key).replace("_", "-")
-        raise BadInput(f"--{option}:{problem}") from None
+        option = flags.get(error.field, error.field).replace("_", "-")
+        raise BadInput(f"--{option}{str(error).removeprefix(error.field)}") from None
 
 
 def key_values(option: str, example: str, pairs: list[str] | None) -> dict[str, str]:

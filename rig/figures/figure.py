@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
-from rig.units import format_bound, format_number, scale_for
+from rig.units import PREFIXED_UNITS, format_bound, format_number, scale_for
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
@@ -71,8 +71,8 @@ class FigureValue:
         """Its text without the unit, like `45.08 ± 0.13` or `< 1.3`."""
         if self.value is None:
             return "-"
-        if self.high is None and self.value.is_integer():  # a count, or a drive's own reading
-            return f"{self.value * factor:,.0f}"
+        if self.high is None and self.value.is_integer() and self.unit not in PREFIXED_UNITS:
+            return f"{self.value:,.0f}"  # it is a count, or the drive's own reading
         if self.high is None:
             return format_number(self.value * factor)
         if self.is_bound:

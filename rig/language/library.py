@@ -59,8 +59,7 @@ class Library:
         if name in self.names:
             return self.read(name)
         if not (path := _find_path(name, naming)).exists():
-            hint = nearest_hint(name, self.names)
-            hint = hint if hint.startswith("Did") else f"The suites are {', '.join(self.names)}."
+            hint = nearest_hint(name, self.names, f"The suites are {', '.join(self.names)}.")
             raise BadInput(f"{name} does not exist, as a file or as a suite. {hint}")
         return read_document(path)
 

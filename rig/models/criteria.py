@@ -44,10 +44,11 @@ def finding_code(text: str) -> str:
         return code
     by_meaning = [it for it, kind in FINDING_KINDS.items() if code in kind.meaning.lower()]
     likely = codes_with_words(code) or by_meaning
-    if 0 < len(likely) <= 4:
+    fix = "`rig show RUN` prints each warning's code beside it, like `polled` or `edges`."
+    if not likely:
+        fix = nearest_hint(code, FINDING_KINDS, fix)
+    elif len(likely) <= 4:
         fix = f"Write {' or '.join(f'`{it}`' for it in likely)}."
-    elif likely or not (fix := nearest_hint(code, FINDING_KINDS)).startswith("Did"):
-        fix = "`rig show RUN` prints each warning's code beside it, like `polled` or `edges`."
     raise BadInput(f"{text[:60]!r} is not the code of a finding. {fix}")
 
 

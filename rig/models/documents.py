@@ -28,13 +28,14 @@ _OUR_NAME_FOR = {
 }  # fmt: skip
 
 
-def nearest_hint(word: str, valid: Iterable[object]) -> str:
+def nearest_hint(word: str, valid: Iterable[object], otherwise: str = "") -> str:
+    """Suggests the nearest choice. If none is near, it gives `otherwise`, or lists them all."""
     word, choices = word[:100], [str(choice)[:100] for choice in itertools.islice(valid, 1000)]
     if (ours := _OUR_NAME_FOR.get(word.lower())) in choices:
         return f"Did you mean {ours!r}?"
     if close := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean {close[0]!r}?"
-    return f"Choose from: {', '.join(choices)}." if choices else "There are none."
+    return otherwise or (f"Choose from: {', '.join(choices)}." if choices else "There are none.")
 
 
 def field_path(location: Location) -> str:

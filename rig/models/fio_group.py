@@ -70,8 +70,7 @@ def checked_option(key: str, value: object) -> tuple[str, str]:
         for reason, pattern in _REFUSED.items():
             if re.fullmatch(pattern, key, re.VERBOSE | re.IGNORECASE):
                 raise BadInput(f"the option `{key}` {reason}, so it is refused. Remove it.")
-        hint = nearest_hint(key, _PATTERNS)
-        hint = hint if hint.startswith("Did") else "Remove it."
+        hint = nearest_hint(key, _PATTERNS, "Remove it.")
         raise BadInput(f"the option `{key[:40]}` is not one that powerrig lets fio have. {hint}")
     if not re.fullmatch(_PATTERNS[name], text, re.IGNORECASE | re.ASCII) or not text:
         choices = (_DIRECTIONS if name == "rw" else _PATTERNS[name]).split("|")

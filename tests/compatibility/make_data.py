@@ -38,7 +38,17 @@ def make(rig):
         "drives": rig.json("drives"),
         "audit": rig.json("audit"),
     }
-    rig.write("kept/expected.json", expected)
+    rig.write("kept/expected.json", without_derived(expected))
+
+
+def without_derived(node):
+    """A segment's figures and what a finding spoils are worked out anew by each release."""
+    if isinstance(node, list):
+        return list(map(without_derived, node))
+    if not isinstance(node, dict):
+        return node
+    derived = {"spoils", "figures"} if "power" in node else {"spoils"}
+    return {key: without_derived(it) for key, it in node.items() if key not in derived}
 
 
 if __name__ == "__main__":
