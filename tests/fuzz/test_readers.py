@@ -229,7 +229,8 @@ def test_a_replay_has_the_reads_and_writes_of_its_log(upload):
 
     content = b"fio version 3 iolog\n1 a add\n2 a open\n3 a read 0 4096\n9 a write 4096 512\n"
     for copy, ios in [(content, read(content)), *accepted(read, content)]:
-        logged = re.findall(rb"(?m)^\d+ +\S+ +(?:read|write) +(\d+) +(\d+) *$", copy)
+        # A file's name may have spaces in it.
+        logged = re.findall(rb"(?m)^\d+ +.+ +(?:read|write) +(\d+) +(\d+) *$", copy)
         assert sorted(io[2:] for io in ios.tolist()) == sorted((int(a), int(b)) for a, b in logged)
         assert ios["time_ns"].tolist() == sorted([0, *ios["time_ns"][1:]])
 
