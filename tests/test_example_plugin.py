@@ -61,7 +61,7 @@ def test_its_step_reaches_every_output_and_its_run_outlives_it(installed, rig, m
     step = {"bursts": {"count": 2, "pause": "400ms"}, "limits": {"mean_power": {"max": "9W"}}}
     run = rig.json("run", rig.write("s.yaml", {"steps": [step], "accept_warnings": ["edges"]}))
     (segment,) = run["segments"]
-    assert (run["verdict"], segment["end_s"] - segment["start_s"] > 0.8) == ("pass", True)
+    assert (run["verdict"], segment["end_s"] - segment["start_s"] >= 0.8) == ("pass", True)
 
     monkeypatch.delenv("PYTHONPATH")
     mean = segment["figures"]["mean_power"]

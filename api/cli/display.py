@@ -116,8 +116,9 @@ def print_stats(power: PowerFigures) -> None:
 
 
 def print_plan(plan: Plan) -> None:
+    steps = "1 step" if len(plan.steps) == 1 else f"{len(plan.steps)} steps"
     say(
-        f"{plan.name}: {len(plan.steps)} steps, about {rough_duration(plan.planned_s)}, and "
+        f"{plan.name}: {steps}, about {rough_duration(plan.planned_s)}, and "
         f"{rough_bytes(plan.disk_bytes)} of trace"
     )
     label(plan.simulated)

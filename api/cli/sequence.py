@@ -67,7 +67,8 @@ def run(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SEQUENCE | -- COMMAND...", help="A suite, a YAML file or a fio job file."
+            metavar="SEQUENCE",
+            help="A suite, a YAML file or a fio job file; or `--` and a command.",
         ),
     ] = None,
     bench: BenchFile = None,

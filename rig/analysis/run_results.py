@@ -58,8 +58,8 @@ def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
 
 
 def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
-    tests = ((it.step, _representative(it)) for it in members if it.step.action.role == "test")
-    loads = [(step, segment) for step, segment in tests if segment and segment.io]
+    tests = (it for it in members if it.step.action.role == "test")
+    loads = [(it.step, segment) for it in tests for segment in _representatives(it) if segment.io]
     if group.kind == "knee":
         if points := [(io.depth, step, it) for step, it in loads if (io := step.test_id.io)]:
             _, step, first = points[0]
@@ -73,11 +73,9 @@ def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result
         yield from (step_results.write_cache(it.name, it) for _, it in loads)
     elif group.kind == "recovery":
         yield from _recovery(group, members)
-    elif (
-        group.kind == "spread"
-        and len(measured := list(filter(None, map(_representative, members)))) > 1
-    ):
-        yield _spread(measured)
+    elif group.kind == "spread":
+        repeats = list(filter(None, map(_representatives, members)))
+        yield from (_spread(list(same)) for same in zip(*repeats, strict=False) if len(same) > 1)
     elif group.kind == "change":
         yield from _changes(members)
 
@@ -89,8 +87,8 @@ def _knee_name(step: Step) -> str:
     return step.title.replace(io.title(), io.title(depth=False), 1)
 
 
-def _representative(member: _Member) -> Segment | None:
-    return member.step.kind.representative(member.segments)
+def _representatives(member: _Member) -> list[Segment]:
+    return member.step.kind.representatives(member.segments)
 
 
 def _recovery(group: Membership, members: list[_Member]) -> Iterator[Result]:
@@ -127,13 +125,11 @@ def _spread(segments: list[Segment]) -> Result:
 
 def _changes(members: list[_Member]) -> Iterator[Result]:
     """Compares each test with the same test at the first point of the matrix that has it."""
-    firsts: dict[int, tuple[str, Segment]] = {}
-    for member in members:
-        if (segment := _representative(member)) is None:
-            continue
-        variant, first = firsts.setdefault(
-            member.group.counterpart, (member.group.variant, segment)
-        )
+    firsts: dict[tuple[int, int], tuple[str, Segment]] = {}
+    parts = ((it, *part) for it in members for part in enumerate(_representatives(it)))
+    for member, position, segment in parts:
+        same_test = member.group.counterpart, position
+        variant, first = firsts.setdefault(same_test, (member.group.variant, segment))
         if variant == member.group.variant:
             continue
         old, new, figures = _compared(first), _compared(segment), dict[str, bool | float | None]()

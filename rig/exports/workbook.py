@@ -13,11 +13,11 @@ from rig.figures.figure import Figure
 from rig.figures.table import FIGURES
 from rig.models.run import Segment
 from rig.storage.store import Store
-from rig.units import PREFIXED_UNITS, fold_unit
+from rig.units import fold_unit
 
 _CHUNK_BYTES = 1 << 20
 _DOCUMENT_NAMES = {
-    "mean_power": "mean_w", "min_power": "min_w", "throughput": "mb_per_s",
+    "mean_power": "mean_w", "min_power": "min_w", "iops": "iops", "throughput": "mb_per_s",
     "iops_per_watt": "kiops_per_w", "throughput_per_watt": "mb_per_s_per_w",
 }  # fmt: skip
 
@@ -60,10 +60,8 @@ def workbook_chunks(selection: Selection, store: Store) -> Iterator[bytes]:
             summary, trace = book.add_worksheet("Segments"), book.add_worksheet("Trace")
             summary.set_column(0, 0, 40)
             summary.set_column(1, 40, 14)
-            figures = [_summary_row(segment) for segment in selection.segments]
-            names = list(dict.fromkeys(name for row in figures for name in row))
-            row = write_rows(summary, 0, [names], bold)
-            row = write_rows(summary, row, ([it.get(name) for name in names] for it in figures))
+            names, *figures = _summary_rows(selection.segments)
+            row = write_rows(summary, write_rows(summary, 0, [names], bold), figures)
             about = [f"{selection.run.name} (run {selection.run.id})", *selection.notes]
             row = write_rows(summary, row + 1, ([note] for note in about))
             columns, rows = _write_trace(trace, selection, bold)
@@ -102,23 +100,44 @@ def _chart(book: Any, columns: list[str], rows: int, simulated: bool) -> Any:
     return chart
 
 
-def _summary_row(segment: Segment) -> dict[str, Cell]:
+def _summary_rows(segments: list[Segment]) -> list[list[Cell]]:
+    """Formulas go by position, so a figure that is not in the first columns comes last."""
+    rows = [_first_columns(segment) for segment in segments]
+    names = [name for row in rows for name in row]
+    rows = [
+        row | _cells(it, it.figures) | {"repetition": it.repetition}
+        for row, it in zip(rows, segments, strict=True)
+    ]
+    names = list(dict.fromkeys(names + [name for row in rows for name in row]))
+    return [[*names], *([row.get(name) for name in names] for row in rows)]
+
+
+def _first_columns(segment: Segment) -> dict[str, Cell]:
     row: dict[str, Cell] = {"segment": segment.name, "simulated": segment.power.simulated}
     row |= {"warnings": " ".join(segment.warnings) or None}
-    row |= {"start_s": segment.start_s, "end_s": segment.end_s, "coverage": segment.power.coverage}
+    row |= {"start_s": segment.start_s, "end_s": segment.end_s}
+    row |= _cells(segment, ["mean_power", "min_power", "energy"])
+    row |= {"coverage": segment.power.coverage}
+    row |= _cells(segment, [f"peak_{window}" for window in segment.power.peak_w])
     row["uncertainty_s"] = segment.sync.uncertainty_s
     if idle := segment.idle:
         row |= {"idle_state": idle.label, "idle_verdict": idle.verdict}
-    return row | {
-        _column(FIGURES[key]): FIGURES[key].cell(it) for key, it in segment.figures.items()
-    }
+    if io := segment.io:
+        row |= _cells(segment, ["iops", "throughput", "iops_per_watt", "throughput_per_watt"])
+        row |= _cells(segment, [f"latency_{which}" for which in io.latency_us])
+    return row
+
+
+def _cells(segment: Segment, keys: Iterable[str]) -> dict[str, Cell]:
+    figures = (FIGURES[key] for key in keys if key in FIGURES)
+    return {_column(figure): figure.cell(figure.of(segment)) for figure in figures}
 
 
 def _column(figure: Figure) -> str:
-    """Names a column like `peak_1s_w`. A unit that can have a prefix goes in the name."""
-    if figure.key in _DOCUMENT_NAMES or figure.unit not in PREFIXED_UNITS:
-        return _DOCUMENT_NAMES.get(figure.key, figure.key)
-    return f"{figure.key}_{fold_unit(figure.report_unit or figure.unit)}"
+    """Names a column with its unit, like `peak_1s_w` or `read_throughput_mb_per_s`."""
+    unit = fold_unit(figure.report_unit or figure.unit).replace("/", "_per_").strip("_°")
+    name = figure.key if figure.key.endswith(f"_{unit}") or not unit else f"{figure.key}_{unit}"
+    return _DOCUMENT_NAMES.get(figure.key, name)
 
 
 def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
@@ -126,9 +145,15 @@ def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
     sheet.set_column(0, 1, 30)
     sheet.set_column(2, 8, 14)
     columns = "value", "low", "high", "unit", "text", "withheld"
-    row = write_rows(sheet, 0, [["segment", "figure", *columns, "spoiled_by"]], bold)
+    row = write_rows(sheet, 0, [["segment", "figure", *columns, "spoiled_by", "repetition"]], bold)
     for segment in selection.segments:
         for key, found in segment.figures.items():
             codes = ", ".join(it.code for it in selection.run.spoiling(segment, key))
-            cells = [segment.name, key, *(getattr(found, it) for it in columns), codes or None]
+            cells = [
+                segment.name,
+                key,
+                *(getattr(found, it) for it in columns),
+                codes or None,
+                segment.repetition,
+            ]
             row = write_rows(sheet, row, [cells])

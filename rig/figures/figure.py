@@ -77,8 +77,10 @@ class FigureValue:
             return format_number(self.value * factor)
         if self.is_bound:
             return f"< {format_bound(self.high * factor)}"
-        error = sum(self.parts.values())
-        return f"{format_number(self.value * factor)} ± {format_bound(error * factor)}"
+        value, error = self.value * factor, sum(self.parts.values()) * factor
+        # The value is never rounded by more than its error.
+        needed = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 1
+        return f"{format_number(value, min(max(needed, 4), 7))} ± {format_bound(error)}"
 
 
 @dataclass(frozen=True)

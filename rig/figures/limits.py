@@ -178,7 +178,9 @@ def _unmeasured(step: Step, name: str, why: str) -> LimitCheck:
 
 
 def _doubts(run: Run, segment: Segment, name: str, accepted: list[str]) -> list[str]:
-    return [str(it) for it in run.spoiling(segment, name) if it.code not in accepted]
+    """Gives the first sentence for each code, so that all that must be mended or accepted shows."""
+    findings = [it for it in run.spoiling(segment, name) if it.code not in accepted]
+    return list({it.code: str(it) for it in reversed(findings)}.values())[::-1]
 
 
 def _decided(
@@ -190,7 +192,7 @@ def _decided(
     uncertainty: float = 0,
 ) -> LimitCheck:
     if doubts or found is None or check.value is None:
-        reasons = [found.withheld if found else None, *doubts[:1]]
+        reasons = [found.withheld if found else None, *doubts]
         check.detail = " ".join(filter(None, reasons)) or "The run has no such figure for it."
         return check
     outcomes: list[Outcome] = ["pass"]

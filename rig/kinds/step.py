@@ -146,7 +146,10 @@ class StepContext(_Surroundings, Protocol):
         """Keeps the target from other users. Write to it only if the action `writes`."""
 
     def timed_reads(self, count: int, gap_s: float, block_bytes: int = 4096) -> list[TimedRead]:
-        """Sends single random reads, with a gap before each and after the last."""
+        """Sends single random reads, with a gap before each and after the last.
+
+        It first starts a process, which takes time. So take a window from the reads' own times.
+        """
 
     def run_workload(self, workload: Workload) -> Segment: ...
 
@@ -167,6 +170,12 @@ class StepContext(_Surroundings, Protocol):
         """Yields the zero measurements of this meter, best first, each with its origin."""
 
 
+def _those_with_the_figure(segments: list[Segment], figure: str) -> Judged:
+    """If none has it, all are judged, so that the limit is unusable and does not vanish."""
+    having = [segment for segment in segments if figure in segment.figures]
+    return [(segment, None) for segment in having or segments]
+
+
 @dataclass(frozen=True, eq=False)
 class StepKind(Generic[ActionT]):
     """Only `settings` and `run` are needed. An action is one step's settings."""
@@ -177,7 +186,8 @@ class StepKind(Generic[ActionT]):
     _: KW_ONLY
     # It raises if the step cannot run, and fills in `state.planned`.
     plan: Callable[[ActionT, PlanState], None] = lambda action, state: None
-    # The keys whose values its title shows, so that a matrix need not add them. Default: all.
+    # The keys whose values its title shows, so that a matrix need not add them.
+    # By default they are those that differ from their defaults.
     title_keys: Collection[str] | None = None
     # The drive's condition after a step that wrote. In a plan there are no segments.
     leaves: Callable[[ActionT, DriveCondition, list[Segment]], DriveCondition] = (
@@ -185,12 +195,10 @@ class StepKind(Generic[ActionT]):
     )
     resumes: Callable[[ActionT], Resume] = lambda action: "needs_preparation"
     results: Callable[[ActionT, Step, list[Segment]], Iterable[Result]] = lambda *_: ()
-    # The segment that stands for the step in repeats and summaries.
-    representative: Callable[[list[Segment]], Segment | None] = lambda segments: segments[0]
+    # The segments that stand for the step in repeats and summaries.
+    representatives: Callable[[list[Segment]], list[Segment]] = list
     # What a limit on the named figure is held against.
-    judged: Callable[[list[Segment], str], Judged] = lambda segments, figure: [
-        (segment, None) for segment in segments
-    ]
+    judged: Callable[[list[Segment], str], Judged] = _those_with_the_figure
     # It is called as the run starts, if a step of this kind comes after a write.
     before_writes: Callable[[StepContext], None] | None = None
     applies_settings: bool = False  # else the runner holds its `condition` and cap around it

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from importlib.metadata import EntryPoint
 from typing import Any, NoReturn
 
 from pydantic import ConfigDict, Field, create_model
@@ -23,6 +24,11 @@ class StepKinds(Kinds[StepKind[Any]]):
     def keys(self) -> list[str]:
         """A plug-in cannot take a key that the language has, such as `matrix`."""
         return [name for name in self.names if name not in keys_of(WrittenStepFields)]
+
+    def _error(self, point: EntryPoint) -> str | None:
+        if point.name not in self.keys:
+            return "its name is a key of the sequence language"
+        return super()._error(point)
 
     @functools.cached_property
     def actions(self) -> dict[str, type[Action]]:

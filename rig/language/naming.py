@@ -1,6 +1,6 @@
 """Names that tell a matrix's steps apart."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from rig.models.sequence import Step
@@ -29,8 +29,8 @@ def without_cap(point: Mapping[str, Any]) -> dict[str, Any]:
 
 def step_name(step: Step, title: str, in_name: set[str], point: Mapping[str, Any]) -> str | None:
     """Returns the step's name, or `title`, with the matrix values that it does not yet show."""
-    shown = in_name if step.name else step.kind.title_keys
+    shown: Collection[str] | None = in_name if step.name else step.kind.title_keys
     if shown is None:
-        shown = set(step.kind.setting_keys) - {"target"}
+        shown = step.action.model_dump(exclude_defaults=True).keys() - {"target"} | CAP_KEYS
     label = point_label({key: value for key, value in point.items() if key not in shown})
     return " ".join(f"{step.name or title}, {label}".split())[:200] if label else step.name

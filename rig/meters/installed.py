@@ -15,8 +15,10 @@ class MeterKinds(Kinds[type[MeterKind]]):
         super().__init__("meters", type(MeterKind))
 
     def _check(self, kind: object) -> None:
-        if not (isinstance(kind, type) and issubclass(kind, MeterKind) and kind.url_form):
+        if not (isinstance(kind, type) and issubclass(kind, MeterKind)):
             raise TypeError("it is not a subclass of MeterKind")
+        if not hasattr(kind, "url_form"):
+            raise TypeError('it has no `url_form`, like "acme://HOST"')
         if missing := kind.__abstractmethods__:
             raise TypeError(f"it has no `{min(missing)}` method")
 

@@ -18,6 +18,7 @@ _WORKLOAD = re.compile(r"workload/(random|sequential)/bs(\d+)/read(\d+)/t(\d+)/q
 _IO_FIELDS = "pattern", "block_bytes", "read_percent", "threads", "queue_depth"
 _PART = re.compile(r"/(not-reached|ambiguous|pass\d+|round\d+|ACT(?:-like)?/[^/]+x)$")
 _CAP_IN_NAME = re.compile(r", (PS\d+|[\d.]+ ?W cap)")
+_ALONG_CURVES = {"depth", "threads", "queue_depth", "block_size", "read"}
 _ROLES = {"act": "trial", "supply": "support", "zero": "zero"}
 _ROLES |= dict.fromkeys(["precondition", "erase", "trim"], "preparation")
 
@@ -85,7 +86,7 @@ def _sentences() -> list[tuple[str, list[str]]]:
 
 
 def _step(step: Document) -> Document:
-    """The shipped suites gave roles by these tags. On any other step they meant nothing."""
+    """These tags gave roles. A step that is on no curve had only lost its bars by them."""
     origin = step.get("place") or {}
     outer_tags, _, tag = step.get("tag", "").rpartition("/")
     varied = origin.get("point", {}).keys()
@@ -93,7 +94,7 @@ def _step(step: Document) -> Document:
     if origin and step.get("name"):
         origin = origin | {"test_name": _without_cap(step["name"])}
     new: Document = {"place": origin | {"groups": groups}} if origin else {}
-    if tag in ("sweep", "sizes", "mixed") and varied & {"depth", "block_size", "read"}:
+    if tag in ("sweep", "sizes", "mixed") and varied & _ALONG_CURVES:
         new |= {"tag": outer_tags or None, "sweep": tag}
     if tag == "torture" and any(group["kind"] == "recovery" for group in groups):
         new["role"] = "support"

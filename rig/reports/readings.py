@@ -165,7 +165,7 @@ def _title(segment: Segment, implied_tag: str = "") -> tuple[IoPattern | None, s
     if test.kind == "window":
         return typed_workload(test.title)
     if not (test.io or segment.idle):
-        return None, test.name or test.title
+        return None, ", ".join(filter(None, [test.name or test.title, test.part]))
     tag = test.tag or ""
     point = {k: it for k, it in segment.point.items() if k not in _IN_TITLES and str(it) not in tag}
     extras = [tag, point_label(point)]

@@ -1,6 +1,7 @@
 """The `StepContext` that a step is run with."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Generator, Iterator
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from rig.analysis.bound import RailZero
 from rig.analysis.health import cap_from
 from rig.analysis.segments import build_segment
-from rig.errors import InstrumentError, Refused
+from rig.errors import InstrumentError, Refused, RigError
 from rig.kinds.step import HOST_TIMER, IoWork, LiveTrace, RunSupply, Window
 from rig.models.actions import UnderSettings, Workload
 from rig.models.condition import DriveCondition
@@ -24,6 +25,8 @@ from sequences.runner.planner import NO_TARGET
 from sequences.runner.smart_log import SmartLog
 from sequences.runner.zero_lookup import find_zeros
 from sequences.steps import workload as workload_step
+
+log = logging.getLogger(__name__)
 
 
 class RunContext:
@@ -64,9 +67,7 @@ class RunContext:
         with contextlib.ExitStack() as stack:
             if under and not kind.applies_settings:
                 self._held = stack.enter_context(self._applied(under))
-            if isinstance(segments := kind.run(action, self), Generator):
-                stack.callback(segments.close)
-            for segment in segments:
+            for segment in stack.enter_context(contextlib.closing(self._run_kind())):
                 if segment.health is None:
                     smart.read()
                     smart.add_to(segment)
@@ -75,6 +76,22 @@ class RunContext:
                     segment.settings = self._held.values
                 self._note_cap(segment, under)
                 yield segment
+
+    def _run_kind(self) -> Generator[Segment, None, None]:
+        """An unexpected error names the kind's module, as that may be a plug-in's."""
+        run = self.step.kind.run
+        try:
+            if isinstance(segments := run(self.step.action, self), Segment):
+                raise TypeError("`run` must `yield` each segment, and not return one")
+            yield from segments
+        except (RigError, OSError):
+            raise
+        except Exception as error:
+            log.exception("The step %r met an unexpected error", self.step.title)
+            raise RigError(
+                f"The step {self.step.title!r} failed in {run.__module__}, with "
+                f"{type(error).__name__}: {error}. Report this to that module's authors."
+            ) from None
 
     def target(self, writes: bool) -> IoTarget:
         self._check_declared(writes)

@@ -129,7 +129,7 @@ KIND = StepKind(
     leaves=leaves,
     resumes=lambda _: "prepares",
     results=results,
-    representative=lambda _: None,
+    representatives=lambda _: [],
     applies_settings=True,
     reads_smart=True,
 )

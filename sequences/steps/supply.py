@@ -96,6 +96,6 @@ KIND = StepKind(
     plan=plan,
     title_keys={"margin", "volts"},
     resumes=lambda supply: "repeated" if supply.only_sets_volts else "independent",
-    representative=lambda _: None,
+    representatives=lambda _: [],
     changes_supply=True,
 )

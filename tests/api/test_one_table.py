@@ -8,7 +8,7 @@ import pytest
 
 import rig
 from api.cli.figure_tables import print_every_figure, print_figures
-from rig.figures.figure import Basis, Figure
+from rig.figures.figure import Basis, Estimate, Figure
 from rig.figures.table import FIGURES
 from rig.models.reports import ReportSpec
 from rig.reports.content import compose
@@ -90,6 +90,8 @@ def test_the_workbook_holds_the_same_values(store, run, figures):
         )
     assert listed["4k random read QD2", "iops"]["spoiled_by"] == "page_cache"
     headings, *rows = book["Segments"].values
+    assert headings[5:10] == ("mean_w", "min_w", "energy_j", "coverage", "peak_sample_w")
+    assert headings.index("idle_verdict") < headings.index("write_throughput_mb_per_s")
     columns = {"mean_w": "mean_power", "peak_sample_w": "peak_sample", "energy_j": "energy"}
     columns |= {"iops": "iops", "kiops_per_w": "iops_per_watt", "wake_latency_us": "wake_latency"}
     for row, own in zip(rows, figures.values(), strict=False):
@@ -146,3 +148,8 @@ def test_a_new_row_is_withheld_with_the_power_that_it_rests_on(run):
     crest = Figure("crest", "crest factor", "", "lower", lambda it: 2.5, Basis.POWER)
     texts = {it.name: crest.of(it).text for it in run.segments}
     assert [texts[name] for name in ("slumber", "partial", "clipped")] == ["2.500", "-", "-"]
+
+
+def test_a_value_is_never_rounded_by_more_than_its_error():
+    found = FIGURES["mean_power"].value_from(Estimate(0.620043, {"meter": 0.000016}))
+    assert found.text == "620.04 ± 0.016 mW"

@@ -89,3 +89,10 @@ def test_every_code_that_the_source_gives_is_in_the_table():
     given = set(re.findall(r'(?:Finding|add_finding)\(\s*"(\w+)"', source))
     assert len(given) > 50
     assert given <= FINDING_KINDS.keys()
+
+
+def test_an_unusable_check_names_every_code_that_spoils_it():
+    findings = [Finding("polled", "One."), Finding("edges", "Two."), Finding("few_ios", "Three.")]
+    step = io_step() | {"limits": {"mean_power": {"max": "9W"}}}
+    (check,) = concluded({"steps": [step]}, segment(findings=findings)).checks
+    assert check.detail == "One. [polled] Two. [edges]"

@@ -93,7 +93,7 @@ def test_a_baseline_catches_what_got_worse_or_went_missing():
     assert outcomes("5%", segment(4), simulated=True)[0] == "unusable"
     other = {"kind": "sata", "model": "Other", "capacity_bytes": 1}
     assert outcomes("5%", segment(4), drive=other)[0] == "unusable"
-    with pytest.raises(AssertionError, match=r"fail: step: mean_power: 5 W.*\+25\.0%"):
+    with pytest.raises(AssertionError, match=r"fail: step: mean_power: 5\.000 W.*\+25\.0%"):
         rig.assert_passes(concluded(steps, segment(5)), baseline)
     with pytest.raises(AssertionError, match="no limits"):
         rig.assert_passes(baseline)

@@ -11,6 +11,8 @@ from rig.language.kinds import StepKinds
 from rig.language.source import json_schema
 from rig.models.bench import BenchConfig
 from rig.models.documents import Document
+from rig.models.reports import ReportSpec
+from rig.reports.content import compose
 from sequences.library import shipped_library
 from tests.support.command import wait_for
 from tests.support.runs import ended, idle_step
@@ -42,6 +44,15 @@ def scribble(_, context):
     fields = {"pattern": "random", "block_size": "4k", "read": "0%", "duration": "300ms"}
     yield context.run_workload(Workload(**fields))
 
+def parts(_, context):
+    with context.measuring() as window:
+        context.wait(0.3)
+    yield as_part(window.segment, "rest")
+    fields = {"pattern": "random", "block_size": "4k", "read": "100%", "duration": "300ms"}
+    yield as_part(context.run_workload(Workload(**fields)), "reads")
+
+PARTS = StepKind(Scribble, parts)
+CRASHES = StepKind(Scribble, lambda *_: 1 / 0)
 FAULTY = StepKind(Taps, tap, results=lambda *_: 1 / 0)
 TAPS = StepKind(Taps, tap, results=count)
 SCRIBBLE, DECLARED = StepKind(Scribble, scribble), StepKind(Declared, scribble)
@@ -50,6 +61,8 @@ POINTS = """[powerrig.steps]
 taps = acme_steps:TAPS
 scribble = acme_steps:SCRIBBLE
 declared = acme_steps:DECLARED
+parts = acme_steps:PARTS
+crashes = acme_steps:CRASHES
 faulty = acme_steps:FAULTY
 matrix = acme_steps:TAPS
 cracked = acme_missing:KIND
@@ -74,7 +87,10 @@ def build(*steps):
 
 def test_a_plugin_gets_titles_keys_a_matrix_hints_and_a_schema(installed):
     steps = build({"taps": {"gap": "20ms"}, "matrix": {"count": [3, 9]}}).steps
-    assert [step.title for step in steps] == ["taps, gap 0.02s", "taps, count 9, gap 0.02s"]
+    assert [step.title for step in steps] == [
+        "taps, gap 0.02s, count 3",
+        "taps, count 9, gap 0.02s",
+    ]
     assert steps[0].test_id.key == "taps/count=3/gap=0.02s"
     with pytest.raises(BadInput, match="Did you mean 'taps'"):
         build({"tap": {}})
@@ -122,6 +138,29 @@ def test_a_plugin_is_held_under_its_power_cap(installed, tmp_path):
     assert (second.name, second.cap.state, second.test_key) == ("taps, PS1", 1, first.test_key)
     assert first.settings != second.settings
     assert second.health
+
+
+@pytest.mark.suites
+def test_each_part_of_a_step_has_its_own_limits_spread_and_charts(installed, bench):
+    service, _ = bench()
+    step = {"parts": {}, "repeat": 2, "limits": {"latency_mean": {"max": "1s"}}}
+    run = ended(service, service.sequences.start(build(step)))
+    assert [(it.name, it.outcome) for it in run.checks] == [
+        ("parts, reads #1", "pass"),
+        ("parts, reads #2", "pass"),
+    ]
+    assert [it.name for it in run.results if it.kind == "spread"] == ["parts, rest", "parts, reads"]
+    assert list(compose(service.store, ReportSpec(runs=[run.id])).tables) == [
+        "parts, rest",
+        "parts, reads",
+    ]
+
+
+@pytest.mark.suites
+def test_a_crash_in_a_plugin_names_its_module(installed, bench):
+    service, _ = bench()
+    run = ended(service, service.sequences.start(build({"crashes": {}})))
+    assert "'crashes' failed in acme_steps, with ZeroDivisionError" in run.error
 
 
 @pytest.mark.suites

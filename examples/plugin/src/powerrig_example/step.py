@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rig.kinds.step import (
+    BlockBytes,
     Count,
     Field,
     Finding,
@@ -17,28 +18,25 @@ SLOW_READ_S = 0.1
 
 
 class Bursts(UnderSettings):
-    """Sends bursts of single reads, and measures them together with the pauses."""
+    """Sends single large reads, and measures them together with the pauses."""
 
     count: Count = Field(5, ge=1, le=1000, description="How many bursts are sent.")
-    reads: Count = Field(20, ge=1, le=1000, description="How many 4k reads each burst has.")
+    size_bytes: BlockBytes = Field(2**20, alias="size", le=2**24, description="What each reads.")
     pause_s: Seconds = Field(0.5, alias="pause", gt=0, le=60, description="The rest after each.")
 
     @property
     def planned_s(self) -> float:
-        return self.count * self.pause_s
+        return (self.count + 1) * self.pause_s
 
 
 def run(bursts: Bursts, context: StepContext) -> Iterator[Segment]:
-    slowest_s = 0.0
-    with context.claimed(), context.measuring() as window:
-        for _ in range(bursts.count):
-            reads = context.timed_reads(bursts.reads, gap_s=0)
-            slowest_s = max(slowest_s, *(read.latency_s for read in reads))
-            context.wait(bursts.pause_s)
-    if slowest_s > SLOW_READ_S:
+    reads = context.timed_reads(bursts.count, bursts.pause_s, bursts.size_bytes)
+    end_ns = reads[-1].issued_ns + round((reads[-1].latency_s + bursts.pause_s) * 1e9)
+    segment = context.measure((reads[0].issued_ns, end_ns))
+    if (slowest_s := max(read.latency_s for read in reads)) > SLOW_READ_S:
         text = f"A read took {slowest_s * 1000:.0f} ms."
-        window.segment.add_findings([Finding("example.slow_read", text, spoils=())])
-    yield window.segment
+        segment.add_findings([Finding("example.slow_read", text, spoils=())])
+    yield segment
 
 
 KIND = StepKind(Bursts, run)
