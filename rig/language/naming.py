@@ -31,6 +31,6 @@ def step_name(step: Step, title: str, in_name: set[str], point: Mapping[str, Any
     """Returns the step's name, or `title`, with the matrix values that it does not yet show."""
     shown: Collection[str] | None = in_name if step.name else step.kind.title_keys
     if shown is None:
-        shown = step.action.model_dump(exclude_defaults=True).keys() - {"target"} | CAP_KEYS
+        shown = {*step.action.model_dump(exclude_defaults=True), *CAP_KEYS} - {"target"}
     label = point_label({key: value for key, value in point.items() if key not in shown})
     return " ".join(f"{step.name or title}, {label}".split())[:200] if label else step.name

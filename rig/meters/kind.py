@@ -23,6 +23,7 @@ class MeterKind(MeterConfig, abc.ABC):
 
     url_form: ClassVar[str]  # for messages, like `visa://RESOURCE`
     rail_keys: ClassVar[tuple[str, ...]] = ()  # keys that a rail may have; the first is required
+    knows_its_rails: ClassVar[bool] = False  # if so, a bench file need not name them
     can_cut_power: ClassVar[bool] = False  # without it, a bench's `limits` are refused
     keeps_transcript: ClassVar[bool] = False
 
@@ -52,6 +53,8 @@ class MeterKind(MeterConfig, abc.ABC):
                 f"{meter} needs a bench file whose `rails` each give a `{needed}`. Start from an "
                 "example in hw/."
             )
+        if not (rails or self.knows_its_rails):
+            raise BadInput(f"{meter} needs a bench file that names its `rails`, like [12V, 3V3].")
         for name, rail in rails.items():
             for key in _RAIL_KEYS:
                 if getattr(rail, key) and key not in self.rail_keys:

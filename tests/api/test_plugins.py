@@ -7,6 +7,7 @@ import pytest
 
 from api.cli.main import app
 from rig.errors import BadInput
+from rig.kinds.meter import MeterKind
 from rig.meters.installed import MeterKinds
 from rig.models.documents import Document
 
@@ -52,6 +53,14 @@ def test_a_broken_meter_stops_only_the_bench_that_uses_it(broken_meters):
         meter("raises://x")
     with pytest.raises(BadInput, match=r"Write one of: quarch.*needs its plug-in"):
         meter("other://x")
+
+
+def test_a_meter_that_cannot_name_its_rails_needs_them_in_the_file():
+    class Plain(MeterKind):
+        def open(self, bench, transcript): ...
+
+    with pytest.raises(BadInput, match="names its `rails`"):
+        Plain(url="plain://x").check_rails({})
 
 
 def test_help_groups_every_command_whole_and_loads_no_plugin(broken_meters, rig):

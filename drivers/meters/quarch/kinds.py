@@ -25,7 +25,7 @@ _MODULE_MAX_V = {"12V": 14.4, "5V": 6.0, "3V3": 3.96}
 
 
 class _PowerModule(MeterKind):
-    can_cut_power = keeps_transcript = True
+    can_cut_power = keeps_transcript = knows_its_rails = True
 
     def check_rails(self, rails: dict[str, RailConfig]) -> None:
         super().check_rails(rails)
@@ -40,7 +40,7 @@ class _PowerModule(MeterKind):
 
 
 class _Streaming(MeterKind):
-    can_cut_power = keeps_transcript = True
+    can_cut_power = keeps_transcript = knows_its_rails = True
     link_type: ClassVar[type[TcpLink | qis.QisLink]]
 
     averaging: Averaging = 0
