@@ -47,7 +47,7 @@ class MeterKind(MeterConfig, abc.ABC):
 
     def check_rails(self, rails: dict[str, RailConfig]) -> None:
         """Raises BadInput if the meter cannot be wired like this."""
-        meter, needed = f"a {self.scheme} meter", next(iter(self.rail_keys), None)
+        meter, needed = f"this {self.scheme} meter", next(iter(self.rail_keys), None)
         if needed and not rails:
             raise BadInput(
                 f"{meter} needs a bench file whose `rails` each give a `{needed}`. Start from an "
