@@ -59,10 +59,12 @@ def test_its_io_is_counted_until_it_is_on_the_drive(bench, mounted, tmp_path, re
     assert service.sequences.plan(sequence_of({"steps": [command("read")]})).destroys == []
     (folder / "older").write_bytes(os.urandom(2 * MIB))  # still in the cache, and not its work
     limits = {"write_throughput": {"min": "0.1MB/s"}, "latency_p99": {"max": "1s"}}
-    steps = command("write", limits=limits, headline={}), command("read", repeat=2), command("nap")
-    run = ended(service, start(service, *steps))
-    assert run.state == "finished", run.error
-    write, read, _, nap = run.segments
+    run = ended(service, start(service, command("write", limits=limits, headline={})))
+    # Else the filesystem may write a block of its own at any moment, and that is counted too.
+    subprocess.run(["mount", "-o", "remount,ro", folder], check=True)
+    later = ended(service, start(service, command("read", repeat=2), command("nap")))
+    assert (run.state, later.state) == ("finished", "finished"), run.error or later.error
+    write, _, read, nap = run.segments + later.segments  # the first read also fetches metadata
     assert 4 * MIB <= moved_bytes(write, write.io.write) < 4.2 * MIB  # with the filesystem's own
     assert not any(write.io.series.write_iops[:3])
     assert write.end_s - write.start_s > 0.5
@@ -76,7 +78,7 @@ def test_its_io_is_counted_until_it_is_on_the_drive(bench, mounted, tmp_path, re
     checks = {check.figure: check for check in run.checks}
     assert checks["write_throughput"].value == write.io.write.mb_per_s
     assert checks["latency_p99"].outcome == "unusable"
-    assert [result.kind for result in run.results] == ["headline", "spread"]
+    assert [result.kind for result in run.results + later.results] == ["headline", "spread"]
 
 
 def test_a_sequence_can_only_choose_a_name(bench):
