@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Iterable
 
 from rig.analysis.methods import KNEE_SHARE, first_drop, knee_depth
+from rig.figures.table import FIGURES
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Segment
 from rig.units import rough_bytes
@@ -36,11 +37,11 @@ def result(
 
 
 def headline(segment: Segment) -> Figures:
-    io, efficiency = segment.io, segment.efficiency
+    io, efficiency, mean = segment.io, segment.efficiency, FIGURES["mean_power"].of(segment)
     return {
         "iops": io.iops if io else None,
         "mb_per_s": io.mb_per_s if io else None,
-        "mean_w": segment.figures["mean_power"].value,
+        "mean_w": mean.value if mean else None,
         "kiops_per_w": efficiency.kiops_per_w if efficiency else None,
         "mb_per_s_per_w": efficiency.mb_per_s_per_w if efficiency else None,
     }

@@ -13,6 +13,7 @@ from rig.analysis.step_results import result
 from rig.capture.clock import ClockMap
 from rig.errors import BadInput, Refused, Unsupported, WorkloadError
 from rig.figures.figure import Withheld
+from rig.figures.table import FIGURES
 from rig.models.actions import Action, OnTarget, UnderSettings, Workload
 from rig.models.condition import DriveCondition
 from rig.models.documents import keys_of
@@ -172,7 +173,7 @@ class StepContext(_Surroundings, Protocol):
 
 def _those_with_the_figure(segments: list[Segment], figure: str) -> Judged:
     """If none has it, all are judged, so that the limit is unusable and does not vanish."""
-    having = [segment for segment in segments if figure in segment.figures]
+    having = [segment for segment in segments if FIGURES[figure].read(segment) is not None]
     return [(segment, None) for segment in having or segments]
 
 

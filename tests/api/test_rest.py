@@ -66,6 +66,7 @@ def test_runs_queue_and_can_be_cancelled(rig):
     assert [run["state"] for run in rig.json("runs")] == ["interrupted", "cancelled", "cancelled"]
 
 
+@pytest.mark.faults
 def test_a_recording_with_marks_survives_a_kill(rig):
     http = rig.serve()
     run_id = http.post("/recordings").json()["id"]

@@ -1,5 +1,7 @@
 """A sequence's `simulation`, in a service that has no bench file."""
 
+import pytest
+
 import rig as powerrig
 from tests.support.runs import idle_step
 
@@ -12,6 +14,7 @@ def asking_for(profile):
     }
 
 
+@pytest.mark.suites
 def test_each_run_gets_the_drive_that_it_asks_for(rig):
     api = rig.serve()
     written = [asking_for("enterprise-nvme"), {"steps": [idle_step() | {"name": "plain"}]}]
