@@ -6,23 +6,24 @@ from typing import TYPE_CHECKING
 from rig.errors import BadInput, NotFound, Refused, RigError
 
 if TYPE_CHECKING:
-    from rig.client.baselines import assert_passes, compare, load_run
+    from rig.client.baselines import assert_passes, compare, diff, load_run
     from rig.client.connection import Connection, connect
     from rig.client.recording import Recording
     from rig.junit import junit_xml
+    from rig.models.diff import Diff
     from rig.models.outcomes import LimitCheck, Result
     from rig.models.requests import Plan
     from rig.models.run import PowerFigures, Run, Segment
 
 __all__ = [
-    "BadInput", "Connection", "LimitCheck", "NotFound", "Plan", "PowerFigures", "Recording",
+    "BadInput", "Connection", "Diff", "LimitCheck", "NotFound", "Plan", "PowerFigures", "Recording",
     "Refused", "Result", "RigError", "Run", "Segment", "assert_passes", "compare", "connect",
-    "junit_xml", "load_run",
+    "diff", "junit_xml", "load_run",
 ]  # fmt: skip
 
 _HOMES = (
-    "models.run", "models.outcomes", "models.requests", "junit", "client.baselines",
-    "client.connection",
+    "models.run", "models.outcomes", "models.requests", "models.diff", "junit",
+    "client.baselines", "client.connection",
 )  # fmt: skip
 
 

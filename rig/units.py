@@ -132,7 +132,9 @@ def parse_in_unit(unit: str, value: object) -> float:
 
 
 def parse_ohms(value: object) -> float:
-    return _parse(value, {"": 1, "ohm": 1, "mohm": 1e-3}, "a resistance", "0.1ohm or 10mohm")
+    factors = {"": 1, "r": 1, "k": 1e3, "mohm": 1e-3}
+    factors |= {"ohm": 1, "ohms": 1, "kohm": 1e3, "kohms": 1e3}
+    return _parse(value, factors, "a resistance", "10mohm, 560ohm or 1.5kohm")
 
 
 def parse_hertz(value: object) -> float:
@@ -188,10 +190,10 @@ def format_number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 ** (digits - 1) else f"{value:#.{digits}g}"
 
 
-def format_bound(bound: float) -> str:
-    """Spells an upper bound with two digits, and never rounds it down."""
-    decimals = 1 - math.floor(math.log10(max(bound, 1e-3)))
-    return f"{math.ceil(round(bound * 10**decimals, 9)) / 10**decimals:,.{max(decimals, 0)}f}"
+def format_quantity(value: float, unit: str, digits: int = 4) -> str:
+    """Like `100 µA`, with no trailing zeros."""
+    factor, unit = scale_for(value, unit)
+    return f"{value * factor:.{digits}g} {unit}"
 
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:

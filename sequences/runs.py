@@ -12,7 +12,7 @@ from rig.models.exports import ExportNote, ExportRequest
 from rig.models.labels import DriveChange, DriveLabel, RunChange
 from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
 from rig.models.requests import StoredReplay
-from rig.models.run import PowerFigures, Run, RunSummary, TraceView
+from rig.models.run import Run, RunSummary, TraceView, WindowFigures
 from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.models.views import LinesView
 from rig.plugins import Kinds
@@ -47,14 +47,14 @@ class LocalRuns:
         return self.store.catalog.newest(limit, offset, search)
 
     def get(self, run_id: str, first_segment: int | None = 0) -> Run:
-        return self.store.catalog.get(run_id, first_segment)
+        return self.store.run(run_id, first_segment)
 
     def change(self, run_id: str, change: RunChange) -> Run:
         with self.store.holding_ended(self.get(run_id, None).id) as run:
             run.name = change.name or run.name
             run.tags = run.tags if change.tags is None else list(dict.fromkeys(change.tags))
             self.store.catalog.save(run)
-        return run
+        return self.get(run.id)
 
     def delete(self, run_id: str) -> None:
         self.store.delete(run_id)
@@ -62,7 +62,7 @@ class LocalRuns:
     def add_replay(self, path: Path, label: str) -> StoredReplay:
         return save_replay(self.store.replays_folder, read_replay(path, label))
 
-    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
+    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> WindowFigures:
         with self._reading(run_id, None) as run:
             return window_figures(self.store, run, start_s, end_s)
 

@@ -30,7 +30,11 @@ def show(
     context: typer.Context,
     run_id: RunId,
     figures: Annotated[
-        bool, typer.Option("--figures", help="Also list every figure, and why any is withheld.")
+        bool,
+        typer.Option(
+            "--figures",
+            help="Also list every figure, the parts of its error bar, and what would shrink it.",
+        ),
     ] = False,
     data: Data = None,
     url: Url = None,

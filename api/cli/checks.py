@@ -1,7 +1,6 @@
 """Commands that check a bench before its figures are trusted."""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -17,10 +16,8 @@ from api.cli.context import (
     bench_or_meter,
     deferred_interrupts,
     read_bench,
-    validated_options,
 )
-from api.cli.measure import report
-from rig.errors import BadInput, Refused
+from rig.errors import BadInput
 
 
 def doctor(
@@ -95,46 +92,3 @@ def drive(
 
     with Backend.of(context, data, url).service(read_bench(bench)) as service:
         display.show(service.targets(), as_json, print_targets)
-
-
-def zero(
-    context: typer.Context,
-    bench: BenchFile = None,
-    seconds: Annotated[str, typer.Option(metavar="N", help="Up to 30.")] = "5",
-    write: Annotated[
-        bool, typer.Option("--write", help="Put the offsets into the bench file.")
-    ] = False,
-    data: Data = None,
-    url: Url = None,
-    as_json: Json = False,
-) -> None:
-    """Measure each rail's offset and noise. Unplug the drive, and switch the outputs on."""
-    from api.cli.progress import follow
-    from rig.analysis.bound import zeros_from
-    from rig.analysis.checks import check_rails
-    from rig.bench_file import store_zeros
-    from rig.models.bench import BenchConfig, SimulatorConfig
-    from rig.models.requests import ZeroRequest
-
-    if write and not bench:
-        raise BadInput("--write needs the file to write to. Give it with --bench.")
-    request = validated_options(ZeroRequest, duration=seconds)
-    config, backend = read_bench(bench), Backend.of(context, data, url)
-    if write and config and config.meter and not config.rails:
-        raise BadInput(f"{bench} names no rails to calibrate. Add the drive's under `rails`.")
-    if not (config or backend.url):
-        config = BenchConfig(name="simulated bench", simulator=SimulatorConfig(no_drive=True))
-    with deferred_interrupts() as interrupted, backend.service(config) as service:
-        run = follow(service, service.recordings.start_zero(request), interrupted)
-    report(run, as_json)
-    segment = run.segments[0]
-    used = [name for name in segment.zero or {} if segment.power.rails[name].used]
-    zeros = {name: zero for name, zero in zeros_from(run).items() if name in used}
-    if len(zeros) < len(used) or not used:
-        print("rig: not every rail has a zero, so nothing was written.", file=sys.stderr)
-        raise typer.Exit(1)
-    if write and bench and config:
-        if any(check_rails(segment, config)):
-            raise Refused("A rail was not at its voltage, so nothing was written. Switch it on.")
-        store_zeros(bench, zeros)
-        print(f"Wrote each rail's `calibration` to {bench}.", file=sys.stderr)

@@ -11,15 +11,16 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from api.cli.drive_display import print_drive_figures, print_idle
-from api.cli.figure_tables import print_figures
+from api.cli.figure_tables import print_figures, unknown_note
 from api.cli.terminal import label, say, table
+from rig.figures.table import FIGURES
 from rig.models.bench import Diagnosis
 from rig.models.labels import DriveLabel
 from rig.models.power import PowerState
 from rig.models.requests import Plan, PlannedStep
-from rig.models.run import PowerFigures, Run, RunSummary, Segment
+from rig.models.run import PowerFigures, Run, RunSummary, Segment, WindowFigures
 from rig.text import printable
-from rig.units import format_number, format_seconds, rough_bytes, rough_duration
+from rig.units import format_number, format_quantity, format_seconds, rough_bytes, rough_duration
 
 _MOST_ALIKE = 4
 ContentT = TypeVar("ContentT", bound=BaseModel | Sequence[BaseModel])
@@ -74,6 +75,7 @@ def print_run(run: Run) -> None:
         print_drive_figures(segments)
         _print_lines([(segment.name, segment.power) for segment in segments])
         _print_zero(segments[0])
+        _print_calibration(segments[0])
     if run.entered:
         rows = (
             [it.drive, it.test, it.date or "", it.unit, f"{it.value:,.12g}"] for it in run.entered
@@ -102,14 +104,14 @@ def print_runs(runs: list[RunSummary]) -> None:
     table(["run", "created", "name", "state"], rows, text_columns=4)
 
 
-def print_stats(power: PowerFigures) -> None:
+def print_stats(power: WindowFigures) -> None:
     say(f"{power.start_s:g} s to {power.end_s:g} s: {power.samples:,} samples")
     label(power.simulated)
-    rows = [["mean W", format_number(power.mean_w), ""], ["min W", format_number(power.min_w), ""]]
-    for name, peak in power.peaks.items():
-        at = f"{peak.start_s:.6f}" if peak else ""
-        rows.append([f"peak W, {name}", format_number(power.peak_w[name]), at])
-    table(["figure", "value", "at s"], [*rows, ["energy J", format_number(power.energy_j), ""]])
+    figures = power.figures
+    times = {f"peak_{name}": f"{it.start_s:.6f}" for name, it in power.peaks.items() if it}
+    rows = ([FIGURES[key].title, it.text, times.get(key, "")] for key, it in figures.items())
+    table(["figure", "value", "at s"], rows)
+    say(unknown_note(figures.values()))
     _print_lines([("window", power)])
     for finding in power.findings:
         say(f"warning: {finding}")
@@ -234,3 +236,23 @@ def _print_zero(segment: Segment) -> None:
     if rows:
         print()
         table(["rail", "offset µA", "noise µA", "offset mW", "noise mW", "clipped at 0"], rows)
+
+
+def _print_calibration(segment: Segment) -> None:
+    def bar(watts: float | None) -> str:
+        return "not known" if watts is None else f"±{format_quantity(watts, 'W', 2)}"
+
+    for rail, found in (segment.calibration or {}).items():
+        amps = (found.entry.read_current_a, found.true_a, found.from_a, found.to_a)
+        read, true, low, high = (format_quantity(it, "A") for it in amps)
+        print()
+        say(f"{rail}: the meter reads {read} where {true} flows.")
+        say(f"  This corrects the readings from {low} to {high}, and no others.")
+        say(
+            f"  At {format_quantity(found.load_w, 'W', 3)}, the meter's part of the bar goes from "
+            f"{bar(found.before_w)} to {bar(found.after_w)}."
+        )
+        if found.after_w is None:
+            say("  One load cannot show a gain error. Give `accuracy` in the bench file.")
+        elif not found.entry.multimeter_v:
+            say("  A resistor cannot show the voltage's own error. A multimeter can, with --volts.")

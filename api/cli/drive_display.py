@@ -1,10 +1,11 @@
 """What the terminal shows of a drive: its features, its idle figures, its caps and its heat."""
 
 from api.cli.terminal import label, say, table
-from rig.figures.power import idle_estimate
+from rig.figures.idle import level_estimate
 from rig.figures.table import FIGURES
 from rig.models.bench import TargetReport
 from rig.models.drive import DriveIdentity
+from rig.models.idle import Level
 from rig.models.run import Segment
 from rig.units import format_number
 
@@ -17,13 +18,11 @@ def print_idle(segments: list[Segment]) -> None:
         return
     print()
     for segment, idle in idles:
-        levels = ", ".join(f"{_level(it.watts, segment)} for {it.share:.1%}" for it in idle.levels)
+        levels = ", ".join(f"{_level(it, segment)} for {it.share:.1%}" for it in idle.levels)
         settings = ", ".join(f"{name}={value}" for name, value in segment.settings.items())
         say(f"{segment.name}: {'; '.join(filter(None, [levels, settings]))}")
         if idle.evidence:
             say(f"  {' '.join(idle.evidence)}")
-    if any(idle.bound_w is None for _, idle in idles):
-        say("For a ± bound on idle figures, run `rig zero` first.")
 
 
 def print_drive_figures(segments: list[Segment]) -> None:
@@ -84,9 +83,12 @@ def _identity(drive: DriveIdentity) -> list[str | None]:
     ]
 
 
-def _level(watts: float, segment: Segment) -> str:
-    estimate = idle_estimate(watts, segment)
-    return FIGURES["mean_power"].value_from(estimate if estimate.under else watts).text
+def _level(level: Level, segment: Segment) -> str:
+    if segment.power.mean_w is None:
+        return FIGURES["mean_power"].value_from(level.watts).text
+    return (
+        FIGURES["mean_power"].value_from(level_estimate(segment, level.watts, level.scatter_w)).text
+    )
 
 
 def _thousandths(value: float | None) -> str:

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from api.cli.comparing import run_or_file
 from api.cli.context import Backend, key_values
 from api.cli.measure import report
 from rig.errors import BadInput
-from rig.text import check_readable
 
 if TYPE_CHECKING:
     from rig.models.run import Run
@@ -38,7 +38,7 @@ class Judging:
         cls, backend: Backend, name: str | None, tolerances: list[str] | None, junit: Path | None
     ) -> Judging:
         """Checks the options now, so that a mistake does not show only after a long run."""
-        from rig.client.baselines import load_run, percents
+        from rig.client.baselines import percents
         from rig.figures.limits import against_baseline
 
         if junit and (junit.is_dir() or not junit.parent.is_dir()):
@@ -49,12 +49,7 @@ class Judging:
             return cls(None, {}, junit)
         pairs = [it if "=" in it else f"mean_power={it}" for it in tolerances or []]
         allowed = percents({"mean_power": "5%"} | key_values("--tolerance", "iops=10%", pairs))
-        if Path(name).suffix or Path(name).is_file():
-            check_readable(Path(name), name)
-            baseline = load_run(name)
-        else:
-            with backend.runs() as stored:
-                baseline = stored.get(name)
+        baseline = run_or_file(backend, name)
         against_baseline(baseline, baseline, allowed)
         return cls(baseline, allowed, junit)
 

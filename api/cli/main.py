@@ -11,7 +11,9 @@ from typer.core import TyperGroup
 
 from api.cli import (
     browse,
+    calibrating,
     checks,
+    comparing,
     importing,
     measure,
     plugins,
@@ -43,6 +45,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "runs": browse.runs,
         "show": browse.show,
         "stats": browse.stats,
+        "diff": comparing.diff,
         "check": sequence.check,
         "label": browse.label,
     },
@@ -60,7 +63,8 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "setup": setup.setup,
         "doctor": checks.doctor,
         "drive": checks.drive,
-        "zero": checks.zero,
+        "zero": calibrating.zero,
+        "calibrate": calibrating.calibrate,
         "power": power.power,
         "serve": serving.serve,
         "qis": qis.qis,
@@ -83,7 +87,7 @@ class _CommandsByTask(TyperGroup):
             with formatter.section(task):
                 # The limit is high, so that a long line wraps and is never cut.
                 formatter.write_dl(
-                    [(it.ljust(7), self.commands[it].get_short_help_str(200)) for it in commands]
+                    [(it.ljust(9), self.commands[it].get_short_help_str(200)) for it in commands]
                 )
 
 

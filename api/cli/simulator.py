@@ -10,6 +10,7 @@ import typer
 from api.cli.context import (
     Json,
     deferred_interrupts,
+    key_values,
     validated_options,
 )
 from rig.errors import BadInput, InstrumentError
@@ -42,6 +43,13 @@ def sim(
     ] = None,
     zero_offset: Annotated[str, typer.Option(metavar="AMPS", help="Of each current.")] = "15uA",
     no_drive: Annotated[bool, typer.Option("--no-drive", help="As for `rig zero`.")] = False,
+    load: Annotated[
+        list[str] | None,
+        typer.Option(metavar="RAIL=OHMS", help="A resistor in place of the drive."),
+    ] = None,
+    error_seed: Annotated[
+        int | None, typer.Option(metavar="N", help="Draws the meter's gain and offset errors.")
+    ] = None,
     truth_log: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Log what really happens.")
     ] = None,
@@ -68,6 +76,8 @@ def sim(
         fault=fault,
         zero_offset=zero_offset,
         no_drive=no_drive,
+        load=key_values("--load", "5V=560ohm", load),
+        error_seed=error_seed,
     )
     options = Options(**dict(config), port=port, truth_log=truth_log)
     with deferred_interrupts() as interrupted, Simulator(options) as simulator:

@@ -23,9 +23,13 @@ def label(simulated: bool) -> None:
         Console().print(Text(_SIMULATED, style="bold yellow"))
 
 
+def page_width() -> int:
+    return max(Console().width, 80) if sys.stdout.isatty() else 100
+
+
 def table(headings: Sequence[str], rows: Iterable[list[str]], text_columns: int = 1) -> None:
     # A figure is never cut to fit: names wrap first, and then the terminal wraps the lines.
-    width = max(Console().width, 80) if sys.stdout.isatty() else 200
+    width = page_width()
     padding = (0, int(width >= 100), 0, 0)
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, padding=padding, show_edge=False)
     for at, heading in enumerate(headings):

@@ -5,6 +5,7 @@ from typing import Annotated
 from api.rest.common import Live, RunId, examples, new_router
 from api.rest.idempotency import Once
 from rig.models.requests import (
+    CalibrationRequest,
     MarkRequest,
     RecordingRequest,
     SegmentRequest,
@@ -36,6 +37,18 @@ def start_zero(
 ) -> Run:
     """Queue a capture with the outputs on and no drive. Its segment has each rail's `zero`."""
     return once(lambda: service.recordings.start_zero(request or ZeroRequest()))
+
+
+@router.post("/calibrations", status_code=202)
+def start_calibration(
+    service: Live,
+    once: Once,
+    request: Annotated[
+        CalibrationRequest, examples(resistor={"load": {"5V": "560ohm"}, "tolerance": "0.1%"})
+    ],
+) -> Run:
+    """Queue a capture across known resistors. Its segment has each rail's `calibration`."""
+    return once(lambda: service.recordings.start_calibration(request))
 
 
 @router.post("/runs/{run_id}/marks", status_code=201)

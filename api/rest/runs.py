@@ -9,13 +9,17 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
 from api.rest.common import Live, RunId, content, examples, new_router
+from rig.analysis.diff import diff_runs
 from rig.junit import junit_xml
+from rig.models.diff import MOST_RUNS_A_SIDE, Diff
 from rig.models.labels import RunChange
 from rig.models.run import Run, RunSummary
 
 router = new_router("runs")
 
 _POLL_S = 0.25
+
+RunIds = Annotated[list[str], Query(min_length=1, max_length=MOST_RUNS_A_SIDE)]
 
 
 @router.get("/runs")
@@ -27,6 +31,12 @@ def list_runs(
 ) -> list[RunSummary]:
     """List newest first. Each `search` word must be in name, tags, id, state, date or drive."""
     return service.runs.newest(limit, offset, search)
+
+
+@router.get("/diff")
+def get_diff(service: Live, first: RunIds, second: RunIds) -> Diff:
+    """Say whether the second run really differs from the first. Give a side again for repeats."""
+    return diff_runs(*([service.runs.get(it) for it in side] for side in (first, second)))
 
 
 @router.get("/runs/{run_id}")

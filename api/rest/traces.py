@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
 from api.rest.downloads import Download
 from rig.exports.streams import Sink
-from rig.models.run import PowerFigures, TraceView
+from rig.models.run import TraceView, WindowFigures
 from rig.models.views import LinesView
 
 router = new_router("traces")
@@ -24,7 +24,7 @@ Points = Annotated[int, Query(ge=1, le=10_000)]
 @router.get("/runs/{run_id}/stats")
 def get_stats(
     service: Live, run_id: RunId, start_s: StartTime = None, end_s: EndTime = None
-) -> PowerFigures:
+) -> WindowFigures:
     """Get the power figures of any window, even while the run is in progress."""
     return service.runs.stats(run_id, start_s, end_s)
 

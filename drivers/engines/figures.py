@@ -1,14 +1,16 @@
 """From an engine's counts to I/O figures, the same way for every engine."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from rig.errors import WorkloadError
+from rig.figures.io_errors import PERCENTILES, independent_ios
+from rig.figures.scatter import share_interval
 from rig.models.run import EngineInfo, IoFigures, IoSeries, Transfer
 
-_PERCENTILES = ("50", "99", "99.9", "99.99")
 _MAX_SERIES_POINTS = 10_000
 
 
@@ -31,14 +33,30 @@ class Latencies:
     def figures_us(self) -> dict[str, float]:
         if not self.counts_by_ns:
             return {}
+        percentiles_us = dict(zip(PERCENTILES, self._at_us(*PERCENTILES.values()), strict=True))
+        return {"mean": self._mean_ns / 1000, **percentiles_us, "max": self.max_ns / 1000}
+
+    def ranges_us(self, iops: float) -> dict[str, tuple[float, ...]]:
+        """Returns the 95% interval of the mean and of each percentile."""
+        if not self.counts_by_ns:
+            return {}
+        mean_ns, ios = self._mean_ns, self.counts_by_ns.total()
+        count = independent_ios(ios, iops, mean_ns / 1e9)
+        squares = sum(n * (value_ns - mean_ns) ** 2 for value_ns, n in self.counts_by_ns.items())
+        reach_ns = 1.96 * math.sqrt(squares / ios / count)
+        return {"mean": ((mean_ns - reach_ns) / 1000, (mean_ns + reach_ns) / 1000)} | {
+            name: self._at_us(*share_interval(share, count)) for name, share in PERCENTILES.items()
+        }
+
+    @property
+    def _mean_ns(self) -> float:
+        return self.sum_ns / self.counts_by_ns.total()
+
+    def _at_us(self, *shares: float) -> tuple[float, ...]:
         values_ns, counts = zip(*sorted(self.counts_by_ns.items()), strict=True)
         running = np.cumsum(counts)
-        figures_ns = {"mean": self.sum_ns / running[-1]}
-        for name in _PERCENTILES:
-            rank = np.searchsorted(running, running[-1] * float(name) / 100)
-            figures_ns[f"p{name}"] = min(values_ns[rank], self.max_ns)
-        figures_ns["max"] = self.max_ns
-        return {name: float(value_ns) / 1000 for name, value_ns in figures_ns.items()}
+        ranks = np.searchsorted(running, np.round(running[-1] * np.array(shares), 6))
+        return tuple(min(values_ns[rank], self.max_ns) / 1000 for rank in ranks)
 
 
 @dataclass
@@ -72,6 +90,7 @@ def io_figures(read: Direction, write: Direction, window_s: float, engine: Engin
             iops=ios / window_s,
             mb_per_s=sum(it.ios * it.mean_bytes for it in directions) / window_s / 1e6,
             latency_us=latencies.figures_us(),
+            latency_range_us=latencies.ranges_us(ios / window_s),
         )
 
     both = transfer(read, write)

@@ -22,7 +22,7 @@ _BURST = 16  # small reads that may come together without a wait
 
 
 class SimulatedDrive:
-    def __init__(self, profile: Profile, truth: TruthLog) -> None:
+    def __init__(self, profile: Profile, truth: TruthLog, seed: int = 0) -> None:
         self.profile = profile
         self.data = mmap.mmap(-1, profile.capacity_bytes, mmap.MAP_PRIVATE)
         self.powered = True
@@ -34,7 +34,7 @@ class SimulatedDrive:
         self.sleep: SleepState | None = None
         self._allowed: set[str] = set()
         self._truth = truth
-        self._random = random.Random(0)
+        self._random = random.Random(seed)
         self._flash = Flash(profile, truth)
         self._small_read_free_s = 0.0
         now_s = time.monotonic()

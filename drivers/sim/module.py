@@ -23,6 +23,7 @@ _KEYWORDS = {
     "config": 4, "output": 3, "power": 3, "signal": 3, "voltage": 4, "current": 4,
     "record": 3, "averaging": 3, "trigger": 4, "enable": 3, "measure": 4, "pattern": 3,
 }  # fmt: skip
+_FIXTURE_PART = 2347
 _RAIL = "(12v|5v|3v3)"
 
 
@@ -60,7 +61,9 @@ class SimulatedModule:
         self.family = family = FAMILIES[options.meter]
         self.is_xlc, self.is_pam = options.meter == "xlc", options.meter == "pam"
         self.name = f"{family.name} ({SIMULATOR_LABEL})"
-        self.serial, self.enclosure = f"{family.part}-00-000", f"QTL{family.enclosure}-00-000"
+        batch, unit = divmod(options.error_seed or 0, 1000)  # each seed is another module
+        self.serial = f"{family.part}-{batch:02}-{unit:03}"
+        self.enclosure = f"QTL{family.enclosure}-00-000"
         self.code, self.mask = 0, 0xF
         self._options, self._truth = options, truth
         self._mode = "3V3" if "3V3" in drive.profile.rails else "5V"
@@ -77,7 +80,10 @@ class SimulatedModule:
             rf"record averaging ({'|'.join(_AVERAGING)})": self._set_averaging,
             r"record trigger mode manual|config stream enable on|record terminate": lambda: "OK",
         }
-        if not self.is_pam:
+        if self.is_pam:
+            fixture = {"2": _FIXTURE_PART, "3": batch, "4": unit}
+            self._commands[r"read 0xa10([234])"] = lambda word: f"0x{fixture[word]:04}"
+        else:
             self._commands |= {
                 r"config output mode\?": lambda: self._mode,
                 r"config output mode (5v|3v3)": self._set_mode,

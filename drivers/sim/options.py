@@ -43,6 +43,8 @@ class Options(Model):
     fault: str | None = None  # KIND@SECONDS: it happens once, that long after a stream starts
     zero_offset_a: float = 15e-6
     no_drive: bool = False
+    load_ohm: dict[str, float] = {}  # resistors in place of the drive
+    error_seed: int | None = None  # with none, the meter has no gain or offset errors
     reference_signal: bool = False  # streamed in place of the drive's power, for benchmarks
     buffer_bytes: int = 4 * 1024**2
     # Behaviour that is unknown on real instruments, so that tests can vary it.

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from drivers.sim.drive import SimulatedDrive
+from drivers.sim.meter_errors import MeterErrors
 from drivers.sim.options import Options
 
 Floats = NDArray[np.float64]
@@ -27,7 +28,9 @@ def _noise(averaged: float) -> tuple[Floats, Floats]:
 
 
 class Outputs:
-    def __init__(self, drive: SimulatedDrive, options: Options, set_mv: dict[str, int]) -> None:
+    def __init__(
+        self, drive: SimulatedDrive, options: Options, set_mv: dict[str, int], seed: int = 1
+    ) -> None:
         self.drive = drive
         self.set_mv = set_mv
         self.on = dict.fromkeys([*NOMINAL_MV, *set_mv], True)
@@ -36,9 +39,11 @@ class Outputs:
         self._pattern_start_s = self._pattern_end_s = self._pattern_length_s = 0.0
         self._offset_ua = options.zero_offset_a * 1e6
         self._shares: dict[str, float] = {}
-        if not options.no_drive:
+        self._load_ohm = options.load_ohm
+        self.errors = MeterErrors(options.meter, options.error_seed)
+        if not (options.no_drive or options.load_ohm):
             self._shares = {str(rail): share for rail, share in drive.profile.rails.items()}
-        self._random = random.Random(1)
+        self._random = random.Random(seed)
         _noise(1.0)  # computed now, or it would delay a stream's first samples
 
     def switch(self, on: bool, rail: str | None = None) -> None:
@@ -68,10 +73,13 @@ class Outputs:
         for number, rail in enumerate(rails):
             # Whatever is steady stays a plain number, as this runs 500 times a second.
             set_v, share = self._level_mv(rail, edges_s[:-1]) / 1000, self._shares.get(rail, 0)
-            rail_w = watts * np.where(set_v > 1, share, 0) if share else 0
+            rail_w: Floats | float = watts * np.where(set_v > 1, share, 0) if share else 0
+            if ohms := self._load_ohm.get(rail):
+                rail_w = set_v**2 / (ohms + _SOURCE_OHMS)
             volts = set_v - rail_w * (_SOURCE_OHMS / np.maximum(set_v, 1))
-            microamps = rail_w / np.maximum(volts, 1) * 1e6 + self._offset_ua
-            for kind, values in enumerate((volts * 1e3, microamps)):
+            amps = volts / ohms if ohms else rail_w / np.maximum(volts, 1)
+            volts, amps = self.errors.as_read(rail, volts, amps)
+            for kind, values in enumerate((volts * 1e3, amps * 1e6 + self._offset_ua)):
                 at = self._random.randrange(MAX_READ)
                 np.add(values, noise[kind][at : at + count], out=rows[2 * number + kind])
         return np.rint(rows, out=rows).astype(np.int64).T

@@ -49,8 +49,9 @@ class ScpiSupply:
         self._first_reading_s: float | None = None
         port = loop.listen_tcp(options.port, lambda client: Connection(loop, client, self._serve))
         self.url = f"visa://TCPIP::127.0.0.1::{port}::SOCKET"
+        serial = f"SIM{1 + (options.error_seed or 0):04}"
         self.commands: Commands = {
-            r"\*IDN\?": lambda: f"{_MODELS[options.meter]} ({SIMULATOR_LABEL}),SIM0001,1.0",
+            r"\*IDN\?": lambda: f"{_MODELS[options.meter]} ({SIMULATOR_LABEL}),{serial},1.0",
             r"\*CLS": self.clear_status,
             r"SYST:ERR\?": lambda: self._errors.popleft() if self._errors else '+0,"No error"',
             **self.output_commands(),

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterator
 
+from rig.analysis.band_use import NEAR_FLOOR_A
 from rig.models.actions import Workload
 from rig.models.bench import BenchConfig
 from rig.models.finding import Finding
@@ -10,7 +11,7 @@ from rig.models.run import Channel, Segment
 
 _DROOP = 0.03  # under load, a rail reads lower than it is set
 _IDLE_RAIL_W = 0.05
-_NEAR_FLOOR_A, _NEGLIGIBLE_W = 0.001, 0.0001
+_NEGLIGIBLE_W = 0.0001
 
 
 def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[Finding]:
@@ -45,7 +46,7 @@ def check_floor(segment: Segment, channels: list[Channel]) -> Iterator[Finding]:
         if rail.min_a is None or rail.mean_a is None:
             continue
         raw_mean_a = rail.mean_a - channel.offset
-        at_floor = rail.min_a <= channel.offset + channel.scale / 2 and raw_mean_a < _NEAR_FLOOR_A
+        at_floor = rail.min_a <= channel.offset + channel.scale / 2 and raw_mean_a < NEAR_FLOOR_A
         doubt_w = raw_mean_a * (rail.mean_v or 0)
         if at_floor and doubt_w > max(0.01 * (segment.power.mean_w or 0), _NEGLIGIBLE_W):
             yield Finding(

@@ -1,21 +1,21 @@
 """An idle segment's figures, and the reasons to doubt them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rig.analysis.bound import RailZero, zero_bound_w
-from rig.analysis.levels import count_wakeups, find_levels, noise_w, rest_ceiling_w
+from rig.analysis.error_sources import copy_error_bar
+from rig.analysis.levels import find_levels, in_intervals, noise_w, rest_ceiling_w, wakeup_starts
 from rig.analysis.profile import PowerProfile
 from rig.analysis.verdict import judge
 from rig.analysis.wake import Wake, wake_figures
-from rig.figures.table import FIGURES
+from rig.figures.scatter import mean_scatter, median_scatter
 from rig.models.actions import Idle
 from rig.models.drive import IdleCondition
 from rig.models.finding import Finding
 from rig.models.idle import IdleFigures
-from rig.models.run import Channel, Segment
+from rig.models.run import Segment
 from rig.protocols import Floats
 
 _UNEVEN_SHARE, _UNEVEN_W = 0.1, 0.002
@@ -39,12 +39,7 @@ class IdleObservations:
     awake_latencies_s: list[float]
 
 
-def add_idle_figures(
-    segment: Segment,
-    seen: IdleObservations,
-    channels: list[Channel],
-    zeros: Iterable[tuple[str, dict[str, RailZero]]],
-) -> None:
+def add_idle_figures(segment: Segment, seen: IdleObservations) -> None:
     """A state that was not reached gets another name and test id, so nothing lists it as one."""
     power, watts, bin_s = segment.power, seen.watts, seen.profile.bin_s
     found = judge(
@@ -55,23 +50,23 @@ def add_idle_figures(
         power.lines,
         bool(seen.foreign_commands),
     )
-    bounds = ((zero_bound_w(power, channels, rails), origin) for origin, rails in zeros)
-    bound_w, bound_from = next((pair for pair in bounds if pair[0] is not None), (None, None))
     mean_w = None if found.verdict == "not reached" else power.mean_w
     slept, levels = found.verdict in ("reached", "ambiguous"), find_levels(watts)
-    wakeups_per_min = 60 * count_wakeups(watts) / (len(watts) * bin_s)
+    rises_per_min = wakeup_starts(watts) * (60 / bin_s)
+    wakeups_per_min = float(rises_per_min.mean())
     segment.idle = figures = IdleFigures(
         condition=seen.idle.condition,
         verdict=found.verdict,
         label=found.label,
         mean_w=mean_w,
-        bound_w=bound_w,
-        bound_from=bound_from,
+        bound_w=None,
+        bound_from=None,
         text="out of range" if power.overloaded else "not reached",
         floor_w=levels[0].watts if levels and mean_w is not None else None,
         levels=levels,
         resolution_s=bin_s,
         wakeups_per_min=wakeups_per_min if bin_s <= _COARSEST_WAKEUP_BIN_S else None,
+        wakeups_scatter_per_min=mean_scatter(in_intervals(rises_per_min)),
         fall_asleep_s=seen.fall_asleep_s if slept else None,
         settled=seen.settled,
         waited_s=seen.waited_s,
@@ -79,14 +74,16 @@ def add_idle_figures(
         evidence=found.evidence,
         foreign_commands=seen.foreign_commands,
     )
-    if (mean := FIGURES["mean_power"].of(segment)) and not mean.withheld:
-        figures.text = mean.text
+    copy_error_bar(segment)
     if slept and seen.awake_latencies_s:
         levels_w = float(np.median(watts)), rest_ceiling_w(watts)
         if woken := wake_figures(
             seen.profile, seen.wakes, seen.awake_latencies_s, seen.wake_gap_s, *levels_w
         ):
-            figures.wake, figures.fall_asleep_s = woken[0], woken[1] or figures.fall_asleep_s
+            figures.wake, falls_s = woken
+            if falls_s:
+                figures.fall_asleep_s = float(np.median(falls_s))
+                figures.fall_asleep_scatter_s = median_scatter(falls_s)
     if found.verdict in ("not reached", "ambiguous"):
         doubt = found.label if found.verdict == "ambiguous" else "not reached"
         segment.name = f"{segment.name} ({doubt})"
@@ -145,7 +142,7 @@ def _unsettled(seen: IdleObservations) -> Finding | None:
     slack_w = _UNEVEN_W + 4 * noise_w(seen.watts) / len(halves[1]) ** 0.5
     unsettled = "unsettled", "Power had not settled", "settle"
     few_wakeups = "few_wakeups", "The mean rests on a few wake-ups", "duration"
-    by_mean = few_wakeups if count_wakeups(seen.watts) else unsettled
+    by_mean = few_wakeups if wakeup_starts(seen.watts).any() else unsettled
     for average, (code, problem, fix) in ((np.median, unsettled), (np.mean, by_mean)):
         first_w, second_w = (float(average(half)) for half in halves)
         if abs(first_w - second_w) > max(_UNEVEN_SHARE * max(first_w, second_w), slack_w):

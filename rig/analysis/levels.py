@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rig.figures.scatter import INTERVALS, mean_scatter
 from rig.models.idle import Level
 from rig.protocols import Floats
 
@@ -45,18 +46,26 @@ def find_levels(watts: Floats) -> list[Level]:
         if stands_out and inside.mean() >= LEAST_SHARE:
             # A mean at either end of a stay holds part of the change.
             core = watts[1:-1][inside[1:-1] & inside[:-2] & inside[2:]]
-            mean_w = (core if len(core) else watts[inside]).mean()
-            levels.append(Level(watts=mean_w, share=inside.mean()))
+            core = core if len(core) else watts[inside]
+            scatter_w = mean_scatter(in_intervals(core))
+            levels.append(Level(watts=core.mean(), share=inside.mean(), scatter_w=scatter_w))
     return sorted(levels, key=lambda level: level.watts)
 
 
-def count_wakeups(watts: Floats) -> int:
-    """Counts rises from the usual level. A rise ends only when the power is half way back."""
+def wakeup_starts(watts: Floats) -> Floats:
+    """Has a 1 at each rise from the usual level. A rise ends when the power is half way back."""
     usual_w = float(np.median(watts))
     rise_w = max(_WAKE_SHARE * abs(usual_w), 8 * noise_w(watts), _WAKE_W)
     is_high = watts > usual_w + rise_w
-    decided = is_high[is_high | (watts < usual_w + rise_w / 2)]
-    return int(np.count_nonzero(decided[1:] & ~decided[:-1]))
+    decided = np.flatnonzero(is_high | (watts < usual_w + rise_w / 2))
+    starts = np.zeros(len(watts))
+    starts[decided[1:]] = is_high[decided[1:]] & ~is_high[decided[:-1]]
+    return starts
+
+
+def in_intervals(values: Floats) -> Floats:
+    """Returns the means of a few equal intervals, which is all that a mean's scatter needs."""
+    return np.array([it.mean() for it in np.array_split(values, min(len(values), INTERVALS))])
 
 
 def is_steady(watts: Floats) -> bool:

@@ -9,7 +9,7 @@ from rig.models.run import Peak, PowerFigures, RailFigures
 from rig.protocols import Records
 from rig.storage.trace.peaks import find_peak
 from rig.storage.trace.reader import Trace
-from rig.storage.trace.watts import calibrated, has_power
+from rig.storage.trace.watts import calibrated, has_power, linear
 
 _MAX_TIME_S = 1e9
 _IMPOSSIBLE_W = -0.001
@@ -133,7 +133,7 @@ def rail_figures(trace: Trace, total: Records) -> dict[str, RailFigures]:
         if channel is None:
             return manifest.fixed_volts if kind == "voltage" else None
         raw = total[f"{channel.column}_{rule}"]
-        return float(calibrated(channel, raw / samples if rule == "sum" else raw))
+        return float(linear(channel, raw / samples) if rule == "sum" else calibrated(channel, raw))
 
     return {
         rail: RailFigures(

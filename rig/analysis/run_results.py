@@ -8,13 +8,27 @@ from dataclasses import dataclass
 from rig.analysis import step_results
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
+from rig.figures.difference import between, over_repeats, percent_text
+from rig.figures.figure import Figure
 from rig.figures.limits import limit_checks, verdict
+from rig.figures.table import FIGURES
 from rig.models.outcomes import Result
 from rig.models.run import Run, Segment
 from rig.models.sequence import Membership, Sequence, Step
 from rig.units import rough_bytes
 
-_WORDS = {"iops": "speed", "mean_w": "power", "kiops_per_w": "work per watt", "score": "score"}
+_FIGURE_KEYS = {
+    "mean_w": "mean_power",
+    "iops": "iops",
+    "mb_per_s": "throughput",
+    "score": "act_score",
+}
+_WORDS = {
+    "iops": "speed",
+    "mean_power": "power",
+    "iops_per_watt": "work per watt",
+    "act_score": "score",
+}
 
 
 @dataclass(frozen=True)
@@ -112,13 +126,15 @@ def _compared(segment: Segment) -> Figures:
 def _spread(segments: list[Segment]) -> Result:
     figures: Figures = {"repeats": len(segments)}
     parts = []
-    for key, unit in (("mean_w", " W"), ("iops", " IOPS"), ("mb_per_s", " MB/s"), ("score", "x")):
+    for key, figure in ((key, FIGURES[it]) for key, it in _FIGURE_KEYS.items()):
         values = [value for it in segments if (value := _compared(it).get(key)) is not None]
         if len(values) == len(segments):
             mean, deviation = statistics.mean(values), statistics.stdev(values)
             figures |= {key: mean, f"{key}_deviation": deviation}
             figures |= {f"{key}_min": min(values), f"{key}_max": max(values)}
-            parts.append(f"{mean:,.5g}{unit} ± {deviation / abs(mean or 1):.1%}")
+            each = [it.estimate for it in map(figure.of, segments) if it and it.estimate]
+            text = figure.value_from(over_repeats(each)).text
+            parts.append(f"{text} (deviation {deviation / abs(mean or 1):.1%})")
     text = f"{', '.join(parts) or 'no figure in each'} over {len(segments)} repeats"
     return result("spread", segments[0].name, segments[0].test_key, segments, figures, text)
 
@@ -136,11 +152,8 @@ def _changes(members: list[_Member]) -> Iterator[Result]:
         for key in old:
             was, now = old[key], new.get(key)
             figures[f"{key}_change"] = now / was - 1 if was and now is not None else None
-        text = ", ".join(
-            f"{word} {change:+.1%}"
-            for key, word in _WORDS.items()
-            if (change := figures.get(f"{key}_change")) is not None
-        )
+        changes = {word: _change_text(FIGURES[it], first, segment) for it, word in _WORDS.items()}
+        text = ", ".join(f"{word} {change}" for word, change in changes.items() if change)
         text = f"{text or 'nothing to compare'} against {variant}"
         if cap := segment.cap:
             figures |= {"cap_w": cap.max_w, "cap_held": cap.held}
@@ -148,6 +161,11 @@ def _changes(members: list[_Member]) -> Iterator[Result]:
             text += f"; its {cap.max_w:g} W cap {'held' if cap.held else 'did not hold'}"
         key = f"{segment.test_key}@{member.group.variant}"
         yield result("change", segment.name, key, [first, segment], figures, text)
+
+
+def _change_text(figure: Figure, old: Segment, new: Segment) -> str:
+    was, now = ((found := figure.of(it)) and found.estimate for it in (old, new))
+    return percent_text(was, between(was, now)) if was and now else ""
 
 
 def _wear(segments: list[Segment]) -> Iterator[Result]:

@@ -2,14 +2,13 @@
 
 from typing import Any
 
+from rig.analysis.error_sources import error_sources
 from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
 from rig.analysis.series import interval_watts
-from rig.models.run import Efficiency, IoFigures, Run, Segment, Sync
+from rig.models.run import BY_SAMPLE, Efficiency, IoFigures, Run, Segment, Sync
 from rig.models.test_id import TestId
 from rig.storage.trace.reader import Trace
-
-BY_SAMPLE = Sync(method="sample index", uncertainty_s=0)
 
 _TOLERATED_UNCERTAINTY = 0.01
 
@@ -25,6 +24,7 @@ def build_segment(
 ) -> Segment:
     power = power_figures(trace, *indices)
     power.simulated = run.simulated
+    power.errors = error_sources(run, power, trace, indices, sync.uncertainty_s)
     if logic:
         add_logic_lines(power, trace, logic)
     segment = Segment(

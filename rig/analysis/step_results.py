@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Iterable
 
 from rig.analysis.methods import KNEE_SHARE, first_drop, knee_depth
+from rig.figures.figure import FigureValue
+from rig.figures.stretch import stretch_figures
 from rig.figures.table import FIGURES
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Segment
@@ -48,16 +50,15 @@ def headline(segment: Segment) -> Figures:
 
 
 def single(segment: Segment) -> Result:
-    io = segment.io
-    assert io
-    text = f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s for {watts_text(segment)}"
+    found = segment.figures
+    text = f"{speed_text(segment)} for {watts_text(segment)}"
     if segment.efficiency:
-        text += f", {segment.efficiency.kiops_per_w:.3g} kIOPS/W"
-    for word, side in (("reads", io.read), ("writes", io.write)):
-        latency_us = side.latency_us if side else {}
-        if "mean" in latency_us:
-            text += f"; {word} take {latency_us['mean']:,.0f} µs"
-            text += f", p99 {latency_us['p99']:,.0f}" if "p99" in latency_us else ""
+        text += f", {found['iops_per_watt'].text}"
+    for side in ("read", "write"):
+        mean, p99 = (found.get(f"{side}_latency_{which}") for which in ("mean", "p99"))
+        if mean and not mean.withheld:
+            text += f"; {side}s take {mean.text}"
+            text += f", p99 {p99.text}" if p99 and not p99.withheld else ""
     return result("headline", segment.name, segment.test_key, [segment], headline(segment), text)
 
 
@@ -69,8 +70,8 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
     figures = headline(point) | {"depth": depth, "best_depth": best, "best_iops": speeds[best]}
     figures["cpu_limited"] = any(it and it.cpu_limited for it in (io, by_depth[best].io))
     text = (
-        f"{io.iops:,.0f} IOPS and {io.mb_per_s:.4g} MB/s at QD{depth}, for {watts_text(point)}; "
-        f"the best was {speeds[best]:,.0f} IOPS at QD{best}"
+        f"{speed_text(point)} at QD{depth}, for {watts_text(point)}; "
+        f"the best was {figure_text(by_depth[best], 'iops')} at QD{best}"
     )
     found = result("knee", name, key, [*by_depth.values()], figures, text, [point, by_depth[best]])
     if depth == max(speeds):
@@ -81,11 +82,31 @@ def knee(name: str, key: str, by_depth: dict[int, Segment]) -> Result:
     return found
 
 
+def steady_intervals(segment: Segment) -> slice:
+    assert segment.io
+    return slice(-max(round(len(segment.io.series.read_iops) * STEADY_SHARE), 1), None)
+
+
+def cache_stages(segment: Segment, figures: Figures) -> dict[str, dict[str, FigureValue]]:
+    """Returns the speed and power `before` the cache is full and, if it gets full, `after`."""
+    assert segment.io
+    stages = {"before": slice(None)}
+    if (cache_bytes := figures["cache_bytes"]) and (speed := figures["before_mb_per_s"]):
+        full_at = int(cache_bytes / 1e6 / speed / segment.io.series.interval_s + 1e-6)
+        stages = {"before": slice(full_at), "after": slice(full_at + 1, None)}
+    return {
+        when: stretch_figures(
+            segment, part, throughput=figures[f"{when}_mb_per_s"], mean_power=figures[f"{when}_w"]
+        )
+        for when, part in stages.items()
+    }
+
+
 def consistency(name: str, segment: Segment) -> Result:
     assert segment.io
     series = segment.io.series
     speeds = [sum(pair) for pair in zip(series.read_iops, series.write_iops, strict=True)]
-    count = max(round(len(speeds) * STEADY_SHARE), 1)
+    count = -steady_intervals(segment).start
     iops, deviation = statistics.mean(speeds[-count:]), statistics.pstdev(speeds[-count:])
     mean_w, drop = _mean(series.mean_w[-count:]), first_drop(speeds)
     figures: Figures = {
@@ -97,7 +118,9 @@ def consistency(name: str, segment: Segment) -> Result:
         "early_iops": drop.high if drop else None,
         "drop_s": drop.after * series.interval_s if drop else None,
     }
-    text = f"{iops:,.0f} ± {deviation:,.0f} IOPS for {mean_w or 0:.4g} W in its last fifth"
+    steady = stretch_figures(segment, steady_intervals(segment), iops=iops, mean_power=mean_w)
+    text = f"{steady['iops'].text} for {steady['mean_power'].text} in its last fifth"
+    text += f", with a deviation of {deviation:,.0f} IOPS"
     if drop:
         text += f"; it fell from {drop.high:,.0f} IOPS after {figures['drop_s']:.3g} s"
     return result("consistency", name, segment.test_key, [segment], figures, text)
@@ -114,7 +137,7 @@ def write_cache(name: str, segment: Segment) -> Result:
     figures |= {"before_mb_per_s": io.mb_per_s, "before_w": segment.power.mean_w}
     text = (
         f"no drop in {rough_bytes(total_mb * 1e6)}, "
-        f"at {io.mb_per_s:.4g} MB/s for {watts_text(segment)}"
+        f"at {figure_text(segment, 'throughput')} for {watts_text(segment)}"
     )
     if drop:
         cache_mb = drop.high * drop.after * series.interval_s
@@ -123,10 +146,9 @@ def write_cache(name: str, segment: Segment) -> Result:
         after_w = _mean(series.mean_w[int(drop.after) + 1 :])
         figures |= {"cache_bytes": round(cache_mb * 1e6), "before_mb_per_s": drop.high}
         figures |= {"after_mb_per_s": after, "before_w": before_w, "after_w": after_w}
-        text = (
-            f"a cache of {rough_bytes(cache_mb * 1e6)}: {drop.high:.4g} MB/s for "
-            f"{before_w or 0:.4g} W, then {after:.4g} MB/s for {after_w or 0:.4g} W"
-        )
+        stages = cache_stages(segment, figures).values()
+        speeds_for_watts = (f"{it['throughput'].text} for {it['mean_power'].text}" for it in stages)
+        text = f"a cache of {rough_bytes(cache_mb * 1e6)}: {', then '.join(speeds_for_watts)}"
     return result("write_cache", name, segment.test_key, [segment], figures, text)
 
 
@@ -136,7 +158,7 @@ def recovery(name: str, fresh: Segment, before: Segment, after: Segment) -> Resu
     for when, segment in (("fresh", fresh), ("before", before), ("after", after)):
         assert segment.io
         figures |= {f"{when}_mb_per_s": segment.io.mb_per_s, f"{when}_w": segment.power.mean_w}
-        parts.append(f"{segment.io.mb_per_s:.4g} MB/s for {watts_text(segment)}")
+        parts.append(f"{figure_text(segment, 'throughput')} for {watts_text(segment)}")
     text = f"{parts[1]} before the TRIM, and {parts[2]} after it; {parts[0]} at first"
     return result("recovery", name, after.test_key, [fresh, before, after], figures, text)
 
@@ -146,5 +168,14 @@ def _mean(watts: list[float | None]) -> float | None:
     return statistics.mean(known) if known else None
 
 
+def figure_text(segment: Segment, key: str) -> str:
+    return found.text if (found := FIGURES[key].of(segment)) else "-"
+
+
+def speed_text(segment: Segment) -> str:
+    return f"{figure_text(segment, 'iops')} and {figure_text(segment, 'throughput')}"
+
+
 def watts_text(segment: Segment) -> str:
-    return "an unknown power" if segment.power.mean_w is None else f"{segment.power.mean_w:.4g} W"
+    is_known = segment.power.mean_w is not None
+    return figure_text(segment, "mean_power") if is_known else "an unknown power"

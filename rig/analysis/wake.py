@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rig.analysis.profile import PowerProfile
+from rig.figures.scatter import median_scatter
 from rig.models.idle import WakeFigures
 
 _FEWEST_WAKES = 3
@@ -25,8 +26,8 @@ def wake_figures(
     gap_s: float,
     sleep_w: float,
     ceiling_w: float,
-) -> tuple[WakeFigures, float | None] | None:
-    """Returns the figures and the time to fall asleep, or None if too few reads woke it."""
+) -> tuple[WakeFigures, list[float]] | None:
+    """Returns the figures and each time to fall asleep, or None if too few reads woke it."""
     latencies_s, exits_j, cycles_j, falls_s = [], [], [], []
     for issued_s, latency_s, doubt_s in wakes:
         from_s, done_s = issued_s - doubt_s, issued_s + latency_s
@@ -44,17 +45,12 @@ def wake_figures(
     figures = WakeFigures(
         count=len(latencies_s),
         latency_s=np.median(latencies_s) - awake_s,
-        latency_uncertainty_s=_median_uncertainty(latencies_s)
-        + _median_uncertainty(awake_latencies_s),
+        latency_uncertainty_s=math.hypot(
+            *(median_scatter(it) or 0 for it in (latencies_s, awake_latencies_s))
+        ),
         awake_latency_s=awake_s,
         exit_energy_j=np.median(exits_j),
         energy_j=np.median(cycles_j) if cycles_j else None,
+        energy_scatter_j=median_scatter(cycles_j),
     )
-    return figures, float(np.median(falls_s)) if falls_s else None
-
-
-def _median_uncertainty(values: list[float]) -> float:
-    """Returns half of the median's 95% interval, by ranks, which suits any distribution."""
-    ordered = sorted(values)
-    rank = max(math.floor(len(values) / 2 - 0.98 * len(values) ** 0.5), 0)
-    return (ordered[-1 - rank] - ordered[rank]) / 2
+    return figures, falls_s

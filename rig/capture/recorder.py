@@ -7,6 +7,8 @@ import time
 from pathlib import Path
 from typing import Protocol
 
+from pydantic import Field
+
 from rig.capture.clock import ArrivalFilter
 from rig.capture.trip import LimitWatch
 from rig.errors import (
@@ -17,6 +19,8 @@ from rig.errors import (
     StorageError,
     describe,
 )
+from rig.meters.accuracy import MeterKnowledge
+from rig.meters.bands import with_accuracy
 from rig.models.base import Model
 from rig.models.fields import Keep
 from rig.models.finding import WithFindings
@@ -39,6 +43,7 @@ _STREAM_END_S = 5
 class CaptureOrder(Model):
     folder: Path
     rails: dict[str, RailConfig] = {}  # those that count towards power; default all
+    knowledge: MeterKnowledge = Field(default_factory=MeterKnowledge)
     limits: Limits | None = None
     keep: Keep = "full"
     duration_s: float | None = None
@@ -73,10 +78,11 @@ class Instrument(Supply, Protocol):
 
 
 def plan_capture(info: StreamInfo, order: CaptureOrder) -> Manifest:
+    channels = [_calibrate(channel, order.rails) for channel in info.channels]
     manifest = Manifest.plan(
         info.period_s,
         order.keep,
-        channels=[_calibrate(channel, order.rails) for channel in info.channels],
+        channels=with_accuracy(channels, order.knowledge),
         used_rails=[],
         start_command_ns=info.start_command_ns,
         polled=info.polled,

@@ -1,17 +1,22 @@
-"""Failing a build on a broken limit, or on a regression against an earlier run."""
+"""Comparing runs, and failing a build on a broken limit or on a regression."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
 
+from rig.analysis.diff import diff_runs
+from rig.analysis.older_runs import add_error_sources
 from rig.client.own_service import PathLike
 from rig.errors import BadInput
 from rig.figures.limits import against_baseline
+from rig.models.diff import Diff
 from rig.models.run import Run
 from rig.text import open_text
 from rig.units import parse_percent
 
+Runs = Run | PathLike | Iterable[Run | PathLike]
 Tolerance = str | Mapping[str, str]
 """For mean power, like `5%`; or for each figure, like `{"mean_power": "5%", "iops": "10%"}`."""
 
@@ -22,9 +27,21 @@ def load_run(path: PathLike) -> Run:
         raise BadInput(f"{path} does not exist. Give a saved run's path, or `bench.get(id)`.")
     with open_text(Path(path), str(path)) as file:
         try:
-            return Run.model_validate_json(file.read())
+            run = Run.model_validate_json(file.read())
         except ValidationError:
             raise BadInput(f"{path} is not a run. Save one with `rig show RUN --json`.") from None
+    add_error_sources(run)
+    return run
+
+
+def diff(first: Runs, second: Runs) -> Diff:
+    """Says whether the second really differs from the first. A list of runs counts as repeats."""
+    sides = (
+        [side] if isinstance(side, Run | str | os.PathLike) else side for side in (first, second)
+    )
+    return diff_runs(
+        *([it if isinstance(it, Run) else load_run(it) for it in side] for side in sides)
+    )
 
 
 def percents(tolerance: Tolerance) -> dict[str, float]:

@@ -3,28 +3,31 @@
 import contextlib
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rig.analysis.diff import diff_runs
 from rig.client.own_service import PathLike, own_service
 from rig.client.recording import Recording
 from rig.client.remote import RemoteBench
 from rig.errors import BadInput, InstrumentError, Refused, RigError
 from rig.language.kinds import StepKinds
 from rig.language.library import Library, with_stored_replays
+from rig.models.diff import Diff
 from rig.models.documents import Document
 from rig.models.fields import Keep
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest
-from rig.models.run import PowerFigures, Run, RunSummary, Segment, TraceView
+from rig.models.run import Run, RunSummary, Segment, TraceView, WindowFigures
 from rig.models.sequence import Sequence
 
 Written = PathLike | Mapping[str, Any]
 """A suite's name, a file's path, or a sequence as a dictionary."""
+Side = RunSummary | str | Iterable[RunSummary | str]
 Window = Segment | str | tuple[float | None, float | None] | None
 
 _POLL_S = 0.1
@@ -126,7 +129,12 @@ class Connection:
         """Applies any of `on`, `cycle`, `mode`, `volts` and `pattern`, and returns the outputs."""
         return self._client.change_power(Document("", change).validate(PowerChange))
 
-    def stats(self, run: RunSummary | str, window: Window = None) -> PowerFigures:
+    def diff(self, first: Side, second: Side) -> Diff:
+        """Like `rig.diff`, but takes the ids of this service's runs too."""
+        sides = ([it] if isinstance(it, RunSummary | str) else it for it in (first, second))
+        return diff_runs(*([self.get(run) for run in side] for side in sides))
+
+    def stats(self, run: RunSummary | str, window: Window = None) -> WindowFigures:
         return self._client.runs.stats(_id(run), *self._edges_s(run, window))
 
     def view(self, run: RunSummary | str, window: Window = None, points: int = 1000) -> TraceView:

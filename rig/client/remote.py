@@ -13,6 +13,7 @@ from rig.models.labels import DriveChange, DriveLabel, RunChange
 from rig.models.power import PowerChange, PowerState
 from rig.models.reports import ReportIndex, ReportSpec
 from rig.models.requests import (
+    CalibrationRequest,
     Clock,
     Plan,
     RecordingRequest,
@@ -22,7 +23,7 @@ from rig.models.requests import (
     WriteBack,
     ZeroRequest,
 )
-from rig.models.run import Mark, PowerFigures, Run, RunSummary, Segment, TraceView
+from rig.models.run import Mark, Run, RunSummary, Segment, TraceView, WindowFigures
 from rig.models.sequence import Sequence
 from rig.models.upkeep import AuditEntry, Pruning, Verification
 from rig.service import Progress
@@ -45,9 +46,9 @@ class RemoteRuns(_Remote):
         run.segments = run.segments[first_segment:]
         return run
 
-    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> PowerFigures:
+    def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> WindowFigures:
         query = _window(start_s, end_s)
-        return self._http.call(PowerFigures, "GET", _run_path(run_id, "stats"), params=query)
+        return self._http.call(WindowFigures, "GET", _run_path(run_id, "stats"), params=query)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int
@@ -150,6 +151,9 @@ class RemoteRecordings(_Remote):
 
     def start_zero(self, request: ZeroRequest) -> Run:
         return self._http.start("/zeros", request)
+
+    def start_calibration(self, request: CalibrationRequest) -> Run:
+        return self._http.start("/calibrations", request)
 
     def stop(self, run_id: str) -> Run:
         return self._http.call(Run, "POST", _run_path(run_id, "stop"))

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rig.protocols import Floats
 from rig.storage.trace.batches import column_name, is_kept
-from rig.storage.trace.watts import calibrated, total_watts
+from rig.storage.trace.watts import calibrated, linear, summable, total_watts
 from rig.storage.windows import Part
 
 Indices = NDArray[np.int64]
@@ -98,6 +98,7 @@ def _of_samples(part: Part, start: int, stop: int) -> Stats:
     values = {it.column: samples[it.column].astype(np.float64) for it in manifest.channels}
     values["watts"] = total_watts(manifest, samples)
     stats = {(name, rule): column for name, column in values.items() for rule in _REDUCERS}
+    stats |= {(it.column, "sum"): summable(it, values[it.column]) for it in manifest.channels}
     return stats | {_COUNT: np.ones(len(samples))}
 
 
@@ -124,6 +125,7 @@ def _bin_batch(part: Part, times_s: Floats, stats: Stats) -> pa.RecordBatch:
             columns[f"{channel.name}_high_share"] = three(channel.column)["mean"]
         elif channel.rail:
             for word, values in three(channel.column).items():
-                columns[column_name(channel, word)] = calibrated(channel, values)
+                convert = linear if word == "mean" else calibrated
+                columns[column_name(channel, word)] = convert(channel, values)
     columns["samples"] = np.nan_to_num(counts).astype(np.int64)
     return pa.RecordBatch.from_pydict(columns)

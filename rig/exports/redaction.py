@@ -15,7 +15,7 @@ _NEVER_PRIVATE = {
     "id", "segments", "test_key", "kind", "state", "folder", "channels", "verdict", "outcome",
     "condition", "label", "phase", "keep", "figure", "pattern", "created_at", "started_at",
     "ended_at", "at", "erase_methods", "unit", "code", "spoils", "role", "part",
-    "accept_warnings",
+    "accept_warnings", "basis",
 }  # fmt: skip
 _SHORTEST = 2
 _GENERIC = {"localhost"}
@@ -44,6 +44,8 @@ class Redactor:
         if content["drive"]:
             content["drive"]["serial"] = None
         for segment, plain in zip(content["segments"], run.segments, strict=True):
+            if errors := segment["power"]["errors"]:  # or any two meters would pass for one
+                errors["meter"] = errors["meter"] and run.id
             if segment["kind"] != "window":  # its key must still join the same test of other runs
                 segment["test"] |= plain.test.model_dump(include={"settings", "tag", "sweep"})
         return Run.model_validate(content)

@@ -9,8 +9,9 @@ from rig.exports.cells import Cell
 from rig.exports.formats import SHEET_ROWS
 from rig.exports.selection import Selection
 from rig.exports.tables import labelled
-from rig.figures.figure import Figure
+from rig.figures.figure import Figure, FigureValue
 from rig.figures.table import FIGURES
+from rig.figures.uncertainty import CAUSES
 from rig.models.run import Segment
 from rig.storage.store import Store
 from rig.units import fold_unit
@@ -145,7 +146,9 @@ def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
     sheet.set_column(0, 1, 30)
     sheet.set_column(2, 8, 14)
     columns = "value", "low", "high", "unit", "text", "withheld"
-    row = write_rows(sheet, 0, [["segment", "figure", *columns, "spoiled_by", "repetition"]], bold)
+    row = write_rows(
+        sheet, 0, [["segment", "figure", *columns, "spoiled_by", "repetition", *CAUSES]], bold
+    )
     for segment in selection.segments:
         for key, found in segment.figures.items():
             codes = ", ".join(it.code for it in selection.run.spoiling(segment, key))
@@ -155,5 +158,10 @@ def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
                 *(getattr(found, it) for it in columns),
                 codes or None,
                 segment.repetition,
+                *(_part(found, cause) for cause in CAUSES),
             ]
             row = write_rows(sheet, row, [cells])
+
+
+def _part(found: FigureValue, cause: str) -> Cell:
+    return "unknown" if cause in found.unknown else found.parts.get(cause)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from rig.figures.figure import Basis, Estimate, Figure, Found
+from rig.figures.figure import Basis, Figure, Found
+from rig.figures.uncertainty import Estimate, Term
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
@@ -13,11 +14,15 @@ if TYPE_CHECKING:
 def _ready_time(segment: Segment) -> Found:
     if (start := segment.power_up) is None:
         return None
-    return Estimate(start.ready_s, {"sync": start.ready_uncertainty_s})
+    return Estimate(start.ready_s, (Term("sync", start.ready_uncertainty_s, "limit"),))
 
 
 def _temperature(segment: Segment) -> Found:
-    return segment.health.hottest_c if segment.health else None
+    if not segment.health or (celsius := segment.health.hottest_c) is None:
+        return None
+    # The drive's own sensor gives whole degrees, and states no accuracy.
+    whole_degrees = Term("noise", 0.5, "limit"), Term("noise", 1, "luck")
+    return Estimate(celsius, (Term("sensor", None), *whole_degrees))
 
 
 FIGURES = [

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import enum
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from rig.units import PREFIXED_UNITS, format_bound, format_number, scale_for
+from pydantic import Field, InstanceOf
+from pydantic.json_schema import SkipJsonSchema
+
+from rig.figures.digits import rounded_up, with_bar
+from rig.figures.uncertainty import KNOWN_OF_METER, Estimate
+from rig.units import PREFIXED_UNITS, format_number, scale_for
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
@@ -37,21 +42,15 @@ class Basis(enum.Flag):
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """A value, with the half-width of each known cause of error."""
-
-    value: float
-    parts: Mapping[str, float] = field(default_factory=dict)
-    under: float | None = None  # set if the value is lost in its error, and only this bound holds
-
-
-@dataclass(frozen=True)
 class Withheld:
     reason: str
 
 
 Found = float | Estimate | Withheld | None
-"""What reading a segment gives. None means that the figure does not apply to the segment."""
+"""What reading a segment gives. None means that the figure does not apply to the segment.
+
+A bare number has no error bar.
+"""
 
 
 @dataclass(frozen=True)
@@ -63,24 +62,36 @@ class FigureValue:
     high: float | None
     unit: str
     text: str
-    parts: dict[str, float] = field(default_factory=dict)
+    parts: dict[str, float | None] = field(default_factory=dict)
     withheld: str | None = None
     is_bound: bool = False
+    estimate: Annotated[SkipJsonSchema[InstanceOf[Estimate] | None], Field(exclude=True)] = field(
+        default=None, compare=False, repr=False
+    )
+
+    @property
+    def unknown(self) -> list[str]:
+        """The causes of error that `low` and `high` leave out, as their size is not known."""
+        return [cause for cause, size in self.parts.items() if size is None]
+
+    @property
+    def half_width(self) -> float:
+        """The distance to the further end of its interval."""
+        if self.value is None or self.low is None or self.high is None:
+            return 0
+        return max(self.high - self.value, self.value - self.low)
 
     def digits(self, factor: float = 1) -> str:
-        """Its text without the unit, like `45.08 ± 0.13` or `< 1.3`."""
+        """Its text without the unit, like `45 ± 11` or `< 12`."""
         if self.value is None:
             return "-"
-        if self.high is None and self.value.is_integer() and self.unit not in PREFIXED_UNITS:
-            return f"{self.value:,.0f}"  # it is a count, or the drive's own reading
-        if self.high is None:
-            return format_number(self.value * factor)
         if self.is_bound:
-            return f"< {format_bound(self.high * factor)}"
-        value, error = self.value * factor, sum(self.parts.values()) * factor
-        # The value is never rounded by more than its error.
-        needed = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 1
-        return f"{format_number(value, min(max(needed, 4), 7))} ± {format_bound(error)}"
+            return f"< {rounded_up((self.high or 0) * factor)}{'+?' if self.unknown else ''}"
+        if self.half_width or (self.unknown and self.high is not None):
+            return with_bar(self.value * factor, self.half_width * factor, not self.unknown)
+        if self.value.is_integer() and self.unit not in PREFIXED_UNITS:
+            return f"{self.value:,.0f}"  # it is a count
+        return format_number(self.value * factor)
 
 
 @dataclass(frozen=True)
@@ -128,17 +139,22 @@ class Figure:
     def value_from(self, found: float | Estimate | Withheld) -> FigureValue:
         if isinstance(found, Withheld):
             return FigureValue(None, None, None, self.unit, "-", withheld=found.reason)
-        estimate = found if isinstance(found, Estimate) else Estimate(found)
-        value, parts = float(estimate.value), dict(estimate.parts)
-        if not math.isfinite(value):
+        estimate = found if isinstance(found, Estimate) else Estimate.of_unknown_error(found)
+        value, parts, reach = float(estimate.value), estimate.parts, estimate.half_width
+        if not math.isfinite(value + reach):
             return self.value_from(Withheld("It is not a finite number."))
         low = high = None
-        if is_bound := estimate.under is not None:
-            low, high = 0.0, estimate.under
-        elif error := sum(parts.values()):
-            low, high = value - error, value + error
-        plain = FigureValue(value, low, high, self.unit, "", parts, is_bound=is_bound)
-        factor, unit = scale_for(estimate.under or value, self.unit)
+        is_bound = False
+        if any(size is not None for size in parts.values()):
+            low, high = (
+                max(value - reach, estimate.within[0]),
+                min(value + reach, estimate.within[1]),
+            )
+            hiding = reach if estimate.can_vanish else parts["meter"] or parts.get(KNOWN_OF_METER)
+            is_bound = bool(hiding and value <= hiding and high > 0)
+            low = max(low, min(value, 0)) if value >= 0 or is_bound else low
+        plain = FigureValue(value, low, high, self.unit, "", parts, None, is_bound, estimate)
+        factor, unit = scale_for((high if is_bound else value) or reach, self.unit)
         return replace(plain, text=f"{plain.digits(factor)} {unit}".strip())
 
 

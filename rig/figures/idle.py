@@ -2,34 +2,51 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rig.figures.figure import Basis, Estimate, Figure, Found, Withheld
-from rig.figures.power import idle_estimate
+from rig.figures.figure import Basis, Figure, Found, Withheld
+from rig.figures.meter_error import level_as_read
+from rig.figures.uncertainty import Estimate, Term, scaled
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
 
 
+def level_estimate(segment: Segment, watts: float, scatter_w: float | None) -> Estimate:
+    """A level that has no scatter of its own has no more than the mean has."""
+    if scatter_w is None and segment.power.errors:
+        scatter_w = segment.power.errors.mean_scatter_w
+    return Estimate(watts, (*level_as_read(segment.power, watts).terms, Term("noise", scatter_w)))
+
+
 def _floor(segment: Segment) -> Found:
     if segment.idle is None:
         return None
-    if segment.idle.floor_w is None:
+    if segment.idle.floor_w is None or segment.power.mean_w is None:
         return Withheld("The power rested at no level.")
-    return idle_estimate(segment.idle.floor_w, segment)
+    scatter_w = next((level.scatter_w for level in segment.idle.levels), None)
+    return level_estimate(segment, segment.idle.floor_w, scatter_w)
 
 
 def _wakeups(segment: Segment) -> Found:
     if segment.idle is None:
         return None
-    if segment.idle.wakeups_per_min is None:
+    if (per_min := segment.idle.wakeups_per_min) is None:
         return Withheld("The meter is too slow to count them.")
-    return segment.idle.wakeups_per_min
+    one_per_min = 60 / (segment.end_s - segment.start_s)
+    # Where the count's own scatter is not known, they are taken to come at random.
+    at_random = 1.96 * math.sqrt(per_min * one_per_min) + 3 * one_per_min
+    scatter = segment.idle.wakeups_scatter_per_min or at_random
+    return Estimate(per_min, (Term("noise", scatter),), can_vanish=True)
 
 
 def _fall_asleep_time(segment: Segment) -> Found:
-    return segment.idle.fall_asleep_s if segment.idle else None
+    if (idle := segment.idle) is None or idle.fall_asleep_s is None:
+        return None
+    edge = Term("sync", idle.resolution_s + segment.sync.uncertainty_s, "limit")
+    return Estimate(idle.fall_asleep_s, (edge, Term("noise", idle.fall_asleep_scatter_s)))
 
 
 def _no_wake(segment: Segment) -> Withheld | None:
@@ -45,9 +62,7 @@ def _wake_latency(segment: Segment) -> Found:
         return _no_wake(segment)
     if wake.latency_s is None:
         return Withheld("Reads were slower awake than asleep.")
-    error_s = wake.latency_uncertainty_s
-    under_s = wake.latency_s + error_s if wake.latency_s <= error_s else None
-    return Estimate(wake.latency_s, {"noise": error_s}, under_s)
+    return Estimate(wake.latency_s, (Term("noise", wake.latency_uncertainty_s),), can_vanish=True)
 
 
 def _wake_energy(segment: Segment) -> Found:
@@ -55,7 +70,14 @@ def _wake_energy(segment: Segment) -> Found:
         return _no_wake(segment)
     if wake.energy_j is None:
         return Withheld("The drive did not sleep again between the reads.")
-    return wake.energy_j
+    # It is the power above sleep for a while, so an error that both levels share cancels.
+    power, awake_w = segment.power, segment.idle.references_w.get("active", 0)
+    asleep_w = segment.idle.floor_w or power.mean_w or 0
+    meter: tuple[Term, ...] = (Term("meter", None),)
+    if power.mean_w is not None and awake_w > asleep_w:
+        rise = level_as_read(power, awake_w) - level_as_read(power, asleep_w)
+        meter = scaled(rise.terms, wake.energy_j / rise.value)
+    return Estimate(wake.energy_j, (*meter, Term("noise", wake.energy_scatter_j)))
 
 
 _Idle = partial(Figure, section="idle", shown_in="tables", needs="idle")

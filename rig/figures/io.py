@@ -7,7 +7,10 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+from rig.figures import io_errors
 from rig.figures.figure import Basis, Figure, Found, Measurement, ShownIn, Withheld
+from rig.figures.power import mean_power
+from rig.figures.uncertainty import Estimate
 
 if TYPE_CHECKING:
     from rig.models.run import Efficiency, Segment, Transfer
@@ -24,14 +27,16 @@ _LATENCY_IN: dict[str, ShownIn] = {"mean": "charts", "p99.99": "charts", "p50": 
 def _transfer_figures(direction: str | None) -> Iterator[Figure]:
     """For reads, for writes, or for both together."""
 
-    def reading(value: Callable[[Transfer], Found]) -> Callable[[Segment], Found]:
+    def reading(value: Callable[[Segment, Transfer], Found]) -> Callable[[Segment], Found]:
         def read(segment: Segment) -> Found:
             transfer = getattr(segment.io, direction, None) if direction else segment.io
-            return value(transfer) if transfer else None
+            return value(segment, transfer) if transfer else None
 
         return read
 
-    iops, mb_per_s = reading(lambda it: it.iops), reading(lambda it: it.mb_per_s)
+    series = direction or "both"
+    iops = reading(lambda segment, it: io_errors.speed(segment, it, series, it.iops))
+    mb_per_s = reading(lambda segment, it: io_errors.speed(segment, it, series, it.mb_per_s))
     speed = partial(_IoFigure, rests_on=Basis.SPEED, category="speed")
     yield speed("iops", "speed", "IOPS", "higher", iops, meaning="The I/Os completed each second.")
     yield speed(
@@ -48,7 +53,7 @@ def _transfer_figures(direction: str | None) -> Iterator[Figure]:
             "maximum latency" if which == "max" else f"{which} latency",
             "s",
             "lower",
-            reading(partial(_latency, which)),
+            reading(partial(io_errors.latency, which=which)),
             Basis.LATENCY,
             "latency",
             section="io",
@@ -58,52 +63,58 @@ def _transfer_figures(direction: str | None) -> Iterator[Figure]:
         )
 
 
-def _latency(which: str, transfer: Transfer) -> Found:
-    if which not in transfer.latency_us:
-        return Withheld("The I/O engine did not report it.")
-    return transfer.latency_us[which] * 1e-6
-
-
 def _one_direction(direction: str, needs: Measurement) -> Iterator[Figure]:
     for figure in _transfer_figures(direction):
         key, title = f"{direction}_{figure.key}", f"{figure.title} of {direction}s"
         yield replace(figure, key=key, title=title, shown_in="details", needs=needs)
 
 
-def _efficiency(
-    key: str, title: str, unit: str, value: Callable[[Efficiency], float | None], meaning: str
-) -> Figure:
-    def read(segment: Segment) -> Found:
-        if segment.io is None:
-            return None
-        if segment.io.cached:
-            return Withheld("The I/O went through the page cache.")
-        found = value(segment.efficiency) if segment.efficiency else None
-        return found or Withheld("The mean power or the speed is not above zero.")
+def _per_watt(segment: Segment, value: Callable[[Efficiency], float]) -> Estimate | Withheld | None:
+    if segment.io is None:
+        return None
+    if segment.io.cached:
+        return Withheld("The I/O went through the page cache.")
+    if not (segment.efficiency and segment.power.mean_w and value(segment.efficiency)):
+        return Withheld("The mean power or the speed is not above zero.")
+    return io_errors.per_watt(segment, value(segment.efficiency))
 
+
+def _efficiency(
+    key: str, title: str, unit: str, read: Callable[[Segment], Found], meaning: str
+) -> Figure:
     basis = Basis.MEAN | Basis.SPEED
     return _IoFigure(key, title, unit, "higher", read, basis, "efficiency", meaning=meaning)
 
 
-def _joules_per_gb(efficiency: Efficiency) -> float | None:
-    return 1e3 / efficiency.mb_per_s_per_w if efficiency.mb_per_s_per_w else None
+def _joules_per_gb(segment: Segment) -> Found:
+    found = _per_watt(segment, lambda it: it.mb_per_s_per_w)
+    return Estimate(1e3) / found if isinstance(found, Estimate) else found
 
 
 def _busy_throughput(segment: Segment) -> Found:
-    return segment.replay.data_rate_mb_per_s if segment.replay else None
+    if not (segment.replay and segment.io):
+        return None
+    # The busy time is made of the I/Os' latencies, so it scatters by the same share as their mean.
+    mean_s, rate = io_errors.latency(segment, segment.io, "mean"), segment.replay.data_rate_mb_per_s
+    if not (isinstance(mean_s, Estimate) and mean_s.value):
+        return rate
+    return replace(mean_s * (rate / mean_s.value), value=rate)
 
 
-def _act_score(segment: Segment) -> Found:
+def _act_score(segment: Segment) -> Estimate | Withheld | None:
     if segment.act is None:
         return None
-    return segment.act.load if segment.act.passed else Withheld("The drive failed at this load.")
+    if not segment.act.passed:
+        return Withheld("The drive failed at this load.")
+    return Estimate(segment.act.load)  # the load is set, and not measured
 
 
 def _act_score_per_watt(segment: Segment) -> Found:
-    if isinstance(score := _act_score(segment), float | int):
-        mean_w = segment.power.mean_w
-        return score / mean_w if mean_w else Withheld("The mean power is not above zero.")
-    return score
+    if not isinstance(score := _act_score(segment), Estimate):
+        return score
+    if isinstance(watts := mean_power(segment), Estimate) and watts.value > 0:
+        return score / watts
+    return Withheld("The mean power is not above zero.")
 
 
 FIGURES = [
@@ -112,14 +123,14 @@ FIGURES = [
         "iops_per_watt",
         "work per watt",
         "kIOPS/W",
-        lambda it: it.kiops_per_w,
+        partial(_per_watt, value=lambda it: it.kiops_per_w),
         "The IOPS divided by the mean power.",
     ),
     _efficiency(
         "throughput_per_watt",
         "data per watt",
         "MB/s/W",
-        lambda it: it.mb_per_s_per_w,
+        partial(_per_watt, value=lambda it: it.mb_per_s_per_w),
         "The data rate divided by the mean power.",
     ),
     replace(

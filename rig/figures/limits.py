@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from rig.errors import BadInput
+from rig.figures.difference import between
 from rig.figures.figure import FigureValue, Withheld
 from rig.figures.table import FIGURES
+from rig.figures.uncertainty import Estimate, unknown_words
 from rig.models.criteria import Limit, finding_code
 from rig.models.documents import nearest_hint
 from rig.models.outcomes import LimitCheck, Outcome
@@ -79,14 +81,23 @@ def against_baseline(
                 doubts += _doubts(run, ours[key], name, accepted)
             else:
                 doubts.append(f"The run has no segment with the baseline's test key, {key[0]}.")
-            # Runs share a meter's offset, so only their noise can pass for a change.
-            noise = _error(found, "noise") + _error(base, "noise")
-            checks.append(_decided(check, found, doubts, uncertainty=noise))
+            checks.append(_decided(check, _against(found, base, check), doubts))
     if not checks:
         raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
     checked = run.model_copy(update={"checks": [*run.checks, *checks]})
     checked.verdict = verdict(checked)
     return checked
+
+
+def _against(found: FigureValue | None, base: FigureValue, check: LimitCheck) -> FigureValue | None:
+    """Returns the figure with the error of its distance from the limit that a baseline sets."""
+    if not (found and found.estimate and base.estimate):
+        return found
+    limit = check.max if check.min is None else check.min
+    scaled_base = base.estimate * (limit / base.estimate.value if limit else 1)
+    terms = between(scaled_base, found.estimate).terms
+    own = Estimate(found.estimate.value, tuple(it for it in terms if it.cause != "repeats"))
+    return FIGURES[check.figure].value_from(own)
 
 
 def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
@@ -139,19 +150,14 @@ def _limit_check(
 ) -> LimitCheck:
     check, found = _check(segment, segment.name, name)
     if value is not None:
-        check.value, found = value, FIGURES[name].value_from(value)
+        check.value, found = value, FIGURES[name].value_from(Estimate(value))
     if limit.needs_declared and math.isnan(declared_w(run, segment)):
         return _decided(check, found, ["The drive declares no power. Give the limit in watts."])
     check.min, check.max = limit.bounds(declared_w(run, segment))
     doubts = _doubts(run, segment, name, accepted)
     if name == "peak_sample" and (run.period_s or 0) > _FULL_RATE_S:
         doubts.append("The meter's samples are longer than 4 µs. Limit a longer peak instead.")
-    bands = limit.marginal_percent, limit.tolerance_percent
-    return _decided(check, found, doubts, *bands, _error(found, "meter", "noise"))
-
-
-def _error(found: FigureValue | None, *causes: str) -> float:
-    return sum(found.parts.get(cause, 0) for cause in causes) if found else 0
+    return _decided(check, found, doubts, limit.marginal_percent, limit.tolerance_percent)
 
 
 def _check(segment: Segment | None, title: str, name: str) -> tuple[LimitCheck, FigureValue | None]:
@@ -189,27 +195,39 @@ def _decided(
     doubts: list[str],
     marginal_percent: float = 0,
     tolerance_percent: float = 0,
-    uncertainty: float = 0,
 ) -> LimitCheck:
     if doubts or found is None or check.value is None:
         reasons = [found.withheld if found else None, *doubts]
         check.detail = " ".join(filter(None, reasons)) or "The run has no such figure for it."
         return check
+    check.low, check.high = found.low, found.high
     outcomes: list[Outcome] = ["pass"]
-    sides = []
+    sides, remarks = [], []
+    interval = [check.value if end is None else end for end in (found.low, found.high)]
     for bound, sign, word in ((check.min, -1, "least"), (check.max, 1, "most")):
         if bound is None:
             continue
+        # From here on, above zero is beyond the bound, whichever side that is.
         excess, percent = sign * (check.value - bound), abs(bound) / 100
-        if excess - uncertainty > tolerance_percent * percent:
+        least, most = sorted(sign * (end - bound) for end in interval)
+        edge = tolerance_percent * percent
+        if least > edge:
             outcomes.append("fail")
-        elif excess + uncertainty > -marginal_percent * percent:
+        elif excess > edge:
+            outcomes.append("unusable")
+            remarks.append("It is beyond that by less than its error bar")
+        elif most > edge or excess > -marginal_percent * percent:
             outcomes.append("marginal")
+            remarks += ["Its error bar reaches beyond that"] if most > edge else []
         sides.append(f"at {word} {_limit_text(bound, check.unit)}")
     check.outcome = max(outcomes, key=get_args(Outcome).index)
     check.detail = f"{found.text}, against {' and '.join(sides)}"
     if check.baseline:
         check.detail += f" ({check.value / check.baseline - 1:+.1%} on the baseline)"
+    if found.unknown:
+        remarks.append(f"Judged without {unknown_words(found.unknown)}")
+    if remarks:
+        check.detail = ". ".join([check.detail, *dict.fromkeys(remarks)]) + "."
     return check
 
 

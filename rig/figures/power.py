@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+from statistics import NormalDist
 from typing import TYPE_CHECKING
 
-from rig.figures.figure import Basis, Estimate, Figure, Found, Withheld
+from rig.figures.figure import Basis, Figure, Found, Withheld
+from rig.figures.meter_error import level_as_read, mean_as_read
+from rig.figures.uncertainty import Estimate, Source, Term, as_luck
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
@@ -19,34 +24,73 @@ _PEAK_WINDOWS = {
 }
 
 
-def idle_estimate(watts: float, segment: Segment) -> Estimate:
-    """An idle segment knows how far the meter's zero can put a small power off."""
-    if not segment.idle or (bound_w := segment.idle.bound_w) is None:
-        return Estimate(watts)
-    return Estimate(watts, {"meter": bound_w}, under=bound_w if watts < bound_w else None)
-
-
-def _mean_power(segment: Segment) -> Found:
-    mean_w = segment.power.mean_w
-    return _NO_SAMPLES if mean_w is None else idle_estimate(mean_w, segment)
+def mean_power(segment: Segment) -> Estimate | Withheld:
+    power = segment.power
+    if power.mean_w is None:
+        return _NO_SAMPLES
+    terms = mean_as_read(power).terms + _scatter(segment, segment.is_one_job)
+    # An edge that is off swaps some of the window for what lies beside it.
+    return Estimate(power.mean_w, terms + _edge_terms(segment, power.mean_w))
 
 
 def _energy(segment: Segment) -> Found:
     power = segment.power
     if power.mean_w is None or power.energy_j is None:
         return _NO_SAMPLES
-    if (under_w := idle_estimate(power.mean_w, segment).under) is None:
-        return power.energy_j
-    return Estimate(power.energy_j, under=under_w * (power.end_s - power.start_s) * power.coverage)
+    # Somebody chose a named window's edges, so its energy is that of whatever happened in it.
+    is_named = segment.test.kind == "window" and segment.role != "whole"
+    terms = mean_as_read(power).terms + _scatter(segment, segment.is_one_job or is_named)
+    watts = Estimate(power.mean_w, terms + _edge_terms(segment, 0))
+    return replace(watts * ((power.end_s - power.start_s) * power.coverage), value=power.energy_j)
+
+
+def _scatter(segment: Segment, is_one_job: bool) -> tuple[Term, ...]:
+    errors = segment.power.errors
+    scatter = (Term("noise", errors.mean_scatter_w if errors else None),)
+    if not (is_one_job and errors and errors.mean_scatter_w is not None):
+        return scatter
+    noise_w = 1.96 * (errors.sample_noise_w or 0) / math.sqrt(segment.power.samples)
+    return Term("noise", noise_w), *as_luck(scatter)
+
+
+def _edge_terms(segment: Segment, from_w: float) -> tuple[Term, ...]:
+    errors, length_s = segment.power.errors, segment.end_s - segment.start_s
+    if not errors or errors.around_edges_w is None:
+        return (Term("sync", None),) if segment.sync.uncertainty_s else ()
+    share = min(errors.edge_doubt_s / length_s, 1)
+    steps_w = (max(abs(watts - from_w) for watts in sides) for sides in errors.around_edges_w)
+    return tuple(Term("sync", share * step_w, "limit") for step_w in steps_w)
+
+
+def _extreme(segment: Segment, name: str, watts: float) -> Estimate:
+    """It is what happened in this window. How far another window's would differ is its luck."""
+    power, errors, peak = segment.power, segment.power.errors, segment.power.peaks.get(name)
+    if power.mean_w is None or errors is None:
+        return Estimate.of_unknown_error(watts)
+    read = level_as_read(power, watts)
+    luck = Term("noise", errors.peak_scatter_w.get(name), "luck")
+    if errors.sample_noise_w is None:
+        return Estimate(watts, (*read.terms, luck, Term("noise", None)))
+    # The highest of many noisy readings is too high, but no peak is under the mean.
+    count = (power.end_s - power.start_s) * power.coverage / peak.length_s if peak else math.inf
+    count = max(min(count, power.samples), 1)
+    noise_w = errors.sample_noise_w * math.sqrt(count / power.samples)
+    tries = min(4 * count, power.samples)  # overlapping means have several tries in each length
+    lift_w = min(noise_w * NormalDist().inv_cdf(1 - 0.025 / tries), abs(watts - power.mean_w))
+    lift = Term("noise", lift_w, "bias", Source(errors.meter or "", quantity="noise", band=name))
+    beyond_w = read.half_width + min(1.96 * noise_w, lift_w)
+    within = (watts - beyond_w, math.inf) if name == "lowest" else (-math.inf, watts + beyond_w)
+    return Estimate(watts, (*read.terms, luck, lift), within)
 
 
 def _lowest_sample(segment: Segment) -> Found:
-    return _NO_SAMPLES if segment.power.min_w is None else segment.power.min_w
+    watts = segment.power.min_w
+    return _NO_SAMPLES if watts is None else _extreme(segment, "lowest", watts)
 
 
 def _highest_sample(segment: Segment) -> Found:
     watts = segment.power.peak_w.get("sample")
-    return _NO_SAMPLES if watts is None else watts
+    return _NO_SAMPLES if watts is None else _extreme(segment, "sample", watts)
 
 
 def _moving_peak(window: str) -> Figure:
@@ -54,7 +98,7 @@ def _moving_peak(window: str) -> Figure:
 
     def read(segment: Segment) -> Found:
         if (watts := segment.power.peak_w.get(window)) is not None:
-            return watts
+            return _extreme(segment, window, watts)
         if segment.end_s - segment.start_s < length_s:
             return Withheld(f"The segment is shorter than {length}.")
         return Withheld(f"The samples are too far apart, or too broken by gaps, for {length}.")
@@ -79,7 +123,7 @@ FIGURES = [
         "average power",
         "W",
         "lower",
-        _mean_power,
+        mean_power,
         Basis.MEAN,
         meaning="The mean power of all samples.",
     ),

@@ -63,7 +63,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
         store.adopt(run, folder)
     if label and not run.entered:
         store.drives.of_run(run, like=label)
-    return run
+    return store.run(run.id)
 
 
 def _unpack(

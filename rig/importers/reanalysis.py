@@ -1,7 +1,7 @@
 """New segments on a stored trace: windows, and the jobs of a past fio run."""
 
 from rig.analysis.joined import shift_segment
-from rig.analysis.segments import BY_SAMPLE, build_segment
+from rig.analysis.segments import build_segment
 from rig.errors import BadInput, Refused
 from rig.importers.fio_result import FioResult
 from rig.importers.options import Alignment, ImportOptions
@@ -25,7 +25,7 @@ def analyse_again(store: Store, run_id: str, options: ImportOptions, fio: FioRes
             )
         run.segments += new
         store.catalog.save(run, superseded=[segment.id for segment in old])
-    return store.catalog.get(run.id)
+    return store.run(run.id)
 
 
 def new_segments(
@@ -54,19 +54,9 @@ def name_apart(segments: list[Segment]) -> None:
 
 def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
     try:
-        power = window_figures(store, run, start_s, end_s)
+        return window_figures(store, run, start_s, end_s).as_segment(name)
     except BadInput as error:
         raise BadInput(f"--window {name}: {error}", "window") from None
-    return Segment(
-        name=name,
-        kind="window",
-        test=TestId.of_window(name),
-        start_s=power.start_s,
-        end_s=power.end_s,
-        power=power,
-        sync=BY_SAMPLE,
-        findings=power.findings,
-    )
 
 
 def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) -> list[Segment]:

@@ -8,7 +8,6 @@ from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from pydantic import Field
 
-from rig.analysis.bound import RailZero
 from rig.analysis.step_results import result
 from rig.capture.clock import ClockMap
 from rig.errors import BadInput, Refused, Unsupported, WorkloadError
@@ -23,7 +22,7 @@ from rig.models.finding import Finding
 from rig.models.outcomes import Result
 from rig.models.power import PowerChange
 from rig.models.requests import PlannedStep
-from rig.models.run import Channel, IoFigures, Segment, Sync
+from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Step
 from rig.models.test_id import TestId
 from rig.protocols import Checkpoint, DriveControl, Engines, IoResult, IoTarget, TimedRead
@@ -73,9 +72,6 @@ class RunSupply(Protocol):
 
 class LiveTrace(Protocol):
     """The capture that is going on."""
-
-    @property
-    def channels(self) -> list[Channel]: ...
 
     def trace(self) -> Trace: ...
 
@@ -166,9 +162,6 @@ class StepContext(_Surroundings, Protocol):
         """Measures a stretch of host time that is over."""
 
     def measure_samples(self, trace: Trace, indices: tuple[int, int], sync: Sync) -> Segment: ...
-
-    def zeros(self) -> Iterable[tuple[str, dict[str, RailZero]]]:
-        """Yields the zero measurements of this meter, best first, each with its origin."""
 
 
 def _those_with_the_figure(segments: list[Segment], figure: str) -> Judged:

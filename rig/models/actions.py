@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from rig import units
 from rig.figures.figure import Measurement
@@ -26,6 +26,7 @@ from rig.models.fields import (
 from rig.models.test_id import IoPattern, Role, TestId
 
 _MIB = 1024**2
+_SHORTEST_FOR_PRECISION_S = 1
 _DEPTH_PER_THREAD = 32  # more, and one core's submitting can be the limit
 
 IO_MEASURED: set[Measurement] = {"power", "io", "reads", "writes"}
@@ -69,6 +70,11 @@ class Action(InputModel):
     def planned_s(self) -> float:
         """The duration, without the time that depends on the drive's speed."""
         return getattr(self, "duration_s", None) or 0
+
+    @property
+    def is_one_job(self) -> bool:
+        """Whether a segment is a whole job, whose ups and downs are then no error of its mean."""
+        return False
 
     @property
     def writes(self) -> bool:
@@ -193,7 +199,46 @@ class WithData(OverSpan):
         return spare + (f", {share:g}% compressible" if share else "")
 
 
-class Workload(WithData):
+class Timed(InputModel):
+    """A step that lasts its `duration`, or until its mean power is known well enough."""
+
+    if TYPE_CHECKING:
+        duration_s: float = 0
+
+    precision: Annotated[str, BeforeValidator(str)] | None = Field(
+        None,
+        examples=["0.5%", "0.1mW"],
+        description="Measures until the mean power's scatter is this small, like `0.5%` or `1mW`. "
+        "`duration` is then the longest time.",
+    )
+
+    @field_validator("precision")
+    @classmethod
+    def _share_or_power(cls, precision: str | None) -> str | None:
+        if precision is not None and not precision.strip().lower().endswith(("%", "w")):
+            raise ValueError(f"{precision[:40]} has no unit. Write it like 0.5% or 1mW.")
+        if precision is not None and _precision_w(precision, 1) <= 0:
+            raise ValueError("no scatter is ever that small. Write it like 0.5% or 1mW.")
+        return precision
+
+    @model_validator(mode="after")
+    def _has_time_for_rounds(self) -> Self:
+        if self.precision and not _SHORTEST_FOR_PRECISION_S <= self.duration_s < math.inf:
+            raise ValueError(
+                "with `precision`, `duration` is the longest time. Make it 1s or more."
+            )
+        return self
+
+    def precision_w(self, mean_w: float) -> float:
+        return _precision_w(self.precision or "0W", mean_w)
+
+
+def _precision_w(text: str, mean_w: float) -> float:
+    is_share = text.strip().endswith("%")
+    return abs(mean_w) * units.parse_percent(text) / 100 if is_share else units.parse_watts(text)
+
+
+class Workload(Timed, WithData):
     """Direct I/O on one of the bench's targets."""
 
     pattern: Literal["random", "sequential"] = Field(
@@ -284,6 +329,10 @@ class Workload(WithData):
         return math.isinf(self.duration_s)
 
     @property
+    def is_one_job(self) -> bool:
+        return self.is_one_pass
+
+    @property
     def total_depth(self) -> int:
         return self.threads * self.queue_depth
 
@@ -310,7 +359,7 @@ class Workload(WithData):
         return self.used_bytes(capacity_bytes) // shares // self.block_bytes * self.block_bytes
 
 
-class Idle(UnderSettings):
+class Idle(Timed, UnderSettings):
     """A stretch in which the drive is sent nothing."""
 
     duration_s: Seconds = Field(

@@ -2,15 +2,16 @@
 
 import re
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SerializeAsAny, field_validator, model_validator
 
+from rig.models.accuracy import Accuracy
 from rig.models.base import Model
 from rig.models.commands import CommandConfig
 from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, IdleCondition, Smart
-from rig.models.fields import Amps, Bytes, InputModel, Name, Seconds
+from rig.models.fields import Amps, Bytes, Count, InputModel, Name, Ohms, Seconds
 from rig.models.meters import (
     Averaging,
     LogicConfig,
@@ -93,6 +94,12 @@ class SimulatorConfig(SimulatedMeterSettings):
     fault: str | None = Field(None, examples=["overrun@2.5"])
     zero_offset_a: Amps = Field(15e-6, alias="zero_offset", ge=-0.1, le=0.1)
     no_drive: bool = Field(False, description="Nothing draws current, as for `rig zero`.")
+    load_ohm: dict[RailName, Annotated[Ohms, Field(ge=0.5)]] = Field(
+        {}, alias="load", description="Resistors in place of the drive, as for `rig calibrate`."
+    )
+    error_seed: Count | None = Field(
+        None, ge=1, le=999_999, description="Draws the meter's gain and offset errors."
+    )
 
 
 class BenchConfig(InputModel):
@@ -101,6 +108,7 @@ class BenchConfig(InputModel):
     meter: SerializeAsAny[MeterConfig] | None = None
     simulator: SimulatorConfig | None = None
     rails: dict[RailName, RailConfig] = Field({}, description="The rails that the drive uses.")
+    accuracy: Accuracy | None = Field(None, description="In place of the meter's own rating.")
     limits: Limits | None = None
     logic: LogicConfig | None = None
     host: HostConfig | None = Field(None, description="Default: this computer.")

@@ -39,9 +39,11 @@ _KINDS = {
     "other_averaging": (Basis.PEAKS, "The meter does not use the averaging that was asked for."),
     "logic_gaps": (_METER, "The logic analyser does not cover the whole window."),
     "bad_zero": (_METER, "A zero run could not find a rail's offset."),
+    "bad_calibration": (_METER, "A rail's reading does not fit its resistor, or gains nothing."),
     "half_simulated": (_METER, "Only one of the meter and the drive is simulated."),
     "storage": (_ALL, "The trace could not be closed or read."),
     "averaged": (_NONE, "The meter averages over more than 4 µs, which blunts shorter peaks."),
+    "stale_calibration": (_NONE, "A calibration is of another meter or too old, and is not used."),
     "low_protection": (_NONE, "The supply's own protection is set under the bench's limit."),
     "uncalibrated_sync": (_NONE, "Too few reads showed in the power to calibrate the sync."),
     # I/O
@@ -65,7 +67,7 @@ _KINDS = {
     "unsettled": (_METER, "The idle power had not settled."),
     "few_wakeups": (Basis.MEAN | Basis.SHAPE, "The idle mean rests on a few wake-ups."),
     "wake_reads": (Basis.WAKE, "The reads give no wake latency, or one uncertain by over 25%."),
-    "no_zero": (_POWER, "The meter has no zero, and an offset of 1 mA would be over 20%."),
+    "no_zero": (_POWER, "The meter has no rating or zero, and a 1 mA offset would be over 20%."),
     "not_discharged": (_METER, "A rail did not fall under 20% before a power-up."),
     # The drive
     "slow_link": (_ALL, "The drive's link runs below its best speed or width."),
@@ -80,6 +82,7 @@ _KINDS = {
     # The run and its results
     "sweep_too_short": (_ALL, "The best point was the last one tried, so a better may follow."),
     "act_shortened": (_ALL, "ACT ran for less than an hour, or with looser latency limits."),
+    "out_of_time": (_NONE, "A step's time ran out before it reached its `precision`."),
     "reconnected": (_NONE, "The meter was lost, and a step was begun again."),
     "supply_state": (_NONE, "The outputs were found off their voltage, or were left off."),
     "teardown": (_NONE, "Something failed while the run was ending."),

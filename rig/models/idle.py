@@ -13,6 +13,7 @@ Verdict = Literal["reached", "ambiguous", "not reached", "as set", "as is"]
 class Level(Model):
     watts: float
     share: float = Field(description="Of the window's time.")
+    scatter_w: float | None = None
 
 
 class WakeFigures(Model):
@@ -26,6 +27,7 @@ class WakeFigures(Model):
     awake_latency_s: float
     exit_energy_j: float = Field(description="Above sleep, until the read completes.")
     energy_j: float | None = Field(description="Above sleep, until it sleeps again.")
+    energy_scatter_j: float | None = None
 
     @model_validator(mode="after")
     def _never_negative(self) -> Self:
@@ -40,14 +42,16 @@ class IdleFigures(Model):
     verdict: Verdict
     label: str = Field(description="What the figure may be called.", examples=["slumber"])
     mean_w: float | None = Field(description="Null if the condition was not reached.")
-    bound_w: float | None = Field(description="±, from a zero measurement. Null without one.")
-    bound_from: str | None = Field(description="That run's id, or `bench file`.")
-    text: str = Field(examples=["45.1 ± 0.2 mW", "< 1.3 mW", "not reached"])
+    bound_w: float | None = Field(description="The mean's ±. Null if none of the meter's is known.")
+    bound_from: str | None = Field(description="The zero in use: its run's id, or `bench file`.")
+    text: str = Field(examples=["45 ± 11 mW", "< 12 mW", "not reached"])
     floor_w: float | None = Field(description="The lowest level.")
     levels: list[Level] = Field(description="Lowest first. The rest of the time is between them.")
     resolution_s: float = Field(description="Levels and wake-ups are found in means this long.")
     wakeups_per_min: float | None
+    wakeups_scatter_per_min: float | None = None
     fall_asleep_s: float | None
+    fall_asleep_scatter_s: float | None = None
     settled: bool
     waited_s: float = Field(description="Before the window opened.")
     references_w: dict[str, float] = Field(description="The lighter conditions, as measured.")

@@ -20,6 +20,8 @@ class LimitCheck(Model):
     figure: str = Field(examples=["mean_power"])
     outcome: Outcome
     value: float | None
+    low: float | None = Field(None, description="The interval that was judged, up to `high`.")
+    high: float | None = None
     unit: str
     min: float | None
     max: float | None

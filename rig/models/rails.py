@@ -5,6 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from rig.models.accuracy import Accuracy, LoadCalibration
 from rig.models.fields import Amps, Count, InputModel, Number, Ohms, Seconds, Volts, Watts
 
 NOMINAL_VOLTS = {"12V": 12.0, "5V": 5.0, "3V3": 3.3}
@@ -38,6 +39,7 @@ class Calibration(InputModel):
     current_offset_a: Amps = Field(0, alias="current_offset", ge=-1, le=1)
     current_uncertainty_a: Amps | None = Field(None, alias="current_uncertainty", ge=0, le=1)
     current_noise_a: Amps | None = Field(None, alias="current_noise", ge=0, le=1)
+    loads: list[LoadCalibration] = Field([], max_length=32)
 
 
 class VoltageProbe(InputModel):
@@ -62,6 +64,7 @@ class RailConfig(InputModel):
     voltage: VoltageProbe | None = None
     current: CurrentProbe | None = None
     calibration: Calibration | None = None
+    accuracy: Accuracy | None = Field(None, description="Where it differs from the bench's.")
 
     def nominal(self, name: str) -> float | None:
         return NOMINAL_VOLTS.get(name, self.nominal_v)

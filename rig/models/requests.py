@@ -1,11 +1,22 @@
 """What callers ask of a service, and the plan that answers a dry run."""
 
-from typing import Any
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from rig.models.base import Model
-from rig.models.fields import MAX_DURATION_S, Count, InputModel, Keep, Name, Seconds
+from rig.models.fields import (
+    MAX_DURATION_S,
+    Count,
+    InputModel,
+    Keep,
+    Name,
+    Ohms,
+    Percent,
+    Seconds,
+    Volts,
+)
+from rig.models.rails import RailName
 from rig.models.sequence import Phase
 
 
@@ -22,6 +33,33 @@ class ZeroRequest(InputModel):
 
     name: Name = "zero"
     duration_s: Seconds = Field(5, alias="duration", ge=0.1, le=30)
+
+
+class CalibrationRequest(InputModel):
+    """A capture with known resistors in place of the drive, which gives each rail's error."""
+
+    name: Name = "calibration"
+    duration_s: Seconds = Field(5, alias="duration", ge=0.1, le=30)
+    loads: dict[RailName, Annotated[Ohms, Field(gt=0)]] = Field(
+        alias="load", min_length=1, examples=[{"5V": "560ohm"}]
+    )
+    tolerance_percent: Percent = Field(
+        alias="tolerance", gt=0, le=10, description="The resistors'."
+    )
+    volts: dict[RailName, Annotated[Volts, Field(gt=0)]] = Field(
+        {}, description="A multimeter's readings, with the resistors connected."
+    )
+    volts_percent: Percent | None = Field(
+        None, alias="volts_tolerance", gt=0, le=10, description="The multimeter's."
+    )
+
+    @model_validator(mode="after")
+    def _multimeter_is_whole(self) -> Self:
+        if bool(self.volts) != (self.volts_percent is not None):
+            raise ValueError("a multimeter's reading and its tolerance go together. Give both.")
+        for rail in self.volts.keys() - self.loads.keys():
+            raise ValueError(f"{rail} has a multimeter's reading but no load. Give its resistor.")
+        return self
 
 
 class MarkRequest(InputModel):

@@ -1,17 +1,21 @@
 """The run document. docs/figures.md defines each figure."""
 
+import functools
 import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import ConfigDict, Field, computed_field, model_validator
 
 from rig.errors import NotFound
 from rig.figures.figure import FigureValue
+from rig.figures.scatter import mean_scatter
 from rig.figures.table import FIGURES
 from rig.models.base import Model
 from rig.models.documents import nearest_hint
 from rig.models.drive import DriveIdentity, Health, PowerCap, PowerUpFigures
+from rig.models.error_sources import Band, ErrorSources, LoadFigures
 from rig.models.fields import Keep
 from rig.models.finding import Finding, WithFindings
 from rig.models.idle import IdleFigures
@@ -25,6 +29,7 @@ SegmentKind = Literal["workload", "idle", "window"]
 SIMULATOR_LABEL = "powerrig simulator"
 """Every simulated instrument has this in its name."""
 METER_SOURCE, LOGIC_SOURCE = "meter", "logic"
+FIXTURE_SERIAL = "Fixture serial"
 ZERO_TEST = TestId(kind="zero")
 
 
@@ -37,7 +42,7 @@ def now() -> datetime:
 
 
 class Channel(Model):
-    """One stored column. Its value in `unit` is raw x scale x gain + offset."""
+    """One stored column. In `unit`, it is raw x scale x gain + offset + its band's shift."""
 
     column: str
     name: str
@@ -55,6 +60,11 @@ class Channel(Model):
     supply_limit: float | None = Field(
         None, gt=0, description="At this raw value the supply holds the current down."
     )
+    accuracy: list[Band] | None = Field(None, description="Lowest first. Empty if it is unknown.")
+
+    @property
+    def has_shifts(self) -> bool:
+        return any(band.shift for band in self.accuracy or ())
 
     def is_overloaded(self, lowest_raw: float, highest_raw: float) -> bool:
         return (
@@ -115,6 +125,7 @@ class PowerFigures(WithFindings):
         [], description="Channels that reached the top of their range. What rests on them is null."
     )
     simulated: bool = False
+    errors: ErrorSources | None = Field(None, description="What its error bars are made from.")
 
 
 class TraceView(Model):
@@ -136,6 +147,9 @@ class Transfer(Model):
     latency_us: dict[str, float] = Field(
         examples=[{"mean": 506, "p50": 495, "p99": 720, "p99.99": 1400, "max": 1525}]
     )
+    latency_range_us: dict[str, tuple[float, float]] = Field(
+        {}, description="The 95% intervals that the engine's histogram gives."
+    )
 
 
 class IoSeries(Model):
@@ -145,6 +159,24 @@ class IoSeries(Model):
     read_iops: list[float]
     write_iops: list[float]
     mean_w: list[float | None] = Field([], description="Null in a gap.")
+
+    def part(self, intervals: slice) -> "IoSeries":
+        lists = {
+            key: getattr(self, key)[intervals] for key in ("read_iops", "write_iops", "mean_w")
+        }
+        return IoSeries(interval_s=self.interval_s, **lists)
+
+    @functools.cached_property
+    def scatters(self) -> dict[str, float | None]:
+        """Each mean's scatter as a share of it: `read`, `write`, `both`, `power`, `per_watt`."""
+        reads, writes = np.array(self.read_iops), np.array(self.write_iops)
+        watts = np.array(self.mean_w or np.full(len(reads), np.nan), np.float64)
+        is_read = ~np.isnan(watts)
+        series = {"read": reads, "write": writes, "both": reads + writes, "power": watts[is_read]}
+        shares = {name: it / it.mean() for name, it in series.items() if it.sum() > 0}
+        if {"both", "power"} <= shares.keys():
+            shares["per_watt"] = shares["both"][is_read] - shares["power"]
+        return {name: mean_scatter(shares.get(name, [])) for name in [*series, "per_watt"]}
 
 
 class EngineInfo(Model):
@@ -165,6 +197,7 @@ class IoFigures(Transfer):
     cached: bool = Field(
         False, description="It went through the page cache, so it has no work per watt."
     )
+    edge_uncertainty_s: float | None = Field(None, description="By the engine's own clock.")
 
 
 class Efficiency(Model):
@@ -175,6 +208,18 @@ class Efficiency(Model):
 class Sync(Model):
     method: str
     uncertainty_s: float = Field(description="Of each edge of the segment.")
+
+
+BY_SAMPLE = Sync(method="sample index", uncertainty_s=0)
+
+
+class Precision(Model):
+    """How a step fared that measured until its mean power's scatter was small enough."""
+
+    asked_w: float
+    scatter_w: float | None
+    reached: bool
+    spent_s: float = Field(description="In all its rounds. The segment is the last one.")
 
 
 class Segment(WithFindings):
@@ -191,6 +236,9 @@ class Segment(WithFindings):
     test: TestId
     role: Role = Field("test", description="The part that it plays in a method.")
     parameters: dict[str, Any] = {}
+    is_one_job: bool = Field(
+        False, description="It is a whole job, and no sample of a steady load."
+    )
     start_s: float
     end_s: float
     power: PowerFigures
@@ -205,6 +253,10 @@ class Segment(WithFindings):
     health: Health | None = None
     settings: dict[str, str] = Field({}, description="The drive's and its link's, as read back.")
     zero: dict[str, ZeroFigures] | None = Field(None, description="By rail, in a zero run.")
+    calibration: dict[str, LoadFigures] | None = Field(
+        None, description="By rail, across resistors."
+    )
+    precision: Precision | None = None
     sync: Sync
 
     @computed_field(description="The same for the same test on any drive.")  # type: ignore[prop-decorator]
@@ -218,12 +270,37 @@ class Segment(WithFindings):
         return {key: value for key, figure in FIGURES.items() if (value := figure.of(self))}
 
 
+class WindowFigures(PowerFigures):
+    @computed_field(description="The same with their error bars, by key.")  # type: ignore[prop-decorator]
+    @property
+    def figures(self) -> dict[str, FigureValue]:
+        return self.as_segment("").figures
+
+    def as_segment(self, name: str) -> Segment:
+        return Segment(
+            name=name,
+            kind="window",
+            test=TestId.of_window(name),
+            start_s=self.start_s,
+            end_s=self.end_s,
+            power=PowerFigures(**dict(self)),
+            sync=BY_SAMPLE,
+            findings=self.findings,
+        )
+
+
 class MeterIdentity(Model):
     url: str
     model: str | None = None
     serial: str | None = None
     simulated: bool = False
     details: dict[str, str] = {}
+
+    @property
+    def key(self) -> str:
+        """Names the one instrument that does the measuring, however it is reached."""
+        parts = self.model, self.serial or self.url, self.details.get(FIXTURE_SERIAL)
+        return ", ".join(filter(None, parts))
 
 
 class ClockFit(Model):

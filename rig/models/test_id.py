@@ -15,7 +15,7 @@ support      It serves another test. A baseline compares it, and a report leaves
 preparation  It only brings the drive into a condition, so nothing compares it.
 trial        It is one try in a search. The search's result stands for it.
 whole        It is all of a recording or an import.
-zero         It is a meter's reading with no drive.
+zero         It is a meter's reading with no drive, or with a resistor in its place.
 """
 
 

@@ -19,6 +19,7 @@ _IO_FIELDS = "pattern", "block_bytes", "read_percent", "threads", "queue_depth"
 _PART = re.compile(r"/(not-reached|ambiguous|pass\d+|round\d+|ACT(?:-like)?/[^/]+x)$")
 _CAP_IN_NAME = re.compile(r", (PS\d+|[\d.]+ ?W cap)")
 _ALONG_CURVES = {"depth", "threads", "queue_depth", "block_size", "read"}
+_JOBS = "power-up", "replay", "command", "erase", "trim", "supply"
 _ROLES = {"act": "trial", "supply": "support", "zero": "zero"}
 _ROLES |= dict.fromkeys(["precondition", "erase", "trim"], "preparation")
 
@@ -33,7 +34,7 @@ def upgraded(run: Document) -> Document:
     if is_old:
         phases = {phase: list(map(_step, steps)) for phase, steps in phases.items()}
     by_number = dict(enumerate(step for steps in phases.values() for step in steps))
-    run["segments"] = [_segment(it, by_number) for it in run.get("segments", [])]
+    run["segments"] = [_with_job(_segment(it, by_number)) for it in run.get("segments", [])]
     run["unsupported"] = [{"test": _test(it)} | it for it in run.get("unsupported", [])]
     run["results"] = [
         {"test_name": _without_cap(it["name"])} | _with_findings(it)
@@ -111,6 +112,11 @@ def _segment(segment: Document, steps: dict[int, Document]) -> Document:
     role = "whole" if segment["test_key"] == "window/all" else role
     new = {"test": test, "role": role, "power": _with_findings(segment["power"])}
     return _with_findings(segment) | new
+
+
+def _with_job(segment: Document) -> Document:
+    test = segment["test"]
+    return {"is_one_job": test["kind"] in _JOBS or "pass" in test.get("settings", [])} | segment
 
 
 def _test(tested: Document) -> Document:

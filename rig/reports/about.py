@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from rig.figures.advice import accuracy_sources
 from rig.models.reports import ReportSpec
-from rig.models.run import Run
+from rig.models.run import Run, Segment
 from rig.reports.comparisons import Table
 from rig.reports.readings import Reading
 from rig.units import format_seconds, rough_bytes
@@ -74,6 +75,10 @@ def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
             "drive's rails of volts times amps in each sample, or an imported file's own power "
             "column. An average covers the test's whole window, and a peak is its highest sample."
         )
+        yield (
+            "Each ± is a 95% interval. It combines the meter's accuracy, the figure's own scatter "
+            "and the window's edges, as the GUM (JCGM 100) does. " + _accuracy(segments)
+        )
     if loads := [it for it in readings if it.segment and it.segment.io]:
         worst_s = max(it.segment.sync.uncertainty_s for it in loads if it.segment)
         timed = f" Timed tests ran for {lengths}." if (lengths := ways("duration", loads)) else ""
@@ -103,6 +108,12 @@ def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
             "Figures marked as entered were copied from a table, and their method is not "
             "known. Where one is missing, it is worked out from the others if it can be."
         )
+
+
+def _accuracy(segments: list[Segment]) -> str:
+    sources = "; ".join(accuracy_sources(segments))
+    known = f"The meter's accuracy is from {sources}. " if sources else ""
+    return f"{known}A ? stands for an error whose size is not known."
 
 
 def _listed(items: Iterable[str | None], between: str = ", ") -> str:

@@ -32,6 +32,7 @@ class Series:
     origin: str = "measured"
     figure: str = ""  # at the end of a bar: its value, or why it has none
     remarks: str = ""  # after that
+    whisker: float | None = None  # how far it reaches to each side of a bar's end
 
     @property
     def text(self) -> str:
@@ -54,6 +55,7 @@ class Chart:
     id: str = ""
     has_differences: bool = False  # its drives were measured by different methods
     repeats_data: bool = False  # another view of the chart before it
+    texts: list[list[Cell]] = field(default_factory=list)  # a curve's rows, as people read them
 
     @property
     def subtitle(self) -> str:
@@ -83,7 +85,8 @@ class Chart:
         for name, axis in self.axes.items():
             columns = (axis.column, *axis.extra_columns)
             values = [it for column in columns for it in self.values(column) if not math.isnan(it)]
-            axis.limits = low, high = pinned.get(name) or _limits(axis, values)
+            ends = [self.values(1, it.rows)[0] + it.whisker for it in self.series if it.whisker]
+            axis.limits = low, high = pinned.get(name) or _limits(axis, values + ends)
             if axis.is_log and low <= 0:
                 raise BadInput(
                     f"axes: {name} of {self.id} is a log scale. Start it above 0.", "axes"

@@ -1,17 +1,24 @@
 """Comparing drives on one test: a table, bar charts, and a chart of power against speed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rig.exports.cells import Cell
+from rig.figures.figure import Figure, FigureValue
 from rig.reports.chart import Axis, AxisName, Chart, Kind, Series
 from rig.reports.entries import Entry, Pairs
 from rig.reports.footnotes import Footnotes
 from rig.reports.metrics import METRICS, column_unit, heading
 from rig.reports.readings import Reading
+from rig.reports.whiskers import compare_bars
 
 ABOUT_COLUMNS = ["remark", "origin", "date", "run", "notes"]
+_BAR_COLUMNS = ["low", "high", "whisker", "ties"]
+
+
+class Digits(str):
+    """A number with its error bar, which is aligned like a number."""
 
 
 @dataclass
@@ -20,6 +27,7 @@ class Table:
     columns: list[str]
     rows: list[list[Cell]]
     notes: list[str]
+    numbers: list[list[Cell]] | None = None  # the rows for a spreadsheet, with every digit
 
 
 class ChartBuilder:
@@ -30,7 +38,9 @@ class ChartBuilder:
         self._rows: list[list[Cell]] = []
         self._series: list[Series] = []
 
-    def add(self, entry: Entry, reading: Reading, rows: list[list[Cell]], figure: str = "") -> None:
+    def add(
+        self, entry: Entry, reading: Reading, rows: list[list[Cell]], figure: str = ""
+    ) -> Series:
         """Puts the drive's name before each row. `figure` is the text at the end of a bar."""
         label, marks = _label(entry, reading), self.footnotes.marks(entry)
         own_rows = range(len(self._rows), len(self._rows) + len(rows))
@@ -41,6 +51,7 @@ class ChartBuilder:
             series.label = f"{label} {marks}".strip()
         self._series.append(series)
         self._rows += ([entry.label, *row] for row in rows)
+        return series
 
     def about(self, entry: Entry, reading: Reading, key: str) -> list[Cell]:
         """Returns the cells of `ABOUT_COLUMNS` for one figure."""
@@ -88,16 +99,24 @@ def charted_metrics(pairs: Pairs) -> list[str]:
 def test_table(test: str, pairs: Pairs) -> Table:
     metrics = [key for key in METRICS if any(key in reading.values for _, reading in pairs)]
     footnotes = Footnotes(pairs, metrics)
-    rows: list[list[Cell]] = [
-        [
-            _label(entry, reading),
-            *(METRICS[key].cell(reading.values.get(key)) for key in metrics),
-            f"{reading.missing or reading.remark} {footnotes.marks(entry)}".strip(),
+    ranked = _ranked(pairs, [*charted_metrics(pairs), *metrics][0])
+
+    def rows(cell: Callable[[Figure, FigureValue | None], Cell]) -> list[list[Cell]]:
+        return [
+            [
+                _label(entry, reading),
+                *(cell(METRICS[key], reading.values.get(key)) for key in metrics),
+                f"{reading.missing or reading.remark} {footnotes.marks(entry)}".strip(),
+            ]
+            for entry, reading in ranked
         ]
-        for entry, reading in _ranked(pairs, [*charted_metrics(pairs), *metrics][0])
-    ]
-    headings = map(heading, metrics)
-    return Table(test, ["drive", *headings, "notes"], rows, footnotes.lines)
+
+    headings = ["drive", *map(heading, metrics), "notes"]
+    return Table(test, headings, rows(digits), footnotes.lines, rows(Figure.cell))
+
+
+def digits(figure: Figure, found: FigureValue | None) -> Digits:
+    return Digits(found.digits(figure.report_factor) if found else "-")
 
 
 def bar_chart(test: str, key: str, pairs: Pairs) -> Chart | None:
@@ -106,12 +125,15 @@ def bar_chart(test: str, key: str, pairs: Pairs) -> Chart | None:
     if not pairs:
         return None
     builder = ChartBuilder(pairs, [key])
-    for entry, reading in pairs:
-        found = reading.values[key]
-        number = found.digits(metric.report_factor)
-        figure = (reading.missing or "no figure") if found.withheld else number
-        row = [metric.in_report_unit(found), *builder.about(entry, reading, key)]
-        builder.add(entry, reading, [row], figure)
+    bars = compare_bars(metric, [reading.values[key] for _, reading in pairs])
+    for (entry, reading), whisker, ties in zip(pairs, bars.whiskers, bars.ties, strict=True):
+        found, factor = reading.values[key], metric.report_factor
+        figure = (reading.missing or "no figure") if found.withheld else found.digits(factor)
+        ends = (end and end * factor for end in (found.low, found.high))
+        row = [metric.in_report_unit(found), *builder.about(entry, reading, key), *ends]
+        series = builder.add(entry, reading, [[*row, whisker, ties]], figure)
+        series.whisker = whisker
+        series.remarks = "  ".join(filter(None, [ties and f"≈{ties}", series.remarks]))
     subtitle = [", ".join(filter(None, [column_unit(metric), f"{metric.better} is better"]))]
     samplings = {it.method["peak sampling"] for _, it in pairs if "peak sampling" in it.method}
     if key == "peak_sample" and len(samplings) == 1:
@@ -119,8 +141,10 @@ def bar_chart(test: str, key: str, pairs: Pairs) -> Chart | None:
     if any(it.summary_of == "knee" for _, it in pairs):
         subtitle.append("At the lowest queue depth that gives 95% of the drive's best")
     section = "Idle" if "idle_power" in pairs[0][1].values else "Tests"
-    title, columns = f"{test}: {metric.title}", [heading(key), *ABOUT_COLUMNS]
-    return builder.chart("bars", section, test, title, subtitle, columns, {"x": Axis(1)})
+    title, columns = f"{test}: {metric.title}", [heading(key), *ABOUT_COLUMNS, *_BAR_COLUMNS]
+    chart = builder.chart("bars", section, test, title, subtitle, columns, {"x": Axis(1)})
+    chart.notes = [*bars.notes, *chart.notes]
+    return chart
 
 
 def power_against_speed(test: str, pairs: Pairs) -> Iterator[Chart]:
@@ -139,13 +163,13 @@ def power_against_speed(test: str, pairs: Pairs) -> Iterator[Chart]:
 
 
 def _ranked(pairs: Pairs, key: str) -> Pairs:
-    """Sorts the best first and those with no figure last. A bound ranks by its upper end."""
+    """Sorts the best first and those with no figure last. A bound ranks by its value too."""
     sign = -1 if METRICS[key].better == "higher" else 1
 
     def rank(pair: tuple[Entry, Reading]) -> float:
         found = pair[1].values.get(key)
         if found is None or found.value is None:
             return math.inf
-        return sign * ((found.high or 0) if found.is_bound else found.value)
+        return sign * found.value
 
     return sorted(pairs, key=rank)

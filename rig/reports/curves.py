@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from rig.exports.cells import Cell
 from rig.reports.chart import Axis, AxisName, Chart
-from rig.reports.comparisons import ABOUT_COLUMNS, ChartBuilder
+from rig.reports.comparisons import ABOUT_COLUMNS, ChartBuilder, digits
 from rig.reports.dimensions import BLOCK, READS
 from rig.reports.entries import ComparedDrives
 from rig.reports.metrics import METRICS, heading
@@ -24,13 +25,16 @@ def curve_charts(drives: ComparedDrives) -> Iterator[Chart]:
         metrics = [speed, "mean_power", f"{speed}_per_watt", "latency_mean", "latency_p99.99"]
         pairs = [(entry, it) for entry, curve in curves for it in curve.values()]
         builder = ChartBuilder(pairs, metrics)
-        footnotes = builder.footnotes
+        footnotes, texts = builder.footnotes, list[list[Cell]]()
         for entry, curve in curves:
             rows: list[list[Cell]] = []
             for value, it in curve.items():
                 notes = " ".join([*footnotes.differences(entry), *footnotes.warnings(it)])
                 figures = (METRICS[key].in_report_unit(it.values.get(key)) for key in metrics)
                 rows.append([value, *figures, it.remark, it.origin, it.date, it.run.id, notes])
+                texts.append(
+                    [value, *(digits(METRICS[key], it.values.get(key)) for key in metrics)]
+                )
             builder.add(entry, next(iter(curve.values())), rows)
         values = sorted({value for _, curve in curves for value in curve})
         ticks: dict[float, str] = {
@@ -40,4 +44,6 @@ def curve_charts(drives: ComparedDrives) -> Iterator[Chart]:
         columns = [dimension.heading, *map(heading, metrics), *ABOUT_COLUMNS]
         x = Axis(1, is_log=dimension != READS, ticks=ticks)
         axes: dict[AxisName, Axis] = {"x": x, "y": Axis(2), "y2": Axis(3)}
-        yield builder.chart("lines", "Curves", test, test, _SUBTITLE, columns, axes)
+        yield replace(
+            builder.chart("lines", "Curves", test, test, _SUBTITLE, columns, axes), texts=texts
+        )

@@ -8,7 +8,7 @@ import jinja2
 
 from rig.exports.cells import Cell, markdown_text
 from rig.reports.chart import capitalised
-from rig.reports.comparisons import ABOUT_COLUMNS, Table
+from rig.reports.comparisons import Digits, Table
 from rig.reports.content import Content
 from rig.units import format_number
 
@@ -20,6 +20,7 @@ def html(content: Content, svgs: dict[str, bytes]) -> str:
     """Renders the report as one file, with no script and nothing to fetch."""
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"cell": _cell, "sentence": capitalised}
+    environment.tests["figure"] = _is_number
     return environment.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
         content=content,
         theme=content.spec.theme,
@@ -44,11 +45,9 @@ def _blocks(content: Content) -> Iterator[str]:
             if table := content.tables.get(test):
                 yield from _table(table)
             elif charts[0].kind == "lines":
-                chart, width = charts[0], -len(ABOUT_COLUMNS)
-                rows = [
-                    [it.label, *chart.rows[at][1:width]] for it in chart.series for at in it.rows
-                ]
-                yield from _table(Table(test, chart.columns[:width], rows, chart.notes))
+                chart = charts[0]
+                rows = [[it.label, *chart.texts[at]] for it in chart.series for at in it.rows]
+                yield from _table(Table(test, chart.columns[: len(rows[0])], rows, chart.notes))
             yield "\n".join(f"![{markdown_text(it.title)}](charts/{it.id}.png)" for it in charts)
     for table in content.setup:
         yield f"## {table.title}"
@@ -62,7 +61,7 @@ def _table(table: Table) -> Iterator[str]:
         return f"| {' | '.join(markdown_text(_cell(cell)) for cell in cells)} |"
 
     columns = range(len(table.columns))
-    is_text = [any(isinstance(row[at], str) for row in table.rows) for at in columns]
+    is_text = [any(not _is_number(row[at]) for row in table.rows) for at in columns]
     rule = "|" + "".join("---|" if text else "--:|" for text in is_text)
     yield "\n".join([line(table.columns), rule, *map(line, table.rows)])
     yield from _bullets(table.notes)
@@ -70,6 +69,10 @@ def _table(table: Table) -> Iterator[str]:
 
 def _bullets(lines: list[str]) -> list[str]:
     return ["\n".join(f"- {markdown_text(line)}" for line in lines)] if lines else []
+
+
+def _is_number(cell: Cell) -> bool:
+    return isinstance(cell, Digits) or not isinstance(cell, str)
 
 
 def _cell(cell: Cell) -> str:

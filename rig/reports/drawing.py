@@ -34,7 +34,8 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
     )
     rows_in = [max(len(lines) * canvas.line_in() + 0.08, 0.34) for lines in names]
     left_in, values = MARGIN_IN + names_in + 0.1, chart.values(1)
-    shares = [0 if math.isnan(it) else min(max((it - low) / (high - low), 0), 1) for it in values]
+    ends = [value + (it.whisker or 0) for value, it in zip(values, chart.series, strict=True)]
+    shares = [0 if math.isnan(it) else min(max((it - low) / (high - low), 0), 1) for it in ends]
     texts = [canvas.wrapped(series.text, 2.6, 1)[0] for series in chart.series]
     room_in = WIDTH_IN - MARGIN_IN - left_in
     width_in = min(
@@ -61,6 +62,10 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
                 look |= {"hatch": "////", "edgecolor": theme.background, "linewidth": 0}
             name = f"bar-{row + 1}-highlighted" if series.is_highlighted else f"bar-{row + 1}"
             axes.barh(middle_in, values[row], _BAR_IN, gid=name, zorder=2, **look)
+        if series.whisker:
+            reach = [values[row] - series.whisker, values[row] + series.whisker]
+            whisker: dict[str, Any] = {"color": theme.text, "linewidth": 1, "marker": "|"}
+            axes.plot(reach, [middle_in] * 2, gid=f"whisker-{row + 1}", zorder=3, **whisker)
     canvas.top_in += sum(rows_in) + 2 * canvas.line_in() + 0.2
 
 

@@ -1,12 +1,15 @@
 """Turning a run's segments and results into readings: one test's figures, and their method."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from rig.figures.figure import Estimate, FigureValue, Withheld
+from rig.analysis.step_results import cache_stages, steady_intervals
+from rig.figures.difference import over_repeats
+from rig.figures.figure import FigureValue, Withheld
 from rig.figures.limits import scoring_trial
+from rig.figures.stretch import stretch_figures
+from rig.figures.uncertainty import Estimate, Term
 from rig.language.naming import DEPTH_KEYS, point_label
 from rig.models.finding import Finding
 from rig.models.outcomes import Result, ResultKind
@@ -213,24 +216,30 @@ def _mean_of(repeats: list[Reading]) -> Reading:
 
 
 def _combined(key: str, each: list[FigureValue | None]) -> FigureValue:
-    figure, known = METRICS[key], [it for it in each if it and it.value is not None]
+    figure, known = METRICS[key], [it.estimate for it in each if it and it.estimate]
     if len(known) < len(each):
         return figure.value_from(Withheld("Not every repeat has it."))
-    rule = max if figure.category == "peak" or key == "latency_max" else statistics.mean
-    widest = max(known, key=lambda it: sum(it.parts.values()))
-    under = max(it.high or 0 for it in known) if all(it.is_bound for it in known) else None
-    return figure.value_from(Estimate(rule([it.value or 0 for it in known]), widest.parts, under))
+    if figure.category == "peak" or key == "latency_max":
+        highest = max(known, key=lambda it: it.value)
+        return figure.value_from(replace(highest, repeats=tuple(known)))
+    return figure.value_from(over_repeats(known))
 
 
 def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Reading]:
     figures = result.figures
 
-    def summary(segment: Segment, title: str, **numbers: float | None) -> Reading:
+    def summary(
+        segment: Segment, title: str, values: dict[str, FigureValue] | None = None
+    ) -> Reading:
         reading = replace(_of_segment(run, segment), io=None, words=title, sweep="")
         reading.summary_of, reading.findings = result.kind, result.findings + reading.findings
-        if numbers:
-            reading.values, reading.charted = values_from(**numbers), list(numbers)
+        if values:
+            reading.values, reading.charted = values, list(values)
         return reading
+
+    def own(segment: Segment, *keys: str) -> dict[str, FigureValue]:
+        found = segment.figures
+        return {key: found[key] for key in keys}
 
     if result.kind == "knee":
         point = next(it for it in segments if it.io and it.io.iops == figures["iops"])
@@ -240,37 +249,40 @@ def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Re
         yield replace(summary(point, title), remark=f"QD{figures['depth']:g}")
     elif result.kind == "act":
         trial = scoring_trial(segments) or segments[-1]
-        reading = summary(
-            trial,
-            result.test_name or result.name,
-            act_score=figures["score"],
-            mean_power=figures["mean_w"],
-            act_score_per_watt=figures["score_per_w"],
-        )
+        keys = "act_score", "mean_power", "act_score_per_watt"
+        values = own(trial, *keys) if figures["score"] else values_from(**dict.fromkeys(keys))
+        reading = summary(trial, result.test_name or result.name, values)
         reading.method["latency limits"] = f"from {trial.parameters.get('latency_scale', 1)} ms"
         reading.missing = "" if figures["score"] else "no load passed"
         yield replace(reading, remark="ACT-like" if figures["act_like"] else "")
     elif result.kind == "consistency":
         title = Reading(*_title(segments[0], implied_tag="consistency"), run, {}).test
-        reading = summary(
+        values = stretch_figures(
             segments[0],
-            f"{title}, steady state",
+            steady_intervals(segments[0]),
             iops=figures["steady_iops"],
             mean_power=figures["steady_w"],
             iops_per_watt=figures["steady_kiops_per_w"],
         )
-        yield replace(reading, summed_test=title)
+        yield replace(summary(segments[0], f"{title}, steady state", values), summed_test=title)
     elif result.kind == "write_cache":
         name = segments[0].test.name or segments[0].test.full_title
-        size_gb = figures["cache_bytes"] and figures["cache_bytes"] / 1e9
-        size = summary(segments[0], name, cache_size=size_gb)
-        yield replace(size, missing="" if size_gb else "no drop seen")
-        stages = {"before": "inside it", "after": "past it"} if size_gb else {"before": "inside it"}
-        for when, words in stages.items():
-            speed, watts = figures[f"{when}_mb_per_s"], figures[f"{when}_w"]
-            yield summary(segments[0], f"{name}, {words}", throughput=speed, mean_power=watts)
+        size = summary(segments[0], name, {"cache_size": _cache_size(segments[0], result)})
+        yield replace(size, missing="" if figures["cache_bytes"] else "no drop seen")
+        where = {"before": "inside it", "after": "past it"}
+        for when, values in cache_stages(segments[0], figures).items():
+            yield summary(segments[0], f"{name}, {where[when]}", values)
     elif result.kind == "recovery":
         name = result.test_name or result.name
         for segment, when in zip(segments, ("fresh", "before", "after"), strict=True):
-            speed, watts = figures[f"{when}_mb_per_s"], figures[f"{when}_w"]
-            yield summary(segment, f"{name}, {when}", throughput=speed, mean_power=watts)
+            yield summary(segment, f"{name}, {when}", own(segment, "throughput", "mean_power"))
+
+
+def _cache_size(segment: Segment, result: Result) -> FigureValue:
+    """The drop in speed is placed to within one interval of the series."""
+    assert segment.io
+    if not (size_bytes := result.figures["cache_bytes"]):
+        return values_from(cache_size=None)["cache_size"]
+    interval_gb = (result.figures["before_mb_per_s"] or 0) * segment.io.series.interval_s / 1e3
+    size = Estimate(size_bytes / 1e9, (Term("sync", interval_gb, "limit"),))
+    return METRICS["cache_size"].value_from(size)

@@ -21,7 +21,7 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
     def load(key: str) -> str:
         run_id = store.catalog.summary(key).id
         if run_id not in runs:
-            runs[run_id] = store.catalog.get(run_id)
+            runs[run_id] = store.run(run_id)
         return run_id
 
     drives = []

@@ -24,7 +24,9 @@ def write_workbook(content: Content, path: Path) -> None:
         row = write_rows(sheet, row, ([warning] for warning in content.warnings))
         for table in [*content.tables.values(), *content.setup]:
             row = write_rows(sheet, row + 1, [[table.title], table.columns], bold)
-            row = write_rows(sheet, row, [*table.rows, *([note] for note in table.notes)])
+            row = write_rows(
+                sheet, row, [*(table.numbers or table.rows), *([note] for note in table.notes)]
+            )
         row = write_rows(sheet, row + 1, [["Method"]], bold)
         write_rows(sheet, row, ([paragraph] for paragraph in content.method))
         for section, tests in content.outline.items():
@@ -74,8 +76,11 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
         native, every = book.add_chart({"type": "bar"}), range(len(chart.rows))
         colours = [bar_colour(series, theme) for series in chart.series]
         large = any(value >= 100 for value in chart.values(1))
+        reach = [series.whisker or 0 for series in chart.series]
+        whiskers = {"type": "custom", "plus_values": reach, "minus_values": reach}
         native.add_series(
             {"categories": cells(every, 0), "values": cells(every, 1), "gap": 40}
+            | ({"x_error_bars": whiskers} if any(reach) else {})
             | {"points": [{"fill": {"color": colour}} for colour in colours]}
             | {"data_labels": {"value": True, "num_format": "#,##0" if large else "0.000"}}
         )

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
+from rig.analysis.older_runs import add_error_sources
 from rig.errors import BadInput, Refused, RigError, StorageError
 from rig.models.run import Capture, Run, RunSummary
 from rig.storage.audit import AuditLog
@@ -59,6 +60,12 @@ class Store:
     @property
     def replays_folder(self) -> Path:
         return self.folder / "replays"
+
+    def run(self, run_id: str, first_segment: int | None = 0) -> Run:
+        """Reads a run, with error bars even if the release that stored it had none."""
+        run = self.catalog.get(run_id, first_segment)
+        add_error_sources(run, lambda capture: self.trace(run, capture))
+        return run
 
     def own(self, run_id: str, wait_s: float = 0) -> Lock | None:
         """Locks a run, or returns None if it is taken. The holder must see that the run ends."""

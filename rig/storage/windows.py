@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from rig.analysis.error_sources import error_sources, meter_sources
 from rig.analysis.joined import joined_figures, joined_view, shift_power
 from rig.analysis.lines import add_logic_lines, lines_view, logic_lines_view
 from rig.analysis.power import check_times, power_figures, window_indices
 from rig.analysis.view import trace_view
 from rig.errors import BadInput
-from rig.models.run import Capture, PowerFigures, Run, Source, TraceView
+from rig.models.run import Capture, Run, Source, TraceView, WindowFigures
 from rig.models.views import LinesView
 from rig.storage.store import Store
 from rig.storage.trace.reader import Trace
@@ -48,14 +49,18 @@ def window_parts(
 
 def window_figures(
     store: Store, run: Run, start_s: float | None, end_s: float | None
-) -> PowerFigures:
-    figures = []
-    for part in window_parts(store, run, start_s, end_s):
+) -> WindowFigures:
+    figures, parts = [], window_parts(store, run, start_s, end_s)
+    for part in parts:
         figures.append(power_figures(part.trace, part.start, part.stop))
         if logic := store.logic_trace(run, part.capture):
             add_logic_lines(figures[-1], part.trace, logic)
         shift_power(figures[-1], part.capture.start_s)
-    joined = joined_figures(figures).model_copy(update={"simulated": run.simulated})
+    joined = WindowFigures(**dict(joined_figures(figures)) | {"simulated": run.simulated})
+    if len(parts) == 1:
+        joined.errors = error_sources(run, joined, part.trace, (part.start, part.stop), 0)
+    else:  # its scatter cannot be followed across a pause
+        joined.errors = meter_sources(run, joined, part.capture.channels)
     from_s, to_s = min(start_s or joined.start_s, joined.start_s), max(end_s or 0, joined.end_s)
     length_s = joined.end_s - joined.start_s
     if len(run.sources[0].captures) > 1 and to_s - from_s > length_s + 2 * (run.period_s or 0):

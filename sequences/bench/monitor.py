@@ -9,6 +9,7 @@ from rig.analysis.power import rail_figures
 from rig.analysis.view import trace_view
 from rig.capture.recorder import CaptureOrder, CaptureStatus
 from rig.errors import RigError, describe
+from rig.meters.accuracy import knowledge_of
 from rig.models.views import LiveReading
 from rig.storage.store import Store, check_room
 from rig.storage.trace.reader import Trace
@@ -61,10 +62,15 @@ class Monitor:
             try:
                 check_room(self._store.folder, 0, "A live reading")
                 folder = self._scratch.enter_context(self._store.scratch()) / "capture"
+                meter = self._bench.instrument.identity()
                 order = CaptureOrder(
-                    folder=folder, rails=config.rails, limits=config.limits, duration_s=_CAPTURE_S
+                    folder=folder,
+                    rails=config.rails,
+                    knowledge=knowledge_of(meter, config),
+                    limits=config.limits,
+                    duration_s=_CAPTURE_S,
                 )
-                self._is_simulated = self._bench.instrument.identity().simulated
+                self._is_simulated = meter.simulated
                 self._bench.instrument.start_capture(order)
             except (RigError, OSError) as error:
                 self._scratch.close()

@@ -3,13 +3,21 @@
 import time
 from functools import partial
 
+from rig.analysis.resistor import add_load_figures
+from rig.analysis.zero import add_zero_figures
 from rig.errors import BadInput, Refused
-from rig.models.requests import RecordingRequest, SegmentRequest, WriteBack, ZeroRequest
+from rig.models.requests import (
+    CalibrationRequest,
+    RecordingRequest,
+    SegmentRequest,
+    WriteBack,
+    ZeroRequest,
+)
 from rig.models.run import Mark, Run, Segment
 from sequences.bench.scheduler import Scheduler, new_run
 from sequences.bench.station import Station
-from sequences.runner.execution import Execution
-from sequences.runner.recordings import add_window, run_recording, run_zero
+from sequences.runner.execution import Execution, Finish
+from sequences.runner.recordings import add_window, run_recording
 
 _STOP_DEADLINE_S = 90
 _CLOCK_SLACK_NS = 1_000_000_000
@@ -27,12 +35,14 @@ class LocalRecordings:
         return self._scheduler.enqueue(run, partial(run_recording, request=request), self._bench)
 
     def start_zero(self, request: ZeroRequest) -> Run:
-        if in_use := self._power.in_use():
-            raise Refused(f"A zero is taken with the drive unplugged, but {in_use}.")
-        self._bench.check_space(request.duration_s, "full", self._store.folder)
-        self._power.check_ready(needs_power=True)
-        run = new_run(request.name, "recording", self._bench)
-        return self._scheduler.enqueue(run, partial(run_zero, request=request), self._bench)
+        return self._measure_the_meter(request, add_zero_figures, "A zero")
+
+    def start_calibration(self, request: CalibrationRequest) -> Run:
+        if rails := list(self._bench.config.rails):
+            for rail in (it for it in request.loads if it not in rails):
+                raise BadInput(f"The bench uses no rail {rail}. Name {' or '.join(rails)}.", "load")
+        finish = partial(add_load_figures, request=request)
+        return self._measure_the_meter(request, finish, "A calibration")
 
     def stop(self, run_id: str) -> Run:
         """Ends a recording as finished, and waits for its figures."""
@@ -59,6 +69,19 @@ class LocalRecordings:
 
     def fail(self, run_id: str, reason: str) -> None:
         self._running(run_id).abort("failed", reason)
+
+    def _measure_the_meter(
+        self, request: ZeroRequest | CalibrationRequest, finish: Finish, what: str
+    ) -> Run:
+        if in_use := self._power.in_use():
+            raise Refused(f"{what} is taken with the drive unplugged, but {in_use}.")
+        self._bench.check_space(request.duration_s, "full", self._store.folder)
+        self._power.check_ready(needs_power=True)
+        timed = RecordingRequest(name=request.name, duration=request.duration_s)
+        body = partial(run_recording, request=timed, finish=finish)
+        return self._scheduler.enqueue(
+            new_run(request.name, "recording", self._bench), body, self._bench
+        )
 
     def _running(self, run_id: str) -> Execution:
         run = self._store.catalog.get(run_id, first_segment=None)

@@ -86,7 +86,7 @@ class LocalSequences:
 
     def _resumable(self, run_id: str) -> tuple[Run, Station, Sequence, list[int]]:
         recover(self._store)  # its owner may have died just now
-        check_resumable(run := self._store.catalog.get(run_id))
+        check_resumable(run := self._store.run(run_id))
         check_usable(sequence := self.kinds.stored(run.sequence or {}))
         numbers = steps_to_resume(sequence, set(run.steps_done))
         station = self._stations.get((run.bench or {}).get("simulator", {}).get("profile"))

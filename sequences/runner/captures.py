@@ -8,6 +8,7 @@ from pathlib import Path
 from rig.capture.clock import ClockMap, suspended_s
 from rig.capture.recorder import CaptureOrder, CaptureStatus, Instrument
 from rig.errors import CaptureKilled, InstrumentError, Refused, RigError
+from rig.meters.accuracy import MeterKnowledge
 from rig.models.fields import Keep
 from rig.models.run import Capture, Channel, Run, Source, now
 from rig.protocols import Checkpoint
@@ -51,7 +52,7 @@ class Captures:
         self.full_length = self._is_stopped = False
         self._next_thinning_s, self._opening_edge_s = 0.0, (0.0, 0.0)
 
-    def start(self, keep: Keep, duration_s: float | None) -> None:
+    def start(self, keep: Keep, duration_s: float | None, knowledge: MeterKnowledge) -> None:
         """Starts every capture. The meter starts last, so that the others cover all its time."""
         self._suspended_s = suspended_s()
         for member in self._others:
@@ -59,10 +60,12 @@ class Captures:
         order = CaptureOrder(
             folder=self._meter.folder,
             rails=self._config.rails,
+            knowledge=knowledge,
             limits=self._config.limits,
             keep=keep,
             duration_s=duration_s,
         )
+        self._run.add_findings(knowledge.findings)
         self._run.period_s = self._start(self._meter, order).period_s
 
     def status(self) -> CaptureStatus:

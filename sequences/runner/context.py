@@ -6,7 +6,6 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from rig.analysis.bound import RailZero
 from rig.analysis.health import cap_from
 from rig.analysis.segments import build_segment
 from rig.errors import InstrumentError, Refused, RigError
@@ -23,7 +22,6 @@ from sequences.bench.drive_setup import applied, power_state
 from sequences.runner.execution import Execution
 from sequences.runner.planner import NO_TARGET
 from sequences.runner.smart_log import SmartLog
-from sequences.runner.zero_lookup import find_zeros
 from sequences.steps import workload as workload_step
 
 log = logging.getLogger(__name__)
@@ -153,6 +151,8 @@ class RunContext:
         (start_s, start_doubt_s), (end_s, end_doubt_s) = map(
             self.meter.clock(trace).locate, window_ns
         )
+        if io:
+            io.edge_uncertainty_s = sync.uncertainty_s
         sync = Sync(
             method=f"{sync.method}, through the clock map",
             uncertainty_s=sync.uncertainty_s + max(start_doubt_s, end_doubt_s),
@@ -180,11 +180,9 @@ class RunContext:
             test=step.test_id,
             role=step.segment_role,
             parameters=step.action.parameters,
+            is_one_job=step.action.is_one_job,
             drive_condition=self.condition.label if io else None,
         )
-
-    def zeros(self) -> Iterator[tuple[str, dict[str, RailZero]]]:
-        return find_zeros(self._execution)
 
     def _own_drive(self) -> Drive:
         if not (self._drive and self.step.action.needs_drive):

@@ -15,6 +15,7 @@ from rig.errors import (
     Refused,
     RigError,
 )
+from rig.meters.accuracy import knowledge_of
 from rig.models.fields import Keep
 from rig.models.run import LogEntry, Mark, Run, RunState, Segment, now
 from rig.models.sequence import Sequence
@@ -27,7 +28,11 @@ from sequences.runner.captures import CLOCK_POINTS_NS, SAMPLES_DEADLINE_S, Captu
 from sequences.runner.progress import ProgressLog
 from sequences.runner.recovery import describe_captures, end_run, reported, state_after
 
+Finish = Callable[[Segment, Trace], None]
+"""Adds figures to the whole segment of a recording that measures the meter itself."""
+
 _POLL_S = 0.05
+_RECENT_ZEROS = 20
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +54,7 @@ class Execution:
         self._body, self._sequence, self._caller = body, sequence, audit.who()
         self._ownership = ownership or store.own(run.id)
         self.captures = Captures(run, bench, store.run_folder(run.id))
-        self.finish_recording: Callable[[Segment, Trace], None] | None = None
+        self.finish_recording: Finish | None = None
         self._lock = threading.RLock()  # marks and windows come from other threads
         self._capturing = threading.Event()
         self._abort: tuple[RunState, str] | None = None
@@ -84,7 +89,13 @@ class Execution:
         self.save()
 
     def start_capture(self, keep: Keep, duration_s: float | None = None) -> None:
-        self.captures.start(keep, duration_s)
+        meter = self.run.sources[0].meter
+        assert meter
+        zero_runs = self.store.catalog.zeros(_RECENT_ZEROS)
+        known = knowledge_of(meter, self.bench.config, zero_runs)
+        if self.finish_recording:  # a new calibration must not rest on an old one
+            known.loads, known.findings = {}, []
+        self.captures.start(keep, duration_s, known)
         self.save()
         self.captures.trace_until(time.monotonic_ns() - CLOCK_POINTS_NS // 2, self.raise_if_aborted)
         self._capturing.set()
@@ -211,5 +222,5 @@ class Execution:
 
     def _check(self, segment: Segment) -> None:
         segment.add_findings(check_rails(segment, self.bench.config))
-        if segment.zero is None:
+        if segment.role != "zero":
             segment.add_findings(check_floor(segment, self.captures.channels))

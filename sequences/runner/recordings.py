@@ -3,15 +3,17 @@
 import math
 
 from rig.analysis.segments import window_segment
-from rig.analysis.zero import add_zero_figures
 from rig.errors import BadInput
-from rig.models.requests import RecordingRequest, SegmentRequest, ZeroRequest
+from rig.models.requests import RecordingRequest, SegmentRequest
 from rig.models.run import Segment, Sync
 from sequences.runner.captures import StreamEnded
-from sequences.runner.execution import Execution
+from sequences.runner.execution import Execution, Finish
 
 
-def run_recording(execution: Execution, request: RecordingRequest) -> None:
+def run_recording(
+    execution: Execution, request: RecordingRequest, finish: Finish | None = None
+) -> None:
+    execution.finish_recording = finish
     duration_s = request.duration_s or math.inf
     execution.progress.begin_step(0, 1, request.name, duration_s, 0)
     execution.start_capture(request.keep, request.duration_s)
@@ -23,11 +25,6 @@ def run_recording(execution: Execution, request: RecordingRequest) -> None:
             raise
         if not execution.captures.full_length:
             run.add_finding("gaps", str(ended))
-
-
-def run_zero(execution: Execution, request: ZeroRequest) -> None:
-    execution.finish_recording = add_zero_figures
-    run_recording(execution, RecordingRequest.model_validate(request.model_dump()))
 
 
 def add_window(execution: Execution, request: SegmentRequest) -> Segment:

@@ -19,6 +19,10 @@ class Command(OnTarget):
     name: Name = Field(description="The command's name in the bench file.")
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def needs_drive(self) -> bool:
         """It never claims the target, as it works through a mounted filesystem."""
         return False

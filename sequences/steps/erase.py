@@ -37,6 +37,10 @@ class Erase(OnTarget):
     )
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def writes(self) -> bool:
         return True
 

@@ -3,9 +3,11 @@
 import contextlib
 import math
 import time
+from functools import partial
 
 from rig.analysis.idle import IdleObservations, add_idle_figures
 from rig.analysis.levels import rest_ceiling_w
+from rig.analysis.precision import first_round_s, measure_for
 from rig.analysis.verdict import LOWER
 from rig.analysis.wake import Wake
 from rig.errors import Unsupported
@@ -51,19 +53,13 @@ def _measure(idle: Idle, context: StepContext) -> Segment:
         settled = watch.settle(
             least_s=max(idle.settle_s, settings.timer_s),
             limit_s=idle.settle_limit_s,
-            steady_s=max(min(idle.duration_s / 2, _LONGEST_STEADY_S), watch.reading_s),
+            steady_s=max(min(first_round_s(idle) / 2, _LONGEST_STEADY_S), watch.reading_s),
             busy_w=_BUSY_SHARE * awake_w + _BUSY_W,
             awake_w=LOWER * awake_w if policy.lighter else math.inf,
         )
         context.set_phase(None)
-        before = control.commands_seen() if control else None
-        context.meter.expect_edge(0)
-        start_ns = time.monotonic_ns()
-        # A little longer, so that nothing of ours can wake the drive inside the window.
-        watch.wait(idle.duration_s + _MARGIN_S)
-        after = control.commands_seen() if control else None
-        window_ns = start_ns, start_ns + round(idle.duration_s * 1e9)
-        segment = context.measure(window_ns)
+        foreign: list[int | None] = []  # for each round
+        segment = measure_for(idle, partial(_window, context, watch, foreign))
         end_s = max(segment.end_s, segment.start_s + 2 * watch.profile.bin_s)
         watch.wait_until(end_s)
         watts = watch.watts(segment.start_s, end_s)
@@ -94,13 +90,28 @@ def _measure(idle: Idle, context: StepContext) -> Segment:
         waited_s=segment.start_s - set_s,
         fall_asleep_s=fall_s if asleep_s else None,
         references_w=references_w,
-        foreign_commands=None if before is None or after is None else after - before,
+        foreign_commands=foreign[-1],
         wakes=wakes,
         wake_gap_s=gap_s,
         awake_latencies_s=[read.latency_s for read in awake_reads],
     )
-    add_idle_figures(segment, observations, context.meter.channels, context.zeros())
+    add_idle_figures(segment, observations)
     return segment
+
+
+def _window(
+    context: StepContext, watch: IdleWatch, foreign: list[int | None], duration_s: float
+) -> Segment:
+    """Also notes how many commands other programs sent meanwhile, if that can be seen."""
+    control = context.control
+    before = control.commands_seen() if control else None
+    context.meter.expect_edge(0)
+    start_ns = time.monotonic_ns()
+    # A little longer, so that nothing of ours can wake the drive inside the window.
+    watch.wait(duration_s + _MARGIN_S)
+    after = control.commands_seen() if control else None
+    foreign.append(None if before is None or after is None else after - before)
+    return context.measure((start_ns, start_ns + round(duration_s * 1e9)))
 
 
 def _note_awake(context: StepContext, cap: int | None, watts: float) -> float:

@@ -26,6 +26,10 @@ class PowerUp(OnTarget):
     )
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def planned_s(self) -> float:
         return self.off_s
 

@@ -53,6 +53,10 @@ class Replay(UnderSettings):
         return fields | {"file": None, "id": file} if re.fullmatch(_DIGEST, str(file)) else fields
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def writes(self) -> bool:
         """It may. Only the stored trace can tell."""
         return self.id is not None

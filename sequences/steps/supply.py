@@ -39,6 +39,10 @@ class SupplyChange(PowerChange, Action):
         return self
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def only_sets_volts(self) -> bool:
         return self.on is None and not (self.cycle_s or self.pattern)
 

@@ -19,6 +19,10 @@ class Trim(OnTarget):
     role: ClassVar[Role] = "preparation"
 
     @property
+    def is_one_job(self) -> bool:
+        return True
+
+    @property
     def writes(self) -> bool:
         return True
 

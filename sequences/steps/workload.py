@@ -2,6 +2,7 @@
 
 from rig.analysis.checks import check_workload, find_shortfalls
 from rig.analysis.methods import MOST_ROUNDS
+from rig.analysis.precision import measure_for
 from rig.errors import BadInput, Unsupported
 from rig.kinds.step import PlanState, StepContext, StepKind
 from rig.language.naming import DATA_KEYS, DEPTH_KEYS
@@ -37,13 +38,19 @@ def plan(workload: Workload, state: PlanState) -> None:
 
 
 def measure(workload: Workload, context: StepContext) -> Segment:
-    def work(target: IoTarget, checkpoint: Checkpoint) -> IoResult:
-        engine = context.engines.engines[context.engines.engine_name(workload, target)]
-        context.meter.expect_edge(workload.ramp_s)
-        return engine.run(workload, target, checkpoint)
+    def one_round(duration_s: float) -> Segment:
+        timed = workload.model_copy(update={"duration_s": duration_s})
 
-    segment, condition = context.run_io(work, workload), context.condition
-    assert segment
+        def work(target: IoTarget, checkpoint: Checkpoint) -> IoResult:
+            engine = context.engines.engines[context.engines.engine_name(timed, target)]
+            context.meter.expect_edge(timed.ramp_s)
+            return engine.run(timed, target, checkpoint)
+
+        measured = context.run_io(work, workload)
+        assert measured
+        return measured
+
+    segment, condition = measure_for(workload, one_round), context.condition
     segment.add_findings(check_workload(segment, workload))
     if segment.role == "preparation":
         return segment

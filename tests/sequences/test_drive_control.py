@@ -182,7 +182,7 @@ def test_a_pcie_link_saves_power_again_after_a_power_cycle(bench):
     before, _, after = run.segments
     assert (before.settings["l1_aspm"], before.settings["l1_2_aspm"]) == ("1", "0")
     assert after.settings | {"aspm_policy": "default"} == before.settings
-    assert after.power.mean_w == pytest.approx(before.power.mean_w, rel=0.1)
+    assert after.idle.floor_w == pytest.approx(before.idle.floor_w, rel=0.1)
 
 
 def test_a_controller_with_devsleep_may_have_a_port_without(bench):

@@ -8,6 +8,7 @@ import { onService } from "../common/service.js";
 import { attempt, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
 import { runActions } from "../run/actions.js";
 import { Charts } from "./charts.js";
+import { Difference } from "./difference.js";
 import { askToLabelDrive } from "./drive.js";
 import { askToEnter, askToUpload } from "./upload.js";
 
@@ -16,7 +17,7 @@ const SEARCH_AFTER_MS = 200;
 
 export function compareView({ query, signal }) {
   const picked = new Set(query.get("runs")?.split(",").filter(Boolean));
-  const charts = new Charts(query, signal);
+  const [charts, difference] = [new Charts(query, signal), new Difference(signal)];
   const [list, problem] = [h("div", { class: "tall runs" }, empty("Loading…")), problemLine()];
   const tally = h("span", { class: "row" });
   let limit = PAGE;
@@ -33,6 +34,7 @@ export function compareView({ query, signal }) {
     );
     remember({ runs: [...picked].join() });
     charts.show([...picked]);
+    difference.show([...picked]);
   };
   const changed = () => {
     charts.show([...picked]);
@@ -118,6 +120,7 @@ export function compareView({ query, signal }) {
   return [
     h("h1", {}, "Compare"),
     card("Runs", row(field("Search", search), tally, uploads), problem, list),
+    card("Difference", difference.element),
     card("Charts", charts.element),
   ];
 }

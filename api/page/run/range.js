@@ -3,7 +3,7 @@
 import { api } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { button, facts, field, fill, h, input, setText, submit, warnings } from "../common/dom.js";
-import { count, duration, number, quantity, runTime } from "../common/format.js";
+import { count, duration, quantity, runTime } from "../common/format.js";
 import { action, attempt, inTurn, problemLine } from "../common/tasks.js";
 import { askToExport } from "./export.js";
 import { peakButton } from "./segments.js";
@@ -74,15 +74,16 @@ export class RangePanel {
       signal: this.signal,
     });
     if (range !== this.range) return;
+    const { figures } = power;
     const peaks = Object.keys(power.peaks).filter((name) => power.peaks[name]);
     const found = facts([
-      ["mean", quantity(power.mean_w, "W")],
-      ["lowest", quantity(power.min_w, "W")],
+      ["mean", figures.mean_power.text],
+      ["lowest", figures.min_power.text],
       ...peaks.map((name) => [
         `peak, ${name.replace("us", "µs")}`,
-        [peakButton(number(power.peak_w[name]), power.peaks[name], viewer, name), " W"],
+        peakButton(figures[`peak_${name}`].text, power.peaks[name], viewer, name),
       ]),
-      ["energy", quantity(power.energy_j, "J")],
+      ["energy", figures.energy.text],
       ["length", `${duration(power.end_s - power.start_s)}, ${count(power.samples)} samples`],
       ...Object.entries(power.rails).map(([name, it]) => [
         name,

@@ -4,6 +4,7 @@ import { badge, button, card, empty, fill, h, table, warnings } from "../common/
 import { duration } from "../common/format.js";
 
 const OUTCOMES = ["fail", "unusable", "marginal", "pass"];
+const ABOUT_BARS = "Each ± is a 95% interval. A ? stands for an error whose size is not known.";
 const OTHER_SECTIONS = { io: "I/O", idle: "Idle", drive: "Drive" };
 
 export function segmentCards(run, figures, viewer) {
@@ -18,6 +19,7 @@ export function segmentCards(run, figures, viewer) {
     card(
       "Segments",
       mainTable(run, segments, columnsOf("power"), viewer),
+      h("p", { class: "muted small" }, ABOUT_BARS),
       everyFigure(run, segments, figures),
     ),
     Object.entries(OTHER_SECTIONS).map(([section, title]) => {
@@ -65,11 +67,12 @@ function everyFigure(run, segments, figures) {
     figures
       .filter(({ key }) => segment.figures[key])
       .map(({ key, title }) => {
-        const { text } = segment.figures[key];
-        return [nameOf(segment), title, h("code", {}, key), text, remark(run, segment, key)];
+        const found = segment.figures[key];
+        const about = [largestPart(found), remark(run, segment, key)];
+        return [nameOf(segment), title, h("code", {}, key), found.text, ...about];
       });
   const details = h("details", {}, h("summary", {}, "Every figure"), body);
-  const headings = ["segment", "figure", "key", "value", "note"];
+  const headings = ["segment", "figure", "key", "value", "largest error", "note"];
   const show = () => fill(body, table(headings, segments.flatMap(rowsOf), headings.length));
   details.addEventListener("toggle", show, { once: true });
   return details;
@@ -82,6 +85,12 @@ function cell(run, segment, key, viewer) {
   const peak = viewer && !found.withheld && segment.power.peaks[window];
   const content = peak ? peakButton(found.text, peak, viewer, segment.id + window) : found.text;
   return h("span", { "data-figure": key, title: remark(run, segment, key) || null }, content);
+}
+
+function largestPart({ parts }) {
+  const sizes = Object.entries(parts).map(([cause, size]) => [cause, size ?? Infinity]);
+  const [cause, size] = sizes.sort((a, b) => b[1] - a[1])[0] ?? [];
+  return size ? `${cause}${size === Infinity ? ", not known" : ""}` : "";
 }
 
 function remark(run, segment, key) {

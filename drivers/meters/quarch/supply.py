@@ -7,13 +7,15 @@ from drivers.meters.quarch.link import Link, NoReply, failed
 from rig.errors import InstrumentError
 from rig.models.power import Ability, Pattern
 from rig.models.rails import LOW_RAILS
-from rig.models.run import SIMULATOR_LABEL, MeterIdentity
+from rig.models.run import FIXTURE_SERIAL, SIMULATOR_LABEL, MeterIdentity
 from rig.protocols import Outputs
 
 _MODE_DEADLINE_S = 15
 _FIRST_XLC_WITH_3V3 = 4, 211
 _PROGRAMMABLE: list[Ability] = ["switch", "mode", "voltage", "pattern"]
 _PREFIXES = {"": 1, "m": 1e3, "u": 1e6}
+
+_IS_PAM = re.compile("analysis module|QTL2312", re.IGNORECASE)
 
 
 class QuarchSupply:
@@ -30,6 +32,8 @@ class QuarchSupply:
         model = self._link.ask("hello?")
         lines = (line.partition(":") for line in (self._try("*idn?") or "").splitlines())
         details = {key.strip(): value.strip() for key, _, value in lines if value}
+        if _IS_PAM.search(f"{model} {details}") and (fixture := self._fixture_serial()):
+            details[FIXTURE_SERIAL] = fixture
         return MeterIdentity(
             url=self._link.url,
             model=details.get("Name") if failed(model) else model,
@@ -38,13 +42,22 @@ class QuarchSupply:
             details=details,
         )
 
+    def _fixture_serial(self) -> str | None:
+        """Reads the registers that Quarch's calibration reads. Their hex digits are decimal."""
+        words = []
+        for register, length in (("0xA102", 4), ("0xA103", 2), ("0xA104", 3)):
+            if not (found := re.fullmatch(r"0x(\d{1,4})", self._try(f"read {register}") or "")):
+                return None
+            words.append(f"{int(found[1]):0{length}}")
+        return f"QTL{'-'.join(words)}"
+
     def outputs(self) -> Outputs:
         state, mode = self._try("run:power?"), self._mode()
         # Only the replies for "off" are documented.
         on = None if state is None else state.upper() not in ("OFF", "PULLED")
         if mode is None:
             identity = self.identity()
-            if re.search("analysis module|QTL2312", f"{identity.model} {identity.details}", re.I):
+            if _IS_PAM.search(f"{identity.model} {identity.details}"):
                 # A PAM passes the host's own rails on.
                 return Outputs(on=on, mode=None, set_v={}, abilities=["switch"])
             mode = "5V" if _is_xlc_without_modes(identity) else None

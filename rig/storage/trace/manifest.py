@@ -17,7 +17,7 @@ from rig.storage.trace import checksums
 from rig.storage.trace.table import Table, sync_folder
 from rig.units import format_seconds
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PEAK_WINDOWS_S = {"100us": 1e-4, "1ms": 1e-3, "100ms": 0.1, "1s": 1.0, "10s": 10.0}
 GAP = np.dtype([("row", "<i8"), ("missing", "<i8")])
 
@@ -30,7 +30,7 @@ _POLLS_PER_PEAK = 10  # fewer spot readings than this do not make a mean
 
 
 class Manifest(Model):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1  # 2 if a channel has shifts, which a reader of 1 would leave out
     period_s: float
     channels: list[Channel]
     used_rails: list[str]
@@ -68,6 +68,7 @@ class Manifest(Model):
                 keep, bin_samples = "full", _FULL_BIN_SAMPLES
         groups = min(max(math.ceil(_CHUNK_S / period_s / _GROUP_SAMPLES), 16), 256)
         planned = {
+            "format_version": 2 if any(it.has_shifts for it in fields["channels"]) else 1,
             "period_s": period_s,
             "keep": keep,
             "peak_samples": {"sample": 1} | peaks,

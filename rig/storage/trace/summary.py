@@ -5,7 +5,7 @@ import numpy as np
 from rig.protocols import Floats, Records
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import Manifest
-from rig.storage.trace.watts import rail_watts, total_watts
+from rig.storage.trace.watts import rail_watts, summable, total_watts
 
 
 def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:
@@ -21,8 +21,8 @@ def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Rec
     for number, rail in enumerate(manifest.rails):
         if rail in by_rail:
             bins[f"rail{number}_watts_sum"] = np.add.reduceat(by_rail[rail], firsts)
-    for name, raw in columns.items():
-        bins[f"{name}_sum"] = np.add.reduceat(raw, firsts, dtype=np.float64)
+    for channel, (name, raw) in zip(manifest.channels, columns.items(), strict=True):
+        bins[f"{name}_sum"] = np.add.reduceat(summable(channel, raw), firsts, dtype=np.float64)
         bins[f"{name}_min"] = np.minimum.reduceat(raw, firsts)
         bins[f"{name}_max"] = np.maximum.reduceat(raw, firsts)
     return bins, watts

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rig.models.error_sources import Band
 from rig.models.run import Channel
 from rig.protocols import Floats, Records
 from rig.storage.trace.manifest import Manifest
@@ -13,9 +14,32 @@ Samples = Records | Mapping[str, Records]
 
 
 def calibrated(channel: Channel, raw: Any) -> Any:
-    """Converts an instrument's raw numbers to volts, amps, watts or seconds."""
+    """Converts an instrument's raw readings to volts, amps, watts or seconds."""
+    return shifted(channel, linear(channel, raw))
+
+
+def linear(channel: Channel, raw: Any) -> Any:
+    """Applies the scale, the gain and the offset. This alone converts a mean of `summable`."""
     values = np.multiply(raw, channel.scale * channel.gain, dtype=np.float64)
     return values + channel.offset if channel.offset else values
+
+
+def shifted(channel: Channel, values: Any) -> Any:
+    if not (channel.accuracy and channel.has_shifts):
+        return values
+    shifts = np.array([band.shift for band in channel.accuracy])
+    return values + shifts[band_positions(channel.accuracy, values)]
+
+
+def summable(channel: Channel, raw: Any) -> Any:
+    """Returns raw readings with their shifts, as a sum no longer shows which band each was in."""
+    if not channel.has_shifts:
+        return raw
+    return (calibrated(channel, raw) - channel.offset) / (channel.scale * channel.gain)
+
+
+def band_positions(bands: list[Band], values: Any) -> Any:
+    return np.searchsorted([band.top or 0 for band in bands[:-1]], values)
 
 
 def has_power(manifest: Manifest, rail: str) -> bool:
