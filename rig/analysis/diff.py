@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rig.analysis.pairing import Group, paired
 from rig.errors import BadInput
 from rig.figures.difference import between, change_text, over_repeats, percent_text, verdict
-from rig.figures.figure import Basis, Figure, FigureValue
+from rig.figures.figure import Figure, FigureValue
 from rig.figures.table import FIGURES
 from rig.models.diff import MOST_RUNS_A_SIDE, Diff, DiffRow
 from rig.models.run import Run
@@ -96,8 +96,7 @@ def _notes(runs: list[Run], rows: list[DiffRow]) -> Iterator[str]:
     yield from (f"Run {it.id[:8]} is {it.state}." for it in runs if it.state != "finished")
     compared = [row for row in rows if row.difference is not None]
     meters = {it.power.errors and it.power.errors.meter for run in runs for it in run.segments}
-    of_meter = (row for row in compared if FIGURES[row.figure].rests_on & Basis.POWER)
-    is_unknown = any(row.parts["meter"] is None for row in of_meter)
+    is_unknown = any(it.parts["meter"] is None for it in compared if it.figure == "mean_power")
     if len(meters) == 1 and None not in meters:
         yield "One meter measured both, so the error that they share cancels."
         if is_unknown:

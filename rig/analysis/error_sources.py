@@ -17,6 +17,7 @@ from rig.meters.bands import with_accuracy
 from rig.models.error_sources import ErrorSources
 from rig.models.run import Channel, PowerFigures, Run, Segment
 from rig.protocols import Floats
+from rig.storage.trace.peaks import find_peak
 from rig.storage.trace.reader import RowRange, Trace
 from rig.storage.trace.table_reader import MissingChunk
 
@@ -44,6 +45,11 @@ def error_sources(
         for edge in (start, stop):
             sides = (edge - reach, edge), (edge, edge + reach)
             sources.around_edges_w.append([_mean_w(trace, *side) for side in sides])
+        if rows[1] - rows[0] > 2 * reach:
+            inner = _extremes_w(trace, rows[0] + reach, rows[1] - reach)
+            outer = _extremes_w(trace, max(rows[0] - reach, 0), min(rows[1] + reach, trace.rows))
+            sources.lowest_between_w = outer[0], inner[0]
+            sources.highest_between_w = inner[1], outer[1]
     return sources
 
 
@@ -92,6 +98,11 @@ def _mean_w(trace: Trace, start: int, stop: int) -> float:
         return 0
     total, (first, last) = trace.total(first, last, "watts_sum")
     return float(total["watts_sum"]) / (last - first)
+
+
+def _extremes_w(trace: Trace, first: int, last: int) -> tuple[float, float]:
+    lowest_w = float(trace.total(first, last, "watts_min")[0]["watts_min"])
+    return lowest_w, find_peak(trace, "sample", first, last)[0] or lowest_w
 
 
 def _peak_scatters(

@@ -80,8 +80,8 @@ def _meter_remedy(figure: Figure, found: FigureValue, segment: Segment) -> str:
         return "It is calibrated. A finer resistor or multimeter, nearer this load, may narrow it."
     volts, amps = rail.mean_v or 0, rail.mean_a or 0
     ratio = (found.value or 0) / (segment.power.mean_w or 1) if figure.unit == "W" else 1
-    if amps < _LOWEST_RANGE_A or not 0.6 < ratio < 1.6:
-        return "Calibrate near this current, with a resistor and a multimeter."
+    if amps < _LOWEST_RANGE_A or not 0.6 < ratio < 1.6 or figure.rests_on & Basis.WAKE:
+        return "Calibrate near the current that it was read at, with a resistor and a multimeter."
     command = f"`rig calibrate --load {source.rail}={_stock_resistor(volts / amps):g}ohm`"
     is_offset = size > _WORTH_CALIBRATING * (sum(sizes.values()) - size)
     if source.quantity == "current" and is_offset:

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999, "p99.99": 0.9999}
 
-_HISTOGRAM_STEP = 0.008  # half of one of fio's bins, as a share of the latency
+_BINS_PER_OCTAVE = 64  # in both engines' histograms of nanoseconds
 
 
 def speed(segment: Segment, transfer: Transfer, direction: str, value: float) -> Estimate:
@@ -55,7 +55,7 @@ def latency(segment: Segment, transfer: Transfer, which: str) -> Estimate | With
     # With a full queue, latency drifts by the same share as speed does.
     is_full = segment.test.io and not (segment.parameters.get("rate") or segment.is_one_job)
     drift_us = value_us * (segment.io.series.scatters["both"] or 0) if is_full else 0
-    step_us = value_us * _HISTOGRAM_STEP if which in PERCENTILES else 0
+    step_us = _half_bin_us(value_us) if which in PERCENTILES else 0
     under_s, over_s = (
         math.hypot(max(reach_us, drift_us), step_us) * 1e-6
         for reach_us in (value_us - range_us[0], range_us[1] - value_us)
@@ -73,6 +73,11 @@ def fewest_ios(share: float) -> int:
 def independent_ios(ios: float, iops: float, mean_latency_s: float) -> float:
     """I/Os that are under way together are held up together, so they count as one."""
     return max(ios / max(iops * mean_latency_s, 1), 1)
+
+
+def _half_bin_us(latency_us: float) -> float:
+    octave_ns = 2.0 ** math.floor(math.log2(max(latency_us * 1e3, 1)))
+    return octave_ns / _BINS_PER_OCTAVE / 2e3
 
 
 def _range_from_percentiles(transfer: Transfer, which: str) -> tuple[float, float] | None:

@@ -12,7 +12,7 @@ from rig.figures.meter_error import level_as_read, mean_as_read
 from rig.figures.uncertainty import Estimate, Source, Term, as_luck
 
 if TYPE_CHECKING:
-    from rig.models.run import Segment
+    from rig.models.run import PowerFigures, Segment
 
 _NO_SAMPLES = Withheld("The segment has no samples.")
 _PEAK_WINDOWS = {
@@ -68,19 +68,38 @@ def _extreme(segment: Segment, name: str, watts: float) -> Estimate:
     if power.mean_w is None or errors is None:
         return Estimate.of_unknown_error(watts)
     read = level_as_read(power, watts)
-    luck = Term("noise", errors.peak_scatter_w.get(name), "luck")
+    # An inrush is no matter of luck, as every power-up has one.
+    luck = Term("noise", 0 if segment.power_up else errors.peak_scatter_w.get(name), "luck")
     if errors.sample_noise_w is None:
         return Estimate(watts, (*read.terms, luck, Term("noise", None)))
     # The highest of many noisy readings is too high, but no peak is under the mean.
     count = (power.end_s - power.start_s) * power.coverage / peak.length_s if peak else math.inf
     count = max(min(count, power.samples), 1)
     noise_w = errors.sample_noise_w * math.sqrt(count / power.samples)
-    tries = min(4 * count, power.samples)  # overlapping means have several tries in each length
+    tries = min(4 * count - 3, power.samples)  # overlapping means have several tries in each length
     lift_w = min(noise_w * NormalDist().inv_cdf(1 - 0.025 / tries), abs(watts - power.mean_w))
     lift = Term("noise", lift_w, "bias", Source(errors.meter or "", quantity="noise", band=name))
-    beyond_w = read.half_width + min(1.96 * noise_w, lift_w)
-    within = (watts - beyond_w, math.inf) if name == "lowest" else (-math.inf, watts + beyond_w)
-    return Estimate(watts, (*read.terms, luck, lift), within)
+    under_w, over_w = _edge_reaches_w(power, name)
+    edges = Term("sync", max(under_w, over_w), "limit")
+    # Noise reaches toward the mean by its lift, and away from it only as far as one reading's does.
+    usual_w = min(1.96 * noise_w, lift_w)
+    under_w += read.half_width + (usual_w if name == "lowest" else lift_w)
+    over_w += read.half_width + (lift_w if name == "lowest" else usual_w)
+    return Estimate(watts, (*read.terms, luck, lift, edges), (watts - under_w, watts + over_w))
+
+
+def _edge_reaches_w(power: PowerFigures, name: str) -> tuple[float, float]:
+    """Returns how much lower and higher an extreme would be, if the edges were elsewhere."""
+    errors, peak = power.errors, power.peaks.get(name)
+    assert errors
+    if name == "lowest":
+        sample_w, between_w, share = power.min_w, errors.lowest_between_w, 1.0
+    else:
+        sample_w, between_w = power.peak_w.get("sample"), errors.highest_between_w
+        share = min(errors.edge_doubt_s / peak.length_s, 1) if peak else 1
+    if sample_w is None or between_w is None:
+        return 0, 0
+    return share * max(sample_w - between_w[0], 0), share * max(between_w[1] - sample_w, 0)
 
 
 def _lowest_sample(segment: Segment) -> Found:

@@ -11,10 +11,11 @@ INTERVALS = 64
 """A series of this many means shows as much of a mean's scatter as every sample does."""
 
 _STUDENT_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306
-_COSINES, _SLOWEST_COSINES, _COMPARED_COSINES = 8, 3, 32
+_SLOW_WAVES, _COMPARED_WAVES, _HALF_WAVES = 4, 16, 3
 _SLOW_RATIO = 2.4  # uncorrelated noise passes it one time in twenty
 _STRETCHES, _SKEW_WEIGHT = 32, 0.7
 _HIGHEST_BLOCKS, _GUMBEL_95 = 5, 4.0
+_LONE_PEAK = 1.1  # a peak that came only once may not come at all in another run
 
 
 def student_t(degrees_of_freedom: int) -> float:
@@ -26,23 +27,20 @@ def student_t(degrees_of_freedom: int) -> float:
 def mean_scatter(series: ArrayLike) -> float | None:
     """Returns the scatter of the mean of equal intervals, however they are correlated.
 
-    The slowest cosines across the window vary as much as the mean does, and are independent of it.
+    The slowest waves across the window vary as much as the mean does, and are independent of it.
     Faster changes, a periodic load among them, average out of both.
     """
     values = np.asarray(series, np.float64)
     if len(values) < 2:
         return None
     values = values - values.mean()
-    squares = (_cosines(len(values)) @ values) ** 2
-
-    def from_slowest(count: int) -> float:
-        count = min(count, len(squares))
-        return student_t(count) * math.sqrt(squares[:count].mean())
-
-    scatter, faster = from_slowest(_COSINES), squares[_COSINES:]
-    if len(faster) and squares[:_COSINES].mean() > _SLOW_RATIO * faster.mean():
-        # The power wanders, so only the very slowest cosines vary as much as the mean.
-        scatter = max(scatter, from_slowest(_SLOWEST_COSINES))
+    squares = np.abs(np.fft.rfft(values)[1 : _COMPARED_WAVES + 1] / len(values)) ** 2
+    slow, faster = squares[:_SLOW_WAVES], squares[_SLOW_WAVES:]
+    scatter = student_t(min(2 * len(slow), len(values) - 1)) * math.sqrt(slow.mean())
+    if len(faster) and slow.mean() > _SLOW_RATIO * faster.mean():
+        # The power wanders, so only the very slowest changes vary as much as the mean.
+        slowest = (_half_waves(len(values)) @ values) ** 2
+        scatter = max(scatter, student_t(_HALF_WAVES) * math.sqrt(slowest.mean()))
     return scatter * (1 + _SKEW_WEIGHT * _skew_of_mean(values))
 
 
@@ -50,11 +48,11 @@ def median_scatter(values: Sequence[float]) -> float | None:
     """Uses ranks, which suit any distribution. Under six values, no ranks hold 95%."""
     if (count := len(values)) < 2:
         return None
-    ordered, median = sorted(values), float(np.median(values))
     if count < 6:
         return student_t(count - 1) * 1.25 * float(np.std(values, ddof=1)) / math.sqrt(count)
-    rank = max(math.floor(count / 2 - 0.98 * math.sqrt(count)), 0)
-    return max(ordered[-1 - rank] - median, median - ordered[rank])
+    reach = 0.98 * math.sqrt(count) / (count - 1)
+    low, median, high = np.quantile(values, [0.5 - reach, 0.5, 0.5 + reach]).tolist()
+    return max(high - median, median - low)
 
 
 def peak_scatter(block_peaks: ArrayLike) -> float | None:
@@ -62,7 +60,8 @@ def peak_scatter(block_peaks: ArrayLike) -> float | None:
     highest = np.sort(np.asarray(block_peaks, np.float64))[::-1][: _HIGHEST_BLOCKS + 1]
     if len(highest) < 2:
         return None
-    return _GUMBEL_95 * float((highest[:-1] - highest[-1]).mean())
+    gaps = highest[:-1] - highest[-1]
+    return float(max(_GUMBEL_95 * gaps.mean(), _LONE_PEAK * gaps[0]))
 
 
 def share_interval(share: float, count: float) -> tuple[float, float]:
@@ -74,8 +73,8 @@ def share_interval(share: float, count: float) -> tuple[float, float]:
 
 
 @functools.lru_cache(16)
-def _cosines(length: int) -> NDArray[np.float64]:
-    orders = np.arange(1, min(_COMPARED_COSINES, length - 1) + 1)
+def _half_waves(length: int) -> NDArray[np.float64]:
+    orders = np.arange(1, _HALF_WAVES + 1)
     angles = np.outer(orders, np.arange(length) + 0.5) * (np.pi / length)
     return np.asarray(np.cos(angles) * (math.sqrt(2) / length))
 

@@ -53,6 +53,10 @@ class ErrorSources(Model):
     around_edges_w: list[list[float]] | None = Field(
         None, description="For each edge that is in doubt, the mean power on either side of it."
     )
+    lowest_between_w: tuple[float, float] | None = Field(
+        None, description="What the lowest sample would be, wherever the edges really are."
+    )
+    highest_between_w: tuple[float, float] | None = None
 
 
 class LoadFigures(Model):

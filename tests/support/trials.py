@@ -10,7 +10,7 @@ import math
 import random
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -38,15 +38,16 @@ from rig.storage.trace.manifest import Manifest, sample_dtype
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.writer import TraceWriter
 
-LOADS = "steady", "bursty", "periodic", "sleeping"
+LENGTHS_S = {"steady": 5, "bursty": 3, "periodic": 3, "sleeping": 12}
 AVERAGING = 32
 PERIOD_S = AVERAGING * 4e-6
 EDGE_DOUBT_S = 0.002
 LEAD_S, WAKE_GAP_S = 0.3, 0.3
+LEADS_OHM = 0.02
 
 _CHANNELS = [it for it in stripe_channels("5V") if it.rail == "5V"]
 _PROFILE = load_profile("client-sata")
-_FINE = {"voltage": "0.01mV + 0.001%", "current": "0.1uA + 0.001%"}
+_FINE = {"voltage": "0.000001%", "current": "0.000001%"}
 
 
 class _PowerLog:
@@ -76,6 +77,7 @@ class Activity:
     log: _PowerLog
     start_s: float
     length_s: float
+    period_s: float  # of a periodic load
     ios: list = field(default_factory=list)  # when each was issued, and its latency
     wakes: list = field(default_factory=list)
     awake_latencies_s: list = field(default_factory=list)
@@ -115,19 +117,19 @@ class Activity:
         return float((sums[length:] - sums[:-length]).max() / length)
 
 
-def activity(load, seed, power_factor=1.0, length_s=None, wakes=7):
+def activity(load, seed, power_factor=1.0, length_s=None, wakes=7, period_s=0.13):
     """Steady is one read after another from a host whose speed wanders. Bursty is the same in
     random bursts, and periodic in regular ones. Sleeping is slumber, with wake-ups at random."""
     dice, log = random.Random(f"{load} {seed}"), _PowerLog()
     drive = SimulatedDrive(_scaled(power_factor), log, seed)
     drive.allow({"slumber"} if load == "sleeping" else set())
-    length_s = length_s or (12 if load == "sleeping" else 3)
-    made = Activity(load, seed, drive, log, math.ceil(time.monotonic()) + 3.0, length_s)
+    length_s = length_s or LENGTHS_S[load]
+    made = Activity(load, seed, drive, log, math.ceil(time.monotonic()) + 3.0, length_s, period_s)
     made.end_s = made.start_s + length_s + 0.05
     if load == "sleeping":
         _sleep(made, dice, wakes)
     else:
-        _read(made, dice, _bursts(load, dice, length_s))
+        _read(made, dice, _bursts(load, dice, length_s, period_s))
     drive.advance(made.end_s + PERIOD_S)
     return made
 
@@ -139,11 +141,10 @@ def _scaled(factor):
     return _PROFILE.model_copy(update=changed | {"capacity_bytes": 4096})
 
 
-def _bursts(load, dice, length_s):
+def _bursts(load, dice, length_s, period_s):
     if load == "steady":
         return [(0, length_s)]
-    bursts, period_s = [], dice.uniform(0.08, 0.2)
-    at_s = -2 - dice.random()
+    bursts, at_s = [], -2 - dice.random()
     while at_s < length_s:
         busy_s = dice.expovariate(1 / 0.03) if load == "bursty" else 0.25 * period_s
         bursts.append((at_s, at_s + busy_s))
@@ -199,7 +200,7 @@ class Meter:
         true_ohms = ohms * (1 + dice.uniform(-0.001, 0.001))
         asked = {"load": {"5V": ohms}, "tolerance": "0.1%"}
         if multimeter:
-            volts = 5 * true_ohms / (true_ohms + 0.02) * (1 + dice.uniform(-0.0005, 0.0005))
+            volts = 5 * true_ohms / (true_ohms + LEADS_OHM) * (1 + dice.uniform(-0.0005, 0.0005))
             asked |= {"volts": {"5V": volts}, "volts_tolerance": "0.05%"}
         drive = SimulatedDrive(_scaled(1), _PowerLog())
         edges_s = time.monotonic() + PERIOD_S * np.arange(8000)
@@ -209,6 +210,13 @@ class Meter:
         if found := segment.calibration.get("5V"):
             self.rail = {"calibration": {"loads": [found.entry]}}
         return segment
+
+    def read(self, amps):
+        """Returns a segment of a steady load, and its true power."""
+        ohms, drive = 5 / amps, SimulatedDrive(_scaled(1), _PowerLog())
+        edges_s = time.monotonic() + PERIOD_S * np.arange(2000)
+        with self._capture(drive, edges_s, self.seed, {"5V": ohms}) as (run, trace, _):
+            return whole_segment(run, trace), ohms * (5 / (ohms + LEADS_OHM)) ** 2
 
     def measure(self, made):
         """Returns a run of one segment, whose edges are off by up to their stated uncertainty."""
@@ -291,50 +299,3 @@ def _observed(made, segment, profile):
         wake_gap_s=0.9 * WAKE_GAP_S,
         awake_latencies_s=made.awake_latencies_s,
     )
-
-
-class Tally:
-    """Gathers figures, and holds each against its truth once all trials are in."""
-
-    def __init__(self):
-        self._found, self._truths, self._latencies_s = defaultdict(list), defaultdict(list), []
-
-    def add_truth(self, made):
-        for key, value in made.truth().items():
-            self._truths[key].append(value)
-        self._latencies_s += [latency_s for _, latency_s in made.ios]
-
-    def add(self, label, made, run):
-        (segment,) = run.segments
-        for key, found in segment.figures.items():
-            is_peak = key.startswith("peak_") and found.value is not None
-            own = made.true_peak_w(segment, key.removeprefix("peak_")) if is_peak else None
-            if found.value is not None:
-                self._found[label, key].append((found.value, found.low, found.high, own))
-
-    def merge(self, other):
-        for ours, theirs in ((self._found, other._found), (self._truths, other._truths)):
-            for key, values in theirs.items():
-                ours[key] += values
-        self._latencies_s += other._latencies_s
-
-    def results(self):
-        """For each label and figure: the trials, the share covered, and the width over its need.
-
-        A peak's truth is its own window's. Any other is the drive's in the long run.
-        """
-        truths = {key: float(np.mean(values)) for key, values in self._truths.items()}
-        if self._latencies_s:
-            truths["iops_per_watt"] = truths["iops"] / truths["mean_power"] / 1000
-            truths["latency_mean"] = np.mean(self._latencies_s)
-            for percent in (50, 99):
-                truths[f"latency_p{percent}"] = np.percentile(self._latencies_s, percent)
-        results = {}
-        for (label, key), rows in self._found.items():
-            values, lows, highs, owns = np.array(rows, float).T
-            if key in truths or key.startswith("peak_"):
-                true = truths.get(key, owns)
-                needed = np.quantile(np.abs(values - true), 0.95)
-                covered = np.mean((lows <= true) & (true <= highs))
-                results[label, key] = len(rows), covered, np.median(highs - lows) / 2 / needed
-        return results
