@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 PERCENTILES = {"p50": 0.5, "p99": 0.99, "p99.9": 0.999, "p99.99": 0.9999}
 
-_BINS_PER_OCTAVE = 64  # in both engines' histograms of nanoseconds
+_BINS_PER_OCTAVE = 64  # in fio's histogram of nanoseconds; the built-in engine's is finer
 
 
 def speed(segment: Segment, transfer: Transfer, direction: str, value: float) -> Estimate:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import get_args
 
 from rig.errors import BadInput
-from rig.figures.difference import between
+from rig.figures.difference import between, percent_text
 from rig.figures.figure import FigureValue, Withheld
 from rig.figures.table import FIGURES
 from rig.figures.uncertainty import Estimate, unknown_words
@@ -81,7 +81,7 @@ def against_baseline(
                 doubts += _doubts(run, ours[key], name, accepted)
             else:
                 doubts.append(f"The run has no segment with the baseline's test key, {key[0]}.")
-            checks.append(_decided(check, _against(found, base, check), doubts))
+            checks.append(_decided(check, found, doubts, base=base))
     if not checks:
         raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
     checked = run.model_copy(update={"checks": [*run.checks, *checks]})
@@ -89,9 +89,9 @@ def against_baseline(
     return checked
 
 
-def _against(found: FigureValue | None, base: FigureValue, check: LimitCheck) -> FigureValue | None:
+def _against(found: FigureValue, base: FigureValue, check: LimitCheck) -> FigureValue:
     """Returns the figure with the error of its distance from the limit that a baseline sets."""
-    if not (found and found.estimate and base.estimate):
+    if not (found.estimate and base.estimate):
         return found
     limit = check.max if check.min is None else check.min
     scaled_base = base.estimate * (limit / base.estimate.value if limit else 1)
@@ -195,15 +195,17 @@ def _decided(
     doubts: list[str],
     marginal_percent: float = 0,
     tolerance_percent: float = 0,
+    base: FigureValue | None = None,
 ) -> LimitCheck:
     if doubts or found is None or check.value is None:
         reasons = [found.withheld if found else None, *doubts]
         check.detail = " ".join(filter(None, reasons)) or "The run has no such figure for it."
         return check
-    check.low, check.high = found.low, found.high
+    judged = _against(found, base, check) if base else found
+    check.low, check.high = judged.low, judged.high
     outcomes: list[Outcome] = ["pass"]
     sides, remarks = [], []
-    interval = [check.value if end is None else end for end in (found.low, found.high)]
+    interval = [check.value if end is None else end for end in (judged.low, judged.high)]
     for bound, sign, word in ((check.min, -1, "least"), (check.max, 1, "most")):
         if bound is None:
             continue
@@ -222,10 +224,11 @@ def _decided(
         sides.append(f"at {word} {_limit_text(bound, check.unit)}")
     check.outcome = max(outcomes, key=get_args(Outcome).index)
     check.detail = f"{found.text}, against {' and '.join(sides)}"
-    if check.baseline:
-        check.detail += f" ({check.value / check.baseline - 1:+.1%} on the baseline)"
-    if found.unknown:
-        remarks.append(f"Judged without {unknown_words(found.unknown)}")
+    if base and base.estimate and found.estimate:
+        percent_change = percent_text(base.estimate, between(base.estimate, found.estimate))
+        check.detail += f" ({percent_change} on the baseline)" if percent_change else ""
+    if judged.unknown:
+        remarks.append(f"Judged without {unknown_words(judged.unknown)}")
     if remarks:
         check.detail = ". ".join([check.detail, *dict.fromkeys(remarks)]) + "."
     return check

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rig.figures.difference import apart_from_shared, between, verdict
+from rig.figures.difference import apart_from_shared, between
 from rig.figures.digits import rounded_up
 from rig.figures.figure import Figure, FigureValue
 from rig.figures.uncertainty import Estimate, half_width
@@ -43,7 +43,7 @@ def _tied_groups(estimates: dict[int, Estimate]) -> Iterator[list[int]]:
     tied = {
         pair
         for pair in itertools.combinations(estimates, 2)
-        if verdict(between(estimates[pair[0]], estimates[pair[1]])) == "unclear"
+        if abs((gap := between(estimates[pair[0]], estimates[pair[1]])).value) <= gap.half_width
     }
     unmarked = set(tied)
     for pair in sorted(tied):

@@ -9,7 +9,6 @@ import socket
 
 import pytest
 
-from rig.units import parse_watts
 from tests.support.command import command_line, descendants, wait_for
 from tests.support.replay import ReplayModule
 from tests.support.runs import idle_step, io_step
@@ -32,10 +31,10 @@ def test_demo_without_fio_beside_folders_that_share_our_names(rig, monkeypatch):
     run = rig.json("show", listed["id"][:8])
     for line, segment in zip(lines[7:13], run["segments"], strict=True):
         _, *cells = re.split("  +", line.strip())
-        power = segment["power"]
-        stored = power["mean_w"], power["peak_w"]["sample"], power["peak_w"]["100us"]
-        assert list(map(parse_watts, cells[:3])) == pytest.approx(stored, rel=1e-3)
-        assert len(cells) == (5 if segment["kind"] == "idle" else 9)
+        keys = "mean_power", "peak_sample", "peak_100us", "energy"
+        assert cells[:4] == [segment["figures"][key]["text"] for key in keys]
+    assert run["segments"][1]["figures"]["mean_power"]["text"] == "45 ± 11 mW"
+    assert max(map(len, lines)) <= 100
 
 
 def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):
@@ -44,7 +43,8 @@ def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):
     assert (run["state"], run["samples"], run["simulated"]) == ("finished", 125_000, True)
     assert [segment["name"] for segment in run["segments"]] == ["all"]
     assert rig.json("show", run["id"]) == run
-    assert rig.json("stats", run["id"]) == run["segments"][0]["power"]
+    (whole,) = run["segments"]
+    assert rig.json("stats", run["id"]) == whole["power"] | {"figures": whole["figures"]}
     assert rig.json("power", "off", "--bench", "b.yaml")["on"] is False
     assert rig.json("power", "--bench", "b.yaml")["on"] is False
 

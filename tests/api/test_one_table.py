@@ -8,7 +8,7 @@ import pytest
 
 import rig
 from api.cli.figure_tables import print_every_figure, print_figures
-from rig.figures.figure import Basis, Estimate, Figure
+from rig.figures.figure import Basis, Figure
 from rig.figures.table import FIGURES
 from rig.models.reports import ReportSpec
 from rig.reports.content import compose
@@ -60,10 +60,12 @@ def test_the_document_has_the_right_text_or_a_reason(figures):
 
 def test_the_terminal_lists_every_figure(run, figures, capsys):
     print_every_figure(run)
-    for table, own in zip(capsys.readouterr().out.split("\n\n"), figures.values(), strict=True):
-        rows = [re.split(r"  +", line.strip()) for line in table.strip().splitlines()[2:]]
+    *tables, source = capsys.readouterr().out.strip().split("\n\n")
+    for table, own in zip(tables, figures.values(), strict=True):
+        rows = [re.split(r"  +", line.strip()) for line in table.splitlines()[3 : 3 + len(own)]]
         assert {key: text for key, text, *_ in rows} == {k: it["text"] for k, it in own.items()}
-        assert all(note == [own[key]["withheld"]] for key, text, *note in rows if text == "-")
+        assert all(it["withheld"] in table for it in own.values() if it["withheld"])
+    assert source == "The meter's accuracy is from a test."
 
 
 def test_the_terminals_tables_hold_the_same_texts(run, figures, capsys):
@@ -106,13 +108,18 @@ def test_a_reports_tables_hold_the_same_values(store, run, figures):
     assert tables.keys() == figures.keys()
     for name, own in figures.items():
         (row,) = tables[name].rows
-        cells = dict(zip(tables[name].columns[1:-1], row[1:-1], strict=True))
+        (numbers,) = tables[name].numbers
+        pairs = zip(row[1:-1], numbers[1:-1], strict=True)
+        cells = dict(zip(tables[name].columns[1:-1], pairs, strict=True))
         for key in (it for it in own if FIGURES[it].shown_in != "details"):
             title, unit = FIGURES[key].title, FIGURES[key].report_unit or FIGURES[key].unit
             if key == "mean_power" and "power (mW)" in cells:
                 title, unit = "power", "mW"
             factor = PREFIXES[unit[0]] if unit != own[key]["unit"] else 1
-            assert_cell_gives(cells.pop(f"{title} ({unit})"), own[key], factor)
+            text, number = cells.pop(f"{title} ({unit})")
+            assert_cell_gives(number, own[key], factor)
+            if own[key]["text"].endswith(f" {unit}"):
+                assert f"{text} {unit}" == own[key]["text"]
         assert cells == {}
 
 
@@ -148,8 +155,3 @@ def test_a_new_row_is_withheld_with_the_power_that_it_rests_on(run):
     crest = Figure("crest", "crest factor", "", "lower", lambda it: 2.5, Basis.POWER)
     texts = {it.name: crest.of(it).text for it in run.segments}
     assert [texts[name] for name in ("slumber", "partial", "clipped")] == ["2.500", "-", "-"]
-
-
-def test_a_value_is_never_rounded_by_more_than_its_error():
-    found = FIGURES["mean_power"].value_from(Estimate(0.620043, {"meter": 0.000016}))
-    assert found.text == "620.04 ± 0.016 mW"

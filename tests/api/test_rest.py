@@ -41,7 +41,10 @@ def test_a_run_is_started_watched_read_and_there_after_a_restart(rig):
     assert http.get(f"/runs/{run_id}").json() == run == rig.json("show", run_id)
     segment = run["segments"][3]
     window = {"start_s": segment["start_s"], "end_s": segment["end_s"]}
-    assert http.get(f"/runs/{run_id}/stats", params=window).json() == segment["power"]
+    stats = http.get(f"/runs/{run_id}/stats", params=window).json()
+    meter_w = stats.pop("figures")["mean_power"]["parts"]["meter"]
+    assert meter_w == segment["figures"]["mean_power"]["parts"]["meter"]
+    assert stats | {"errors": None} == segment["power"] | {"errors": None}  # its edges are exact
     view = http.get(f"/runs/{run_id}/view", params=window | {"points": 40}).json()
     assert (len(view["mean_w"]), view["simulated"]) == (40, True)
     assert max(view["max_w"]) == segment["power"]["peak_w"]["sample"]

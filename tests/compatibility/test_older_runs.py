@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import rig as powerrig
+from rig.analysis.older_runs import add_error_sources
 from rig.storage.store import Store
 from tests.compatibility.test_promises import assert_holds
 
@@ -26,6 +27,7 @@ def old(tmp_path):
 
 def test_the_catalog_and_a_saved_file_give_the_same_upgraded_run(old, tmp_path):
     run = Store(tmp_path / "data").catalog.get(old["id"])
+    add_error_sources(run)  # as far as they can be known without the trace
     assert run == powerrig.load_run(tmp_path / "run.json")
     assert_holds(run.model_dump(mode="json"), old | {"sequence": {"name": "cut short"}})
     assert [it.code for it in run.findings] == ["averaged"]
@@ -39,6 +41,15 @@ def test_the_catalog_and_a_saved_file_give_the_same_upgraded_run(old, tmp_path):
     about_scores = {"act_shortened", "sweep_too_short"}  # "core" was in those sentences too
     assert set(run.sequence["accept_warnings"]) == {"edges", "few_ios", "host_cpu", *about_scores}
     assert run.segments[0].figures["mean_power"].value == old["segments"][0]["power"]["mean_w"]
+
+
+def test_it_gains_error_bars_from_its_trace(old, tmp_path):
+    for segment in Store(tmp_path / "data").run(old["id"]).segments:
+        mean, rail = segment.figures["mean_power"], segment.power.rails["5V"]
+        worst_w = 0.002 * rail.mean_v + 0.001 * rail.mean_a + 0.02 * rail.mean_w
+        assert 0.7 * worst_w < mean.parts["meter"] <= worst_w
+        assert min(mean.parts["noise"], mean.parts["sync"]) > 0
+        assert segment.figures["latency_p99.99"].withheld.startswith("It takes 36,887 I/Os")
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ def test_the_page_shows_each_figures_own_text(rig, page):
     assert (table["iops"]["unit"], table["iops"]["better"]) == ("IOPS", "higher")
 
     page.goto(f"{http.url}/#/runs/{run.id}")
-    expect(page.locator("[data-figure=wake_latency]").first).to_have_text("8.000 ± 1.0 ms")
+    expect(page.locator("[data-figure=wake_latency]").first).to_have_text("8.0 ± 1.0 ms")
     cells = page.locator("[data-figure]").evaluate_all(
         "all => all.map(c => [c.closest('tr').cells[0].innerText, c.dataset.figure, c.innerText])"
     )

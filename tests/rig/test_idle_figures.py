@@ -1,14 +1,13 @@
-"""Levels, wake-ups, verdicts and bounds, on inputs whose truth is known."""
+"""Levels, wake-ups and verdicts, on inputs whose truth is known."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rig.analysis.bound import RailZero, zero_bound_w
-from rig.analysis.levels import count_wakeups, find_levels, is_steady
+from rig.analysis.levels import find_levels, is_steady, wakeup_starts
 from rig.analysis.verdict import judge
-from rig.models.run import Channel, LineFigures, PowerFigures, RailFigures
+from rig.models.run import LineFigures
 
 LADDER = {"active": 0.6, "partial": 0.2, "slumber": 0.04}
 
@@ -45,8 +44,8 @@ def test_noise_is_one_level_and_near_neighbours_are_two():
 
 def test_a_wakeup_counts_once_however_it_flickers():
     wake = [(0.005, 800), (1.1, 5), (0.4, 3), (1.1, 5), (0.035, 100)]
-    assert count_wakeups(stays(wake, 7)) == 7
-    assert count_wakeups(stays([(0.005, 60_000)], noise_w=0.002)) == 0
+    assert len(wakeup_starts(stays(wake, 7))) == 7
+    assert len(wakeup_starts(stays([(0.005, 60_000)], noise_w=0.002))) == 0
 
 
 def test_steady_allows_wakeups_but_no_fall():
@@ -84,17 +83,3 @@ def test_the_label_claims_no_more_than_the_evidence(
 def test_a_drive_that_is_kept_awake_most_of_the_time_has_no_figure():
     found = judge("partial", False, stays([(0.2, 30), (0.6, 70)]), {"active": 0.6}, {})
     assert (found.verdict, "only 30%" in found.finding.text) == ("not reached", True)
-
-
-@pytest.mark.parametrize("true_a", [0, 0.0001, 0.0005, 0.01])
-@pytest.mark.parametrize("offset_a", [-0.0002, 0.0002])
-def test_the_bound_covers_noise_that_the_meter_cuts_off_at_zero(true_a, offset_a):
-    noisy_a = np.random.default_rng(0).normal(true_a + offset_a, 0.0003, 400_000)
-    mean_a = np.maximum(noisy_a, 0).mean() - offset_a
-    channel = Channel.model_construct(
-        type="current", rail="5V", offset=-offset_a, clips_at_zero=True
-    )
-    power = PowerFigures.model_construct(rails={"5V": RailFigures(mean_a=mean_a, mean_v=5)})
-    bound_w = zero_bound_w(power, [channel], {"5V": RailZero(offset_a, 2e-6, 0.0003)})
-    assert 0 <= bound_w - 5 * abs(mean_a - true_a) < 0.00002
-    assert zero_bound_w(power, [channel], {}) is None

@@ -138,7 +138,8 @@ def test_spread_and_change_match_each_step_with_itself():
     parts = segment(16, 100), segment(20, 100), segment(8, 80, cap=cap), segment(10, 25, cap=cap)
     reads, writes = concluded({"steps": [capped]}, *parts).results
     assert reads.text == (
-        "speed -20.0%, power -50.0%, work per watt +60.0% against 25W cap; its 10 W cap held"
+        "speed -20.00 ± 0.01+?%, power -50.00 ± ?%, work per watt +60.00 ± 0.01+?% against "
+        "25W cap; its 10 W cap held"
     )
     assert writes.figures["iops_change"] == -0.75
 

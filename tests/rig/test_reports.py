@@ -27,23 +27,18 @@ from rig.reports.content import compose
 from rig.reports.drawing import draw
 from rig.reports.folder import deliver
 from tests.support import reviews
-from tests.support.reviews import idle, measured, whole_review, woken
+from tests.support.reviews import READ, charts_of, idle, measured, spec_of, whole_review, woken
 
-READ = "4k-random-read-qd1"
 HOSTILE = '=A1|<script>x</script> $a$ "&" ../*b*'
 TRACE = "Time (ms),Power (W)\n" + "".join(f"{n},{9 if n == 1234 else 2}\n" for n in range(9000))
 
 
-def spec_of(*runs, **fields):
-    return ReportSpec.model_validate({"runs": [run.id for run in runs]} | fields)
-
-
-def charts_of(store, *runs, **fields):
-    return {chart.id: chart for chart in compose(store, spec_of(*runs, **fields)).charts}
-
-
 def bars(chart):
     return [tuple(row[:2]) for row in chart.rows]
+
+
+def footnotes(chart):
+    return [note for note in chart.notes if note.startswith("[")]
 
 
 def svg_text(path):
@@ -70,7 +65,7 @@ def test_bars_are_sorted_best_first_with_the_reviewed_drive_marked(store):
     for name, (subtitle, rows) in expected.items():
         assert (charts[name].subtitle, bars(charts[name])) == (f"{subtitle} is better", rows)
         assert [it.label for it in charts[name].series if it.is_highlighted] == ["C"]
-        assert (charts[name].notes, charts[name].banner) == ([], "")
+        assert (footnotes(charts[name]), charts[name].banner) == ([], "")
     assert charts["slumber-power"].series[2].text == "not reached"
     assert bars(charts[f"{READ}-energy-per-gb"])[0] == ("B", pytest.approx(4 / (3000 * 4096e-9)))
     assert charts[f"{READ}-power-against-speed"].rows[0][:3] == ["A", 2000, 8]
@@ -92,7 +87,7 @@ def test_a_wake_latency_lost_in_its_uncertainty_is_a_bound_and_no_bar(store):
         runs.append(measured(store, name, asleep))
     chart = charts_of(store, *runs)["slumber-wake-latency"]
     assert bars(chart) == [("A", None), ("B", None), ("C", 8000)]
-    assert [it.text for it in chart.series] == ["< 200", "< 300", "8,000 ± 200"]
+    assert [it.text for it in chart.series] == ["< 200  ≈a", "< 300  ≈a", "8,000 ± 200"]
 
 
 def test_curves_peaks_and_consistency(store):
@@ -105,8 +100,8 @@ def test_curves_peaks_and_consistency(store):
     assert points("random-read-qd1-by-block-size")[-1] == [131_072, 1.024, 5]
     assert points("4k-random-qd32-by-read-share")[2] == [70, 1700, 5]
     assert [it.text for it in charts["peak-4k-random-read-speed"].series] == [
-        "8,000  QD8",
-        "3,200  QD8",
+        "8,000 ± 1+?  QD8",
+        "3,200 ± 1+?  QD8",
     ]
     stem = "4k-random-write-qd64-consistency"
     linear, log, steady = (
@@ -175,8 +170,8 @@ def test_runs_that_were_measured_differently_say_so(store):
     assert aspects("peak-power") == {"duration", "engine", "meter", "peak"}
     speed = charts[f"{READ}-speed"]
     assert [(it.label, it.text) for it in speed.series[:2]] == [
-        ("C [simulated]", "3,000  [1, 2, 3]"),
-        ("A", "1,000"),
+        ("C [simulated]", "3,000 ± 1+?  [1, 2, 3]"),
+        ("A", "1,000 ± 1+?"),
     ]
     assert "SIMULATED" in speed.banner
 
@@ -191,7 +186,7 @@ def test_another_supply_voltage_never_passes_for_the_nominal_one(store):
     set_low = measured(store, "A", at(11.4, 9, supply_12V="11.4 V"))
     charts = charts_of(store, nominal, found_low, set_low)
     assert bars(charts[f"{READ}-speed"]) == [("A", 10), ("B", 8)]
-    assert charts[f"{READ}-speed"].notes == [
+    assert footnotes(charts[f"{READ}-speed"]) == [
         "[1] Measured differently: supply -5%, against nominal."
     ]
     assert bars(charts[f"{READ}-supply-minus-5-speed"]) == [("A", 9)]
@@ -242,7 +237,7 @@ def test_a_pinned_axis_hides_nothing_silently(store):
     notes = charts_of(store, measured(store, "A", reviews.load(1000, 1)), axes=axes)[
         f"{READ}-speed"
     ].notes
-    assert notes == [
+    assert notes[-2:] == [
         "1 of 1 values of speed (IOPS) are off the scale.",
         "The scale does not start at zero.",
     ]
@@ -386,5 +381,5 @@ def test_a_chart_carries_only_the_findings_that_bear_on_its_figure(store):
     load = reviews.load(1000, 5)
     load.add_finding("polled", "Spot readings.")
     charts = charts_of(store, measured(store, "A", load))
-    assert charts[f"{READ}-average-power"].notes == ["[1] Spot readings."]
-    assert charts[f"{READ}-speed"].notes == []
+    assert footnotes(charts[f"{READ}-average-power"]) == ["[1] Spot readings."]
+    assert footnotes(charts[f"{READ}-speed"]) == []

@@ -83,7 +83,7 @@ def test_a_newer_format_is_refused(stored):
     path = stored[0] / "capture.json"
     content = json.loads(path.read_text())
     assert content["format_version"] == 1
-    path.write_text(json.dumps(content | {"format_version": 2}))
+    path.write_text(json.dumps(content | {"format_version": 3}))
     with pytest.raises(StorageError, match="newer powerrig"):
         Trace(stored[0])
 

@@ -2,7 +2,8 @@
 
 from rig.analysis.run_results import conclude
 from rig.models.documents import Document
-from rig.models.run import Run, Segment
+from rig.models.error_sources import Band, BandUse, ErrorSources, RailErrorSources
+from rig.models.run import RailFigures, Run, Segment
 from tests.support.language import LIBRARY
 
 
@@ -10,7 +11,7 @@ def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
     """Of 4 KiB writes, one interval a second."""
     speeds = speeds or [iops]
     iops = sum(speeds) / len(speeds)
-    transfer = {"ios": 1, "iops": iops, "mb_per_s": iops * 0.004096, "latency_us": {"p99": 700}}
+    transfer = {"ios": 10**7, "iops": iops, "mb_per_s": iops * 0.004096, "latency_us": {"p99": 700}}
     series = {
         "interval_s": 1,
         "read_iops": [0] * len(speeds),
@@ -31,6 +32,23 @@ def segment(mean_w=4.0, iops=1000.0, speeds=None, watts=(), **fields):
         "sync": {"method": "", "uncertainty_s": 0},
     }
     return Segment.model_validate(content | window | fields)
+
+
+def rated(made, meter="A", offset_w=0.0, gain=0.0, scatter_w=0.0):
+    """Gives it a meter whose current alone is off, on one 1 V rail, so that its bar is a sum."""
+    amps = made.power.mean_w
+    volts = Band(top=None, name="any", source="a test")
+    current = volts.model_copy(update={"offset": offset_w, "gain": gain})
+    use = {0: BandUse(share=1, mean_a=amps)}
+    made.power.rails = {"1V": RailFigures(mean_w=amps, mean_v=1, mean_a=amps, max_a=9, min_a=0)}
+    made.power.errors = ErrorSources(
+        meter=meter,
+        rails={"1V": RailErrorSources(voltage=[volts], current=[current], use=use)},
+        mean_scatter_w=scatter_w,
+        sample_noise_w=0,
+        around_edges_w=[],
+    )
+    return made
 
 
 def concluded(written, *segments, **fields):

@@ -7,8 +7,20 @@ from rig.models.actions import Idle, Workload
 from rig.models.drive import DriveIdentity
 from rig.models.finding import Finding
 from rig.models.idle import IdleFigures, WakeFigures
+from rig.models.reports import ReportSpec
 from rig.models.run import Capture, MeterIdentity, Run, Source
+from rig.reports.content import compose
 from tests.support.figures import segment
+
+READ = "4k-random-read-qd1"  # how the charts of the default load begin
+
+
+def spec_of(*runs, **fields):
+    return ReportSpec.model_validate({"runs": [run.id for run in runs]} | fields)
+
+
+def charts_of(store, *runs, **fields):
+    return {chart.id: chart for chart in compose(store, spec_of(*runs, **fields)).charts}
 
 
 def load(iops, mean_w, sweep=None, cap=None, speeds=None, warnings=(), tag=None, **written):

@@ -194,10 +194,10 @@ class Meter:
         self.seed, self.rail = seed, {}
         self.identity = MeterIdentity(url="", serial=f"1944-00-{seed}", simulated=True)
 
-    def calibrate(self, ohms, multimeter=False):
+    def calibrate(self, ohms, multimeter=False, true_ohms=None):
         """The resistor and the multimeter are off too, within 0.1% and 0.05%."""
         dice = random.Random(f"resistor {self.seed}")
-        true_ohms = ohms * (1 + dice.uniform(-0.001, 0.001))
+        true_ohms = true_ohms or ohms * (1 + dice.uniform(-0.001, 0.001))
         asked = {"load": {"5V": ohms}, "tolerance": "0.1%"}
         if multimeter:
             volts = 5 * true_ohms / (true_ohms + LEADS_OHM) * (1 + dice.uniform(-0.0005, 0.0005))
@@ -211,12 +211,12 @@ class Meter:
             self.rail = {"calibration": {"loads": [found.entry]}}
         return segment
 
-    def read(self, amps):
+    def read(self, amps, volts=5):
         """Returns a segment of a steady load, and its true power."""
-        ohms, drive = 5 / amps, SimulatedDrive(_scaled(1), _PowerLog())
+        ohms, drive = volts / amps, SimulatedDrive(_scaled(1), _PowerLog())
         edges_s = time.monotonic() + PERIOD_S * np.arange(2000)
-        with self._capture(drive, edges_s, self.seed, {"5V": ohms}) as (run, trace, _):
-            return whole_segment(run, trace), ohms * (5 / (ohms + LEADS_OHM)) ** 2
+        with self._capture(drive, edges_s, self.seed, {"5V": ohms}, volts) as (run, trace, _):
+            return whole_segment(run, trace), ohms * (volts / (ohms + LEADS_OHM)) ** 2
 
     def measure(self, made):
         """Returns a run of one segment, whose edges are off by up to their stated uncertainty."""
@@ -240,9 +240,9 @@ class Meter:
         return run
 
     @contextlib.contextmanager
-    def _capture(self, drive, edges_s, noise_seed, load_ohm=None):
+    def _capture(self, drive, edges_s, noise_seed, load_ohm=None, volts=5):
         options = Options(error_seed=self.seed, zero_offset_a=0, load_ohm=load_ohm or {})
-        outputs = Outputs(drive, options, {"5V": 5000}, noise_seed)
+        outputs = Outputs(drive, options, {"5V": volts * 1000}, noise_seed)
         bench = {
             "simulator": {},
             "rails": {"5V": self.rail},
