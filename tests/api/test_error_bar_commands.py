@@ -45,7 +45,7 @@ def test_a_precise_step_ends_early_and_every_door_gives_one_difference(rig):
     rig.write("s.yaml", {"steps": [idle_step(condition="active", duration="20s", precision="1%")]})
     ids = []
     for idle_w in (0.62, 0.6219):
-        profile = changed_profile(rig, "client-sata", idle=f"{idle_w}W")
+        profile = changed_profile(rig, "client-sata", idle_w=idle_w)
         rig.write("b.yaml", {"simulator": {"error_seed": 3, "profile": profile}})
         run = rig.json("run", "s.yaml", "--bench", "b.yaml")
         (idle,) = run["segments"]
