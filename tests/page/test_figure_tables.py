@@ -39,3 +39,32 @@ def test_the_page_shows_each_figures_own_text(rig, page):
         assert text == figures[name][key]["text"] == EXPECTED[name].get(key, text)
         spoiled = "in doubt: page_cache" if name == "4k random read QD2" else ""
         assert note == (figures[name][key]["withheld"] or spoiled)
+
+
+def test_picked_runs_are_compared_as_rest_compares_them(rig, page):
+    http = rig.serve()
+    ids = {}
+    for name, watts in (("old", 2), ("new", 3), ("again", 2)):
+        rows = (f"{at / 1000},{watts + at % 7 / 100}\n" for at in range(2000))
+        answer = http.post(
+            "/imports", content="time s,power W\n" + "".join(rows), params={"name": name}
+        )
+        ids[name] = answer.raise_for_status().json()["id"]
+
+    def shown_and_given(**sides):
+        given = http.get(
+            "/diff", params={side: [ids[it] for it in of] for side, of in sides.items()}
+        )
+        mean = next(it for it in given.json()["rows"] if it["figure"] == "mean_power")
+        row = page.get_by_role("row").filter(has_text="average power")
+        expect(row).to_contain_text(mean["text"])
+        expect(row).to_contain_text(mean["verdict"])
+        return mean["verdict"], round(mean["difference"], 3)
+
+    page.goto(f"{http.url}/#/compare")
+    for name in ids:
+        page.get_by_label(f"Pick {name}").check()
+    assert shown_and_given(first=["old"], second=["new"]) == ("higher", 1)
+    expect(page.get_by_text("The spread between runs is unknown")).to_be_visible()
+    page.get_by_label("Side of again").select_option("second")
+    assert shown_and_given(first=["old"], second=["new", "again"]) == ("unclear", 0.5)

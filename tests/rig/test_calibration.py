@@ -40,7 +40,8 @@ def test_it_belongs_to_one_meter_for_one_year():
 
     assert refusals(meter.identity) == ""
     assert "another meter" in refusals(Meter(4).identity)
-    load.date -= datetime.timedelta(days=366)
+    aged = load.model_copy(update={"date": load.date - datetime.timedelta(days=366)})
+    meter.rail["calibration"]["loads"] = [aged]
     assert "over a year old" in refusals(meter.identity)
 
 

@@ -5,6 +5,7 @@ import math
 import pytest
 
 import rig
+from rig.models.run import Source
 from tests.support import reviews
 from tests.support.figures import concluded, rated, segment
 from tests.support.reviews import READ, charts_of
@@ -16,7 +17,9 @@ def run_of(*watts, meter="A", scatter_w=0.005):
     segments = [rated(segment(it, step=0), meter, gain=0.02, scatter_w=scatter_w) for it in watts]
     for number, made in enumerate(segments if len(watts) > 1 else (), 1):
         made.repetition = number
-    return concluded({"steps": [io_step()]}, *segments)
+    run = concluded({"steps": [io_step()]}, *segments)
+    run.sources = [Source(name="meter")]
+    return run
 
 
 def power_row(first, second):

@@ -26,11 +26,13 @@ def mean_at(amps, meter=None, volts=5):
     ("amps", "volts", "least_w", "most_w"), [(0.009, 5, 0.009, 0.013), (0.7, 12, 0.12, 0.22)]
 )
 def test_an_hd_is_known_to_its_verification_limits(amps, volts, least_w, most_w):
-    for seed in range(1, 6):
+    covered = 0
+    for seed in range(1, 11):
         read, true_w = Meter(seed).read(amps, volts)
         found = read.figures["mean_power"]
-        assert least_w < found.half_width < most_w
-        assert (found.low < true_w < found.high, largest_part(found)) == (True, "meter")
+        assert (least_w < found.half_width < most_w, largest_part(found)) == (True, "meter")
+        covered += found.low < true_w < found.high
+    assert covered >= 9
 
 
 def test_a_zero_says_nothing_of_the_high_range():

@@ -171,7 +171,7 @@ def test_runs_that_were_measured_differently_say_so(store):
     speed = charts[f"{READ}-speed"]
     assert [(it.label, it.text) for it in speed.series[:2]] == [
         ("C [simulated]", "3,000 ± 1+?  [1, 2, 3]"),
-        ("A", "1,000 ± 1+?"),
+        ("A", "1,000 ± 1+?  ≈a"),
     ]
     assert "SIMULATED" in speed.banner
 
@@ -279,7 +279,10 @@ def test_every_file_has_the_same_numbers_and_keeps_names_as_text(store, tmp_path
     assert "not reached" in svg_text(folder / "charts" / "slumber-power.svg")
     with stem.with_suffix(".csv").open() as file:
         rows = [row[:4] for row in csv.reader(file)]
-    assert rows[1:] == [[f"'{HOSTILE}", "1234.5", "", "simulated"], ["B", "99", "", "measured"]]
+    assert rows[1:] == [
+        [f"'{HOSTILE}", "1234.5", "1,234 ± 1+? IOPS", "simulated"],
+        ["B", "99", "99.00 ± 0.01+? IOPS", "measured"],
+    ]
 
     page = Page(folder / "report.html")
     assert ("script" in page.tags, "b" in page.tags) == (False, False)
