@@ -30,6 +30,10 @@ def make(rig):
     rig.write("t.csv", ramp(6).replace("1.000,1.000\n", ""))
     rig("import", "t.csv", "--fio", rig.write("fio.json", fio_result()).name, "--offset", "3.000")
     rig("enter", rig.write("old.csv", "drive,test,value,unit\nOld,slumber,48,mW\n").name)
+    rig.write("load.yaml", {"simulator": {"averaging": 256, "error_seed": 3, "load": {"5V": 560}}})
+    resistor = "--load", "5V=560ohm", "--tolerance", "0.1%", "--seconds", 0.2
+    rig("calibrate", *resistor, "--bench", "load.yaml", "--write")
+    rig("record", "--seconds", 0.2, "--bench", "load.yaml")
     runs = [rig.json("show", it["id"]) for it in rig.json("runs")]
     stats = {it["id"]: rig.json("stats", it["id"]) for it in runs if it["samples"]}
     expected = {

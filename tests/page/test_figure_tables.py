@@ -35,7 +35,7 @@ def test_the_page_shows_each_figures_own_text(rig, page):
     rows = page.locator("details tbody tr")
     expect(rows).to_have_count(sum(map(len, figures.values())))
     listed = rows.evaluate_all("all => all.map(row => [...row.cells].map(it => it.innerText))")
-    for name, _, key, text, note in listed:
+    for name, _, key, text, _, note in listed:
         assert text == figures[name][key]["text"] == EXPECTED[name].get(key, text)
         spoiled = "in doubt: page_cache" if name == "4k random read QD2" else ""
         assert note == (figures[name][key]["withheld"] or spoiled)
