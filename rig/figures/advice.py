@@ -16,7 +16,7 @@ _WORTH_CALIBRATING = 2  # how many times the rest of the meter's error an offset
 _LOWEST_RANGE_A = 0.001
 _E12 = 10, 12, 15, 18, 22, 27, 33, 39, 47, 56, 68, 82, 100
 _EDGES = "Measure for longer, or set `calibrate_sync`, so that the edges count for less."
-_LONGER = "Measure for longer, as four times the time halves the scatter, or give a `precision`."
+_LONGER = "Measure for longer, as four times the time halves the scatter"
 
 
 def accuracy_sources(segments: Iterable[Segment]) -> list[str]:
@@ -53,7 +53,7 @@ def remedy(figure: Figure, found: FigureValue, segment: Segment) -> str:
         return "Repeat the test, as nothing in this segment shows its scatter."
     if figure.rests_on & Basis.PEAKS:
         return "Use a peak over a longer time, as noise lifts the highest of many samples."
-    return _LONGER
+    return f"{_LONGER}, or give a `precision`." if figure.key == "mean_power" else f"{_LONGER}."
 
 
 def _meter_remedy(figure: Figure, found: FigureValue, segment: Segment) -> str:
