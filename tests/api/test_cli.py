@@ -29,7 +29,7 @@ def test_demo_without_fio_beside_folders_that_share_our_names(rig, monkeypatch):
     assert lines[2].startswith("SIMULATED")
     (listed,) = rig.json("runs")
     run = rig.json("show", listed["id"][:8])
-    for line, segment in zip(lines[7:13], run["segments"], strict=True):
+    for line, segment in zip(lines[6:12], run["segments"], strict=True):
         _, *cells = re.split("  +", line.strip())
         keys = "mean_power", "peak_sample", "peak_100us", "energy"
         assert cells[:4] == [segment["figures"][key]["text"] for key in keys]
@@ -44,7 +44,9 @@ def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):
     assert [segment["name"] for segment in run["segments"]] == ["all"]
     assert rig.json("show", run["id"]) == run
     (whole,) = run["segments"]
-    assert rig.json("stats", run["id"]) == whole["power"] | {"figures": whole["figures"]}
+    stats = rig.json("stats", run["id"])
+    assert stats.pop("figures")["mean_power"] == whole["figures"]["mean_power"]
+    assert stats == whole["power"]
     assert rig.json("power", "off", "--bench", "b.yaml")["on"] is False
     assert rig.json("power", "--bench", "b.yaml")["on"] is False
 

@@ -44,8 +44,8 @@ def test_noise_is_one_level_and_near_neighbours_are_two():
 
 def test_a_wakeup_counts_once_however_it_flickers():
     wake = [(0.005, 800), (1.1, 5), (0.4, 3), (1.1, 5), (0.035, 100)]
-    assert len(wakeup_starts(stays(wake, 7))) == 7
-    assert len(wakeup_starts(stays([(0.005, 60_000)], noise_w=0.002))) == 0
+    assert wakeup_starts(stays(wake, 7)).sum() == 7
+    assert wakeup_starts(stays([(0.005, 60_000)], noise_w=0.002)).sum() == 0
 
 
 def test_steady_allows_wakeups_but_no_fall():

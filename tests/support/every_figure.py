@@ -21,7 +21,7 @@ EXPECTED = {
     "slumber": {"mean_power": "45.12 ± 0.13 mW", "wake_latency": "8.0 ± 1.0 ms"},
     "DevSleep": {"mean_power": "< 2.2 mW", "energy": "< 2.2 mJ", "wake_latency": "< 300 µs"},
     "partial": dict.fromkeys(["mean_power", "peak_sample", "peak_100us", "energy"], "-"),
-    "power-up": {"ready_time": "270 ± 110 ms", "peak_sample": "9.000 W"},
+    "power-up": {"ready_time": "270 ± 110 ms", "peak_sample": "9.000 ± ? W"},
     "clipped": {"mean_power": "-", "iops": "1,000 ± 1+? IOPS", "iops_per_watt": "-"},
 }
 
