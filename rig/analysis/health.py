@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rig.figures.meter_error import level_as_read
 from rig.models.drive import Health, NvmePowerState, PowerCap, Smart, Temperature
 from rig.models.finding import Finding
 from rig.models.run import PowerFigures, Segment
@@ -16,8 +17,12 @@ def health_from(readings: list[Smart], temperatures: list[Temperature]) -> Healt
 
 
 def cap_from(state: NvmePowerState, power: PowerFigures) -> PowerCap:
-    highest_w = _sustained_w(power)
-    held = None if highest_w is None or state.max_w is None else highest_w <= state.max_w
+    """It is not known whether a cap held if the power is over it by less than the meter's error."""
+    held = None
+    if (highest_w := _sustained_w(power)) is not None and state.max_w is not None:
+        excess_w = highest_w - state.max_w
+        if not 0 < excess_w <= level_as_read(power, highest_w).half_width:
+            held = excess_w <= 0
     return PowerCap(state=state.number, max_w=state.max_w, held=held)
 
 

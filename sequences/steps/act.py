@@ -7,7 +7,7 @@ from rig.analysis.methods import (
     meets_act_latency,
     next_act_load,
 )
-from rig.analysis.step_results import Figures, result, watts_text
+from rig.analysis.step_results import Figures, figure_text, result, watts_text
 from rig.errors import Unsupported
 from rig.figures.figure import Withheld
 from rig.figures.limits import scoring_trial
@@ -77,7 +77,8 @@ def results(act: Act, step: Step, segments: list[Segment]) -> Iterator[Result]:
     figures["act_like"] = label == "ACT-like"
     text = f"{label}: no load passed, down to {trials[-1].load:g}x"
     if best:
-        text = f"{label} score {score:g}x for {watts_text(best)}, {per_w or 0:.3g}x per watt"
+        text = f"{label} score {score:g}x for {watts_text(best)}"
+        text += f", {figure_text(best, 'act_score_per_watt')}"
     found = result(
         "act", step.title, step.test_id.key, segments, figures, text, [best or segments[-1]]
     )

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from rig.analysis.step_results import result
+from rig.analysis.step_results import figure_text, result
 from rig.errors import BadInput, Unsupported
 from rig.figures.figure import Measurement
 from rig.kinds.step import PlanState, StepContext, StepKind
@@ -117,10 +117,10 @@ def results(_: Replay, step: Step, segments: list[Segment]) -> Iterator[Result]:
     found = (segment := segments[0]).replay
     assert found
     energy_j = segment.power.energy_j
-    text = (
-        f"{found.data_rate_mb_per_s:.4g} MB/s over {found.busy_s:.4g} s of busy time, a service "
-        f"time of {found.service_time_us:,.0f} µs, and {energy_j or 0:.4g} J"
-    )
+    keys = "busy_throughput", "latency_mean", "energy"
+    rate, latency, energy = (figure_text(segment, key) for key in keys)
+    text = f"{rate} over {found.busy_s:.4g} s of busy time, a service time of {latency}"
+    text += f", and {energy}"
     figures = found.model_dump() | {"energy_j": energy_j}
     yield result("replay", segment.name, segment.test_key, [segment], figures, text)
 

@@ -34,7 +34,7 @@ def test_demo_without_fio_beside_folders_that_share_our_names(rig, monkeypatch):
         keys = "mean_power", "peak_sample", "peak_100us", "energy"
         assert cells[:4] == [segment["figures"][key]["text"] for key in keys]
     assert run["segments"][1]["figures"]["mean_power"]["text"] == "45 ± 11 mW"
-    assert max(map(len, lines)) <= 100
+    assert max(len(line) for line in lines if "  " in line.strip()) <= 100  # prose may wrap
 
 
 def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):

@@ -5,6 +5,8 @@ import math
 import pytest
 
 import rig
+from rig.analysis.health import cap_from
+from rig.models.drive import NvmePowerState
 from rig.models.run import Source
 from tests.support import reviews
 from tests.support.figures import concluded, rated, segment
@@ -124,3 +126,9 @@ def test_a_chart_leaves_the_shared_error_out_of_its_whiskers_and_marks_ties(stor
     assert " ".join(one_meter.notes).count("The meter adds ±200 mW to all") == 1
     assert [it.whisker for it in three_meters.series] == pytest.approx([0.20025] * 3, rel=1e-3)
     assert all(it.text.endswith("≈a") for it in three_meters.series)
+
+
+@pytest.mark.parametrize(("watts", "held"), [(9.99, True), (10.1, None), (10.3, False)])
+def test_a_cap_is_not_broken_by_less_than_the_meters_error(watts, held):
+    state = NvmePowerState.model_construct(number=1, max_w=10)
+    assert cap_from(state, rated(segment(watts), "A", gain=0.02).power).held is held
