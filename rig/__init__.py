@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from rig.errors import BadInput, NotFound, Refused, RigError
 
 if TYPE_CHECKING:
-    from rig.client.baselines import assert_passes, compare, diff, load_run
+    from rig.client.assertions import assert_passes
+    from rig.client.baselines import compare, diff, load_run
     from rig.client.connection import Connection, connect
     from rig.client.recording import Recording
     from rig.junit import junit_xml
@@ -23,7 +24,7 @@ __all__ = [
 
 _HOMES = (
     "models.run", "models.outcomes", "models.requests", "models.diff", "junit",
-    "client.baselines", "client.connection",
+    "client.baselines", "client.connection", "client.assertions",
 )  # fmt: skip
 
 

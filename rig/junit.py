@@ -15,7 +15,7 @@ def junit_xml(run: Run) -> str:
     name = f"{run.name} (simulated)" if run.simulated else run.name
     cases = [("the run finished", "pass" if run.state == "finished" else "unusable", run.error)]
     for check in run.checks:
-        against = " against the baseline" if check.baseline else ""
+        against = " against the baseline" if check.baseline is not None else ""
         cases.append((f"{check.name}: {check.figure}{against}", check.outcome, check.detail))
     tally = Counter(outcome for _, outcome, _ in cases)
     counts = {"tests": len(cases), "failures": tally["fail"], "errors": tally["unusable"]}
@@ -23,12 +23,15 @@ def junit_xml(run: Run) -> str:
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", attributes, name=name)
     properties = ElementTree.SubElement(suite, "properties")
-    ElementTree.SubElement(properties, "property", name="run", value=run.id)
+    for key, value in [("run", run.id), *((f"meta.{key}", it) for key, it in run.meta.items())]:
+        ElementTree.SubElement(properties, "property", name=key, value=value)
     for title, outcome, detail in cases:
         case = ElementTree.SubElement(suite, "testcase", classname=name, name=title)
         if outcome in _ELEMENTS:
             ElementTree.SubElement(case, _ELEMENTS[outcome], message=detail or run.state)
         elif detail:
             ElementTree.SubElement(case, "system-out").text = f"{outcome}: {detail}"
+    if run.gate:
+        ElementTree.SubElement(suite, "system-out").text = run.gate.summary
     ElementTree.indent(root)
     return _NOT_IN_XML.sub("?", ElementTree.tostring(root, "unicode")) + "\n"

@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from rig.models.exports import ExportNote, ExportRequest
-from rig.models.labels import DriveChange, DriveLabel, RunChange
+from rig.models.baseline import Baseline, BaselineRequest, BaselineSummary, GateRequest
+from rig.models.exports import ExportNote, ExportRequest, TableRequest
+from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
 from rig.models.requests import StoredReplay
 from rig.models.run import Run, RunSummary, TraceView, WindowFigures
@@ -41,23 +42,53 @@ class LocalRuns:
     def __init__(self, store: Store) -> None:
         self.store = store
 
-    def newest(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
-        if search:
+    def newest(self, limit: int, offset: int = 0, wanted: RunFilter = ANY_RUN) -> list[RunSummary]:
+        if wanted.search:
             self.store.drives.all()  # new runs join their drives, whose names are searched too
-        return self.store.catalog.newest(limit, offset, search)
+        return self.store.catalog.newest(limit, offset, wanted)
 
     def get(self, run_id: str, first_segment: int | None = 0) -> Run:
         return self.store.run(run_id, first_segment)
 
     def change(self, run_id: str, change: RunChange) -> Run:
-        with self.store.holding_ended(self.get(run_id, None).id) as run:
-            run.name = change.name or run.name
-            run.tags = run.tags if change.tags is None else list(dict.fromkeys(change.tags))
-            self.store.catalog.save(run)
-        return self.get(run.id)
+        self.store.catalog.relabel(self.store.catalog.summary(run_id).id, change)
+        return self.get(run_id)
 
     def delete(self, run_id: str) -> None:
         self.store.delete(run_id)
+
+    def baselines(self) -> list[BaselineSummary]:
+        return [self.baseline(name).summary for name in self.store.baselines.names()]
+
+    def baseline(self, name: str) -> Baseline:
+        return self.store.baselines.get(name)
+
+    def add_baseline(self, request: BaselineRequest) -> BaselineSummary:
+        from rig.gate.baselines import check_name, make_baseline
+
+        check_name(request.name)
+        self.store.baselines.save(made := make_baseline(request, self), request.replace)
+        runs = ", ".join(run.id[:8] for run in made.runs)
+        self.store.audit.add(f"Made the baseline {made.name} of {runs}.")
+        return made.summary
+
+    def delete_baseline(self, name: str) -> None:
+        self.store.baselines.delete(name)
+        self.store.audit.add(f"Deleted the baseline {name}.")
+
+    def gate(self, run_id: str, request: GateRequest) -> Run:
+        from rig.gate.baselines import baseline_for
+        from rig.gate.judge import gated
+
+        baseline = baseline_for(request, self)
+        with self.store.holding_ended(run_id) as held:
+            run = gated(self.get(held.id), baseline)
+            self.store.catalog.save(run)
+        assert run.gate
+        against = baseline.name or ", ".join(it.id[:8] for it in baseline.runs)
+        criteria = "".join(f", {it}" for it in [*baseline.tolerances, *baseline.accept])
+        self.store.audit.add(f"Gated against {against}{criteria}: {run.gate.outcome}.", run.id)
+        return run
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
         return save_replay(self.store.replays_folder, read_replay(path, label))
@@ -107,10 +138,10 @@ class LocalRuns:
 
         return analyse_again(self.store, self.get(run_id, None).id, *parse_request(typed, fio))
 
-    def enter(self, file: Upload, name: str | None) -> Run:
+    def enter(self, file: Upload, name: str | None, meta: dict[str, str]) -> Run:
         from rig.importers.entered import enter_figures
 
-        return enter_figures(self.store, file, name)
+        return enter_figures(self.store, file, name, meta)
 
     def export(self, run_id: str, request: ExportRequest) -> tuple[ExportNote, Iterator[bytes]]:
         from rig.exports.export import export_run
@@ -119,6 +150,13 @@ class LocalRuns:
             run = stack.enter_context(self._reading(run_id, 0))
             note, chunks = export_run(self.store, run, request)
             return note, _holding_open(stack.pop_all(), chunks)
+
+    def table(self, request: TableRequest) -> Iterator[bytes]:
+        from rig.exports.segment_table import table_chunks
+
+        self.store.drives.all()
+        with self.store.reading(None):
+            return table_chunks(self.store, request)
 
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.build import build_report

@@ -5,24 +5,40 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Backend, Data, Json, RunId, Url, validated_options
+from api.cli.context import (
+    Backend,
+    Data,
+    Firmware,
+    Json,
+    Meta,
+    MetaFilter,
+    RunId,
+    Search,
+    Tags,
+    Untags,
+    Url,
+    tag_changes,
+    validated_options,
+)
 
 
 def runs(
     context: typer.Context,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many at most.")] = 10_000,
-    search: Annotated[
-        str, typer.Option(metavar="WORDS", help="In its name, tags, state, date or drive.")
-    ] = "",
+    search: Search = "",
+    meta: MetaFilter = None,
+    firmware: Firmware = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first: as a table on a terminal, and as JSON elsewhere."""
     from api.cli import display
+    from rig.models.labels import RunFilter
+    from rig.models.meta import meta_from
 
     with Backend.of(context, data, url).runs() as stored:
-        listed = stored.newest(limit, 0, search)
+        listed = stored.newest(limit, 0, RunFilter(search, meta_from(meta), firmware))
     display.show(listed, as_json or not sys.stdout.isatty(), display.print_runs)
 
 
@@ -57,16 +73,20 @@ def label(
     context: typer.Context,
     run_id: RunId,
     name: Annotated[str | None, typer.Option(help="Its new name.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(help="All its tags; '' for none.")] = None,
+    tag: Tags = None,
+    untag: Untags = None,
+    meta: Meta = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
-    """Rename or tag a run."""
+    """Change a run's name, tags or metadata. `--meta KEY=` removes a key."""
     from api.cli import display
     from rig.models.labels import RunChange
+    from rig.models.meta import split_pairs
 
-    change = validated_options(RunChange, name=name, tags=list(filter(None, tag)) if tag else None)
+    changes = {key: value or None for key, value in split_pairs(meta).items()}
+    change = validated_options(RunChange, name=name, meta=changes, **tag_changes(tag, untag))
     with Backend.of(context, data, url).runs() as stored:
         run = stored.change(run_id, change)
     display.show(run, as_json, lambda one: display.print_runs([one]))
@@ -125,14 +145,18 @@ def mark(
     context: typer.Context,
     run_id: RunId,
     name: Annotated[str, typer.Argument(help="Names the stretch up to the next mark.")],
+    meta: Meta = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Name this moment in a recording on a service."""
     from api.cli import display
+    from rig.models.meta import meta_from
+    from rig.models.requests import MarkRequest
 
+    request = validated_options(MarkRequest, name=name, meta=meta_from(meta))
     with Backend.of(context, None, url).client() as client:
-        made = client.recordings.mark(run_id, name)
+        made = client.recordings.mark(run_id, request)
     if as_json:
         display.print_json(made)
     else:

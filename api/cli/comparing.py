@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from api.cli.context import Backend, Data, Json, Url
-from rig.text import check_readable
 
 if TYPE_CHECKING:
     from rig.models.diff import Diff
     from rig.models.run import Run
 
-_SIDE = "A run or its saved JSON. Join repeats with commas."
+_SIDE = "A run, a baseline, or the file of one. Join repeats with commas."
 
 
 def diff(
@@ -35,21 +34,24 @@ def diff(
 
     backend = Backend.of(context, data, url)
     sides = (
-        [run_or_file(backend, name.strip()) for name in names if name.strip()]
-        for side in (first, second)
-        for names in [[side] if Path(side).is_file() else side.split(",")]
+        [run for it in run_names(side) for run in _runs(backend, it)] for side in (first, second)
     )
     display.show(diff_runs(*sides), as_json, lambda found: _print_diff(found, figures))
 
 
-def run_or_file(backend: Backend, name: str) -> Run:
-    from rig.client.baselines import load_run
+def run_names(text: str) -> list[str]:
+    names = [text] if Path(text).is_file() else [it.strip() for it in text.split(",")]
+    return list(filter(None, names)) or [text]
 
-    if Path(name).suffix or Path(name).is_file():
-        check_readable(Path(name), name)
-        return load_run(name)
+
+def _runs(backend: Backend, name: str) -> list[Run]:
+    from rig.client.baselines import is_file, saved_runs
+
+    if is_file(name):
+        return saved_runs(name)
     with backend.runs() as stored:
-        return stored.get(name)
+        is_baseline = any(it.name == name for it in stored.baselines())
+        return stored.baseline(name).runs if is_baseline else [stored.get(name)]
 
 
 def _print_diff(found: Diff, every_figure: bool) -> None:

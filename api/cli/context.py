@@ -38,6 +38,21 @@ MeterUrl = Annotated[
     str | None,
     typer.Option("--meter", metavar="URL", help="Like quarch+tcp://HOST. See docs/instruments.md."),
 ]
+Meta = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--meta", metavar="KEY=VALUE", help="Metadata, like build=1.10. Give it again for more."
+    ),
+]
+MetaFilter = Annotated[
+    list[str] | None, typer.Option("--meta", metavar="KEY=VALUE", help="Only with exactly this.")
+]
+Firmware = Annotated[str | None, typer.Option(metavar="VERSION", help="Only with exactly this.")]
+Search = Annotated[
+    str, typer.Option(metavar="WORDS", help="In its name, tags, metadata, state, date or drive.")
+]
+Tags = Annotated[list[str] | None, typer.Option("--tag", help="Add a tag; '' removes them all.")]
+Untags = Annotated[list[str] | None, typer.Option("--untag", metavar="TAG", help="Remove a tag.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
 
@@ -125,6 +140,12 @@ def validated_options(model: type[ModelT], **options: object) -> ModelT:
         flags = {"duration": "seconds", "start_s": "start", "end_s": "end"}
         option = flags.get(error.field, error.field).replace("_", "-")
         raise BadInput(f"--{option}{str(error).removeprefix(error.field)}") from None
+
+
+def tag_changes(added: list[str] | None, removed: list[str] | None) -> dict[str, list[str]]:
+    changes = {"add_tags": list(filter(None, added or [])), "remove_tags": removed or []}
+    cleared: dict[str, list[str]] = {"tags": []} if "" in (added or []) else {}
+    return {key: tags for key, tags in changes.items() if tags} | cleared
 
 
 def key_values(option: str, example: str, pairs: list[str] | None) -> dict[str, str]:

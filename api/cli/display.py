@@ -16,9 +16,11 @@ from api.cli.terminal import label, say, table
 from rig.figures.table import FIGURES
 from rig.models.bench import Diagnosis
 from rig.models.labels import DriveLabel
+from rig.models.meta import meta_pairs
 from rig.models.power import PowerState
 from rig.models.requests import Plan, PlannedStep
 from rig.models.run import PowerFigures, Run, RunSummary, Segment, WindowFigures
+from rig.models.segment_labels import segment_labels
 from rig.text import printable
 from rig.units import format_number, format_quantity, format_seconds, rough_bytes, rough_duration
 
@@ -65,6 +67,7 @@ def print_run(run: Run) -> None:
     facts += [f"engine {engine}" for engine in engines]
     say(f"{run.name}: {run.state} (run {run.id})")
     say(", ".join(filter(None, facts)))
+    say(", ".join(meta_pairs(run.meta)))
     if run.kind == "import" and run.capture:
         read = (it.name for it in run.capture.channels if it.type not in ("time", "digital"))
         say(f"Columns read: {', '.join(read)}")
@@ -74,6 +77,7 @@ def print_run(run: Run) -> None:
         print_idle(segments)
         print_drive_figures(segments)
         _print_lines([(segment.name, segment.power) for segment in segments])
+        _print_precision(segments)
         _print_zero(segments[0])
         _print_calibration(segments[0])
     if run.entered:
@@ -96,8 +100,8 @@ def print_runs(runs: list[RunSummary]) -> None:
         [
             run.id[:8],
             f"{run.created_at.astimezone():%Y-%m-%d %H:%M}",
-            run.name + "".join(f" #{tag}" for tag in run.tags),
-            run.state + (", simulated" if run.simulated else ""),
+            " ".join([run.name, *(f"#{tag}" for tag in run.tags), *meta_pairs(run.meta)]),
+            ", ".join(filter(None, [run.state, run.verdict, "simulated" if run.simulated else ""])),
         ]
         for run in runs
     )
@@ -188,9 +192,9 @@ def _planned_time(step: PlannedStep) -> str:
 def _print_warnings(segments: list[Segment]) -> None:
     """Prints findings, and folds one that many segments share into a single line."""
     alike = defaultdict(list)
-    for segment in segments:
+    for segment, name in zip(segments, segment_labels(segments), strict=True):
         for finding in segment.findings:
-            alike[finding.code].append(f"! {segment.name}: {finding}")
+            alike[finding.code].append(f"! {name}: {finding}")
     for lines in alike.values():
         more = f"{lines[0]} ({len(lines) - 1} more segments have the like: see --json.)"
         for line in lines if len(lines) <= _MOST_ALIKE else [more]:
@@ -204,10 +208,15 @@ def _print_outcomes(run: Run) -> None:
     for result in run.results:
         own = [f". {warning}" for warning in result.warnings if warning not in shown]
         say(f"{result.name}{' !' if result.findings else ''}: {result.text}{''.join(own)}")
+        if result.table:
+            table(result.table[0], result.table[1:])
+            print()
     if run.checks:
         print()
         rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in run.checks)
         table(["limit", "step", "figure", "found"], rows, text_columns=4)
+        for line in ["", *run.gate.summary.splitlines(), ""] if run.gate else ():
+            print(printable(line))
         say(f"verdict: {run.verdict}" if run.verdict else "")
     if run.kind == "sequence" and run.ended and run.state != "finished":
         bench = "" if "simulator" in (run.bench or {}) else " --bench FILE"
@@ -218,6 +227,13 @@ def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:
     for name, power in windows:
         if shares := [f"{line} {it.high_share:.1%}" for line, it in power.lines.items()]:
             say(f"{name}, time high: {', '.join(shares)}")
+
+
+def _print_precision(segments: list[Segment]) -> None:
+    for segment, name in zip(segments, segment_labels(segments), strict=True):
+        if (found := segment.precision) and found.reached:
+            asked = format_quantity(found.asked_w, "W", 2)
+            say(f"{name}: its scatter was within ±{asked} after {rough_duration(found.spent_s)}.")
 
 
 def _print_zero(segment: Segment) -> None:
@@ -247,12 +263,15 @@ def _print_calibration(segment: Segment) -> None:
         read, true, low, high = (format_quantity(it, "A") for it in amps)
         print()
         say(f"{rail}: the meter reads {read} where {true} flows.")
-        say(f"  This corrects the readings from {low} to {high}, and no others.")
+        say(f"  This corrects the currents from {low} to {high}, and no others.")
+        if found.entry.multimeter_v:
+            say("  The multimeter corrects this rail's voltage at any current.")
+        if found.after_w is None:
+            say("  One load shows no gain error, so bars stay unknown. Give the `accuracy`.")
+            continue
         say(
             f"  At {format_quantity(found.load_w, 'W', 3)}, the meter's part of the bar goes from "
             f"{bar(found.before_w)} to {bar(found.after_w)}."
         )
-        if found.after_w is None:
-            say("  One load cannot show a gain error. Give `accuracy` in the bench file.")
-        elif not found.entry.multimeter_v:
+        if not found.entry.multimeter_v:
             say("  A resistor cannot show the voltage's own error. A multimeter can, with --volts.")

@@ -1,7 +1,7 @@
 """The terminal's tables of a run's figures, drawn from the figure table."""
 
 import textwrap
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from api.cli.terminal import page_width, say, table
@@ -11,6 +11,7 @@ from rig.figures.figure import Figure, FigureValue
 from rig.figures.table import FIGURES
 from rig.figures.uncertainty import CAUSES, unknown_words
 from rig.models.run import Run, Segment
+from rig.models.segment_labels import segment_labels
 from rig.units import PREFIXED_UNITS, scale_for
 
 _NAMES_WIDTH = 26  # a longer name wraps
@@ -19,7 +20,7 @@ _TABLES = "segment", "speed", "I/O", "idle", "drive"
 
 def print_figures(segments: list[Segment]) -> None:
     """Prints tables of the segments and the figures that apply to them, section by section."""
-    names, values = row_names(segments), [segment.figures for segment in segments]
+    names, values = segment_labels(segments), [segment.figures for segment in segments]
     marked = [
         name + (" !" if it.findings else "") for name, it in zip(names, segments, strict=True)
     ]
@@ -48,7 +49,7 @@ def print_figures(segments: list[Segment]) -> None:
 def print_every_figure(run: Run) -> None:
     """Prints each figure's parts, then what would shrink the largest and why any is withheld."""
     segments = run.current_segments
-    for segment, name in zip(segments, row_names(segments), strict=True):
+    for segment, name in zip(segments, segment_labels(segments), strict=True):
         rows, notes = [], defaultdict(list)
         for key, found in segment.figures.items():
             parts = (_part(found, cause) for cause in CAUSES)
@@ -74,14 +75,6 @@ def unknown_note(values: Iterable[FigureValue]) -> str:
     """Explains the `?` in a table, if it has one."""
     unknown = [cause for it in values if it.low is not None for cause in it.unknown]
     return f"? stands for {unknown_words(list(dict.fromkeys(unknown)))}." if unknown else ""
-
-
-def row_names(segments: list[Segment]) -> list[str]:
-    """Returns each segment's name, with its tag added if another has the same name."""
-    names = [it.name + (f" #{it.repetition}" if it.repetition else "") for it in segments]
-    tags, counts = [it.test.tag or it.test.sweep for it in segments], Counter(names)
-    pairs = zip(names, tags, strict=True)
-    return [f"{name} ({tag})" if tag and counts[name] > 1 else name for name, tag in pairs]
 
 
 def _table_of(figure: Figure) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from api.cli.context import Backend, Data, Json, RunId, Url
+from api.cli.context import Backend, Data, Json, Meta, RunId, Url
 from api.cli.measure import report
 from rig.text import Upload
 
@@ -55,6 +55,7 @@ def import_capture(
     offset: Offset = None,
     uncertainty: Uncertainty = None,
     name: RunName = None,
+    meta: Meta = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
@@ -64,6 +65,7 @@ def import_capture(
 
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
     typed |= {"hold": hold, "start": start, "offset": offset, "uncertainty": uncertainty}
+    typed["meta"] = meta
     uploads = [Upload(path, str(path)) for path in files]
     with Backend.of(context, data, url).runs() as stored, share_bar(files[0].name) as advance:
         imported = stored.import_files(
@@ -97,11 +99,14 @@ def enter(
         Path, typer.Argument(metavar="FILE", help="CSV or XLSX: drive, test, value, unit, date.")
     ],
     name: RunName = None,
+    meta: Meta = None,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
 ) -> None:
     """Store figures from a spreadsheet, for reports to compare with."""
+    from rig.models.meta import meta_from
+
     with Backend.of(context, data, url).runs() as stored:
-        run = stored.enter(Upload(file, str(file)), name)
+        run = stored.enter(Upload(file, str(file)), name, meta_from(meta))
     report(run, as_json)

@@ -24,11 +24,13 @@ def check_command(command: list[str]) -> None:
         raise BadInput(f"{command[0]} is not a program. For shell syntax, use `sh -c '...'`.")
 
 
-def measure_command(service: Service, command: list[str], interrupted: threading.Event) -> Run:
+def measure_command(
+    service: Service, command: list[str], meta: dict[str, str], interrupted: threading.Event
+) -> Run:
     """Records power while a command runs. Its output goes to stderr, as stdout has figures."""
     words = shlex.join([Path(command[0]).name, *command[1:]])
     name = "".join(it if it.isprintable() else " " for it in words)[:200]
-    run = service.recordings.start(RecordingRequest(name=name))
+    run = service.recordings.start(RecordingRequest(name=name, meta=meta))
     while run.progress is None and not run.ended:
         time.sleep(_POLL_S)
         run = service.runs.get(run.id, first_segment=None)

@@ -15,6 +15,7 @@ from api.cli import (
     checks,
     comparing,
     importing,
+    judging,
     measure,
     plugins,
     power,
@@ -46,6 +47,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
         "show": browse.show,
         "stats": browse.stats,
         "diff": comparing.diff,
+        "baseline": judging.baseline,
         "check": sequence.check,
         "label": browse.label,
     },
@@ -57,6 +59,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
     "Publish": {
         "report": publishing.report,
         "export": publishing.export,
+        "table": publishing.table,
         "drives": publishing.drives,
     },
     "Set up and run a bench": {

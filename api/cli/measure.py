@@ -12,6 +12,7 @@ from api.cli.context import (
     BenchFile,
     Data,
     Json,
+    Meta,
     MeterUrl,
     Url,
     bench_or_meter,
@@ -29,6 +30,7 @@ def record(
     seconds: Annotated[str | None, typer.Option(metavar="N", help="Default: until Ctrl-C.")] = None,
     name: Annotated[str, typer.Option(help="A name for the run.")] = "recording",
     keep: Annotated[str, typer.Option(help="What stays on disk: full, 1ms or 125ms.")] = "full",
+    meta: Meta = None,
     bench: BenchFile = None,
     data: Data = None,
     url: Url = None,
@@ -36,10 +38,13 @@ def record(
 ) -> None:
     """Capture power without running any I/O."""
     from api.cli.progress import follow
+    from rig.models.meta import meta_from
     from rig.models.requests import RecordingRequest
 
     config = bench_or_meter(bench, meter)
-    request = validated_options(RecordingRequest, name=name, duration=seconds, keep=keep)
+    request = validated_options(
+        RecordingRequest, name=name, duration=seconds, keep=keep, meta=meta_from(meta)
+    )
     backend = Backend.of(context, data, url)
     with deferred_interrupts() as interrupted, backend.service(config) as service:
         ended = follow(service, service.recordings.start(request), interrupted, seconds is None)
@@ -57,5 +62,7 @@ def report(run: Run, as_json: bool, judge: bool = True) -> None:
         raise typer.Exit(1)
     if run.verdict in ("fail", "unusable"):
         what = "broke a limit" if run.verdict == "fail" else "has a limit that could not be judged"
+        if run.gate and run.gate.outcome == run.verdict:
+            what = "is worse than its baseline" if run.verdict == "fail" else "could not be gated"
         print(f"rig: the run {what}.", file=sys.stderr)
         raise typer.Exit(1)

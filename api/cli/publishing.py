@@ -9,7 +9,20 @@ from typing import Annotated, Any
 
 import typer
 
-from api.cli.context import Backend, Data, Json, RunId, Url, validated_options
+from api.cli.context import (
+    Backend,
+    Data,
+    Firmware,
+    Json,
+    MetaFilter,
+    RunId,
+    Search,
+    Tags,
+    Untags,
+    Url,
+    tag_changes,
+    validated_options,
+)
 from rig.errors import BadInput, NotFound
 
 Redact = Annotated[bool, typer.Option("--redact", help="Leave out serial numbers and host names.")]
@@ -72,7 +85,7 @@ def export(
     with Backend.of(context, data, url).runs() as stored:
         note, chunks = stored.export(run_id, request)
         path = output / Path(note.file_name).name if output.is_dir() else output
-        _write(chunks, path)
+        write_output(chunks, path)
     for line in note.notes:
         print(printable(line), file=sys.stderr)
     if as_json:
@@ -81,7 +94,43 @@ def export(
         print(printable(f"Wrote {path}"))
 
 
-def _write(chunks: Iterable[bytes], path: Path) -> None:
+def table(
+    context: typer.Context,
+    run_ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="Default: all that match.")
+    ] = None,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = Path("-"),
+    file_format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="F", help="csv, parquet or json. Default: by FILE."),
+    ] = None,
+    meta: MetaFilter = None,
+    firmware: Firmware = None,
+    search: Search = "",
+    redact: Redact = False,
+    data: Data = None,
+    url: Url = None,
+    as_json: Json = False,
+) -> None:
+    """Write one row for each segment of many runs, with its figures and metadata."""
+    from rig.models.exports import TableRequest
+
+    request = validated_options(
+        TableRequest,
+        format=file_format or output.suffix.lower().lstrip(".") or ("json" if as_json else "csv"),
+        run=run_ids or [],
+        meta=meta or [],
+        firmware=firmware,
+        search=search,
+        redact=redact,
+    )
+    with Backend.of(context, data, url).runs() as stored:
+        write_output(stored.table(request), output)
+
+
+def write_output(chunks: Iterable[bytes], path: Path) -> None:
     """Writes to `path`, or to stdout for `-`. A file appears whole or not at all."""
     if str(path) == "-":
         sys.stdout.buffer.writelines(chunks)
@@ -130,6 +179,12 @@ def report(
             metavar="M", help="Only speed, power, efficiency, peak, latency, energy, idle or heat."
         ),
     ] = None,
+    by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY", help="Give a drive a bar for each `firmware`, or value of a meta key."
+        ),
+    ] = None,
     theme: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Colours, font and size.")
     ] = None,
@@ -151,7 +206,7 @@ def report(
         raise BadInput("A report comes from one saved file. Leave out the others.")
     saved = read_document(files[0]) if files else Document("", {})
     given: dict[str, Any] = {"title": title, "highlight": highlight, "prefer": prefer}
-    given |= {"tests": test, "metrics": metric, "redact": redact}
+    given |= {"tests": test, "metrics": metric, "redact": redact, "by": by}
     given["theme"] = read_document(theme).validate(Theme) if theme else None
     if runs := [it for it in sources if not names_a_file(it)]:
         listed = saved.content.get("runs")
@@ -188,7 +243,8 @@ def drives(
         str | None, typer.Option(metavar="SIZE", help="Like 3.84TB, or ''.")
     ] = None,
     rated_power: Annotated[str | None, typer.Option(metavar="W", help="Like 14W, or ''.")] = None,
-    tag: Annotated[list[str] | None, typer.Option(help="All its tags; '' for none.")] = None,
+    tag: Tags = None,
+    untag: Untags = None,
     add_run: Annotated[
         list[str] | None,
         typer.Option(metavar="RUN", help="Move it to this drive, which may be new."),
@@ -205,7 +261,7 @@ def drives(
     given: dict[str, Any] = {
         key: value or None for key, value in typed.items() if value is not None
     }
-    given |= {"tags": list(filter(None, tag))} if tag else {}
+    given |= tag_changes(tag, untag)
     if given and not drive:
         raise BadInput("Name the drive to change. `rig drives` lists them.")
     change = validated_options(DriveChange, **given)

@@ -15,13 +15,14 @@ from api.cli.context import (
     BenchFile,
     Data,
     Json,
+    Meta,
     RunId,
     Url,
     deferred_interrupts,
     key_values,
     read_bench,
 )
-from api.cli.judging import Baseline, Judging, Junit, Tolerances
+from api.cli.judging import Accept, Baselines, Judging, Junit, Tolerances
 from api.cli.measure import report
 from api.cli.questions import confirm
 from rig.errors import BadInput, Refused
@@ -77,8 +78,10 @@ def run(
     redirect: Annotated[
         bool, typer.Option("--redirect", help="Run a fio job on the target, whatever it names.")
     ] = False,
-    baseline: Baseline = None,
+    meta: Meta = None,
+    baseline: Baselines = None,
     tolerance: Tolerances = None,
+    accept: Accept = None,
     junit: Junit = None,
     data: Data = None,
     url: Url = None,
@@ -88,13 +91,15 @@ def run(
     from api.cli import display
     from api.cli.progress import follow
     from rig.language.library import with_stored_replays
+    from rig.models.meta import meta_from
 
     backend, config, words = Backend.of(context, data, url), read_bench(bench), words or []
-    judging = Judging.of(backend, baseline, tolerance, junit)
+    judging = Judging.of(backend, baseline, tolerance, accept, junit)
+    about = meta_from(meta)
     if "--" in sys.argv:
         if words != sys.argv[sys.argv.index("--") + 1 :] or settings or dry_run or redirect:
             raise BadInput("A command takes no sequence, --set or --dry-run. Leave that out.")
-        judging.report(_measured_command(backend, config, words), as_json)
+        judging.report(_measured_command(backend, config, words, about), as_json)
         return
     if len(words) != 1:
         raise BadInput("Name one sequence, or put `--` before a command. See `rig run --help`.")
@@ -111,7 +116,7 @@ def run(
         if dry_run:
             display.show(service.sequences.plan(sequence), as_json, display.print_plan)
             return
-        ended = follow(service, _start_offering_unfreeze(service, sequence), interrupted)
+        ended = follow(service, _start_offering_unfreeze(service, sequence, about), interrupted)
     judging.report(ended, as_json)
 
 
@@ -120,8 +125,9 @@ def resume(
     run_id: RunId,
     bench: BenchFile = None,
     dry_run: DryRun = False,
-    baseline: Baseline = None,
+    baseline: Baselines = None,
     tolerance: Tolerances = None,
+    accept: Accept = None,
     junit: Junit = None,
     data: Data = None,
     url: Url = None,
@@ -132,7 +138,7 @@ def resume(
     from api.cli.progress import follow
 
     backend, config = Backend.of(context, data, url), read_bench(bench)
-    judging = Judging.of(backend, baseline, tolerance, junit)
+    judging = Judging.of(backend, baseline, tolerance, accept, junit)
     if not (config or backend.url):
         with backend.runs() as stored:
             earlier = stored.get(run_id, first_segment=None)
@@ -150,8 +156,9 @@ def resume(
 def check(
     context: typer.Context,
     run_id: RunId,
-    baseline: Baseline = None,
+    baseline: Baselines = None,
     tolerance: Tolerances = None,
+    accept: Accept = None,
     junit: Junit = None,
     data: Data = None,
     url: Url = None,
@@ -159,11 +166,13 @@ def check(
 ) -> None:
     """Judge a stored run by its limits and any baseline. Exit status 1 unless it passes."""
     backend = Backend.of(context, data, url)
-    judging = Judging.of(backend, baseline, tolerance, junit)
+    judging = Judging.of(backend, baseline, tolerance, accept, junit)
     with backend.runs() as stored:
         found = stored.get(run_id)
     if found.state == "finished" and not (found.checks or baseline):
-        raise BadInput("This run has no limits. Name a run to hold it against with --baseline.")
+        raise BadInput(
+            "This run has no limits. Name a baseline to hold it against, with --baseline."
+        )
     judging.report(found, as_json)
 
 
@@ -227,19 +236,21 @@ def _simulated_bench(simulator: dict[str, object]) -> BenchConfig:
     return BenchConfig.model_validate({"name": "simulated bench", "simulator": simulator})
 
 
-def _measured_command(backend: Backend, config: BenchConfig | None, command: list[str]) -> Run:
+def _measured_command(
+    backend: Backend, config: BenchConfig | None, command: list[str], meta: dict[str, str]
+) -> Run:
     from api.cli.local_command import check_command, measure_command
 
     check_command(command)
     if backend.url:
         raise BadInput("A command is never run through a service. Leave out --url and RIG_URL.")
     with deferred_interrupts() as interrupted, backend.local_service(config) as service:
-        return measure_command(service, command, interrupted)
+        return measure_command(service, command, meta, interrupted)
 
 
-def _start_offering_unfreeze(service: Bench, sequence: Sequence) -> Run:
+def _start_offering_unfreeze(service: Bench, sequence: Sequence, meta: dict[str, str]) -> Run:
     try:
-        return service.sequences.start(sequence)
+        return service.sequences.start(sequence, meta)
     except Refused as refusal:
         question = "The drive is frozen, and cannot be erased. Cycle its power first?"
         is_frozen = (refusal.field or "").endswith(".unfreeze")
@@ -251,4 +262,4 @@ def _start_offering_unfreeze(service: Bench, sequence: Sequence) -> Run:
         else step
         for step in sequence.all_steps
     ]
-    return service.sequences.start(sequence.with_steps(steps))
+    return service.sequences.start(sequence.with_steps(steps), meta)

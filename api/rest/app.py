@@ -8,7 +8,18 @@ from fastapi import FastAPI, Security
 from fastapi.security import HTTPBearer
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 
-from api.rest import bench, drives, exchange, figures, recordings, runs, sequences, traces, upkeep
+from api.rest import (
+    bench,
+    drives,
+    exchange,
+    figures,
+    gates,
+    recordings,
+    runs,
+    sequences,
+    traces,
+    upkeep,
+)
 from api.rest.access import Access
 from api.rest.errors import add_error_handlers
 from api.rest.limits import Limits
@@ -17,6 +28,7 @@ from api.rest.page import add_page
 from api.rest.tokens import Tokens
 from sequences.bench.service import Service
 
+_ROUTES = bench, sequences, recordings, runs, gates, figures, traces, exchange, drives, upkeep
 _BEARER = HTTPBearer(auto_error=False, description="Needed if the service has tokens.")
 
 
@@ -36,7 +48,7 @@ def create_app(
     app.state.service = service
     app.state.shutting_down = shutting_down
     app.state.tokens = tokens
-    for routes in (bench, sequences, recordings, runs, figures, traces, exchange, drives, upkeep):
+    for routes in _ROUTES:
         # Only for the OpenAPI document. `Access` guards every route, named here or not.
         app.include_router(routes.router, dependencies=[Security(_BEARER)])
     app.add_api_route("/health", upkeep.get_health, include_in_schema=False)

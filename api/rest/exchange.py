@@ -10,13 +10,14 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import Field
 
-from api.rest.common import Live, RunId, content, examples, located, new_router
+from api.rest.common import Live, MetaPairs, RunId, content, examples, located, new_router
 from api.rest.downloads import Download
 from api.rest.uploads import file_body, only, uploaded
 from rig.client.http import NOTE_HEADER
 from rig.errors import BadInput
 from rig.exports.formats import FILE_TYPES
-from rig.models.exports import ExportRequest
+from rig.models.exports import ExportRequest, TableRequest
+from rig.models.meta import meta_from
 from rig.models.reports import ReportPreview, ReportSpec
 from rig.models.run import Run
 from rig.reports.folder import pack
@@ -60,10 +61,11 @@ async def import_capture(
     start: Start = None,
     offset: Offset = None,
     uncertainty: Doubt = None,
+    meta: MetaPairs = None,
 ) -> Run:
     """Store a capture made elsewhere, or an archive. Send the file, or a form with several."""
     typed = {"window": window, "volts": volts, "period": period, "column": column, "name": name}
-    typed["hold"] = hold
+    typed |= {"hold": hold, "meta": meta}
     typed |= {"start": start, "offset": offset, "uncertainty": uncertainty}
     async with uploaded(service, request, name or "upload.csv", "file", "fio") as files:
         if not files["file"]:
@@ -94,11 +96,12 @@ async def analyse_run(
 
 @router.post("/entered", status_code=201, openapi_extra=file_body("text/csv", "file"))
 async def enter_figures(
-    service: Live, request: Request, response: Response, name: Text = None
+    service: Live, request: Request, response: Response, name: Text = None, meta: MetaPairs = None
 ) -> Run:
     """Store figures from a CSV or XLSX file with drive, test, value, unit and date."""
     async with uploaded(service, request, name or "upload.csv", "file") as files:
-        run = await run_in_threadpool(service.runs.enter, only(files["file"], "file"), name)
+        file = only(files["file"], "file")
+        run = await run_in_threadpool(service.runs.enter, file, name, meta_from(meta))
     return located(run, response)
 
 
@@ -115,6 +118,13 @@ def export_run(service: Live, run_id: RunId, query: Annotated[ExportQuery, Query
     note.notes = [one_line(text, 300) for text in note.notes[:_NOTES_IN_HEADER]]
     headers = _attachment(note.file_name) | {NOTE_HEADER: json.dumps(note.model_dump())}
     return Download(chunks, media_type=FILE_TYPES[query.format].media_type, headers=headers)
+
+
+@router.get("/table", response_class=StreamingResponse, responses={200: content("text/csv")})
+def get_table(service: Live, query: Annotated[TableRequest, Query()]) -> Response:
+    """Download one row for each segment of many runs, with its figures and metadata."""
+    media_type, headers = FILE_TYPES[query.format].media_type, _attachment(f"table.{query.format}")
+    return Download(service.runs.table(query), media_type, headers)
 
 
 @router.post(

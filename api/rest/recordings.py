@@ -56,7 +56,7 @@ def add_mark(
     service: Live, run_id: RunId, request: Annotated[MarkRequest, examples(mark={"name": "copy"})]
 ) -> Mark:
     """Name this moment. The stretch up to the next mark becomes a segment."""
-    return service.recordings.mark(run_id, request.name)
+    return service.recordings.mark(run_id, request)
 
 
 @router.post("/runs/{run_id}/write-back")

@@ -8,11 +8,12 @@ from fastapi import Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from api.rest.common import Live, RunId, content, examples, new_router
+from api.rest.common import Live, MetaPairs, RunId, content, examples, new_router
 from rig.analysis.diff import diff_runs
 from rig.junit import junit_xml
 from rig.models.diff import MOST_RUNS_A_SIDE, Diff
-from rig.models.labels import RunChange
+from rig.models.labels import RunChange, RunFilter
+from rig.models.meta import meta_from
 from rig.models.run import Run, RunSummary
 
 router = new_router("runs")
@@ -28,9 +29,11 @@ def list_runs(
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**12)] = 0,
     search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
+    meta: MetaPairs = None,
+    firmware: Annotated[str | None, Query(max_length=200)] = None,
 ) -> list[RunSummary]:
-    """List newest first. Each `search` word must be in name, tags, id, state, date or drive."""
-    return service.runs.newest(limit, offset, search)
+    """List newest first. `meta` and `firmware` must match exactly, and `search` takes words."""
+    return service.runs.newest(limit, offset, RunFilter(search, meta_from(meta), firmware))
 
 
 @router.get("/diff")
@@ -49,9 +52,11 @@ def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
 def change_run(
     service: Live,
     run_id: RunId,
-    change: Annotated[RunChange, examples(label={"name": "retest", "tags": ["fw 2.1"]})],
+    change: Annotated[
+        RunChange, examples(label={"add_tags": ["retest"], "meta": {"build": "1.10"}})
+    ],
 ) -> Run:
-    """Rename or tag a run that has ended."""
+    """Change a run's name, tags or metadata, even while it is going on."""
     return service.runs.change(run_id, change)
 
 

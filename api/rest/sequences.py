@@ -15,7 +15,7 @@ from rig.errors import BadInput
 from rig.language.kinds import StepKinds
 from rig.language.source import json_schema, written_model
 from rig.models.documents import Document, parse_document
-from rig.models.fields import InputModel
+from rig.models.meta import WithMeta
 from rig.models.requests import Plan, StoredReplay, Suite
 from rig.models.run import Run
 from rig.models.sequence import Sequence
@@ -37,7 +37,7 @@ class _AsWritten:
         return handler(TypeAdapter(written | None).core_schema)
 
 
-class RunRequest(InputModel):
+class RunRequest(WithMeta):
     """Either a shipped suite or a whole sequence."""
 
     suite: str | None = None
@@ -129,7 +129,7 @@ async def start_run(service: Live, request: RunBody, once: Once) -> Run:
     """Check a sequence in full, and queue it."""
 
     def start() -> Run:
-        return service.sequences.start(_sequence(request, service))
+        return service.sequences.start(_sequence(request, service), request.meta)
 
     return await _in_planning_thread(lambda: once(start))
 

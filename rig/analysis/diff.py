@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from rig.analysis.pairing import Group, paired
+from rig.analysis.conditions import differences
+from rig.analysis.pairing import Group, paired, values_of
 from rig.errors import BadInput
-from rig.figures.difference import between, change_text, over_repeats, percent_text, verdict
-from rig.figures.figure import Figure, FigureValue
+from rig.figures.difference import between, change_text, percent_text, verdict
+from rig.figures.figure import Figure
 from rig.figures.table import FIGURES
 from rig.models.diff import MOST_RUNS_A_SIDE, Diff, DiffRow
 from rig.models.run import Run
-from rig.reports.method import method_of
 from rig.units import scale_for
 
 
@@ -26,9 +26,12 @@ def diff_runs(first: Sequence[Run], second: Sequence[Run]) -> Diff:
     for pair, (ours, theirs) in enumerate(paired(first, second)):
         if ours and theirs:
             rows += filter(None, (_row(it, pair, ours, theirs) for it in FIGURES.values()))
-            notes += _differences_of_method(ours, theirs)
-        else:
-            unpaired.append(f"{_name(ours or theirs)} ({'first' if ours else 'second'})")
+            notes += (
+                f"Measured differently: {it.aspect} {it.first}, against {it.second}."
+                for it in differences(ours.members[0], theirs.members[0])
+            )
+        elif alone := ours or theirs:
+            unpaired.append(f"{alone.name} ({'first' if ours else 'second'})")
     if not rows:
         raise BadInput(
             "These runs have no test in common. Choose runs of the same sequence, or give a "
@@ -45,21 +48,22 @@ def diff_runs(first: Sequence[Run], second: Sequence[Run]) -> Diff:
 
 
 def _row(figure: Figure, pair: int, ours: Group, theirs: Group) -> DiffRow | None:
-    first, second = _side(figure, ours), _side(figure, theirs)
+    first, second = values_of(figure, ours, theirs)
+    members = ours.members + theirs.members
     if first is None or second is None or (first.withheld and second.withheld):
         return None
-    if figure.key == "energy" and any(it.precision for _, it in ours + theirs):
+    if figure.key == "energy" and any(it.precision for _, it in members):
         return None  # such a step chooses its own length
-    spoiling = (it for run, segment in ours + theirs for it in run.spoiling(segment, figure.key))
+    spoiling = (it for run, segment in members for it in run.spoiling(segment, figure.key))
     row = DiffRow(
         pair=pair,
-        segment=_name(ours),
-        test_key=ours[0][1].test_key,
+        segment=ours.name,
+        test_key=ours.first.test_key,
         figure=figure.key,
         unit=figure.unit,
         first=first,
         second=second,
-        repeats=(len(ours), len(theirs)),
+        repeats=(len(ours.members), len(theirs.members)),
         **dict.fromkeys(["difference", "low", "high"]),
         parts={},
         verdict="unclear",
@@ -76,18 +80,6 @@ def _row(figure: Figure, pair: int, ours: Group, theirs: Group) -> DiffRow | Non
         row.text = f"{change_text(change, factor)} {unit}".strip()
         row.percent_text = "" if figure.category == "heat" else percent_text(first.estimate, change)
     return row
-
-
-def _side(figure: Figure, group: Group) -> FigureValue | None:
-    values = [figure.of(segment) for _, segment in group]
-    estimates = [found.estimate for found in values if found and found.estimate]
-    if len(estimates) < len(values):
-        return next((found for found in values if found and found.withheld), None)
-    return figure.value_from(over_repeats(estimates))
-
-
-def _name(group: Group) -> str:
-    return group[0][1].name
 
 
 def _notes(runs: list[Run], rows: list[DiffRow]) -> Iterator[str]:
@@ -116,12 +108,3 @@ def _notes(runs: list[Run], rows: list[DiffRow]) -> Iterator[str]:
         )
     if any(row.parts["noise"] is None for row in single):
         yield "A figure whose scatter is not known stays unclear until it is repeated."
-
-
-def _differences_of_method(ours: Group, theirs: Group) -> Iterator[str]:
-    first, second = (
-        method_of(run, segment) | {"power state": str(segment.cap and segment.cap.state)}
-        for run, segment in (ours[0], theirs[0])
-    )
-    for aspect in (it for it in first if it in second and first[it] != second[it]):
-        yield f"Measured differently: {aspect} {first[aspect]}, against {second[aspect]}."

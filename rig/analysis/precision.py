@@ -46,9 +46,13 @@ def measure_for(action: Timed, measure: Callable[[float], Segment]) -> Segment:
     )
     if not is_reached:
         got = "unknown" if scatter_w is None else f"±{format_quantity(scatter_w, 'W', 2)}"
+        fix = "Lengthen `duration`."
+        if scatter_w and asked_w:
+            needed_s = _MARGIN * length_s * (scatter_w / asked_w) ** 2
+            fix = f"That may take {rough_duration(needed_s)}. Lengthen `duration`, or ask for less."
         segment.add_finding(
             "out_of_time",
             f"It ran out of time after {rough_duration(spent_s)}. Its scatter is {got}, and "
-            f"±{format_quantity(asked_w, 'W', 2)} was asked for. Lengthen `duration`.",
+            f"±{format_quantity(asked_w, 'W', 2)} was asked for. {fix}",
         )
     return segment

@@ -57,9 +57,12 @@ def _results(run: Run, sequence: Sequence) -> Iterator[Result]:
             yield from _own_results(run, step, segments)
         for group in step.groups:
             groups[group.kind, group.number].append(_Member(group, step, segments, number in done))
+    earlier = {tuple(it.segments): it for it in run.results if it.kind == "spread" and it.table}
     for members in groups.values():
         if all(member.is_done for member in members):  # half a sweep would give a wrong knee
-            yield from _group_results(members[0].group, [it for it in members if it.segments])
+            yield from _group_results(
+                earlier, members[0].group, [it for it in members if it.segments]
+            )
     if sequence.wear:
         yield from _wear(run.segments)
 
@@ -71,7 +74,9 @@ def _own_results(run: Run, step: Step, segments: list[Segment]) -> list[Result]:
     return list(step.kind.results(step.action, step, segments))
 
 
-def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result]:
+def _group_results(
+    spreads: dict[tuple[str, ...], Result], group: Membership, members: list[_Member]
+) -> Iterator[Result]:
     tests = (it for it in members if it.step.action.role == "test")
     loads = [(it.step, segment) for it in tests for segment in _representatives(it) if segment.io]
     if group.kind == "knee":
@@ -89,7 +94,9 @@ def _group_results(group: Membership, members: list[_Member]) -> Iterator[Result
         yield from _recovery(group, members)
     elif group.kind == "spread":
         repeats = list(filter(None, map(_representatives, members)))
-        yield from (_spread(list(same)) for same in zip(*repeats, strict=False) if len(same) > 1)
+        for same in zip(*repeats, strict=False) if len(repeats) > 1 else ():
+            # It reads every figure, which is too slow to do again after each later step.
+            yield spreads.get(tuple(it.id for it in same)) or _spread(list(same))
     elif group.kind == "change":
         yield from _changes(members)
 
@@ -136,7 +143,26 @@ def _spread(segments: list[Segment]) -> Result:
             text = figure.value_from(over_repeats(each)).text
             parts.append(f"{text} (deviation {deviation / abs(mean or 1):.1%})")
     text = f"{', '.join(parts) or 'no figure in each'} over {len(segments)} repeats"
-    return result("spread", segments[0].name, segments[0].test_key, segments, figures, text)
+    found = result("spread", segments[0].name, segments[0].test_key, segments, figures, text)
+    found.table = [["figure", "mean", "worst", "deviation"]]
+    for figure in FIGURES.values():
+        _add_spread(found, figure, segments)
+    return found
+
+
+def _add_spread(spread: Result, figure: Figure, segments: list[Segment]) -> None:
+    each = [it.estimate for it in map(figure.of, segments) if it and it.estimate]
+    if len(each) < len(segments):
+        return
+    values = [it.value for it in each]
+    worst = (max if figure.better == "lower" else min)(each, key=lambda it: it.value)
+    mean, deviation = over_repeats(each), statistics.stdev(values)
+    found = {"": mean.value, "_deviation": deviation, "_worst": worst.value}
+    found |= {"_min": min(values), "_max": max(values)}
+    spread.figures |= {figure.key + suffix: value for suffix, value in found.items()}
+    if figure.shown_in != "details":
+        texts = [figure.value_from(it).text for it in (mean, worst)]
+        spread.table.append([figure.key, *texts, f"{deviation / abs(mean.value or 1):.1%}"])
 
 
 def _changes(members: list[_Member]) -> Iterator[Result]:

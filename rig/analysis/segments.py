@@ -83,4 +83,5 @@ def recording_segments(run: Run, trace: Trace, logic: Trace | None) -> list[Segm
             sync = Sync(method="marks, through the clock map", uncertainty_s=uncertainty_s)
             indices = edges[number], edges[number + 1]
             segments.append(window_segment(run, trace, mark.name, indices, sync, logic))
+            segments[-1].meta = mark.meta
     return segments

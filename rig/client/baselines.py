@@ -1,7 +1,8 @@
 """Comparing runs, and failing a build on a broken limit or on a regression."""
 
+import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -10,70 +11,85 @@ from rig.analysis.diff import diff_runs
 from rig.analysis.older_runs import add_error_sources
 from rig.client.own_service import PathLike
 from rig.errors import BadInput
-from rig.figures.limits import against_baseline
+from rig.gate.baselines import baseline_for
+from rig.gate.judge import gated
+from rig.gate.tolerances import Written, as_texts
+from rig.models.baseline import Baseline, BaselineRequest, GateRequest
 from rig.models.diff import Diff
+from rig.models.documents import Document
 from rig.models.run import Run
 from rig.text import open_text
-from rig.units import parse_percent
 
 Runs = Run | PathLike | Iterable[Run | PathLike]
-Tolerance = str | Mapping[str, str]
-"""For mean power, like `5%`; or for each figure, like `{"mean_power": "5%", "iops": "10%"}`."""
 
 
 def load_run(path: PathLike) -> Run:
     """Reads a run from a file that holds the output of `rig show RUN --json`."""
-    if not Path(path).exists():
+    if isinstance(saved := _load(Path(path)), Baseline):
+        raise BadInput(f"{path} is a baseline. Save a run with `rig show RUN --json`.")
+    return saved
+
+
+def _load(path: Path) -> Run | Baseline:
+    if not path.exists():
         raise BadInput(f"{path} does not exist. Give a saved run's path, or `bench.get(id)`.")
-    with open_text(Path(path), str(path)) as file:
+    with open_text(path, str(path)) as file:
         try:
-            run = Run.model_validate_json(file.read())
-        except ValidationError:
-            raise BadInput(f"{path} is not a run. Save one with `rig show RUN --json`.") from None
+            content = json.load(file)
+            if isinstance(content, dict) and "runs" in content:
+                if content.get("format_version", 1) != 1:
+                    raise BadInput(f"{path} was written by a newer powerrig. Upgrade to read it.")
+                return Baseline.model_validate(content)
+            run = Run.model_validate(content)
+        except (json.JSONDecodeError, RecursionError, ValidationError):
+            raise BadInput(
+                f"{path} is not a run or a baseline. Save one with `rig show RUN --json` or "
+                "`rig baseline NAME -o FILE`."
+            ) from None
     add_error_sources(run)
     return run
 
 
 def diff(first: Runs, second: Runs) -> Diff:
     """Says whether the second really differs from the first. A list of runs counts as repeats."""
-    sides = (
-        [side] if isinstance(side, Run | str | os.PathLike) else side for side in (first, second)
-    )
-    return diff_runs(
-        *([it if isinstance(it, Run) else load_run(it) for it in side] for side in sides)
-    )
+    sides = (_listed(side) for side in (first, second))
+    return diff_runs(*([run for it in side for run in saved_runs(it)] for side in sides))
 
 
-def percents(tolerance: Tolerance) -> dict[str, float]:
-    given = {"mean_power": tolerance} if not isinstance(tolerance, Mapping) else tolerance
-    found = {name: parse_percent(text) for name, text in given.items()}
-    if min(found.values(), default=0) < 0:
-        raise BadInput("A tolerance is how much worse a figure may be. Make it 0% or more.")
-    return found
+def saved_runs(source: Run | PathLike) -> list[Run]:
+    """A baseline's file stands for its runs."""
+    saved = source if isinstance(source, Run) else _load(Path(source))
+    return saved.runs if isinstance(saved, Baseline) else [saved]
 
 
-def compare(
-    run: Run, baseline: Run | PathLike, tolerance: Tolerance = "5%", accept: Iterable[str] = ()
-) -> Run:
-    """Returns a copy of the run, with a check for each of the baseline's segments."""
-    baseline = baseline if isinstance(baseline, Run) else load_run(baseline)
-    return against_baseline(run, baseline, percents(tolerance), accept)
+def is_file(name: PathLike) -> bool:
+    return not isinstance(name, str) or Path(name).is_file() or name.lower().endswith(".json")
 
 
-def assert_passes(
-    run: Run,
-    baseline: Run | PathLike | None = None,
-    tolerance: Tolerance = "5%",
-    accept: Iterable[str] = (),
-) -> None:
-    """Raises unless the run finished, has checks, and each check passed or was marginal."""
-    __tracebackhide__ = True
-    if run.state != "finished":
-        raise AssertionError(f"Run {run.id} is {run.state}. {run.error or ''}")
-    checks = (compare(run, baseline, tolerance, accept) if baseline else run).checks
-    if not checks:
-        raise AssertionError(f"Run {run.id} has no limits, and no baseline was given.")
-    if bad := [check for check in checks if check.outcome in ("fail", "unusable")]:
-        lines = (f"{it.outcome}: {it.name}: {it.figure}: {it.detail}" for it in bad)
-        heading = f"Run {run.id} (simulated):" if run.simulated else f"Run {run.id}:"
-        raise AssertionError("\n".join([heading, *lines]))
+def baseline_request(runs: Runs, **fields: object) -> BaselineRequest:
+    """Reads the files among `runs`, and leaves ids for a service. A lone file's criteria stay."""
+    sources = [
+        _load(Path(it)) if not isinstance(it, Run) and is_file(it) else it for it in _listed(runs)
+    ]
+    given = {key: value for key, value in fields.items() if value}
+    if len(sources) == 1 and isinstance(sources[0], Baseline):
+        return Document("", dict(sources[0]) | given).validate(BaselineRequest)
+    each = [run for it in sources for run in (it.runs if isinstance(it, Baseline) else [it])]
+    return Document("", {"runs": each} | given).validate(BaselineRequest)
+
+
+def gate_request(baseline: Runs, tolerance: Written, accept: Iterable[str]) -> GateRequest:
+    is_name = isinstance(baseline, str) and not is_file(baseline)
+    criteria = {"tolerances": as_texts(tolerance), "accept": _listed(accept)}
+    source = baseline if is_name else baseline_request(baseline)
+    return Document("", {"baseline": source, **criteria}).validate(GateRequest)
+
+
+def compare(run: Run, baseline: Runs, tolerance: Written = None, accept: Iterable[str] = ()) -> Run:
+    """Returns a copy of the run, judged against the baseline. `bench.gate` also stores that."""
+    files = [it if isinstance(it, Run) else Path(it) for it in _listed(baseline)]
+    return gated(run, baseline_for(gate_request(files, tolerance, accept), None))
+
+
+def _listed(side: Runs) -> list[Run | PathLike]:
+    return [side] if isinstance(side, Run | str | os.PathLike) else list(side)

@@ -3,23 +3,32 @@
 import contextlib
 import os
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from rig.analysis.diff import diff_runs
+from rig.client.baselines import Runs, baseline_request, gate_request
 from rig.client.own_service import PathLike, own_service
 from rig.client.recording import Recording
 from rig.client.remote import RemoteBench
 from rig.errors import BadInput, InstrumentError, Refused, RigError
+from rig.gate.tolerances import Written as Tolerances
+from rig.gate.tolerances import as_texts
 from rig.language.kinds import StepKinds
 from rig.language.library import Library, with_stored_replays
+from rig.models.baseline import BaselineSummary
 from rig.models.diff import Diff
 from rig.models.documents import Document
+from rig.models.exports import TableRequest
 from rig.models.fields import Keep
+from rig.models.labels import RunChange, RunFilter
+from rig.models.meta import checked_meta, meta_pairs
 from rig.models.power import PowerChange, PowerState
 from rig.models.requests import Plan, RecordingRequest
 from rig.models.run import Run, RunSummary, Segment, TraceView, WindowFigures
@@ -29,8 +38,10 @@ Written = PathLike | Mapping[str, Any]
 """A suite's name, a file's path, or a sequence as a dictionary."""
 Side = RunSummary | str | Iterable[RunSummary | str]
 Window = Segment | str | tuple[float | None, float | None] | None
+Meta = Mapping[str, str] | None
 
 _POLL_S = 0.1
+_OPEN: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
 
 def connect(
@@ -59,11 +70,18 @@ def connect(
         return Connection(client, stack.pop_all())
 
 
+def connection_that_started(run_id: str) -> "Connection | None":
+    return next((it for it in _OPEN if run_id in it.started), None)
+
+
 class Connection:
     def __init__(self, client: RemoteBench, owned: contextlib.ExitStack) -> None:
         self._client, self._owned = client, owned
         self._recording: Recording | None = None
         self._kinds = StepKinds()
+        self.meta: dict[str, str] = {}  # each run that it starts gets these
+        self.started: list[str] = []  # the ids of those runs
+        _OPEN.add(self)
 
     def __enter__(self) -> Self:
         return self
@@ -72,6 +90,7 @@ class Connection:
         self.close()
 
     def close(self) -> None:
+        _OPEN.discard(self)
         self._owned.close()
 
     def plan(self, sequence: Written, /, **parameters: object) -> Plan:
@@ -79,7 +98,10 @@ class Connection:
         return self._client.sequences.plan(self._load(sequence, parameters))
 
     def start(self, sequence: Written, /, **parameters: object) -> Run:
-        return self._client.sequences.start(self._load(sequence, parameters))
+        """The keyword `meta`, with a dictionary, is the run's metadata and no parameter."""
+        own: Any = parameters.pop("meta") if isinstance(parameters.get("meta"), Mapping) else {}
+        meta = checked_meta({**self.meta, **own})
+        return self._own(self._client.sequences.start(self._load(sequence, parameters), meta))
 
     def run(self, sequence: Written, /, **parameters: object) -> Run:
         """Runs a sequence and returns the ended run, even if it failed. Ctrl-C cancels it."""
@@ -88,7 +110,7 @@ class Connection:
 
     def resume(self, run: RunSummary | str) -> Run:
         self._check_not_recording()
-        return self._wait_or_cancel(self._client.sequences.resume(_id(run)))
+        return self._wait_or_cancel(self._own(self._client.sequences.resume(_id(run))))
 
     def wait(self, run: RunSummary | str) -> Run:
         while not self._client.runs.get(_id(run), first_segment=None).ended:
@@ -101,15 +123,54 @@ class Connection:
     def get(self, run: RunSummary | str) -> Run:
         return self._client.runs.get(_id(run))
 
-    def runs(self, limit: int = 100) -> list[RunSummary]:
-        return self._client.runs.newest(limit)
+    def runs(
+        self, limit: int = 100, meta: Meta = None, firmware: str | None = None
+    ) -> list[RunSummary]:
+        return self._client.runs.newest(limit, 0, RunFilter("", checked_meta(meta), firmware))
+
+    def label(self, run: RunSummary | str, **change: object) -> Run:
+        """Applies any of `name`, `add_tags`, `remove_tags` and `meta`."""
+        return self._client.runs.change(_id(run), Document("", change).validate(RunChange))
+
+    def table(self, runs: Side = (), meta: Meta = None, firmware: str | None = None) -> pa.Table:
+        """Returns a row for each segment of those runs, or of all that match."""
+        filters = {"meta": meta_pairs(checked_meta(meta)), "firmware": firmware}
+        asked = Document("", {"format": "parquet", "run": _ids(runs), **filters})
+        content = b"".join(self._client.runs.table(asked.validate(TableRequest)))
+        return pq.read_table(pa.BufferReader(content))
+
+    def add_baseline(
+        self,
+        name: str,
+        runs: Runs,
+        tolerance: Tolerances = None,
+        accept: Iterable[str] = (),
+        replace: bool = False,
+    ) -> BaselineSummary:
+        """Stores a baseline of runs, their ids, or files."""
+        criteria = {"tolerances": as_texts(tolerance), "accept": list(accept)}
+        request = baseline_request(runs, name=name, replace=replace, **criteria)
+        return self._client.runs.add_baseline(request)
+
+    def gate(
+        self,
+        run: RunSummary | str,
+        baseline: Runs,
+        tolerance: Tolerances = None,
+        accept: Iterable[str] = (),
+    ) -> Run:
+        """Holds the run against a baseline's name, a file or runs, and stores the result."""
+        return self._client.runs.gate(_id(run), gate_request(baseline, tolerance, accept))
 
     @contextlib.contextmanager
-    def record(self, name: str = "recording", keep: Keep = "full") -> Iterator[Recording]:
+    def record(
+        self, name: str = "recording", keep: Keep = "full", meta: Meta = None
+    ) -> Iterator[Recording]:
         """Captures while the block runs. It begins once samples flow, after any run before it."""
-        request = Document("", {"name": name, "keep": keep}).validate(RecordingRequest)
+        asked = {"name": name, "keep": keep, "meta": {**self.meta, **(meta or {})}}
+        request = Document("", asked).validate(RecordingRequest)
         self._check_not_recording()
-        run = self._client.recordings.start(request)
+        run = self._own(self._client.recordings.start(request))
         recording = self._recording = Recording(self._client, run.id)
         try:
             while run.progress is None:
@@ -131,8 +192,7 @@ class Connection:
 
     def diff(self, first: Side, second: Side) -> Diff:
         """Like `rig.diff`, but takes the ids of this service's runs too."""
-        sides = ([it] if isinstance(it, RunSummary | str) else it for it in (first, second))
-        return diff_runs(*([self.get(run) for run in side] for side in sides))
+        return diff_runs(*(list(map(self.get, _ids(side))) for side in (first, second)))
 
     def stats(self, run: RunSummary | str, window: Window = None) -> WindowFigures:
         return self._client.runs.stats(_id(run), *self._edges_s(run, window))
@@ -150,6 +210,10 @@ class Connection:
         """Returns the columns of `arrow` as NumPy arrays."""
         table = self.arrow(run, window)
         return {name: np.asarray(table[name]) for name in table.column_names}
+
+    def _own(self, run: Run) -> Run:
+        self.started.append(run.id)
+        return run
 
     def _check_not_recording(self) -> None:
         if (
@@ -197,3 +261,7 @@ class Connection:
 
 def _id(run: RunSummary | str) -> str:
     return run if isinstance(run, str) else run.id
+
+
+def _ids(side: Side) -> list[str]:
+    return [_id(side)] if isinstance(side, RunSummary | str) else list(map(_id, side))

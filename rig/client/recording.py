@@ -3,7 +3,7 @@
 import contextlib
 import resource
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from rig.client.remote import RemoteBench
@@ -34,9 +34,9 @@ class Recording:
         self._result: Run | None = None
 
     @contextlib.contextmanager
-    def segment(self, name: str) -> Iterator[Measured]:
+    def segment(self, name: str, meta: Mapping[str, str] | None = None) -> Iterator[Measured]:
         """Measures the block until its writes reach the drive. An exception leaves no segment."""
-        Document("", {"name": name}).validate(MarkRequest)
+        checked = _mark_request(name, meta)
         measured = Measured()
         start_offset_ns, start_doubt_ns = self._clock_offset()
         blocks_before, start_ns = _blocks_written(), time.monotonic_ns()
@@ -48,14 +48,15 @@ class Recording:
         end_offset_ns, end_doubt_ns = self._clock_offset()
         request = SegmentRequest(
             name=name,
+            meta=checked.meta,
             start_ns=start_ns + start_offset_ns,
             end_ns=max(end_ns + end_offset_ns, start_ns + start_offset_ns),
             uncertainty=max(start_doubt_ns, end_doubt_ns) / 1e9,
         )
         measured._segment = self._client.recordings.add_segment(self.id, request)
 
-    def mark(self, name: str) -> Mark:
-        return self._client.recordings.mark(self.id, name)
+    def mark(self, name: str, meta: Mapping[str, str] | None = None) -> Mark:
+        return self._client.recordings.mark(self.id, _mark_request(name, meta))
 
     def stop(self) -> Run:
         """Ends the recording if it still runs, and returns the run with its figures."""
@@ -70,6 +71,10 @@ class Recording:
             half_ns = (time.monotonic_ns() - asked_ns) // 2 + 1
             readings.append((theirs_ns - asked_ns - half_ns, half_ns))
         return min(readings, key=lambda reading: reading[1])
+
+
+def _mark_request(name: str, meta: Mapping[str, str] | None) -> MarkRequest:
+    return Document("", {"name": name, "meta": meta or {}}).validate(MarkRequest)
 
 
 def _blocks_written() -> int:

@@ -6,15 +6,18 @@ from typing import Any
 from urllib.parse import quote
 
 from rig.client.http import LONG_WAIT_S, NOTE_HEADER, Http
+from rig.models.baseline import Baseline, BaselineRequest, BaselineSummary, GateRequest
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.documents import Document
-from rig.models.exports import ExportNote, ExportRequest
-from rig.models.labels import DriveChange, DriveLabel, RunChange
+from rig.models.exports import ExportNote, ExportRequest, TableRequest
+from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
+from rig.models.meta import meta_pairs
 from rig.models.power import PowerChange, PowerState
 from rig.models.reports import ReportIndex, ReportSpec
 from rig.models.requests import (
     CalibrationRequest,
     Clock,
+    MarkRequest,
     Plan,
     RecordingRequest,
     SegmentRequest,
@@ -36,8 +39,9 @@ class _Remote:
 
 
 class RemoteRuns(_Remote):
-    def newest(self, limit: int, offset: int = 0, search: str = "") -> list[RunSummary]:
-        query = {"limit": limit, "offset": offset, "search": search}
+    def newest(self, limit: int, offset: int = 0, wanted: RunFilter = ANY_RUN) -> list[RunSummary]:
+        filters = wanted._asdict() | {"meta": meta_pairs(wanted.meta)}
+        query = {"limit": limit, "offset": offset} | {key: it for key, it in filters.items() if it}
         return self._http.call(list[RunSummary], "GET", "/runs", params=query)
 
     def get(self, run_id: str, first_segment: int | None = 0) -> Run:
@@ -68,6 +72,11 @@ class RemoteRuns(_Remote):
             response
         )
 
+    def table(self, request: TableRequest) -> Iterator[bytes]:
+        query = request.model_dump(exclude_defaults=True)
+        response = self._http.send("GET", "/table", params=query, stream=True, timeout=LONG_WAIT_S)
+        return self._http.chunks(response)
+
     def report(self, spec: ReportSpec, folder: Path, on_progress: Progress) -> ReportIndex:
         from rig.reports.folder import unpack
 
@@ -84,7 +93,22 @@ class RemoteRuns(_Remote):
         return self._http.call(list[DriveLabel], "GET", "/drives")
 
     def drive(self, key: str) -> DriveLabel:
-        return self._http.call(DriveLabel, "GET", _drive_path(key))
+        return self._http.call(DriveLabel, "GET", _named_path("drives", key))
+
+    def baselines(self) -> list[BaselineSummary]:
+        return self._http.call(list[BaselineSummary], "GET", "/baselines")
+
+    def baseline(self, name: str) -> Baseline:
+        return self._http.call(Baseline, "GET", _named_path("baselines", name))
+
+    def add_baseline(self, request: BaselineRequest) -> BaselineSummary:
+        return self._http.call(BaselineSummary, "POST", "/baselines", request)
+
+    def delete_baseline(self, name: str) -> None:
+        self._http.send("DELETE", _named_path("baselines", name))
+
+    def gate(self, run_id: str, request: GateRequest) -> Run:
+        return self._http.call(Run, "POST", _run_path(run_id, "gate"), request)
 
     def import_files(
         self, files: list[Upload], fio: Upload | None, typed: dict[str, Any], on_progress: Progress
@@ -96,8 +120,9 @@ class RemoteRuns(_Remote):
         parts = [("fio", fio)] if fio else []
         return self._http.upload(Run, _run_path(run_id, "analyses"), parts, typed)
 
-    def enter(self, file: Upload, name: str | None) -> Run:
-        return self._http.upload(Run, "/entered", [("file", file)], {"name": name})
+    def enter(self, file: Upload, name: str | None, meta: dict[str, str]) -> Run:
+        query = {"name": name, "meta": meta_pairs(meta)}
+        return self._http.upload(Run, "/entered", [("file", file)], query)
 
     def add_replay(self, path: Path, label: str) -> StoredReplay:
         file, query = Upload(path, label), {"name": label[-200:]}
@@ -108,7 +133,7 @@ class RemoteRuns(_Remote):
 
     def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel:
         body = change.model_dump(mode="json", exclude_unset=True)
-        method, path = ("PATCH", _drive_path(key)) if key else ("POST", "/drives")
+        method, path = ("PATCH", _named_path("drives", key)) if key else ("POST", "/drives")
         return self._http.call(DriveLabel, method, path, body)
 
     def delete(self, run_id: str) -> None:
@@ -127,8 +152,8 @@ class RemoteSequences(_Remote):
     def plan(self, sequence: Sequence) -> Plan:
         return self._http.call(Plan, "POST", "/plans", {"sequence": sequence.document()})
 
-    def start(self, sequence: Sequence) -> Run:
-        return self._http.start("/runs", {"sequence": sequence.document()})
+    def start(self, sequence: Sequence, meta: dict[str, str] | None = None) -> Run:
+        return self._http.start("/runs", {"sequence": sequence.document(), "meta": meta or {}})
 
     def plan_resume(self, run_id: str) -> Plan:
         return self._http.call(Plan, "GET", _run_path(run_id, "resume"))
@@ -158,8 +183,8 @@ class RemoteRecordings(_Remote):
     def stop(self, run_id: str) -> Run:
         return self._http.call(Run, "POST", _run_path(run_id, "stop"))
 
-    def mark(self, run_id: str, name: str) -> Mark:
-        return self._http.call(Mark, "POST", _run_path(run_id, "marks"), {"name": name})
+    def mark(self, run_id: str, request: MarkRequest) -> Mark:
+        return self._http.call(Mark, "POST", _run_path(run_id, "marks"), request)
 
     def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
         return self._http.call(Segment, "POST", _run_path(run_id, "segments"), request)
@@ -200,8 +225,8 @@ class RemoteBench:
         )
 
 
-def _drive_path(key: str) -> str:
-    return f"/drives/{quote(key, safe='').replace('.', '%2E') or '-'}"
+def _named_path(folder: str, key: str) -> str:
+    return f"/{folder}/{quote(key, safe='').replace('.', '%2E') or '-'}"
 
 
 def _run_path(run_id: str, *more: str) -> str:

@@ -54,10 +54,13 @@ class Redactor:
         if isinstance(node, list):
             return [self._scrubbed(item) for item in node]
         if isinstance(node, dict):
-            return {
-                key: it if _is_kept(key, node) else self._scrubbed(it) for key, it in node.items()
-            }
+            return {key: self._scrubbed_at(key, node) for key in node}
         return self.text(node) if isinstance(node, str) else node
+
+    def _scrubbed_at(self, key: str, parent: dict[str, Any]) -> Any:
+        if key == "meta" and isinstance(parent[key], dict):  # its keys are the user's, not ours
+            return {self.text(own): self._scrubbed(it) for own, it in parent[key].items()}
+        return parent[key] if _is_kept(key, parent) else self._scrubbed(parent[key])
 
 
 def _is_kept(key: str, parent: dict[str, Any]) -> bool:

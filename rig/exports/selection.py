@@ -156,11 +156,7 @@ class Selection:
 
 def _find_segment(run: Run, key: str) -> Segment:
     by_id = [segment for segment in run.segments if segment.id == key]
-    named = [segment for segment in run.current_segments if segment.name == key]
-    if len(named) > 1:
-        ids = ", ".join(segment.id for segment in named[:5])
-        raise BadInput(f"{len(named)} segments have that name. Give an id: {ids}.", "segment")
-    return (by_id or named or [run.segment_named(key)])[0]
+    return by_id[0] if by_id else run.segment_named(key)
 
 
 def _rounded(name: str, column: pa.Array) -> pa.Array:

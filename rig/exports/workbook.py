@@ -131,7 +131,7 @@ def _first_columns(segment: Segment) -> dict[str, Cell]:
 
 def _cells(segment: Segment, keys: Iterable[str]) -> dict[str, Cell]:
     figures = (FIGURES[key] for key in keys if key in FIGURES)
-    return {_column(figure): figure.cell(figure.of(segment)) for figure in figures}
+    return {_column(figure): figure.full_value(figure.of(segment)) for figure in figures}
 
 
 def _column(figure: Figure) -> str:

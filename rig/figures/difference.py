@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Literal
 
 from rig.figures.digits import with_bar
-from rig.figures.scatter import student_t
+from rig.figures.scatter import TAIL, USUAL_FREEDOM, student_t
 from rig.figures.uncertainty import Estimate, Term, half_width, scaled
 
 Verdict = Literal["higher", "lower", "unclear"]
@@ -24,12 +24,19 @@ def over_repeats(repeats: Sequence[Estimate]) -> Estimate:
     return Estimate(mean.value, terms, can_vanish=repeats[0].can_vanish, repeats=tuple(repeats))
 
 
-def between(first: Estimate, second: Estimate) -> Estimate:
-    """Returns the second less the first. Its part `repeats` is None if neither was repeated."""
+def between(first: Estimate, second: Estimate, tail: float = TAIL) -> Estimate:
+    """Returns the second less the first. Its part `repeats` is None if neither was repeated.
+
+    A smaller `tail` widens its random errors, so that chance exceeds the bar less often.
+    """
     sides = [it.repeats or (it,) for it in (first, second)]
     difference = _mean(sides[1]) - _mean(sides[0])
-    terms = _with_spread(difference.terms, sides)
-    return Estimate(difference.value, with_luck(terms))
+    factor = student_t(USUAL_FREEDOM, tail) / student_t(USUAL_FREEDOM)
+    terms = tuple(
+        it._replace(size=it.size * factor) if it.size and it.shape in ("scatter", "luck") else it
+        for it in difference.terms
+    )
+    return Estimate(difference.value, with_luck(_with_spread(terms, sides, tail)))
 
 
 def with_luck(terms: Sequence[Term]) -> tuple[Term, ...]:
@@ -54,12 +61,15 @@ def change_text(change: Estimate, factor: float = 1) -> str:
 
 
 def percent_text(first: Estimate, change: Estimate) -> str:
-    """Returns nothing if the first is lost in its own error. A gain error cancels here too."""
+    """Returns nothing if the first's own error would hide it. A gain error cancels here too."""
     if first.value <= first.half_width:
         return ""
     # The first's own scatter is in the change already.
     shared = Estimate(first.value, tuple(term for term in first.terms if term.source))
-    return f"{change_text(change / shared, 100)}%"
+    share = change / shared
+    if (abs(share.value) > share.half_width) != (abs(change.value) > change.half_width):
+        return ""
+    return f"{change_text(share, 100)}%"
 
 
 def _mean(estimates: Sequence[Estimate]) -> Estimate:
@@ -68,13 +78,17 @@ def _mean(estimates: Sequence[Estimate]) -> Estimate:
     return Estimate(value, scaled(terms, 1 / len(estimates)))
 
 
-def _with_spread(terms: tuple[Term, ...], sides: Sequence[Sequence[Estimate]]) -> tuple[Term, ...]:
+def _with_spread(
+    terms: tuple[Term, ...], sides: Sequence[Sequence[Estimate]], tail: float = TAIL
+) -> tuple[Term, ...]:
     """Adds what the repeats' spread shows beyond the errors that each knew of by itself."""
     freedom = sum(len(side) - 1 for side in sides)
     if not freedom:
         return *terms, Term("repeats", None)
     squares = sum(statistics.pvariance([it.value for it in side]) * len(side) for side in sides)
-    spread = student_t(freedom) * math.sqrt(squares / freedom * sum(1 / len(it) for it in sides))
+    spread = student_t(freedom, tail) * math.sqrt(
+        squares / freedom * sum(1 / len(it) for it in sides)
+    )
     if freedom >= _FREEDOM_TO_REPLACE_LUCK:
         terms = tuple(term for term in terms if term.shape != "luck")
     # The spread now stands for any scatter that was not known.

@@ -1,10 +1,11 @@
-"""The figures of the drive as a whole: how soon it is ready, and how hot it gets."""
+"""The figures of the drive as a whole: how it starts, and how hot it gets."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from rig.figures.figure import Basis, Figure, Found
+from rig.figures.power import highest_sample
 from rig.figures.uncertainty import Estimate, Term
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ def _ready_time(segment: Segment) -> Found:
     if (start := segment.power_up) is None:
         return None
     return Estimate(start.ready_s, (Term("sync", start.ready_uncertainty_s, "limit"),))
+
+
+def _inrush(segment: Segment) -> Found:
+    return highest_sample(segment) if segment.power_up else None
 
 
 def _temperature(segment: Segment) -> Found:
@@ -37,6 +42,19 @@ FIGURES = [
         section="drive",
         needs="power_up",
         meaning="The time from power-up until the host has the drive again.",
+    ),
+    Figure(
+        "inrush",
+        "inrush",
+        "W",
+        "lower",
+        _inrush,
+        Basis.PEAKS,
+        "peak",
+        section="drive",
+        shown_in="details",
+        needs="power_up",
+        meaning="The highest single sample of a power-up.",
     ),
     Figure(
         "temperature",

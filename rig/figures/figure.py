@@ -116,14 +116,18 @@ class Figure:
 
     def in_report_unit(self, found: FigureValue | None) -> float | None:
         """A bound has no number, as nothing may be ranked or drawn by a value lost in its error."""
-        if found is None or found.value is None or found.is_bound:
+        return None if found and found.is_bound else self.full_value(found)
+
+    def full_value(self, found: FigureValue | None) -> float | None:
+        """For a data export, in the report's unit."""
+        if found is None or found.value is None:
             return None
         if not self.report_unit:
             return found.value
         return float(f"{found.value * self.report_factor:.15g}")
 
     def cell(self, found: FigureValue | None) -> float | str | None:
-        """For a table or a spreadsheet, where a bound is text."""
+        """For a report's table, where a bound is text."""
         if found and found.is_bound:
             return found.digits(self.report_factor)
         return self.in_report_unit(found)

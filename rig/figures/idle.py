@@ -39,7 +39,8 @@ def _wakeups(segment: Segment) -> Found:
     # Where the count's own scatter is not known, they are taken to come at random.
     at_random = 1.96 * math.sqrt(per_min * one_per_min) + 3 * one_per_min
     scatter = segment.idle.wakeups_scatter_per_min or at_random
-    return Estimate(per_min, (Term("noise", scatter),), can_vanish=True)
+    # Even regular ones are counted one more or less, by where the window falls among them.
+    return Estimate(per_min, (Term("noise", max(scatter, one_per_min)),), can_vanish=True)
 
 
 def _fall_asleep_time(segment: Segment) -> Found:

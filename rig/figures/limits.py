@@ -1,17 +1,13 @@
-"""Checks figures against limits, and against a baseline run."""
+"""Checks figures against limits."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import get_args
 
-from rig.errors import BadInput
-from rig.figures.difference import between, percent_text
 from rig.figures.figure import FigureValue, Withheld
 from rig.figures.table import FIGURES
 from rig.figures.uncertainty import Estimate, unknown_words
-from rig.models.criteria import Limit, finding_code
-from rig.models.documents import nearest_hint
+from rig.models.criteria import Limit
 from rig.models.outcomes import LimitCheck, Outcome
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence, Step
@@ -55,79 +51,10 @@ def verdict(run: Run) -> Outcome | None:
     return max(outcomes, key=get_args(Outcome).index, default=None)
 
 
-def against_baseline(
-    run: Run, baseline: Run, tolerances: Mapping[str, float], accepted: Iterable[str] = ()
-) -> Run:
-    """Returns a copy with checks that no figure is worse than the baseline's beyond tolerance."""
-    for name in tolerances:
-        if name not in FIGURES:
-            raise BadInput(f"There is no figure {name!r}. {nearest_hint(name, FIGURES)}")
-    accepted = [*map(finding_code, accepted), *(run.sequence or {}).get("accept_warnings", [])]
-    ours, checks = _comparable(run), []
-    for key, theirs in _comparable(baseline).items():
-        for name, percent in tolerances.items():
-            if not (base := FIGURES[name].of(theirs)) or base.value is None:
-                continue
-            check, found = _check(ours.get(key), theirs.name, name)
-            check.baseline, margin = base.value, abs(base.value) * percent / 100
-            if FIGURES[name].better == "lower":
-                check.max = base.value + margin
-            else:
-                check.min = base.value - margin
-            doubts = _differences(run, baseline, accepted)
-            if key in ours:
-                their_doubts = _doubts(baseline, theirs, name, accepted)
-                doubts += [f"In the baseline: {it}" for it in their_doubts]
-                doubts += _doubts(run, ours[key], name, accepted)
-            else:
-                doubts.append(f"The run has no segment with the baseline's test key, {key[0]}.")
-            checks.append(_decided(check, found, doubts, base=base))
-    if not checks:
-        raise BadInput(f"The baseline has no {' or '.join(tolerances)} to compare. Choose another.")
-    checked = run.model_copy(update={"checks": [*run.checks, *checks]})
-    checked.verdict = verdict(checked)
-    return checked
-
-
-def _against(found: FigureValue, base: FigureValue, check: LimitCheck) -> FigureValue:
-    """Returns the figure with the error of its distance from the limit that a baseline sets."""
-    if not (found.estimate and base.estimate):
-        return found
-    limit = check.max if check.min is None else check.min
-    scaled_base = base.estimate * (limit / base.estimate.value if limit else 1)
-    terms = between(scaled_base, found.estimate).terms
-    own = Estimate(found.estimate.value, tuple(it for it in terms if it.cause != "repeats"))
-    return FIGURES[check.figure].value_from(own)
-
-
-def _differences(run: Run, baseline: Run, accepted: list[str]) -> list[str]:
-    if baseline.simulated != run.simulated:
-        return ["Only one of the run and its baseline is simulated."]
-    drive = run.drive.named_like(baseline.drive) if run.drive and baseline.drive else run.drive
-    ours, theirs = (it and (it.model or it.kind) for it in (drive, baseline.drive))
-    if ours == theirs or "other_drive" in accepted:
-        return []
-    return [f"The baseline is of another model of drive: {theirs}, not {ours}. [other_drive]"]
-
-
 def declared_w(run: Run, segment: Segment) -> float:
     """Returns the most power that the drive declares for this segment, or NaN if it has none."""
     states = run.drive.nvme.power_states if run.drive and run.drive.nvme else []
     return (segment.cap.max_w if segment.cap else states[0].max_w if states else None) or math.nan
-
-
-def _comparable(run: Run) -> dict[tuple[object, ...], Segment]:
-    """Returns the segments to compare. Preparation and load searches vary, so are left out."""
-    seen = Counter[object]()
-    segments: dict[tuple[object, ...], Segment] = {}
-    current = run.current_segments
-    for segment in current:
-        is_frame = segment.role == "whole" and len(current) > 1
-        is_compared = not is_frame and segment.role not in ("preparation", "trial")
-        if segment.phase in (None, "steps") and is_compared:
-            seen[key := (segment.test_key, segment.cap and segment.cap.state)] += 1
-            segments[(*key, seen[key])] = segment
-    return segments
 
 
 def _step_checks(
@@ -195,17 +122,15 @@ def _decided(
     doubts: list[str],
     marginal_percent: float = 0,
     tolerance_percent: float = 0,
-    base: FigureValue | None = None,
 ) -> LimitCheck:
     if doubts or found is None or check.value is None:
         reasons = [found.withheld if found else None, *doubts]
         check.detail = " ".join(filter(None, reasons)) or "The run has no such figure for it."
         return check
-    judged = _against(found, base, check) if base else found
-    check.low, check.high = judged.low, judged.high
+    check.low, check.high = found.low, found.high
     outcomes: list[Outcome] = ["pass"]
     sides, remarks = [], []
-    interval = [check.value if end is None else end for end in (judged.low, judged.high)]
+    interval = [check.value if end is None else end for end in (found.low, found.high)]
     for bound, sign, word in ((check.min, -1, "least"), (check.max, 1, "most")):
         if bound is None:
             continue
@@ -213,28 +138,26 @@ def _decided(
         excess, percent = sign * (check.value - bound), abs(bound) / 100
         least, most = sorted(sign * (end - bound) for end in interval)
         edge = tolerance_percent * percent
+        that = limit_text(bound + sign * edge, check.unit) if edge else "that"
         if least > edge:
             outcomes.append("fail")
         elif excess > edge:
             outcomes.append("unusable")
-            remarks.append("It is beyond that by less than its error bar")
+            remarks.append(f"It is beyond {that} by less than its error bar")
         elif most > edge or excess > -marginal_percent * percent:
             outcomes.append("marginal")
-            remarks += ["Its error bar reaches beyond that"] if most > edge else []
-        sides.append(f"at {word} {_limit_text(bound, check.unit)}")
+            remarks += [f"Its error bar reaches beyond {that}"] if most > edge else []
+        sides.append(f"at {word} {limit_text(bound, check.unit)}")
     check.outcome = max(outcomes, key=get_args(Outcome).index)
     check.detail = f"{found.text}, against {' and '.join(sides)}"
-    if base and base.estimate and found.estimate:
-        percent_change = percent_text(base.estimate, between(base.estimate, found.estimate))
-        check.detail += f" ({percent_change} on the baseline)" if percent_change else ""
-    if judged.unknown:
-        remarks.append(f"Judged without {unknown_words(judged.unknown)}")
+    if found.unknown:
+        remarks.append(f"Judged without {unknown_words(found.unknown)}")
     if remarks:
         check.detail = ". ".join([check.detail, *dict.fromkeys(remarks)]) + "."
     return check
 
 
-def _limit_text(bound: float, unit: str) -> str:
+def limit_text(bound: float, unit: str) -> str:
     """Formats a limit without trailing zeros, as a user would write it."""
     factor, unit = scale_for(bound, unit)
     number = f"{bound:,.0f}" if abs(bound) >= 1000 else f"{bound * factor:.4g}"

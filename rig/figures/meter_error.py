@@ -50,6 +50,26 @@ def level_as_read(power: PowerFigures, watts: float) -> Estimate:
     return Estimate(watts, tuple(terms) or (Term("meter", None),))
 
 
+def channel_terms(
+    power: PowerFigures, rail: str, quantity: str, level: float | None
+) -> tuple[Term, ...]:
+    """Returns the errors of a rail's volts or amps at a level or, for None, of its mean current."""
+    sources = power.errors.rails.get(rail) if power.errors else None
+    if not (sources and (bands := getattr(sources, quantity))):
+        return (Term("meter", None),)
+    if level is None:
+        use = [(bands[at], it.mean_a, it.share) for at, it in sources.use.items()]
+    else:
+        use = [(band_at(bands, level), level, 1)]
+    channel = Source(_meter(power), rail, quantity)
+    terms = [term for each in use for term in _band_terms(channel, *each)]
+    sizes = [(abs(reading) * share, band.is_known) for band, reading, share in use]
+    unrated = sum(size for size, is_known in sizes if not is_known)
+    if not use or unrated > _NEGLIGIBLE_SHARE * sum(size for size, _ in sizes):
+        terms.append(Term("meter", None))
+    return tuple(terms)
+
+
 def band_at(bands: list[Band], value: float) -> Band:
     """`value` has had its shift. Where that leaves a choice of bands, the worst counts."""
     holding, bottom = [], -math.inf

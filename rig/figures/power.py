@@ -107,7 +107,7 @@ def _lowest_sample(segment: Segment) -> Found:
     return _NO_SAMPLES if watts is None else _extreme(segment, "lowest", watts)
 
 
-def _highest_sample(segment: Segment) -> Found:
+def highest_sample(segment: Segment) -> Found:
     watts = segment.power.peak_w.get("sample")
     return _NO_SAMPLES if watts is None else _extreme(segment, "sample", watts)
 
@@ -151,7 +151,7 @@ FIGURES = [
         "peak power",
         "W",
         "lower",
-        _highest_sample,
+        highest_sample,
         Basis.PEAKS,
         "peak",
         short_title="peak, sample",

@@ -10,18 +10,26 @@ from numpy.typing import ArrayLike, NDArray
 INTERVALS = 64
 """A series of this many means shows as much of a mean's scatter as every sample does."""
 
-_STUDENT_T = 12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306
+TAIL = 0.025
+"""The chance that the truth lies beyond one end of a 95% interval."""
+
 _SLOW_WAVES, _COMPARED_WAVES, _HALF_WAVES = 4, 16, 3
+USUAL_FREEDOM = 2 * _SLOW_WAVES
 _SLOW_RATIO = 2.4  # uncorrelated noise passes it one time in twenty
 _STRETCHES, _SKEW_WEIGHT = 32, 0.7
 _HIGHEST_BLOCKS, _GUMBEL_95 = 5, 4.0
 _LONE_PEAK = 1.1  # a peak that came only once may not come at all in another run
 
 
-def student_t(degrees_of_freedom: int) -> float:
-    if degrees_of_freedom <= len(_STUDENT_T):
-        return _STUDENT_T[degrees_of_freedom - 1]
-    return 1.96 + 2.37 / degrees_of_freedom + 3.2 / degrees_of_freedom**2
+@functools.lru_cache(256)
+def student_t(degrees_of_freedom: int, tail: float = TAIL) -> float:
+    """Returns the t that is exceeded with the chance `tail`."""
+    # With t = sqrt(freedom) tan(angle), the density of the angle is a power of its cosine.
+    angles = np.linspace(np.pi / 2, 0, 20_001)
+    density = np.cos(angles) ** (degrees_of_freedom - 1)
+    beyond = np.concatenate([[0], np.cumsum(density[1:] + density[:-1])])
+    angle = np.interp(2 * tail * beyond[-1], beyond, angles)
+    return math.sqrt(degrees_of_freedom) * math.tan(angle)
 
 
 def mean_scatter(series: ArrayLike) -> float | None:
@@ -52,7 +60,7 @@ def median_scatter(values: Sequence[float]) -> float | None:
         return student_t(count - 1) * 1.25 * float(np.std(values, ddof=1)) / math.sqrt(count)
     reach = 0.98 * math.sqrt(count) / (count - 1)
     low, median, high = np.quantile(values, [0.5 - reach, 0.5, 0.5 + reach]).tolist()
-    return max(high - median, median - low)
+    return float(max(high - median, median - low))
 
 
 def peak_scatter(block_peaks: ArrayLike) -> float | None:

@@ -35,7 +35,9 @@ def is_archive(file: Upload) -> bool:
     return bool({ARCHIVE_INDEX, ARCHIVE_RUN} & zip_members(file))
 
 
-def import_archive(store: Store, file: Upload, on_progress: Callable[[float], None]) -> Run:
+def import_archive(
+    store: Store, file: Upload, on_progress: Callable[[float], None], meta: dict[str, str]
+) -> Run:
     """The run keeps its id."""
     with store.scratch() as scratch:
         folder = scratch / "unpacked"
@@ -60,6 +62,7 @@ def import_archive(store: Store, file: Upload, on_progress: Callable[[float], No
             raise Refused(
                 f"Run {run.id} is here already, and was left as it is. See it with `rig show`."
             )
+        run.meta |= meta
         store.adopt(run, folder)
     if label and not run.entered:
         store.drives.of_run(run, like=label)

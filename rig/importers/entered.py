@@ -23,9 +23,12 @@ _MAX_ROWS = 20_000
 _HEADER_ROWS = 50
 
 
-def enter_figures(store: Store, file: Upload, name: str | None = None) -> Run:
+def enter_figures(
+    store: Store, file: Upload, name: str | None = None, meta: dict[str, str] | None = None
+) -> Run:
     """Stores the figures as a run of their own, which a report names like any other."""
     run = Run(name=one_line(name or Path(file.label).name), kind="entered", state="finished")
+    run.meta = meta or {}
     run.software, run.started_at, run.ended_at = software_versions(), now(), now()
     for where, rows, point_is_decimal in _tables(file):
         run.entered += _figures(where, rows, point_is_decimal, run.findings)

@@ -12,6 +12,7 @@ from rig.errors import BadInput
 from rig.importers.fio_result import FioResult, read_fio_result
 from rig.importers.headings import meant_channel
 from rig.importers.times import unix_start
+from rig.models.meta import meta_from
 from rig.text import Upload
 
 Parse = Callable[[object], float]
@@ -63,6 +64,7 @@ class ImportOptions:
     alignment: Alignment = field(default_factory=Alignment)
     name: str | None = None
     hold_s: float | None = None
+    meta: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def parse(
@@ -76,6 +78,7 @@ class ImportOptions:
         uncertainty: str | None = None,
         name: str | None = None,
         hold: str | None = None,
+        meta: Iterable[str] | None = None,
     ) -> "ImportOptions":
         options = cls(
             _windows(window or []),
@@ -85,6 +88,7 @@ class ImportOptions:
             Alignment.parse(start, offset, uncertainty),
             name,
             _positive("hold", units.parse_seconds, hold, like="5min"),
+            meta_from(meta),
         )
         if period is not None and period.strip()[-1].isdigit() and (options.period_s or 0) >= 1:
             raise BadInput(f"--period {period} needs a unit. Write it like 4us or 1s.", "period")

@@ -43,9 +43,9 @@ def import_files(
 ) -> Run:
     """Several files are the parts of one capture."""
     if any(map(is_archive, files)):
-        if len(files) > 1 or fio or replace(options, name=None) != ImportOptions():
+        if len(files) > 1 or fio or replace(options, name=None, meta={}) != ImportOptions():
             raise BadInput("An archive is imported alone, as it is. Then use `rig analyse` on it.")
-        return import_archive(store, files[0], on_progress)
+        return import_archive(store, files[0], on_progress, options.meta)
     with store.scratch() as scratch:
         parts = [
             CaptureFile(gunzipped(file, scratch / f"unpacked{number}"), file.label)
@@ -58,6 +58,7 @@ def import_files(
         run = Run(
             name=one_line(options.name or Path(source.label).name),
             kind="import",
+            meta=options.meta,
             simulated=source.simulated,
             started_at=now(),
             software=software_versions(),

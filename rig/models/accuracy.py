@@ -17,6 +17,8 @@ _OF_READING = re.compile(r"(?<=%)\s*(of (the )?)?(reading|rdg)", re.IGNORECASE)
 
 def _offset_and_gain(text: str, unit: str) -> tuple[float, float]:
     """Reads `2mA + 1%`, in either order, or one of the two alone."""
+    if re.search(r"range|scale|\bfs\b|digit|count", text, re.IGNORECASE):
+        raise ValueError("work out the share of the range, or the digits, as an amount like 2mA.")
     bare = _OF_READING.sub("", text).strip().removeprefix("+/-").strip("±() ")
     words = [word.strip() for word in _PLUS.split(bare)]
     shares = [units.parse_percent(word) / 100 for word in words if word.endswith("%")]

@@ -27,6 +27,8 @@ _DECLARED = re.compile(r"(?:(\d+(?:\.\d+)?)% of )?declared")
 _PARSERS: dict[str, Callable[[object], float]] = {
     "W": units.parse_watts,
     "J": units.parse_joules,
+    "A": units.parse_amps,
+    "V": units.parse_volts,
     "s": units.parse_seconds,
     "IOPS": units.parse_count_per_s,
     "MB/s": units.parse_mb_per_s,
@@ -36,6 +38,11 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     "x": units.parse_multiple,
 }
 _PLUGIN_CODE = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
+
+
+def parse_in(unit: str, text: str) -> float:
+    """Reads an amount of a figure that has this unit."""
+    return _PARSERS.get(unit, partial(units.parse_in_unit, unit))(text)
 
 
 def finding_code(text: str) -> str:
@@ -105,7 +112,7 @@ class Limit(InputModel):
     def _value(cls, bound: str, declared_w: float) -> float:
         if cls.unit == "W" and (share := _DECLARED.fullmatch(bound)):
             return declared_w * float(share[1] or 100) / 100
-        return _PARSERS.get(cls.unit, partial(units.parse_in_unit, cls.unit))(bound)
+        return parse_in(cls.unit, bound)
 
 
 class _StepLimits(InputModel):

@@ -7,6 +7,8 @@ from pydantic import Field, model_validator
 from rig.exports.formats import ExportFormat
 from rig.models.base import Model
 from rig.models.fields import InputModel, Seconds
+from rig.models.labels import RunFilter
+from rig.models.meta import meta_from
 
 
 class ExportRequest(InputModel):
@@ -43,3 +45,18 @@ class ExportNote(Model):
     bin_s: float | None = Field(description="Null for raw samples.")
     simulated: bool
     notes: list[str] = Field(description="What it holds, and what to beware of.")
+
+
+class TableRequest(InputModel):
+    """With no `run`, it takes all that pass the filters."""
+
+    format: Literal["csv", "parquet", "json"] = "csv"
+    run: list[str] = Field([], max_length=1000, description="Its id. Give it again for more.")
+    meta: list[str] = Field([], max_length=100, description="Exactly, like `build=1.10`.")
+    firmware: str | None = Field(None, max_length=200, description="The drive's, exactly.")
+    search: str = Field("", max_length=200)
+    redact: bool = Field(False, description="Leave out serial numbers and host names.")
+
+    @property
+    def run_filter(self) -> RunFilter:
+        return RunFilter(self.search, meta_from(self.meta), self.firmware)

@@ -74,6 +74,7 @@ _KINDS = {
     "link_awake": (_METER, "The link's power saving did not come back after a power cut."),
     "unknown_drive": (_ALL, "The drive's features could not be read."),
     "other_drive": (_ALL, "The baseline is of another model of drive."),
+    "other_conditions": (_ALL, "The baseline had another supply, engine, span or the like."),
     "over_cap": (_NONE, "The drive drew more than it declares for its power state."),
     "throttled": (_NONE, "The drive was throttling, or over its warning temperature."),
     "failing": (_NONE, "SMART says that the drive is failing, or counted media errors."),

@@ -25,10 +25,22 @@ class LimitCheck(Model):
     unit: str
     min: float | None
     max: float | None
-    baseline: float | None = None
+    baseline: float | None = Field(None, description="Its mean there, if this is a gate's check.")
+    detectable: float | None = Field(None, description="The least change that fails the gate.")
     detail: str
     step: int | None = None
     segment: str | None = Field(None, description="Its id.")
+
+
+class Gate(Model):
+    """How a run fared against a baseline. Its checks are among the run's."""
+
+    baseline: str | None = Field(description="Its name, if it has one.")
+    runs: list[str] = Field(description="The ids of the baseline's runs.")
+    tolerances: list[str]
+    accept: list[str]
+    outcome: Outcome
+    summary: str = Field(description="What changed, in sentences for a merge request.")
 
 
 class Result(WithFindings):
@@ -38,6 +50,7 @@ class Result(WithFindings):
     test_key: str = Field(description="The same for the same test on any drive.")
     figures: dict[str, bool | float | None]
     text: str = Field(description="The figures in a line.")
+    table: list[list[str]] = Field([], description="More of them, as text, with headings first.")
     segments: list[str] = Field(description="The ids of those that it rests on.")
 
 

@@ -49,6 +49,7 @@ class ReportSpec(InputModel):
     drives: list[ReportDrive] = Field([], max_length=MAX_DRIVES)
     highlight: Name | None = Field(None, description="A drive's name or run. Default the first.")
     prefer: list[Name] = Field([], description="`RUN` or `TEST=RUN`. Default the newest.")
+    by: Name | None = Field(None, description="Parts a drive's `runs` by `firmware` or a meta key.")
     tests: list[Name] = Field([], description="Only charts whose test has all the words of one.")
     metrics: list[Name] = Field([], description="Only these bar charts.", examples=[["power"]])
     redact: Flag = Field(False, description="Leave out serial numbers and host names.")

@@ -8,7 +8,6 @@ from rig.models.base import Model
 from rig.models.fields import (
     MAX_DURATION_S,
     Count,
-    InputModel,
     Keep,
     Name,
     Ohms,
@@ -16,11 +15,12 @@ from rig.models.fields import (
     Seconds,
     Volts,
 )
+from rig.models.meta import WithMeta
 from rig.models.rails import RailName
 from rig.models.sequence import Phase
 
 
-class RecordingRequest(InputModel):
+class RecordingRequest(WithMeta):
     name: Name = "recording"
     duration_s: Seconds | None = Field(
         None, alias="duration", gt=0, le=MAX_DURATION_S, description="Default: until it is stopped."
@@ -28,14 +28,14 @@ class RecordingRequest(InputModel):
     keep: Keep = "full"
 
 
-class ZeroRequest(InputModel):
+class ZeroRequest(WithMeta):
     """A capture with the outputs on and no drive, which gives each rail's offset and noise."""
 
     name: Name = "zero"
     duration_s: Seconds = Field(5, alias="duration", ge=0.1, le=30)
 
 
-class CalibrationRequest(InputModel):
+class CalibrationRequest(WithMeta):
     """A capture with known resistors in place of the drive, which gives each rail's error."""
 
     name: Name = "calibration"
@@ -62,7 +62,7 @@ class CalibrationRequest(InputModel):
         return self
 
 
-class MarkRequest(InputModel):
+class MarkRequest(WithMeta):
     name: Name
 
 
@@ -70,7 +70,7 @@ class WriteBack(Model):
     wrote: bool = Field(description="False if nothing was waiting in the cache.")
 
 
-class SegmentRequest(InputModel):
+class SegmentRequest(WithMeta):
     """A stretch of a recording, by the service's CLOCK_MONOTONIC as GET /clock gives it."""
 
     name: Name

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, computed_field, model_validator
 
-from rig.errors import NotFound
+from rig.errors import BadInput, NotFound
 from rig.figures.figure import FigureValue
 from rig.figures.scatter import mean_scatter
 from rig.figures.table import FIGURES
@@ -19,7 +19,16 @@ from rig.models.error_sources import Band, ErrorSources, LoadFigures
 from rig.models.fields import Keep
 from rig.models.finding import Finding, WithFindings
 from rig.models.idle import IdleFigures
-from rig.models.outcomes import ActTrial, EnteredFigure, LimitCheck, Outcome, ReplayFigures, Result
+from rig.models.outcomes import (
+    ActTrial,
+    EnteredFigure,
+    Gate,
+    LimitCheck,
+    Outcome,
+    ReplayFigures,
+    Result,
+)
+from rig.models.segment_labels import segment_labels
 from rig.models.test_id import Role, TestId
 from rig.models.upgrade import upgraded
 
@@ -230,6 +239,7 @@ class Segment(WithFindings):
     phase: Literal["setup", "steps", "teardown"] | None = None
     point: dict[str, Any] = Field({}, description="Its value of each matrix.")
     repetition: int | None = None
+    meta: dict[str, str] = Field({}, description="What a script said of it, beside the run's own.")
     attempt: int = 1
     superseded: bool = Field(False, description="A later attempt or analysis took its place.")
     added: bool = Field(False, description="It was laid over the trace afterwards.")
@@ -357,6 +367,7 @@ class Mark(Model):
     name: str
     time_s: float
     uncertainty_s: float
+    meta: dict[str, str] = {}
 
 
 class LogEntry(Model):
@@ -426,8 +437,9 @@ class RunSummary(WithFindings):
     samples: int = Field(0, description="Of the primary meter.")
     progress: Progress | None = None
     attempt: int = Field(1, description="One more for each resume.")
-    verdict: Outcome | None = Field(None, description="The worst of its limits, once it has ended.")
+    verdict: Outcome | None = Field(None, description="The worst of its checks, once it has ended.")
     tags: list[str] = []
+    meta: dict[str, str] = Field({}, examples=[{"build": "1.10"}])
     owner: str | None = Field(None, description="Who started it: a token's name, or a user.")
 
     @model_validator(mode="before")
@@ -443,7 +455,8 @@ class RunSummary(WithFindings):
 class Run(RunSummary):
     segments: list[Segment] = []
     results: list[Result] = []
-    checks: list[LimitCheck] = Field([], description="One for each limit.")
+    checks: list[LimitCheck] = Field([], description="One for each limit, and a gate's.")
+    gate: Gate | None = None
     drive_fault: DriveFault | None = Field(None, description="An I/O error, or a limit's trip.")
     steps_done: list[int] = []
     unsupported: list[UnsupportedStep] = Field([], description="Steps that have no segment.")
@@ -481,9 +494,19 @@ class Run(RunSummary):
         """The findings, of the segment or of the whole run, that spoil one of its figures."""
         return [finding for finding in segment.findings + self.findings if key in finding.spoils]
 
+    def labelled_segments(self) -> list[tuple[str, Segment]]:
+        segments = self.current_segments
+        return list(zip(segment_labels(segments), segments, strict=True))
+
     def segment_named(self, name: str) -> Segment:
-        """The last one of that name."""
-        by_name = {segment.name: segment for segment in self.current_segments}
-        if name not in by_name:
-            raise NotFound(f"The run has no segment {name!r}. {nearest_hint(name, by_name)}")
-        return by_name[name]
+        """Takes its name as it is printed, like `power-up #2`."""
+        labelled = self.labelled_segments()
+        found = [pair for pair in labelled if pair[0] == name]
+        found = found or [pair for pair in labelled if pair[1].name == name]
+        if not found:
+            hint = nearest_hint(name, [label for label, _ in labelled])
+            raise NotFound(f"The run has no segment {name!r}. {hint}")
+        if len(found) > 1:
+            choices = " or ".join(repr(label) for label, _ in found[:3])
+            raise BadInput(f"{len(found)} segments have that name. Say {choices}.", "segment")
+        return found[0][1]

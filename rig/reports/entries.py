@@ -25,6 +25,12 @@ _CurvesByCap = dict[tuple[str, CurveKey], Curve]
 _FEW_POINTS = 3  # a curve with no more points than this also gets bars
 
 
+def with_capacity(name: str, size_bytes: int | None) -> str:
+    if size_bytes and not re.search(r"\d ?[MGT]i?B", name):
+        return f"{name} {rough_bytes(float(f'{size_bytes:.3g}'))}"
+    return name
+
+
 @dataclass
 class Entry:
     drive: ReportDrive
@@ -36,9 +42,7 @@ class Entry:
 
     @property
     def label(self) -> str:
-        name, size_bytes = self.drive.name, self.drive.capacity_bytes
-        if size_bytes and not re.search(r"\d ?[GT]i?B", name):
-            name += f" {rough_bytes(float(f'{size_bytes:.3g}'))}"
+        name = with_capacity(self.drive.name, self.drive.capacity_bytes)
         return f"{name} ({self.cap})" if self.cap else name
 
 

@@ -4,28 +4,24 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from rig.analysis.conditions import method_of, supply_text
+from rig.analysis.pairing import IN_TEST_ID, varying_meta
 from rig.analysis.step_results import cache_stages, steady_intervals
 from rig.figures.difference import over_repeats
 from rig.figures.figure import FigureValue, Withheld
 from rig.figures.limits import scoring_trial
 from rig.figures.stretch import stretch_figures
 from rig.figures.uncertainty import Estimate, Term
-from rig.language.naming import DEPTH_KEYS, point_label
+from rig.language.naming import point_label
 from rig.models.finding import Finding
 from rig.models.outcomes import Result, ResultKind
 from rig.models.run import Run, Segment
 from rig.models.test_id import IoPattern
-from rig.reports.method import method_of, off_nominal
 from rig.reports.metrics import METRICS
 from rig.reports.typed_titles import is_idle_title, typed_workload
-from rig.units import parse_volts
 
 WHOLE_TRACE = "whole trace"
 
-_IN_TITLES = {
-    *DEPTH_KEYS, "pattern", "block_size", "read", "rate", "condition", "spare", "compressible",
-    "power_state", "power_cap",
-}  # fmt: skip
 _SUMMED_UP = "knee", "consistency", "write_cache", "recovery"
 _UNREPORTED_ROLES = "preparation", "trial", "zero"
 _LARGE_BLOCK_BYTES = 65_536
@@ -89,10 +85,11 @@ def run_readings(run: Run) -> list[Reading]:
     results = [it for it in run.results if by_id.keys() >= set(it.segments)]
     headlines = {key for it in results if it.kind == "headline" for key in it.segments}
     summed = {key for it in results if it.kind in _SUMMED_UP for key in it.segments}
-    readings = []
+    readings, varying = [], varying_meta(run.current_segments)
     for segment in by_id.values():
         if segment.phase in (None, "steps") and segment.role not in _UNREPORTED_ROLES:
             reading = _of_segment(run, segment)
+            reading.words += "".join(f", {k} {it}" for k, it in varying[segment.id].items())
             reading.is_headline = segment.id in headlines
             is_aside = segment.role in ("sweep", "support") or segment.id in summed
             reading.is_featured = reading.is_headline or not is_aside
@@ -167,17 +164,18 @@ def _title(segment: Segment, implied_tag: str = "") -> tuple[IoPattern | None, s
         return None, WHOLE_TRACE
     if test.kind == "window":
         return typed_workload(test.title)
-    if not (test.io or segment.idle):
-        return None, ", ".join(filter(None, [test.name or test.title, test.part]))
-    tag = test.tag or ""
-    point = {k: it for k, it in segment.point.items() if k not in _IN_TITLES and str(it) not in tag}
-    extras = [tag, point_label(point)]
-    set_v = {rail: segment.settings.get(f"supply_{rail}") for rail in segment.power.rails}
-    supply = off_nominal({rail: parse_volts(it) for rail, it in set_v.items() if it}, 0.001)
-    if supply.lstrip("+") not in " ".join(extras):
+    if test.io or segment.idle:
+        tag, title = test.tag or "", test.title
+        point = {
+            k: it for k, it in segment.point.items() if k not in IN_TEST_ID and str(it) not in tag
+        }
+        extras = [tag, point_label(point)]
+    else:
+        title, extras = test.name or test.title, [test.part or ""]
+    if (supply := supply_text(segment)).lstrip("+") not in " ".join([title, *extras]):
         extras.append(f"supply {supply}")
     extras = [it for it in extras if it]
-    return test.io, test.title if extras == [implied_tag] else ", ".join([test.title, *extras])
+    return test.io, title if extras == [implied_tag] else ", ".join([title, *extras])
 
 
 def _with_repeats_merged(readings: list[Reading]) -> list[Reading]:
@@ -185,7 +183,7 @@ def _with_repeats_merged(readings: list[Reading]) -> list[Reading]:
     repeats: dict[object, list[Reading]] = defaultdict(list)
     for number, reading in enumerate(readings):
         assert reading.segment
-        is_repeat = reading.segment.repetition is not None
+        is_repeat = reading.segment.repetition is not None or reading.is_window
         key = reading.test, reading.cap, reading.sweep, reading.segment.name
         repeats[key if is_repeat else number].append(reading)
     merged, taken = [], set()

@@ -9,6 +9,7 @@ from rig.models.documents import nearest_hint
 from rig.models.labels import DriveLabel
 from rig.models.reports import MAX_DRIVES, ReportDrive, ReportSpec
 from rig.models.run import Run
+from rig.reports.entries import with_capacity
 from rig.storage.store import Store
 
 Runs = dict[str, Run]
@@ -30,11 +31,15 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
         chosen = {test: load(key) for test, key in drive.choose.items()}
         drives.append(drive.model_copy(update={"runs": run_ids, "choose": chosen}))
     loose = [runs[run_id] for run_id in dict.fromkeys(map(load, spec.runs))]
-    drives = _with_preferences(_with_runs(store, drives, loose), spec.prefer, store)
+    if spec.by and loose and not any(_variant(run, spec.by) for run in loose):
+        hint = nearest_hint(spec.by, ["firmware", *(key for run in loose for key in run.meta)])
+        raise BadInput(f"by: none of these runs has {spec.by!r}. {hint}", "by")
+    drives = _with_preferences(_with_runs(store, drives, loose, spec.by), spec.prefer, store)
     if len(drives) > MAX_DRIVES:
         raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
     highlighted = _highlighted(drives, spec.highlight)
     warnings = [warning for run in runs.values() for warning in _drop_later_segments(run, spec)]
+    warnings += filter(None, (_mixed_firmware(drive, runs) for drive in drives))
     title = spec.title
     if spec.redact:
         redactor = Redactor(runs.values())
@@ -47,7 +52,9 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
     return spec.model_copy(update=update), runs, warnings
 
 
-def _with_runs(store: Store, drives: list[ReportDrive], runs: list[Run]) -> list[ReportDrive]:
+def _with_runs(
+    store: Store, drives: list[ReportDrive], runs: list[Run], by: str | None
+) -> list[ReportDrive]:
     """Adds runs to their drives: measured before entered or simulated, and then newest first."""
     labels: dict[str, DriveLabel] = {}
     own_runs: dict[str, dict[str, Run]] = {}
@@ -56,6 +63,9 @@ def _with_runs(store: Store, drives: list[ReportDrive], runs: list[Run]) -> list
         names = dict.fromkeys(figure.drive for figure in run.entered)
         for name in names or [None]:
             label = store.drives.named(name) if name else store.drives.of_run(run)
+            if variant := _variant(run, by):
+                title = f"{with_capacity(label.name, label.capacity_bytes)} ({variant})"[:200]
+                label = label.model_copy(update={"id": f"{label.id} {variant}", "name": title})
             labels[label.id] = label
             own_runs.setdefault(label.id, {})[run.id] = run
             entered_as.setdefault(label.id, {}).update({name: None} if name else {})
@@ -79,6 +89,18 @@ def _with_runs(store: Store, drives: list[ReportDrive], runs: list[Run]) -> list
             aliases = list(dict.fromkeys(drives[at].entered_as + new.entered_as))
             drives[at] = drives[at].model_copy(update={"runs": run_ids, "entered_as": aliases})
     return drives
+
+
+def _variant(run: Run, by: str | None) -> str | None:
+    value = run.drive.firmware if by == "firmware" and run.drive else None
+    value = run.meta.get(by or "", value)
+    return value and f"{by} {value}"
+
+
+def _mixed_firmware(drive: ReportDrive, runs: Runs) -> str | None:
+    if len({it.firmware for key in drive.runs if (it := runs[key].drive) and it.firmware}) < 2:
+        return None
+    return f"{drive.name} has runs with different firmware. Part them with `--by firmware`."
 
 
 def _with_preferences(

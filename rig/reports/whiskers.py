@@ -74,7 +74,7 @@ def _whisker_note(
     if any(term.cause == "meter" and term.size for own, _ in split for term in own.terms):
         sentences.append("The whiskers include the error of meters or ranges that not all share.")
     if any(it.low is not None and "meter" in it.unknown for it in ranked):
-        sentences.append("A ? stands for a meter's accuracy that is not known.")
+        sentences.append("A ? stands for a meter's unknown accuracy, which ties leave out.")
     elif any(it.low is not None and it.unknown for it in ranked):
         sentences.append("A ? stands for an error whose size is not known.")
     return " ".join(sentences)

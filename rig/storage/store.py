@@ -15,6 +15,7 @@ from rig.analysis.older_runs import add_error_sources
 from rig.errors import BadInput, Refused, RigError, StorageError
 from rig.models.run import Capture, Run, RunSummary
 from rig.storage.audit import AuditLog
+from rig.storage.catalog.baselines import Baselines
 from rig.storage.catalog.catalog import Catalog
 from rig.storage.catalog.drives import Drives
 from rig.storage.data_disk import SpareRoom, check_is_local
@@ -52,6 +53,7 @@ class Store:
         self.spare_room = SpareRoom(self.folder / "spare-room")
         self.catalog = Catalog(path, self.spare_room.settle)
         self.drives = Drives(self.catalog)
+        self.baselines = Baselines(self.catalog)
         self.audit = AuditLog(self.folder / "audit.jsonl")
 
     def run_folder(self, run_id: str) -> Path:

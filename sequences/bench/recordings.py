@@ -8,6 +8,7 @@ from rig.analysis.zero import add_zero_figures
 from rig.errors import BadInput, Refused
 from rig.models.requests import (
     CalibrationRequest,
+    MarkRequest,
     RecordingRequest,
     SegmentRequest,
     WriteBack,
@@ -32,6 +33,7 @@ class LocalRecordings:
         self._bench.check_space(request.duration_s or 0, request.keep, self._store.folder)
         self._power.check_ready(needs_power=False)
         run = new_run(request.name, "recording", self._bench)
+        run.meta = request.meta
         return self._scheduler.enqueue(run, partial(run_recording, request=request), self._bench)
 
     def start_zero(self, request: ZeroRequest) -> Run:
@@ -53,9 +55,9 @@ class LocalRecordings:
             self._scheduler.queue.await_end(execution, _STOP_DEADLINE_S)
         return self._store.catalog.get(run.id)
 
-    def mark(self, run_id: str, name: str) -> Mark:
-        _check_name(name)
-        return self._running(run_id).mark(name)
+    def mark(self, run_id: str, request: MarkRequest) -> Mark:
+        _check_name(request.name)
+        return self._running(run_id).mark(request.name, request.meta)
 
     def add_segment(self, run_id: str, request: SegmentRequest) -> Segment:
         _check_name(request.name)
@@ -79,9 +81,9 @@ class LocalRecordings:
         self._power.check_ready(needs_power=True)
         timed = RecordingRequest(name=request.name, duration=request.duration_s)
         body = partial(run_recording, request=timed, finish=finish)
-        return self._scheduler.enqueue(
-            new_run(request.name, "recording", self._bench), body, self._bench
-        )
+        run = new_run(request.name, "recording", self._bench)
+        run.meta = request.meta
+        return self._scheduler.enqueue(run, body, self._bench)
 
     def _running(self, run_id: str) -> Execution:
         run = self._store.catalog.get(run_id, first_segment=None)

@@ -27,9 +27,10 @@ class LocalSequences:
     def plan(self, sequence: Sequence) -> Plan:
         return self._plan_now(self._stations.get(_profile(sequence)), sequence, None)
 
-    def start(self, sequence: Sequence) -> Run:
+    def start(self, sequence: Sequence, meta: dict[str, str] | None = None) -> Run:
         station = self._stations.get(wanted := _profile(sequence))
         run = self._checked_run(station, sequence, None)
+        run.meta = meta or {}
         if wanted and run.simulated and wanted != station.bench.simulated_profile:
             run.add_finding(
                 "other_simulation",
@@ -51,7 +52,8 @@ class LocalSequences:
             run, station, sequence, numbers = self._resumable(run_id)
             run.log.append(LogEntry(text=f"Resuming the run. It had been {run.state}: {run.error}"))
             run.state, run.attempt = "queued", run.attempt + 1
-            run.error = run.ended_at = run.verdict = run.drive_fault = None
+            run.error = run.ended_at = run.verdict = run.drive_fault = run.gate = None
+            run.checks = [it for it in run.checks if it.baseline is None]
             body = partial(self._run_sequence, station, sequence, numbers)
             return self._scheduler.enqueue(run, body, station.bench, sequence, ownership)
         except BaseException:

@@ -136,13 +136,13 @@ class Execution:
                 raise Refused("The recording is not running. This works only while it is.")
             yield
 
-    def mark(self, name: str) -> Mark:
+    def mark(self, name: str, meta: dict[str, str]) -> Mark:
         asked_ns = time.monotonic_ns()
         with self.while_capturing():
             if any(mark.name == name for mark in self.run.marks):
                 raise BadInput(f"A mark is already called {name!r}. Choose another name.", "name")
             time_s, uncertainty_s = self.captures.trace().clock().locate(asked_ns)
-            mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s)
+            mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s, meta=meta)
             self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
             self.store.catalog.save(self.run)
         return mark

@@ -39,5 +39,6 @@ def add_window(execution: Execution, request: SegmentRequest) -> Segment:
         sync = Sync(method="the caller's clock, through the clock map", uncertainty_s=doubt_s)
         indices, logic = (start, max(stop, start + 1)), execution.captures.logic_trace()
         segment = window_segment(execution.run, trace, request.name, indices, sync, logic)
+        segment.meta = request.meta
         execution.add_segment(segment)
     return segment

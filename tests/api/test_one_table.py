@@ -100,7 +100,8 @@ def test_the_workbook_holds_the_same_values(store, run, figures):
         cells = dict(zip(headings, row, strict=True))
         for column, key in columns.items():
             factor = 1e6 if column.endswith("_us") else 1
-            assert_cell_gives(cells[column], own.get(key, {"withheld": True}), factor)
+            found = own.get(key, {"withheld": True}) | {"is_bound": False}  # data keeps its values
+            assert_cell_gives(cells[column], found, factor)
 
 
 def test_a_reports_tables_hold_the_same_values(store, run, figures):
@@ -124,7 +125,9 @@ def test_a_reports_tables_hold_the_same_values(store, run, figures):
 
 
 def test_a_baseline_reads_the_same_values(run, figures):
-    checks = rig.compare(run, run, dict.fromkeys(FIGURES, "5%"), accept=["page_cache"]).checks
+    given = {key for own in figures.values() for key, found in own.items() if not found["withheld"]}
+    accepted = ["page_cache", "not_reached", "overload"]
+    checks = rig.compare(run, run, dict.fromkeys(given, "5%"), accepted).checks
     assert {(it.name, it.figure): (it.value, it.baseline) for it in checks} == {
         (name, key): (found["value"], found["value"])
         for name, own in figures.items()

@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
+from rig.figures import rails
 from rig.figures.figure import Basis
 from rig.figures.table import FIGURES
 from rig.language.kinds import StepKinds
@@ -42,8 +43,11 @@ def listed(words, conjunction):
 
 def figures():
     one_way = [key for key, it in FIGURES.items() if it.needs in ("reads", "writes")]
-    rows = [(f"`{key}`", it.unit, it.meaning) for key, it in FIGURES.items() if key not in one_way]
-    sentence = f"These count reads or writes alone: {listed(one_way, 'and')}."
+    other_rails = [it.key for it in rails.FIGURES if not it.key.endswith(f"_{rails.RAILS[0]}")]
+    apart = one_way + other_rails
+    rows = [(f"`{key}`", it.unit, it.meaning) for key, it in FIGURES.items() if key not in apart]
+    sentence = f"The other rails have {listed(other_rails, 'and')}.\n\n"
+    sentence += f"These count reads or writes alone: {listed(one_way, 'and')}."
     return f"{table(('Key', 'Unit', 'Meaning'), rows)}\n{sentence}\n"
 
 

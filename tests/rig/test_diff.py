@@ -7,7 +7,6 @@ import pytest
 import rig
 from rig.analysis.health import cap_from
 from rig.models.drive import NvmePowerState
-from rig.models.run import Source
 from tests.support import reviews
 from tests.support.figures import concluded, rated, segment
 from tests.support.reviews import READ, charts_of
@@ -19,9 +18,7 @@ def run_of(*watts, meter="A", scatter_w=0.005):
     segments = [rated(segment(it, step=0), meter, gain=0.02, scatter_w=scatter_w) for it in watts]
     for number, made in enumerate(segments if len(watts) > 1 else (), 1):
         made.repetition = number
-    run = concluded({"steps": [io_step()]}, *segments)
-    run.sources = [Source(name="meter")]
-    return run
+    return concluded({"steps": [io_step()]}, *segments)
 
 
 def power_row(first, second):
@@ -98,12 +95,7 @@ def test_a_baseline_is_judged_by_the_bar_of_the_difference():
     def outcome(run):
         return rig.compare(run, run_of(8), {"mean_power": "1%"}).verdict
 
-    assert [outcome(run_of(it)) for it in (8.06, 8.078, 8.082, 8.1)] == [
-        "pass",
-        "marginal",
-        "unusable",
-        "fail",
-    ]
+    assert [outcome(run_of(it)) for it in (8.078, 8.082)] == ["pass", "fail"]
     assert outcome(run_of(8.1, meter="B")) == "unusable"
 
 

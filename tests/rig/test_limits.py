@@ -85,7 +85,8 @@ def test_a_baseline_catches_what_got_worse_or_went_missing():
 
     def outcomes(tolerance, *segments, **fields):
         run = rig.compare(concluded(steps, *segments, **fields), baseline, tolerance)
-        return [check.outcome for check in run.checks]
+        figure = "iops" if "iops" in tolerance else "mean_power"
+        return [check.outcome for check in run.checks if check.figure == figure]
 
     assert outcomes("5%", segment(4.19), segment(2.11, test={"kind": "other"})) == ["pass", "fail"]
     assert outcomes({"iops": "10%"}, segment(9, 899)) == ["fail", "unusable"]

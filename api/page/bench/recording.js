@@ -3,6 +3,7 @@
 import { runLink } from "../common/address.js";
 import { api, startRun } from "../common/api.js";
 import { button, card, field, fill, h, input, row, select, submit } from "../common/dom.js";
+import { metaField, typedMeta } from "../common/meta.js";
 import { onService, refreshQueue, service } from "../common/service.js";
 import { action, problemLine } from "../common/tasks.js";
 
@@ -27,8 +28,8 @@ export function recordingCard(signal) {
 }
 
 function startForm(problem) {
-  const onsubmit = action(problem, async ({ name, keep }) => {
-    await startRun("/recordings", { name, keep });
+  const onsubmit = action(problem, async ({ name, keep, meta }) => {
+    await startRun("/recordings", { name, keep, meta: typedMeta(meta) });
     await refreshQueue();
   });
   return h(
@@ -36,6 +37,7 @@ function startForm(problem) {
     { class: "row", onsubmit },
     field("Name", input("name", { value: "recording", required: true })),
     field("Keep", select("keep", KEEP)),
+    metaField(),
     submit("Record", { name: "go" }),
   );
 }

@@ -28,18 +28,28 @@ const FILES = {
 export class Charts {
   problem = problemLine();
   body = h("div", { class: "stack" });
-  element = h("div", {}, this.problem, this.body);
+  element = h("div", { class: "stack" }, this.problem, this.body);
   runs = [];
   refresh = inTurn(() => this.fetchPreview());
 
   constructor(query, signal) {
     Object.assign(this, { signal, test: query.get("test"), first: query.get("highlight") });
+    this.parting = input("by", {
+      value: query.get("by"),
+      placeholder: "firmware, or a key",
+      onchange: () => this.show(this.runs),
+    });
+    this.element.prepend(row(field("Tell a drive's bars apart by", this.parting)));
     onService(["connection"], signal, this.refresh);
   }
 
   get spec() {
     const highlight = this.highlight ?? undefined;
-    return { runs: this.runs, highlight, redact: this.isRedacted };
+    return { runs: this.runs, highlight, redact: this.isRedacted, by: this.by };
+  }
+
+  get by() {
+    return this.parting.value.trim() || undefined;
   }
 
   show(runs) {
@@ -65,7 +75,11 @@ export class Charts {
     });
     if (!isDrawn) fill(this.body);
     if (!signal.aborted)
-      remember({ test: this.runs.length ? this.test : null, highlight: this.highlight });
+      remember({
+        test: this.runs.length ? this.test : null,
+        highlight: this.highlight,
+        by: this.by,
+      });
     this.body.ariaBusy = null;
   }
 

@@ -4,6 +4,7 @@ import { runLink } from "../common/address.js";
 import { api } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { field, h, input } from "../common/dom.js";
+import { metaField, typedPairs } from "../common/meta.js";
 
 // Named as the service's refusals name them.
 const OPTIONS = {
@@ -28,6 +29,7 @@ export function askToUpload() {
       field("A fio result to join to it, placed by --offset or --start", fio),
       h("p", { class: "muted" }, "These are needed only where the file does not say."),
       h("div", { class: "fields" }, options),
+      metaField(),
     ],
     verb: "Upload",
     act(values) {
@@ -35,7 +37,7 @@ export function askToUpload() {
         Object.keys(OPTIONS).map((name) => [name, values[name].trim()]),
       );
       query.column = query.column.split(",").map((it) => it.trim());
-      return send("/imports", [files, fio], query);
+      return send("/imports", [files, fio], { ...query, meta: typedPairs(values.meta) });
     },
   });
 }

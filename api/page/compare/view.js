@@ -2,11 +2,25 @@
 
 import { remember, runLink } from "../common/address.js";
 import { api } from "../common/api.js";
-import { badge, button, card, empty, field, fill, h, input, row, table } from "../common/dom.js";
+import {
+  badge,
+  button,
+  card,
+  downloadBlob,
+  empty,
+  field,
+  fill,
+  h,
+  input,
+  row,
+  table,
+} from "../common/dom.js";
 import { dateTime } from "../common/format.js";
+import { metaBadges, runFilters } from "../common/meta.js";
 import { onService } from "../common/service.js";
-import { attempt, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
+import { action, attempt, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
 import { runActions } from "../run/actions.js";
+import { askToSaveBaseline } from "../run/gate.js";
 import { Charts } from "./charts.js";
 import { Difference } from "./difference.js";
 import { askToLabelDrive } from "./drive.js";
@@ -28,9 +42,17 @@ export function compareView({ query, signal }) {
       showPicked();
       showList();
     };
+    const saveTable = action(problem, async () => {
+      downloadBlob(await api("/table", { query: { run: [...picked] }, as: "blob" }), "table.csv");
+    });
     fill(
       tally,
-      picked.size > 0 && [h("span", {}, `${picked.size} picked`), button("Pick none", clear)],
+      picked.size > 0 && [
+        h("span", {}, `${picked.size} picked`),
+        button("Pick none", clear),
+        button("Save as a baseline", () => askToSaveBaseline([...picked])),
+        button("Table of segments", saveTable),
+      ],
     );
     remember({ runs: [...picked].join() });
     charts.show([...picked]);
@@ -58,6 +80,7 @@ export function compareView({ query, signal }) {
       [
         h("a", { href: runLink(run.id) }, run.name),
         run.tags.map((tag) => h("span", { class: "badge" }, tag)),
+        metaBadges(run.meta),
       ],
       run.kind !== "entered" &&
         button(drive?.name ?? "Name its drive", labelDrive, {
@@ -81,7 +104,7 @@ export function compareView({ query, signal }) {
   const showList = inTurn(() =>
     attempt(problem, async () => {
       const [runs, drives] = await Promise.all([
-        api("/runs", { query: { search: search.value, limit: limit + 1 }, signal }),
+        api("/runs", { query: { ...runFilters(search.value), limit: limit + 1 }, signal }),
         api("/drives", { signal }),
       ]);
       const rows = runs.slice(0, limit).map((run) => runRow(run, drives));
@@ -100,7 +123,7 @@ export function compareView({ query, signal }) {
   const search = input("search", {
     type: "search",
     value: query.get("search"),
-    placeholder: "name, tag, drive or date",
+    placeholder: "name, tag, date or build=1.10",
     oninput,
   });
 

@@ -4,6 +4,7 @@ import { api } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { button, field, h, input } from "../common/dom.js";
 import { dateTime } from "../common/format.js";
+import { changedMeta, metaField } from "../common/meta.js";
 import { hasEnded } from "../start/queue.js";
 import { askToExport } from "./export.js";
 
@@ -11,10 +12,8 @@ export function runActions(run, onChanged, onDeleted) {
   const named = (label, onclick) => button(label, onclick, { name: `${label} ${run.id}` });
   return [
     (run.samples > 0 || hasEnded(run)) && named("Export", () => askToExport(run)),
-    hasEnded(run) && [
-      named("Edit", () => askToLabel(run, onChanged)),
-      named("Delete", () => askToDelete(run, onDeleted)),
-    ],
+    named("Edit", () => askToLabel(run, onChanged)),
+    hasEnded(run) && named("Delete", () => askToDelete(run, onDeleted)),
   ];
 }
 
@@ -31,10 +30,18 @@ export function changedTags(text, tags) {
 function askToLabel(run, then) {
   ask({
     title: "Rename or tag",
-    body: [field("Name", input("name", { value: run.name, required: true })), tagsField(run.tags)],
+    body: [
+      field("Name", input("name", { value: run.name, required: true })),
+      tagsField(run.tags),
+      metaField(run.meta),
+    ],
     verb: "Save",
-    async act({ name, tags }) {
-      const json = { name, tags: changedTags(tags, run.tags) };
+    async act({ name, tags, meta }) {
+      const json = {
+        name: name === run.name ? undefined : name,
+        tags: changedTags(tags, run.tags),
+        meta: changedMeta(meta, run.meta),
+      };
       await api(`/runs/${run.id}`, { method: "PATCH", json });
       await then();
     },

@@ -2,12 +2,14 @@
 
 import { badge, card, table } from "../common/dom.js";
 import { dateTime } from "../common/format.js";
+import { gateCard } from "./gate.js";
 import { findingLines, segmentCards } from "./segments.js";
 
 export function tableCards(run, figures, viewer) {
   const listed = (title, columns, rows, textColumns = columns.length) =>
     rows.length > 0 && card(title, table(columns, rows, textColumns));
   return [
+    gateCard(run),
     run.kind !== "entered" && segmentCards(run, figures, viewer),
     listed(
       "Limits",
@@ -17,7 +19,7 @@ export function tableCards(run, figures, viewer) {
     listed(
       "Results",
       ["test", "found"],
-      run.results.map((it) => [it.name, [it.text, findingLines(it)]]),
+      run.results.map((it) => [it.name, [it.text, resultTable(it), findingLines(it)]]),
     ),
     listed(
       "Unsupported",
@@ -36,4 +38,8 @@ export function tableCards(run, figures, viewer) {
       run.log.map((it) => [dateTime(it.at), it.text]),
     ),
   ];
+}
+
+function resultTable({ table: [headings, ...rows] }) {
+  return rows.length > 0 && table(headings, rows);
 }

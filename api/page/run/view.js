@@ -1,13 +1,15 @@
 // One run: its state, trace and figures. It follows a run that is going on.
 
 import { api } from "../common/api.js";
-import { badge, card, empty, fill, h, row } from "../common/dom.js";
+import { badge, button, card, empty, fill, h, row } from "../common/dom.js";
 import { count, dateTime, duration } from "../common/format.js";
+import { metaBadges } from "../common/meta.js";
 import { onService } from "../common/service.js";
-import { attempt, every, inTurn, loaded, problemLine } from "../common/tasks.js";
+import { action, attempt, every, inTurn, loaded, problemLine } from "../common/tasks.js";
 import { hasEnded, progressLine, runControl } from "../start/queue.js";
 import { Viewer } from "../trace/viewer.js";
 import { runActions } from "./actions.js";
+import { askToGate } from "./gate.js";
 import { RangePanel } from "./range.js";
 import { findingLines } from "./segments.js";
 import { tableCards } from "./tables.js";
@@ -40,7 +42,14 @@ function runPage(first, figures, query, signal) {
   const show = () => {
     document.title = `${run.name} · powerrig`;
     const onDeleted = () => location.replace("#/compare");
-    const controls = [runControl(run, problem, reload), runActions(run, reload, onDeleted)];
+    const canBeGated = hasEnded(run) && run.kind !== "entered";
+    const gate =
+      canBeGated &&
+      button(
+        "Gate",
+        action(problem, () => askToGate(run, reload)),
+      );
+    const controls = [runControl(run, problem, reload), gate, runActions(run, reload, onDeleted)];
     fill(heading, headingOf(run, progress.element, controls));
     fill(tables, tableCards(run, figures, viewer));
   };
@@ -89,6 +98,7 @@ function headingOf(run, progress, controls) {
         h("span", { class: "simulated" }, "SIMULATED: no physical drive was measured"),
       h("span", { class: "muted" }, about.filter(Boolean).join(" · ")),
       run.tags.map((tag) => h("span", { class: "badge" }, tag)),
+      metaBadges(run.meta),
       run.kind === "entered" && badge("entered"),
     ),
     run.error && h("p", { class: "problem" }, run.error),

@@ -3,6 +3,7 @@
 import { remember } from "../common/address.js";
 import { api, startRun } from "../common/api.js";
 import { button, card, field, fill, h, row, select } from "../common/dom.js";
+import { metaField, typedMeta } from "../common/meta.js";
 import { onService, refreshQueue } from "../common/service.js";
 import { action, attempt, inTurn, loaded, problemLine, whenQuiet } from "../common/tasks.js";
 import { Editor } from "./editor.js";
@@ -78,8 +79,9 @@ function sequenceCards(suites, query, signal) {
   const choices = [...suites.map((it) => it.name), [OWN, "your own YAML"]];
   const chooser = select("suite", choices, first, { onchange: () => choose(chooser.value) });
 
+  const meta = metaField();
   const queue = action(problem, async () => {
-    const json = request();
+    const json = { ...request(), meta: typedMeta(meta.querySelector("textarea").value) };
     await startIfConfirmed(
       () => api("/plans", { json }),
       "start",
@@ -97,6 +99,6 @@ function sequenceCards(suites, query, signal) {
     "div",
     { class: "columns" },
     card("Sequence", field("Suite", chooser), settings),
-    card("Plan", row(start), problem, summary),
+    card("Plan", meta, row(start), problem, summary),
   );
 }

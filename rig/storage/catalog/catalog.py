@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rig.errors import NotFound, StorageError
+from rig.models.labels import ANY_RUN, RunChange, RunFilter
 from rig.models.run import ZERO_TEST, Run, RunSummary
 from rig.storage.catalog.schema import migrate
 
@@ -17,16 +18,23 @@ _SUMMARY_COLUMNS = ", ".join([*RunSummary.model_fields, *RunSummary.model_comput
 _JSON_COLUMNS = {
     "progress", "warnings", "unsupported", "log", "marks", "sources", "drive", "bench", "sequence",
     "software", "system", "harmless", "results", "checks", "steps_done", "drive_fault",
-    "entered", "tags", "findings",
+    "entered", "tags", "findings", "meta", "gate",
 }  # fmt: skip
+_LABELS = "name", "tags", "meta"  # anybody may change these while the run's owner saves the rest
 _CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums cover just these
 _SEARCHED_TEXT = """lower(
     name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
     || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
+    || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(meta)) || ' '
     || ifnull(json_extract(drive, '$.model'), '') || ' '
     || ifnull(json_extract(drive, '$.serial'), '') || ' '
     || ifnull((SELECT json_extract(document, '$.name', '$.tags') FROM drives
                JOIN drive_runs ON drives.id = drive_id WHERE run_id = runs.id), '')
+)"""
+_RUN_HAS = "EXISTS (SELECT 1 FROM json_each(meta) WHERE key = ? AND value = ?)"
+_SEGMENT_HAS = """EXISTS (
+    SELECT 1 FROM segments, json_each(document, '$.meta') AS pair
+    WHERE run_id = runs.id AND pair.key = ? AND pair.value = ?
 )"""
 
 
@@ -62,7 +70,9 @@ class Catalog:
         row["segment_count"] = len(run.segments)
         row["checksum"] = _crc(*(row[column] for column in _CHECKED_COLUMNS))
         values = ", ".join(f":{column}" for column in row)
-        updates = ", ".join(f"{column} = :{column}" for column in row if column != "id")
+        updates = ", ".join(
+            f"{column} = :{column}" for column in row if column not in ("id", *_LABELS)
+        )
         with self.transaction(durable=True) as database:
             database.execute(
                 f"INSERT INTO runs ({', '.join(row)}) VALUES ({values}) "
@@ -85,6 +95,16 @@ class Catalog:
                     [document, _crc(document), segment_id],
                 )
 
+    def relabel(self, run_id: str, change: RunChange) -> None:
+        with self.transaction(durable=True) as database:
+            select = f"SELECT {', '.join(_LABELS)} FROM runs WHERE id = ?"
+            for row in map(_decoded, database.execute(select, [run_id]).fetchall()):
+                tags, meta = change.changed_tags(row["tags"]), change.changed_meta(row["meta"])
+                database.execute(
+                    "UPDATE runs SET name = ?, tags = ?, meta = ? WHERE id = ?",
+                    [change.name or row["name"], json.dumps(tags), json.dumps(meta), run_id],
+                )
+
     def save_progress(self, run: Run) -> None:
         progress = run.progress.model_dump_json() if run.progress else None
         with self.transaction(durable=False) as database:
@@ -96,7 +116,7 @@ class Catalog:
     def summary(self, run_id: str) -> RunSummary:
         """Finds a run by its whole id, or by a start that only one id has."""
         select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE id >= ? AND id < ? LIMIT 2"
-        rows = self._query(select, run_id, f"{run_id}~")
+        rows = self.query(select, run_id, f"{run_id}~")
         if len(rows) != 1 or not run_id:
             problem = "More than one run's id starts with" if rows else "No run has the id"
             raise NotFound(f"{problem} {run_id!r}. `rig runs` lists them.", "run_id")
@@ -106,12 +126,12 @@ class Catalog:
         """`first_segment=None` leaves the segments out."""
         run_id = self.summary(run_id).id
         # The run is read first: once it shows as ended, all its segments are there.
-        if not (found := self._query("SELECT * FROM runs WHERE id = ?", run_id)):
+        if not (found := self.query("SELECT * FROM runs WHERE id = ?", run_id)):
             raise NotFound(f"Run {run_id} has just been deleted.", "run_id")
         (row,) = found
         self._check(run_id, row["checksum"], *(row[column] for column in _CHECKED_COLUMNS))
         select = "SELECT * FROM segments WHERE run_id = ? AND position >= ? ORDER BY position"
-        rows = self._query(select, run_id, first_segment)
+        rows = self.query(select, run_id, first_segment)
         if first_segment == 0 and len(rows) < (row["segment_count"] or 0):
             raise self._damaged(run_id)
         try:
@@ -120,14 +140,14 @@ class Catalog:
             raise self._damaged(run_id) from None
 
     def ids(self) -> list[str]:
-        return [row[0] for row in self._query("SELECT id FROM runs ORDER BY number")]
+        return [row[0] for row in self.query("SELECT id FROM runs ORDER BY number")]
 
     def counts_by_state(self) -> dict[str, int]:
-        return dict(map(tuple, self._query("SELECT state, count(*) FROM runs GROUP BY state")))
+        return dict(map(tuple, self.query("SELECT state, count(*) FROM runs GROUP BY state")))
 
     def request(self, key: str) -> tuple[str, str] | None:
         """Returns the digest of an earlier request with that key, and the run it started."""
-        rows = self._query("SELECT digest, run_id FROM requests WHERE key = ?", key)
+        rows = self.query("SELECT digest, run_id FROM requests WHERE key = ?", key)
         return (rows[0][0], rows[0][1]) if rows else None
 
     def save_request(self, key: str, digest: str, run_id: str) -> None:
@@ -135,7 +155,7 @@ class Catalog:
             database.execute("INSERT INTO requests VALUES (?, ?, ?)", [key, digest, run_id])
 
     def integrity_problem(self) -> str | None:
-        found = " ".join(self._query("PRAGMA integrity_check(1)")[0][0].split())
+        found = " ".join(self.query("PRAGMA integrity_check(1)")[0][0].split())
         return None if found == "ok" else found
 
     def copy_to(self, path: Path) -> list[str]:
@@ -148,17 +168,25 @@ class Catalog:
         with self.transaction(durable=True) as database:
             database.execute("DELETE FROM runs WHERE id = ?", [run_id])
 
-    def newest(self, limit: int, offset: int, search: str = "") -> list[RunSummary]:
-        """Lists the runs that match every word of `search`, newest first."""
-        words = search.split()
-        matches = " AND ".join(["1", *[f"instr({_SEARCHED_TEXT}, lower(?))"] * len(words)])
-        select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {matches} ORDER BY number DESC"
-        rows = self._query(f"{select} LIMIT ? OFFSET ?", *words, limit, offset)
+    def newest(
+        self, limit: int, offset: int, wanted: RunFilter = ANY_RUN, meta_in_segments: bool = False
+    ) -> list[RunSummary]:
+        values: list[str] = wanted.search.split()
+        tests = ["1", *[f"instr({_SEARCHED_TEXT}, lower(?))"] * len(values)]
+        places = [_RUN_HAS, _SEGMENT_HAS] if meta_in_segments else [_RUN_HAS]
+        for pair in wanted.meta.items():
+            tests.append(f"({' OR '.join(places)})")
+            values += pair * len(places)
+        if wanted.firmware is not None:
+            tests.append("json_extract(drive, '$.firmware') = ?")
+            values.append(wanted.firmware)
+        select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
+        rows = self.query(f"{select} ORDER BY number DESC LIMIT ? OFFSET ?", *values, limit, offset)
         return [RunSummary.model_validate(_decoded(row)) for row in rows]
 
     def zeros(self, limit: int) -> list[Run]:
         """Lists finished zero measurements, newest first."""
-        rows = self._query(
+        rows = self.query(
             "SELECT runs.id FROM segments JOIN runs ON runs.id = run_id WHERE test_key = ? "
             "AND state = 'finished' ORDER BY number DESC LIMIT ?",
             ZERO_TEST.key,
@@ -167,7 +195,7 @@ class Catalog:
         return [self.get(row[0]) for row in rows]
 
     def unended_ids(self) -> list[str]:
-        rows = self._query("SELECT id FROM runs WHERE state IN ('queued', 'running')")
+        rows = self.query("SELECT id FROM runs WHERE state IN ('queued', 'running')")
         return [row[0] for row in rows]
 
     def _segment(self, row: sqlite3.Row) -> dict[str, Any]:
@@ -182,7 +210,7 @@ class Catalog:
     def _damaged(self, run_id: str) -> StorageError:
         return StorageError(f"Run {run_id} was changed in {self._path}. Restore it from a backup.")
 
-    def _query(self, statement: str, *values: object) -> list[sqlite3.Row]:
+    def query(self, statement: str, *values: object) -> list[sqlite3.Row]:
         with self._guarded():
             return self._database.execute(statement, values).fetchall()
 

@@ -76,8 +76,9 @@ class Drives:
                 label.former_names, label.name = [*label.former_names, label.name], change.name
             for field in change.model_fields_set & {"capacity_bytes", "rated_power_w"}:
                 setattr(label, field, getattr(change, field))
-            if "tags" in change.model_fields_set:
-                label.tags = list(dict.fromkeys(change.tags or []))
+            label.tags = change.changed_tags(
+                [] if "tags" in change.model_fields_set else label.tags
+            )
             document = label.model_dump_json(exclude={"runs"})
             database.execute("UPDATE drives SET document = ? WHERE id = ?", [document, label.id])
             pairs = [(run.id, label.id) for run in runs]

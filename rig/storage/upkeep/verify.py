@@ -49,6 +49,11 @@ def _shared_damage(store: Store) -> Iterator[Damage]:
     for folder in (it for it in folders if it.name not in known and any(it.glob("*/*"))):
         fix = "Unless you deleted it, restore the catalog."
         yield Damage(run_id=None, detail=f"The catalog lacks runs/{folder.name}. {fix}")
+    for name in store.baselines.names():
+        try:
+            store.baselines.get(name)
+        except StorageError as error:
+            yield Damage(run_id=None, detail=str(error))
     for path in sorted(store.replays_folder.glob("*.npy")):
         if hashlib.sha256(path.read_bytes()).hexdigest() != path.stem:
             yield Damage(run_id=None, detail=f"replays/{path.name} was changed. {_RESTORE}")

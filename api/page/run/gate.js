@@ -1,0 +1,57 @@
+// Making a baseline, holding a run against one, and what came of that.
+
+import { api } from "../common/api.js";
+import { ask } from "../common/dialog.js";
+import { badge, card, empty, field, h, input, row, select } from "../common/dom.js";
+import { typedPairs } from "../common/meta.js";
+
+export function gateCard({ gate }) {
+  return gate && card("Gate", row(badge(gate.outcome)), h("p", { class: "lines" }, gate.summary));
+}
+
+export async function askToGate(run, then) {
+  const names = (await api("/baselines")).map((it) => it.name);
+  const none = empty("There is no baseline yet. Pick runs under Compare, and save them as one.");
+  ask({
+    title: `Hold ${run.name} against a baseline`,
+    body: names.length
+      ? [field("Baseline", select("baseline", names, run.gate?.baseline)), criteriaFields()]
+      : none,
+    verb: names.length ? "Judge" : "Close",
+    async act(values) {
+      if (!names.length) return;
+      await api(`/runs/${run.id}/gate`, {
+        json: { baseline: values.baseline, ...criteria(values) },
+      });
+      await then();
+    },
+  });
+}
+
+export function askToSaveBaseline(runs) {
+  ask({
+    title: `Save ${runs.length === 1 ? "this run" : `these ${runs.length} runs`} as a baseline`,
+    body: [
+      field("Name", input("name", { required: true })),
+      criteriaFields(),
+      field("Replace a baseline of that name", input("replace", { type: "checkbox" })),
+    ],
+    verb: "Save",
+    act: (values) =>
+      api("/baselines", {
+        json: { name: values.name, runs, replace: Boolean(values.replace), ...criteria(values) },
+      }),
+  });
+}
+
+function criteriaFields() {
+  const tolerances = { name: "tolerances", rows: 2, placeholder: "3%\nidle=5mW" };
+  return [
+    field("Tolerances, one on each line", h("textarea", tolerances)),
+    field("Findings to accept, by code", input("accept", { placeholder: "polled" })),
+  ];
+}
+
+function criteria({ tolerances, accept }) {
+  return { tolerances: typedPairs(tolerances), accept: accept.split(/[\s,]+/).filter(Boolean) };
+}
