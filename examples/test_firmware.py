@@ -15,4 +15,4 @@ def test_idle_power(rig_recording):
 
 def test_write_power(rig_bench):
     run = rig_bench.run({"steps": [{"workload": WRITES, "limits": {"mean_power": {"max": "4W"}}}]})
-    rig.assert_passes(run)  # add baseline="last-release.json" to catch a regression too
+    rig.assert_passes(run)  # add baseline="release.json" to catch a regression too
