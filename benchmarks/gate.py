@@ -72,7 +72,7 @@ def main() -> None:
     parser.add_argument("--at-once", type=int, default=4)
     parser.add_argument("--keep", type=Path, help="a folder of runs, which are used again")
     asked = parser.parse_args()
-    reads = {"pattern": "random", "block_size": "4k", "read": "100%", "rate": "200 IOPS"}
+    reads = {"pattern": "random", "block_size": "4k", "read": "100%", "rate": "100 IOPS"}
     steps = [
         {"name": "idle", "idle": {"condition": "apst", "duration": asked.idle}},
         {"name": "reads", "workload": reads | {"duration": asked.load, "span": "16MiB"}},

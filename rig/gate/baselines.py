@@ -79,6 +79,7 @@ def _checked(baseline: Baseline, added: Criteria) -> Baseline:
     groups = groups_of(baseline.runs)
     for group, subjects in subjects_of(groups, tolerances).items():
         _check_in_every_run(group, baseline.runs)
+        _check_same_pace(group, accept)
         is_withheld = (power := group.value(FIGURES[POWER])) and power.withheld
         figures = [it.figure for it in subjects if it.is_main]
         for figure in [FIGURES[POWER], *figures] if is_withheld else figures:
@@ -97,6 +98,16 @@ def _check_in_every_run(group: Group, runs: Sequence[Run]) -> None:
     for run in (it for it in runs if it.id not in having):
         problem = f"it lacks {group.name}, which run {group.members[0][0].id[:8]} has."
         raise _unfit(run, problem, "Use runs of one sequence.")
+
+
+def _check_same_pace(group: Group, accept: list[str]) -> None:
+    """A run that alone fell behind its rate met a busy host, and would blind the gate."""
+    short = [
+        (run, it) for run, made in group.members for it in made.findings if it.code == "rate_short"
+    ]
+    if 0 < len(short) < len(group.members) and "rate_short" not in accept:
+        run, finding = short[0]
+        raise _unfit(run, f"{group.name}: {finding}", "The others kept up, so measure it again.")
 
 
 def _check_one_firmware(runs: Sequence[Run], accept: list[str]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from rig.analysis.pairing import Group, paired, values_of
-from rig.figures.difference import between, percent_text
+from rig.figures.difference import between, over_repeats, percent_text
 from rig.figures.figure import Figure, FigureValue
 from rig.figures.limits import limit_text, verdict
 from rig.figures.scatter import TAIL
@@ -103,14 +103,15 @@ def _decide(
     margin = abs(base.value) * (_SHARE_WITH_SPREAD if rules.has_spread else _SHARE_WITHOUT)
     if subject.tolerance:
         margin = subject.tolerance.margin(figure, base.value)
-    check.detectable = allowed = max(margin, noise)
+    certain = allowed = max(margin, noise)
     if rules.has_spread:  # a run that is noisier than the baseline's must not hide in its noise
-        allowed = min(allowed, max(margin, _usual_noise(base, rules.tail)))
+        allowed = min(certain, max(margin, _usual_noise(base, rules.tail)))
     elif subject.is_main:
         allowed = margin
+    check.detectable = allowed if rules.has_spread else certain
     outcome: Outcome = "pass"
     remarks = []
-    if worse > check.detectable:
+    if worse > certain:
         outcome = "fail"
     elif worse > allowed:
         outcome, remarks = "unusable", ["This run's error is too wide to tell it from chance"]
@@ -128,9 +129,13 @@ def _decide(
 
 
 def _usual_noise(base: Estimate, tail: float) -> float:
-    """Returns the bar that the change would have if the run were like the baseline's middle one."""
-    runs = sorted(base.repeats or [base], key=lambda it: it.half_width)
-    return between(base, runs[len(runs) // 2], tail).half_width
+    """Returns what the runs' spread gives, or else the error bar of the calmest of them.
+
+    A stall widens a run's own bar, though I/O at a fixed rate catches up and the mean stays.
+    """
+    calmest = min(base.repeats, key=lambda it: it.half_width)
+    runs = [Estimate(it.value, calmest.terms) for it in base.repeats]
+    return between(over_repeats(runs), calmest, tail).half_width
 
 
 def _excuse(check: LimitCheck, was: Group, now: Group) -> None:

@@ -154,7 +154,9 @@ def test_other_conditions_never_pass_unless_they_are_accepted():
 def test_a_baseline_that_cannot_be_trusted_is_refused():
     doubtful = idle()
     doubtful.findings = [Finding("unsettled", "It had not settled.")]
+    (behind := load()).add_finding("rate_short", "It fell behind.")
     for baseline, why in [
+        ([run_of(load()), run_of(behind)], "others kept up"),
         (run_of(doubtful), r"idle: It had not settled. \[unsettled\]"),
         (run_of(idle(), state="cancelled"), "it is cancelled"),
         ([run_of(idle(), load()), run_of(idle())], "it lacks reads"),
