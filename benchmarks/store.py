@@ -13,7 +13,8 @@ from rig.models.run import Capture, Run, Source
 from rig.storage.store import Store
 from rig.storage.trace.manifest import Manifest, capture_checksum
 from rig.storage.trace.reader import Trace
-from rig.storage.trace.writer import TraceWriter, thin
+from rig.storage.trace.thinning import thin
+from rig.storage.trace.writer import TraceWriter
 from rig.storage.upkeep.capture_check import rebuild_bins
 from tests.support.command import wait_for
 from tests.support.traces import CHANNELS, reference_signal

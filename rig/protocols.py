@@ -281,10 +281,16 @@ class TimedRead(NamedTuple):
 class Prober(Protocol):
     """Sends single I/Os, for tests that need more detail than an engine's totals."""
 
-    def timed_reads(
-        self, target: IoTarget, count: int, gap_s: float, block_bytes: int, checkpoint: Checkpoint
+    def timed_ios(
+        self,
+        target: IoTarget,
+        count: int,
+        gap_s: float,
+        block_bytes: int,
+        checkpoint: Checkpoint,
+        writes: bool = False,
     ) -> list[TimedRead]:
-        """Times `count` reads, with a gap before each one and after the last."""
+        """Times `count` reads or writes, with a gap before each one and after the last."""
 
     def marks(self, target: IoTarget, seed: int, write: bool, checkpoint: Checkpoint) -> int:
         """Writes the seed's random blocks if asked, and returns how many are on the drive."""

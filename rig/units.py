@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from rig.errors import BadInput
 
-PREFIXED_UNITS = "W", "J", "s", "A", "V"
+PREFIXED_UNITS = "W", "J", "s", "A", "V", "C"
 
 _QUANTITY = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d{1,3})?)\s*([a-z%/]*)")
 
@@ -101,8 +101,12 @@ def parse_watts(value: object) -> float:
 
 
 def parse_joules(value: object) -> float:
-    factors = {"j": 1, "mj": 1e6 if "MJ" in str(value) else 1e-3, "kj": 1e3, "wh": 3600}
+    factors = {"j": 1, "mj": 1e6 if "MJ" in str(value) else 1e-3, "uj": 1e-6, "kj": 1e3, "wh": 3600}
     return _parse(value, factors, "an energy", "20J or 0.5Wh")
+
+
+def parse_coulombs(value: object) -> float:
+    return _parse(value, {"c": 1, "mc": 1e-3, "uc": 1e-6}, "a charge", "200mC")
 
 
 def parse_count_per_s(value: object) -> float:

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from rig.models.baseline import Baseline, BaselineRequest, BaselineSummary, GateRequest
+from rig.models.events import EventRequest, Events, Stretch
+from rig.models.explanation import Explanation
 from rig.models.exports import ExportNote, ExportRequest, TableRequest
 from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
@@ -96,6 +98,18 @@ class LocalRuns:
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> WindowFigures:
         with self._reading(run_id, None) as run:
             return window_figures(self.store, run, start_s, end_s)
+
+    def events(self, run_id: str, request: EventRequest) -> Events:
+        from rig.storage.events import find_events
+
+        with self._reading(run_id, 0) as run:
+            return find_events(self.store, run, request)
+
+    def explain(self, run_id: str, stretch: Stretch) -> Explanation:
+        from rig.storage.explaining import explain
+
+        with self._reading(run_id, 0) as run:
+            return explain(self.store, run, stretch)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int

@@ -14,7 +14,9 @@ MAX_BODY_BYTES = 16_000_000
 MAX_STREAMS = 32
 
 _UPLOAD = re.compile(r"/api/v1/(imports|entered|replays|runs/[^/]+/analyses)")
-_STREAM = re.compile(r"/api/v1/(reports|previews|table|runs/[^/]+/(events|samples|export))")
+_STREAM = re.compile(
+    r"/api/v1/(reports|previews|table|runs/[^/]+/(events|events-above|explanation|samples|export))"
+)
 _BODY_SILENCE_S = 60
 
 

@@ -11,6 +11,8 @@ from fastapi.responses import StreamingResponse
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
 from api.rest.downloads import Download
 from rig.exports.streams import Sink
+from rig.models.events import EventRequest, Events, Stretch
+from rig.models.explanation import Explanation
 from rig.models.run import TraceView, WindowFigures
 from rig.models.views import LinesView
 
@@ -27,6 +29,22 @@ def get_stats(
 ) -> WindowFigures:
     """Get the power figures of any window, even while the run is in progress."""
     return service.runs.stats(run_id, start_s, end_s)
+
+
+@router.get("/runs/{run_id}/events-above")
+def get_events_above(
+    service: Live, run_id: RunId, query: Annotated[EventRequest, Query()]
+) -> Events:
+    """Count the stretches above a level, and list a page of them."""
+    return service.runs.events(run_id, query)
+
+
+@router.get("/runs/{run_id}/explanation")
+def get_explanation(
+    service: Live, run_id: RunId, query: Annotated[Stretch, Query()]
+) -> Explanation:
+    """Say what makes up each segment's power, or one range's."""
+    return service.runs.explain(run_id, query)
 
 
 @router.get("/runs/{run_id}/view")

@@ -14,11 +14,17 @@ class DirectProber:
     def __init__(self, computer: Computer) -> None:
         self._computer = computer
 
-    def timed_reads(
-        self, target: IoTarget, count: int, gap_s: float, block_bytes: int, checkpoint: Checkpoint
+    def timed_ios(
+        self,
+        target: IoTarget,
+        count: int,
+        gap_s: float,
+        block_bytes: int,
+        checkpoint: Checkpoint,
+        writes: bool = False,
     ) -> list[TimedRead]:
         job = {"count": count, "gap_s": gap_s, "block_bytes": max(block_bytes, target.sector_bytes)}
-        reads = []
+        job["write"], reads = writes, []
         for issued_ns, done_ns in self._run(target, job, (count + 1) * gap_s, checkpoint):
             (ours_ns,), doubt_s = self._computer.our_times([issued_ns])
             reads.append(TimedRead(ours_ns, (done_ns - issued_ns) / 1e9, doubt_s))

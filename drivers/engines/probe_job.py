@@ -1,4 +1,4 @@
-"""A few exact I/Os: timed reads after gaps, or marks that an erase must remove.
+"""A few exact I/Os: timed ones after gaps, or marks that an erase must remove.
 
 It also runs at the far end of ssh, on Python 3.8.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import mmap
+import os
 import random
 import sys
 import time
@@ -18,16 +19,18 @@ from drivers.engines.ports import open_port
 _MARKS = 16
 
 
-def _timed_reads(job: dict[str, Any], buffer: memoryview, blocks: int) -> list[list[int]]:
-    port = open_port(job["kind"], job["path"], writes=False)
+def _timed_ios(job: dict[str, Any], buffer: memoryview, blocks: int) -> list[list[int]]:
+    port = open_port(job["kind"], job["path"], job["write"])
     times_ns = []
     for _ in range(job["count"]):
         offset = random.randrange(blocks) * len(buffer)
+        if job["write"]:
+            buffer[:] = os.urandom(len(buffer))
         time.sleep(job["gap_s"])
         issued_ns = time.monotonic_ns()
-        port.transfer(False, offset, buffer)
+        port.transfer(job["write"], offset, buffer)
         times_ns.append([issued_ns, time.monotonic_ns()])
-    time.sleep(job["gap_s"])  # keeps closing the drive out of the last read's power
+    time.sleep(job["gap_s"])  # keeps closing the drive out of the last I/O's power
     return times_ns
 
 
@@ -50,7 +53,7 @@ def _marks(job: dict[str, Any], buffer: memoryview, blocks: int) -> int:
 def main() -> None:
     job = json.loads(Path("job.json").read_text())
     buffer = memoryview(mmap.mmap(-1, job["block_bytes"]))  # aligned, as O_DIRECT needs
-    action = _marks if "seed" in job else _timed_reads
+    action = _marks if "seed" in job else _timed_ios
     try:
         result = action(job, buffer, job["capacity_bytes"] // len(buffer))
     except OSError as error:

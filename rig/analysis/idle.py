@@ -7,6 +7,7 @@ import numpy as np
 
 from rig.analysis.error_sources import copy_error_bar
 from rig.analysis.levels import find_levels, in_intervals, noise_w, rest_ceiling_w, wakeup_starts
+from rig.analysis.periodic import find_periodic
 from rig.analysis.profile import PowerProfile
 from rig.analysis.verdict import judge
 from rig.analysis.wake import Wake, wake_figures
@@ -52,6 +53,9 @@ def add_idle_figures(segment: Segment, seen: IdleObservations) -> None:
     )
     mean_w = None if found.verdict == "not reached" else power.mean_w
     slept, levels = found.verdict in ("reached", "ambiguous"), find_levels(watts)
+    if mean_w is not None:
+        cells_w = seen.profile.cells(segment.start_s, segment.end_s)
+        segment.periodic = find_periodic(cells_w, bin_s)
     rises_per_min = wakeup_starts(watts) * (60 / bin_s)
     wakeups_per_min = float(rises_per_min.mean())
     segment.idle = figures = IdleFigures(

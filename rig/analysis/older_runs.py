@@ -1,13 +1,16 @@
-"""Error bars for segments that were stored without any. Nothing stored is rewritten."""
+"""Error bars and percentiles for segments stored without any. Nothing stored is rewritten."""
 
 import contextlib
 import functools
 from collections.abc import Callable
 
+from rig.analysis.distribution import distribution_of
 from rig.analysis.error_sources import copy_error_bar, error_sources, meter_sources
 from rig.errors import StorageError
 from rig.models.run import Capture, Run
 from rig.storage.trace.reader import Trace
+
+_READ_SAMPLES = 20_000_000  # a longer run would take too long to open
 
 
 def add_error_sources(run: Run, open_trace: Callable[[Capture], Trace] | None = None) -> None:
@@ -30,5 +33,10 @@ def add_error_sources(run: Run, open_trace: Callable[[Capture], Trace] | None = 
                 )
                 doubt_s = segment.sync.uncertainty_s
                 power.errors = error_sources(run, power, trace, (start, stop), doubt_s)
+                rows, is_short = (
+                    (trace.row_at(start), trace.row_at(stop)),
+                    run.samples <= _READ_SAMPLES,
+                )
+                segment.distribution = distribution_of(power, [(trace, *rows)], is_short)
         if segment.idle and segment.idle.bound_w is not None:  # a zero alone made it too narrow
             copy_error_bar(segment)

@@ -15,9 +15,9 @@ _READ_SAMPLES = 1 << 20
 class PowerProfile:
     """Times are run time. A bin with no samples is NaN."""
 
-    def __init__(self, trace: Trace, longest_s: float) -> None:
+    def __init__(self, trace: Trace, longest_s: float, finest_s: float = _FINEST_S) -> None:
         period_s = trace.manifest.period_s
-        self._bin_samples = max(round(max(_FINEST_S, longest_s / _MOST_BINS) / period_s), 1)
+        self._bin_samples = max(round(max(finest_s, longest_s / _MOST_BINS) / period_s), 1)
         self._first_index = trace.end_index
         self._watts = array("d")
         self.bin_s = self._bin_samples * period_s
@@ -40,9 +40,16 @@ class PowerProfile:
             means = np.diff(sums[rows - rows[0]]) / np.where(samples, samples, np.nan)
             self._watts.frombytes(means.tobytes())
 
+    def all_watts(self) -> Floats:
+        return self._bins(0, len(self._watts))
+
+    def cells(self, start_s: float, end_s: float) -> Floats:
+        """Returns the whole bins between two times."""
+        return self._bins(self._bin_at(start_s), self._bin_at(end_s - self.bin_s * (1 - 1e-6)))
+
     def between(self, start_s: float, end_s: float) -> Floats:
-        """Returns the whole bins between two times, without those in gaps."""
-        watts = self._bins(self._bin_at(start_s), self._bin_at(end_s - self.bin_s * (1 - 1e-6)))
+        """The same, without those in gaps."""
+        watts = self.cells(start_s, end_s)
         return np.asarray(watts[~np.isnan(watts)])
 
     def energy_j(self, start_s: float, end_s: float, above_w: float) -> float:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rig.analysis.distribution import distribution_of
 from rig.analysis.error_sources import error_sources
 from rig.analysis.lines import add_logic_lines
 from rig.analysis.power import power_figures
@@ -34,6 +35,9 @@ def build_segment(
         io=io,
         sync=sync,
         findings=power.findings,
+        distribution=distribution_of(
+            power, [(trace, trace.row_at(indices[0]), trace.row_at(indices[1]))]
+        ),
         **identity,
     )
     if io and not power.overloaded:

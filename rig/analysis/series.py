@@ -1,4 +1,6 @@
-"""Mean power in each interval of a segment's I/O series."""
+"""Mean power in equal intervals."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -6,6 +8,38 @@ from rig.protocols import Floats
 from rig.storage.trace.reader import Trace
 
 _BINS_PER_INTERVAL = 10
+_MOST_SAMPLES, _MOST_BINS = 1 << 20, 1 << 22
+
+
+class Cells(NamedTuple):
+    watts: Floats  # NaN in a gap
+    start_s: float
+    cell_s: float
+
+
+def cell_watts(trace: Trace, first: int, stop: int) -> Cells:
+    """Returns the rows' samples if they are few, and else the finest whole bins that are."""
+    period_s = trace.manifest.period_s
+    span = int(np.ptp(trace.gaps.index_of([first, stop - 1]))) + 1
+    is_kept = any(low <= first and stop <= high for low, high in trace.kept_ranges())
+    if is_kept and span <= _MOST_SAMPLES:
+        size, rows, watts = 1, np.arange(first, stop), trace.watts(first, stop)
+    else:
+        level = min(sum(span > _MOST_BINS * it for it in trace.bin_sizes), len(trace.levels) - 1)
+        size, table = trace.bin_sizes[level], trace.levels[level]
+        low = -(-first // size)
+        high = max(min(stop // size, table.rows), low)
+        rows, watts = (
+            np.arange(low, high) * size,
+            table.read(low, high, ["watts_sum"])["watts_sum"] / size,
+        )
+    if not len(rows):
+        return Cells(watts, 0, size * period_s)
+    indices = trace.gaps.index_of(rows)
+    places = np.rint((indices - indices[0]) / size).astype(np.int64)
+    cells_w = np.full(places[-1] + 1, np.nan)
+    cells_w[places] = watts
+    return Cells(cells_w, float(trace.times_s(indices[:1])[0]), size * period_s)
 
 
 def interval_watts(trace: Trace, start: int, stop: int, count: int) -> list[float | None]:

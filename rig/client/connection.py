@@ -25,6 +25,8 @@ from rig.language.library import Library, with_stored_replays
 from rig.models.baseline import BaselineSummary
 from rig.models.diff import Diff
 from rig.models.documents import Document
+from rig.models.events import EventRequest, Events, Stretch
+from rig.models.explanation import Explanation
 from rig.models.exports import TableRequest
 from rig.models.fields import Keep
 from rig.models.labels import RunChange, RunFilter
@@ -197,6 +199,16 @@ class Connection:
     def stats(self, run: RunSummary | str, window: Window = None) -> WindowFigures:
         return self._client.runs.stats(_id(run), *self._edges_s(run, window))
 
+    def events(
+        self, run: RunSummary | str, above: str, window: Window = None, **options: object
+    ) -> Events:
+        """The options are `over`, `rail`, `limit` and `offset`."""
+        asked = Document("", {"above": above, **options, **_stretch(window)})
+        return self._client.runs.events(_id(run), asked.validate(EventRequest))
+
+    def explain(self, run: RunSummary | str, window: Window = None) -> Explanation:
+        return self._client.runs.explain(_id(run), Document("", _stretch(window)).validate(Stretch))
+
     def view(self, run: RunSummary | str, window: Window = None, points: int = 1000) -> TraceView:
         return self._client.runs.view(_id(run), *self._edges_s(run, window), points)
 
@@ -265,3 +277,9 @@ def _id(run: RunSummary | str) -> str:
 
 def _ids(side: Side) -> list[str]:
     return [_id(side)] if isinstance(side, RunSummary | str) else list(map(_id, side))
+
+
+def _stretch(window: Window) -> dict[str, object]:
+    if isinstance(window, Segment | str):
+        return {"segment": window if isinstance(window, str) else window.id}
+    return dict(zip(("start_s", "end_s"), window or (), strict=False))

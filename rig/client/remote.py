@@ -9,6 +9,8 @@ from rig.client.http import LONG_WAIT_S, NOTE_HEADER, Http
 from rig.models.baseline import Baseline, BaselineRequest, BaselineSummary, GateRequest
 from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.documents import Document
+from rig.models.events import EventRequest, Events, Stretch
+from rig.models.explanation import Explanation
 from rig.models.exports import ExportNote, ExportRequest, TableRequest
 from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.meta import meta_pairs
@@ -53,6 +55,14 @@ class RemoteRuns(_Remote):
     def stats(self, run_id: str, start_s: float | None, end_s: float | None) -> WindowFigures:
         query = _window(start_s, end_s)
         return self._http.call(WindowFigures, "GET", _run_path(run_id, "stats"), params=query)
+
+    def events(self, run_id: str, request: EventRequest) -> Events:
+        path, query = _run_path(run_id, "events-above"), request.model_dump(exclude_defaults=True)
+        return self._http.call(Events, "GET", path, params=query, timeout=LONG_WAIT_S)
+
+    def explain(self, run_id: str, stretch: Stretch) -> Explanation:
+        path, query = _run_path(run_id, "explanation"), stretch.model_dump(exclude_defaults=True)
+        return self._http.call(Explanation, "GET", path, params=query, timeout=LONG_WAIT_S)
 
     def view(
         self, run_id: str, start_s: float | None, end_s: float | None, points: int

@@ -13,7 +13,7 @@ from rig.models.run import Run, Segment
 from rig.protocols import Floats
 from rig.storage.store import Store
 from rig.storage.trace.batches import sample_batches
-from rig.storage.windows import Part, window_parts
+from rig.storage.windows import Part, find_segment, window_parts
 from rig.units import format_seconds
 
 _DEFAULT_ROWS = 100_000  # a tenth of a sheet, which Excel can still chart
@@ -23,7 +23,7 @@ _RAW_BY_DEFAULT = "parquet", "sr"
 class Selection:
     def __init__(self, store: Store, run: Run, request: ExportRequest) -> None:
         self.run, self.request = run, request
-        self.segment = _find_segment(run, request.segment) if request.segment else None
+        self.segment = find_segment(run, request.segment) if request.segment else None
         edges = self.segment or request
         logic = next((source for source in run.sources if source.is_logic), None)
         if request.source == "logic" and not logic:
@@ -152,11 +152,6 @@ class Selection:
             yield "The run is still going on, so this is not all of it."
         doubts = self.run.doubts + (self.segment.doubts if self.segment else [])
         yield from (finding.text for finding in doubts)
-
-
-def _find_segment(run: Run, key: str) -> Segment:
-    by_id = [segment for segment in run.segments if segment.id == key]
-    return by_id[0] if by_id else run.segment_named(key)
 
 
 def _rounded(name: str, column: pa.Array) -> pa.Array:

@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 
 Better = Literal["lower", "higher"]
 Category = Literal["speed", "power", "efficiency", "peak", "latency", "energy", "idle", "heat"]
-Measurement = Literal["power", "io", "reads", "writes", "idle", "power_up", "act", "replay"]
+Measurement = Literal[
+    "power", "io", "reads", "writes", "idle", "power_up", "single_ios", "act", "replay"
+]
 ShownIn = Literal["charts", "tables", "details"]
 Section = Literal["power", "io", "idle", "drive"]
 

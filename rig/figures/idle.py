@@ -7,8 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from rig.figures.figure import Basis, Figure, Found, Withheld
-from rig.figures.meter_error import level_as_read
-from rig.figures.uncertainty import Estimate, Term, scaled
+from rig.figures.meter_error import level_as_read, rise_terms
+from rig.figures.uncertainty import Estimate, Term
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
@@ -71,13 +71,9 @@ def _wake_energy(segment: Segment) -> Found:
         return _no_wake(segment)
     if wake.energy_j is None:
         return Withheld("The drive did not sleep again between the reads.")
-    # It is the power above sleep for a while, so an error that both levels share cancels.
-    power, awake_w = segment.power, segment.idle.references_w.get("active", 0)
-    asleep_w = segment.idle.floor_w or power.mean_w or 0
-    meter: tuple[Term, ...] = (Term("meter", None),)
-    if power.mean_w is not None and awake_w > asleep_w:
-        rise = level_as_read(power, awake_w) - level_as_read(power, asleep_w)
-        meter = scaled(rise.terms, wake.energy_j / rise.value)
+    awake_w = segment.idle.references_w.get("active", 0)
+    asleep_w = segment.idle.floor_w or segment.power.mean_w or 0
+    meter = rise_terms(segment.power, asleep_w, awake_w, wake.energy_j)
     return Estimate(wake.energy_j, (*meter, Term("noise", wake.energy_scatter_j)))
 
 

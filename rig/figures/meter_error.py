@@ -50,6 +50,17 @@ def level_as_read(power: PowerFigures, watts: float) -> Estimate:
     return Estimate(watts, tuple(terms) or (Term("meter", None),))
 
 
+def rise_terms(power: PowerFigures, low_w: float, high_w: float, size: float) -> tuple[Term, ...]:
+    """Returns the errors of a `size` that comes of the rise from one level to another.
+
+    An error that both levels share cancels.
+    """
+    if power.mean_w is None or high_w <= low_w:
+        return (Term("meter", None),)
+    rise = level_as_read(power, high_w) - level_as_read(power, low_w)
+    return scaled(rise.terms, size / rise.value)
+
+
 def channel_terms(
     power: PowerFigures, rail: str, quantity: str, level: float | None
 ) -> tuple[Term, ...]:

@@ -33,7 +33,7 @@ def mean_power(segment: Segment) -> Estimate | Withheld:
     return Estimate(power.mean_w, terms + _edge_terms(segment, power.mean_w))
 
 
-def _energy(segment: Segment) -> Found:
+def energy(segment: Segment) -> Found:
     power = segment.power
     if power.mean_w is None or power.energy_j is None:
         return _NO_SAMPLES
@@ -173,7 +173,7 @@ FIGURES = [
         "energy",
         "J",
         "lower",
-        _energy,
+        energy,
         Basis.MEAN,
         "energy",
         meaning="The mean power times the time that has samples.",

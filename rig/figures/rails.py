@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from rig.figures.figure import Basis, Figure, Found, Withheld
 from rig.figures.meter_error import channel_terms
-from rig.figures.power import highest_sample, mean_power
+from rig.figures.power import energy, highest_sample, mean_power
 from rig.figures.uncertainty import Estimate, Term, scaled
 
 if TYPE_CHECKING:
@@ -58,6 +58,25 @@ def _min_voltage(segment: Segment, name: str, rail: RailFigures) -> Found:
     return Estimate(rail.min_v, (*meter, Term("noise", None)))
 
 
+def _charge(segment: Segment, name: str, rail: RailFigures) -> Found:
+    if not (segment.power_up and isinstance(amps := _current(segment, name, rail), Estimate)):
+        return None
+    # Whatever makes the energy uncertain, the doubt about when it was ready included, does so here.
+    joules, length_s = energy(segment), (segment.end_s - segment.start_s) * segment.power.coverage
+    meter = (it for it in amps.terms if it.cause == "meter")
+    return Estimate(amps.value * length_s, scaled(meter, length_s) + _in_amps(joules, rail))
+
+
+def _current_rise(segment: Segment, name: str, rail: RailFigures) -> Found:
+    if not (segment.power_up and (inrush := segment.power_up.rails.get(name))):
+        return None
+    peak = _peak_current(segment, name, rail)
+    assert isinstance(peak, Estimate)
+    # How much of an edge two samples catch is chance, and the meter's own speed may blunt it.
+    terms = *scaled(peak.terms, 1 / inrush.rise_s), Term("noise", None)
+    return Estimate(inrush.rise_a_per_s, terms)
+
+
 def _of_rail(read: _Read, name: str, segment: Segment) -> Found:
     if (rail := segment.power.rails.get(name)) is None or not rail.used:
         return None
@@ -69,11 +88,14 @@ def _of_rail(read: _Read, name: str, segment: Segment) -> Found:
 def _rail_figures(rail: str) -> Iterator[Figure]:
     mean = Figure("", "", "", "lower", lambda _: None, Basis.MEAN, shown_in="details")
     peak = replace(mean, rests_on=Basis.PEAKS, category="peak")
+    start = replace(peak, section="drive", needs="power_up")
     for like, key, title, unit, read in (
         (mean, "current", "average current", "A", _current),
         (peak, "peak_current", "peak current", "A", _peak_current),
         (mean, "voltage", "average voltage", "V", _voltage),
         (peak, "min_voltage", "lowest voltage", "V", _min_voltage),
+        (start, "current_rise", "steepest rise of current at power-up", "A/s", _current_rise),
+        (replace(start, rests_on=Basis.MEAN), "charge", "charge taken until ready", "C", _charge),
     ):
         yield replace(
             like,

@@ -1,10 +1,12 @@
 """The one table of figures. Limits, baselines, the terminal, the page, XLSX and reports read it."""
 
-from rig.figures import drive, idle, io, power, rails
+from rig.figures import bursts, distribution, drive, idle, io, power, rails
 from rig.figures.figure import Basis, Figure
 
 FIGURES: dict[str, Figure] = {
-    figure.key: figure for module in (power, io, idle, drive, rails) for figure in module.FIGURES
+    figure.key: figure
+    for module in (power, distribution, io, idle, bursts, drive, rails)
+    for figure in module.FIGURES
 }
 
 

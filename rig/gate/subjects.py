@@ -76,6 +76,8 @@ def _precedence(tolerance: Tolerance) -> tuple[bool, ...]:
 def _defaults(segment: Segment) -> list[str]:
     if work := work_figure(segment):
         return [POWER, work]
+    if segment.single_ios:
+        return ["io_energy"]
     if segment.idle:
         return [POWER, "wakeups"]
     is_job = segment.is_one_job or (segment.kind == "window" and segment.role != "whole")

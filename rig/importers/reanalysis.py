@@ -1,5 +1,6 @@
 """New segments on a stored trace: windows, and the jobs of a past fio run."""
 
+from rig.analysis.distribution import distribution_of
 from rig.analysis.joined import shift_segment
 from rig.analysis.segments import build_segment
 from rig.errors import BadInput, Refused
@@ -54,9 +55,12 @@ def name_apart(segments: list[Segment]) -> None:
 
 def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
     try:
-        return window_figures(store, run, start_s, end_s).as_segment(name)
+        segment = window_figures(store, run, start_s, end_s).as_segment(name)
     except BadInput as error:
         raise BadInput(f"--window {name}: {error}", "window") from None
+    parts = window_parts(store, run, start_s, end_s)
+    segment.distribution = distribution_of(segment.power, [(it.trace, *it.rows) for it in parts])
+    return segment
 
 
 def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) -> list[Segment]:

@@ -28,6 +28,7 @@ _PARSERS: dict[str, Callable[[object], float]] = {
     "W": units.parse_watts,
     "J": units.parse_joules,
     "A": units.parse_amps,
+    "C": units.parse_coulombs,
     "V": units.parse_volts,
     "s": units.parse_seconds,
     "IOPS": units.parse_count_per_s,

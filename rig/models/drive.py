@@ -127,6 +127,13 @@ class PowerCap(Model):
     held: bool | None = Field(description="By the highest 1 s mean or, if shorter, the mean.")
 
 
+class RailInrush(Model):
+    peak_a: float
+    rise_a_per_s: float = Field(description="The steepest, between samples `rise_s` apart.")
+    rise_s: float
+    charge_c: float
+
+
 class PowerUpFigures(Model):
     """From the moment that the voltage rose."""
 
@@ -135,3 +142,4 @@ class PowerUpFigures(Model):
     ready_s: float = Field(description="Until its host had it again.")
     ready_uncertainty_s: float
     energy_j: float = Field(description="Until then.")
+    rails: dict[str, RailInrush] = {}

@@ -67,6 +67,8 @@ _KINDS = {
     "unsettled": (_METER, "The idle power had not settled."),
     "few_wakeups": (Basis.MEAN | Basis.SHAPE, "The idle mean rests on a few wake-ups."),
     "wake_reads": (Basis.WAKE, "The reads give no wake latency, or one uncertain by over 25%."),
+    "io_unseen": (_METER, "The power shows no rise at a step's single I/Os."),
+    "uneven_ios": (_NONE, "Over a quarter of single I/Os were unlike the rest, and are left out."),
     "no_zero": (_POWER, "The meter has no rating or zero, and a 1 mA offset would be over 20%."),
     "not_discharged": (_METER, "A rail did not fall under 20% before a power-up."),
     # The drive

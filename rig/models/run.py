@@ -28,6 +28,7 @@ from rig.models.outcomes import (
     ReplayFigures,
     Result,
 )
+from rig.models.patterns import Distribution, Periodic, SingleIos
 from rig.models.segment_labels import segment_labels
 from rig.models.test_id import Role, TestId
 from rig.models.upgrade import upgraded
@@ -256,6 +257,9 @@ class Segment(WithFindings):
     efficiency: Efficiency | None = None
     idle: IdleFigures | None = None
     power_up: PowerUpFigures | None = None
+    distribution: Distribution | None = None
+    periodic: list[Periodic] | None = Field(None, description="In an idle step; costliest first.")
+    single_ios: SingleIos | None = None
     act: ActTrial | None = None
     replay: ReplayFigures | None = None
     drive_condition: str | None = Field(None, description="What the run had made of the drive.")

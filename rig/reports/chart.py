@@ -9,7 +9,7 @@ from rig.errors import BadInput
 from rig.exports.cells import Cell
 from rig.models.reports import Limits, Theme
 
-Kind = Literal["bars", "lines", "points", "dots", "band"]
+Kind = Literal["bars", "lines", "traces", "points", "dots", "band"]
 AxisName = Literal["x", "y", "y2"]
 
 

@@ -14,6 +14,7 @@ from rig.reports.entries import ComparedDrives, gather
 from rig.reports.metrics import GROUPS, METRICS
 from rig.reports.readings import WHOLE_TRACE
 from rig.reports.roster import Runs, settle
+from rig.reports.shapes import shape_charts
 from rig.reports.timelines import consistency_charts, trace_charts
 from rig.reports.typed_titles import words
 from rig.storage.store import Store
@@ -51,7 +52,11 @@ def compose(store: Store, asked: ReportSpec) -> Content:
         raise BadInput(f"metrics: there is no {group!r}. {nearest_hint(group, GROUPS)}", "metrics")
     spec, runs, warnings = settle(store, asked)
     compared = gather(spec, runs)
-    charts = [*_comparisons(compared, spec), *curve_charts(compared), *consistency_charts(compared)]
+    charts = [
+        *_comparisons(store, compared, spec),
+        *curve_charts(compared),
+        *consistency_charts(compared),
+    ]
     known = [*dict.fromkeys(chart.test for chart in charts), "power trace"]
     for pattern in spec.tests:
         if not any(words(pattern) <= words(test) for test in known):
@@ -102,7 +107,7 @@ def _is_wanted(test: str, spec: ReportSpec) -> bool:
     return not spec.tests or any(words(pattern) <= words(test) for pattern in spec.tests)
 
 
-def _comparisons(compared: ComparedDrives, spec: ReportSpec) -> list[Chart]:
+def _comparisons(store: Store, compared: ComparedDrives, spec: ReportSpec) -> list[Chart]:
     charts: list[Chart] = []
     for test in compared.tests:
         pairs = compared.on(test)
@@ -112,6 +117,8 @@ def _comparisons(compared: ComparedDrives, spec: ReportSpec) -> list[Chart]:
                     charts += filter(None, [comparisons.bar_chart(test, key, pairs)])
             if not spec.metrics or {"speed", "power"} <= set(spec.metrics):
                 charts += comparisons.power_against_speed(test, pairs)
+            if not spec.metrics and _is_wanted(test, spec):
+                charts += shape_charts(store, compared, test)
     return charts
 
 

@@ -20,8 +20,7 @@ _MOST_VECTOR_DOTS = 3000
 
 
 def draw(chart: Chart, canvas: Canvas) -> None:
-    painters = {"bars": _bars, "lines": _lines, "points": _lines, "dots": _dots, "band": _band}
-    painters[chart.kind](chart, canvas)
+    {"bars": _bars, "dots": _dots, "band": _band}.get(chart.kind, _lines)(chart, canvas)
 
 
 def _bars(chart: Chart, canvas: Canvas) -> None:
@@ -88,6 +87,13 @@ def _line_style(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
     first = min((it.number for it in chart.series if it.is_highlighted), default=0)
     colour = line_colour(series, theme)
     turn = number - first if series.is_highlighted else number // len(theme.palette)
+    if chart.kind == "traces":  # it has too many points for markers
+        dashes = _DASHES[turn % len(_DASHES)]
+        return {
+            "color": colour,
+            "linestyle": dashes,
+            "linewidth": 1.4 if series.is_highlighted else 1,
+        }
     return {
         "color": colour,
         "marker": _MARKERS[number % len(_MARKERS)],

@@ -39,6 +39,7 @@ class Entry:
     number: int = 0
     readings: dict[str, Reading] = field(default_factory=dict)
     curves: dict[CurveKey, Curve] = field(default_factory=dict)
+    every_run: dict[str, list[Reading]] = field(default_factory=dict)  # the one that counts first
 
     @property
     def label(self) -> str:
@@ -58,6 +59,9 @@ class ComparedDrives:
 
     def on(self, test: str) -> Pairs:
         return [(entry, entry.readings[test]) for entry in self.entries if test in entry.readings]
+
+    def every_run_on(self, test: str) -> Pairs:
+        return [(entry, it) for entry in self.entries for it in entry.every_run.get(test, ())]
 
     @property
     def tests(self) -> list[str]:
@@ -109,6 +113,7 @@ def _choose_readings(
         by_run = {key: it for key, it in by_run.items() if not it.is_unsupported} or by_run
         run_id = _chosen_run(entry.drive, test, by_run, unused)
         entry.readings[test] = by_run[run_id]
+        entry.every_run[test] = sorted(by_run.values(), key=lambda it: it.run.id != run_id)
         if len(by_run) > 1 and any(it.is_featured for it in by_run.values()):
             yield test, run_id
 

@@ -135,6 +135,8 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
             reading.remark = f"{idle.label} (ambiguous)"
     elif is_named_idle:
         reading.findings.append(_UNPROVED)
+    elif segment.single_ios:
+        no_bars = {"mean_power", "peak_sample", "energy"}
     elif segment.power_up:
         no_bars = {"mean_power"}
     elif segment.io:

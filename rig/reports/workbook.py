@@ -113,6 +113,8 @@ def _series_style(chart: Chart, series: Series, theme: Theme, is_edge: bool) -> 
     shape, size = _MARKERS[series.number % len(_MARKERS)], 2 if chart.kind == "dots" else 7
     marker = {"type": shape, "size": size, "fill": colour, "border": colour}
     return {
-        "line": {**colour, "width": 1.5} if chart.kind in ("lines", "band") else {"none": True},
-        "marker": {"type": "none"} if chart.kind == "band" else marker,
+        "line": {**colour, "width": 1.5}
+        if chart.kind in ("lines", "traces", "band")
+        else {"none": True},
+        "marker": {"type": "none"} if chart.kind in ("traces", "band") else marker,
     }

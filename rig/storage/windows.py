@@ -8,7 +8,8 @@ from rig.analysis.lines import add_logic_lines, lines_view, logic_lines_view
 from rig.analysis.power import check_times, power_figures, window_indices
 from rig.analysis.view import trace_view
 from rig.errors import BadInput
-from rig.models.run import Capture, Run, Source, TraceView, WindowFigures
+from rig.models.events import Stretch
+from rig.models.run import Capture, Run, Segment, Source, TraceView, WindowFigures
 from rig.models.views import LinesView
 from rig.storage.store import Store
 from rig.storage.trace.reader import Trace
@@ -20,6 +21,20 @@ class Part:
     trace: Trace
     start: int
     stop: int
+
+    @property
+    def rows(self) -> tuple[int, int]:
+        return self.trace.row_at(self.start), self.trace.row_at(self.stop)
+
+
+def find_segment(run: Run, key: str) -> Segment:
+    """Takes its id or its name."""
+    return next((it for it in run.segments if it.id == key), None) or run.segment_named(key)
+
+
+def stretch_parts(store: Store, run: Run, stretch: Stretch) -> list[Part]:
+    edges = find_segment(run, stretch.segment) if stretch.segment else stretch
+    return window_parts(store, run, edges.start_s, edges.end_s)
 
 
 def window_parts(

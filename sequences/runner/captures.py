@@ -15,7 +15,7 @@ from rig.protocols import Checkpoint
 from rig.storage import audit
 from rig.storage.trace.manifest import PEAK_WINDOWS_S, Manifest
 from rig.storage.trace.reader import Trace
-from rig.storage.trace.writer import thin
+from rig.storage.trace.thinning import thin
 from sequences.bench.hardware import Hardware
 
 SAMPLES_DEADLINE_S = 15

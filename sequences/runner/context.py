@@ -110,7 +110,7 @@ class RunContext:
     def timed_reads(self, count: int, gap_s: float, block_bytes: int = 4096) -> list[TimedRead]:
         with self.claimed() as target:
             prober = self.engines.prober
-            return prober.timed_reads(target, count, gap_s, block_bytes, self.checkpoint)
+            return prober.timed_ios(target, count, gap_s, block_bytes, self.checkpoint)
 
     def run_workload(self, workload: Workload) -> Segment:
         capacity_bytes = self.condition.capacity_bytes

@@ -21,7 +21,7 @@ def calibrate_sync(execution: Execution, drive: Drive) -> None:
     gap_s = min(max(_LEAST_GAP_S, 3 * delay_s, 20 * capture.period_s), _LONGEST_GAP_S)
     with awake(drive.control), drive.claimed(writes=False) as target:
         prober = execution.bench.prober
-        reads = prober.timed_reads(target, _READS, gap_s, _READ_BYTES, execution.checkpoint)
+        reads = prober.timed_ios(target, _READS, gap_s, _READ_BYTES, execution.checkpoint)
     trace = execution.captures.trace_until(reads[-1].issued_ns + round(gap_s * 1e9))
     clock, lags_s, doubts_s = execution.captures.clock(trace), [], []
     for read in reads:

@@ -125,7 +125,7 @@ def _reads(context: StepContext, watch: IdleWatch, count: int, gap_s: float) -> 
         return []
     with context.claimed() as target:
         prober = context.engines.prober
-        reads = prober.timed_reads(target, count, gap_s, _READ_BYTES, watch.checkpoint)
+        reads = prober.timed_ios(target, count, gap_s, _READ_BYTES, watch.checkpoint)
     watch.wait_until(watch.now_s())
     clock = context.meter.clock(context.meter.trace())
     located = (clock.locate(read.issued_ns) for read in reads)

@@ -23,6 +23,7 @@ class IdleWatch:
         self._context = context
         self.profile = PowerProfile(context.meter.trace(), longest_s)
         self.reading_s = max(_READING_S, _READING_BINS * self.profile.bin_s)
+        self.others: list[PowerProfile] = []  # more profiles to keep up to date
         self._next_look_s = 0.0
 
     def now_s(self) -> float:
@@ -84,4 +85,6 @@ class IdleWatch:
 
     def _look(self) -> None:
         self._next_look_s = time.monotonic() + _LOOK_EVERY_S
-        self.profile.catch_up(self._context.meter.trace())
+        trace = self._context.meter.trace()
+        for profile in (self.profile, *self.others):
+            profile.catch_up(trace)

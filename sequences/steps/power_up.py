@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from rig.analysis.edges import voltage_rise
+from rig.analysis.inrush import rail_inrushes
 from rig.errors import InstrumentError
 from rig.figures.figure import Measurement
 from rig.kinds.step import PlanState, StepContext, StepKind
@@ -81,6 +82,7 @@ def _measure(power_up: PowerUp, context: StepContext) -> Segment:
         ready_s=segment.end_s - segment.start_s,
         ready_uncertainty_s=doubt_s + RESCAN_EVERY_S,
         energy_j=segment.power.energy_j,
+        rails=rail_inrushes(trace, segment.power, (found[0], stop)),
     )
     for name, off_v in found[1].items():
         if off_v > _DISCHARGED_SHARE * (rails[name].mean_v or 0):

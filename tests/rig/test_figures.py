@@ -13,7 +13,7 @@ from rig.analysis.view import trace_view
 from rig.errors import BadInput
 from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.reader import Trace
-from rig.storage.trace.writer import thin
+from rig.storage.trace.thinning import thin
 from rig.storage.windows import window_figures
 from tests.support.stored import SAMPLES, stored
 from tests.support.traces import (

@@ -8,7 +8,7 @@ from rig.models.exports import ExportRequest
 from rig.models.run import Capture, MeterIdentity, Run, Source
 from rig.storage.trace.manifest import Manifest, capture_checksum
 from rig.storage.trace.reader import Trace
-from rig.storage.trace.writer import thin
+from rig.storage.trace.thinning import thin
 from tests.support.traces import CHANNELS, random_samples, true_watts, write_trace
 
 HOSTILE = '=1+1,"<b>µ</b>";../x'

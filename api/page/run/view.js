@@ -9,6 +9,8 @@ import { action, attempt, every, inTurn, loaded, problemLine } from "../common/t
 import { hasEnded, progressLine, runControl } from "../start/queue.js";
 import { Viewer } from "../trace/viewer.js";
 import { runActions } from "./actions.js";
+import { EventStepper } from "./events.js";
+import { explanationCard } from "./explanation.js";
 import { askToGate } from "./gate.js";
 import { RangePanel } from "./range.js";
 import { findingLines } from "./segments.js";
@@ -31,11 +33,14 @@ function runPage(first, figures, query, signal) {
   const noTrace = empty();
   const viewer = new Viewer(query, signal, (range) => panel.show(range));
   const panel = new RangePanel(run.id, viewer, signal, () => reload());
+  const events = new EventStepper(run.id, viewer, signal);
+  const explanation = explanationCard(run.id, signal);
 
   const showTrace = () => {
     fill(noTrace, hasEnded(run) ? "This run has no samples." : "Waiting for its first samples…");
     noTrace.hidden = run.samples > 0;
-    viewer.element.hidden = panel.element.hidden = !run.samples;
+    for (const it of [viewer.element, panel.element, events.element, explanation])
+      it.hidden = !run.samples;
     panel.onNewSamples(viewer.endS);
     return run.samples && viewer.show(run);
   };
@@ -79,8 +84,9 @@ function runPage(first, figures, query, signal) {
     every(EVERY_MS, signal, () => hasEnded(run) || follow());
   });
   onService(["connection", "runs"], signal, follow);
-  const trace = run.kind !== "entered" && card("Trace", noTrace, viewer.element, panel.element);
-  return [heading, problem, fault, trace, tables];
+  const trace =
+    run.kind !== "entered" && card("Trace", noTrace, viewer.element, events.element, panel.element);
+  return [heading, problem, fault, trace, tables, explanation];
 }
 
 function headingOf(run, progress, controls) {

@@ -10,7 +10,7 @@ import { addGestures, KEYS_HELP } from "./gestures.js";
 import { Plot } from "./plot.js";
 
 const FEWEST_SAMPLES = 10;
-const BIN_SAMPLES = 1000;
+const BIN_SAMPLES = 250;
 const SAMPLES_AROUND_A_PEAK = 100;
 const BINS_AROUND_A_PEAK = 40;
 const KEPT_BIN_S = { full: 0, "1ms": 1e-3, "125ms": 0.125 };
@@ -96,12 +96,20 @@ export class Viewer {
     this.jump([startS - marginS, endS + marginS]);
   }
 
+  /** A thinned run may have kept the samples around it. If not, the view takes in several bins. */
   goToPeak({ start_s, length_s }) {
     const { keep, pruned, period_s } = this.run.sources[0].captures[0];
     const binS = KEPT_BIN_S[keep] || (pruned ? BIN_SAMPLES * period_s : 0);
-    const leastS = Math.max(SAMPLES_AROUND_A_PEAK * this.run.period_s, BINS_AROUND_A_PEAK * binS);
-    const [middleS, halfS] = [start_s + length_s / 2, Math.max(length_s * 4, leastS) / 2];
-    this.jump([middleS - halfS, middleS + halfS]);
+    const around = (leastS) => {
+      const [middleS, halfS] = [start_s + length_s / 2, Math.max(length_s * 4, leastS) / 2];
+      return [middleS - halfS, middleS + halfS];
+    };
+    const close = around(SAMPLES_AROUND_A_PEAK * this.run.period_s);
+    if (!binS) return this.jump(close);
+    attempt(this.problem, async () => {
+      const { exact } = await this.get("view", this.inside(close), { points: 1000 });
+      this.jump(exact ? close : around(BINS_AROUND_A_PEAK * binS));
+    });
   }
 
   goToPeakIn(range) {

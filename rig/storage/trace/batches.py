@@ -16,10 +16,7 @@ _BATCH_ROWS = 65_536
 def is_kept(trace: Trace, start: int, stop: int) -> bool:
     """Tells whether every sample of these indices is still on disk."""
     first, last = trace.row_at(start), trace.row_at(stop)
-    if not trace.manifest.is_thinned:
-        return True
-    size, kept = trace.manifest.chunk_samples, trace.samples.table.chunks(".journal", ".parquet")
-    return set(range(first - first % size, last, size)) <= set(kept)
+    return first == last or any(low <= first and last <= high for low, high in trace.kept_ranges())
 
 
 def column_name(channel: Channel, statistic: str = "") -> str:

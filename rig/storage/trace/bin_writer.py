@@ -6,6 +6,7 @@ import numpy as np
 
 from rig.protocols import Records
 from rig.storage.trace.gaps import Gaps
+from rig.storage.trace.histogram import HistogramWriter
 from rig.storage.trace.manifest import Manifest, Tables
 from rig.storage.trace.summary import PeakTracker, merge, summarise
 from rig.storage.trace.table import Table, TableWriter
@@ -20,6 +21,8 @@ class BinWriter:
         self._unbinned = np.empty(0, tables.samples.dtype)
         self._unmerged = [np.empty(0, table.dtype) for table in tables.levels]
         self._peaks = PeakTracker(manifest)
+        histograms = TableWriter(tables.histograms, on_chunk_end)
+        self._histograms = HistogramWriter(histograms, manifest.chunk_samples)
 
     def add_samples(self, samples: Records, gaps: Gaps) -> None:
         waiting = _joined(self._unbinned, samples)
@@ -42,15 +45,18 @@ class BinWriter:
     def add_last_bin(self, gaps: Gaps) -> None:
         if len(self._unbinned):
             self._summarise(self._unbinned, 1, gaps)
+        self._histograms.end_chunk()
 
     def close(self) -> None:
         for writer in self._levels:
             writer.close()
+        self._histograms.close()
 
     def _summarise(self, samples: Records, bin_count: int, gaps: Gaps) -> None:
         bins, watts = summarise(self._manifest, samples, bin_count)
         self._peaks.fill(bins, watts, gaps)
         self.add_bins(bins)
+        self._histograms.add(watts)
 
 
 def _joined(first: Records, second: Records) -> Records:

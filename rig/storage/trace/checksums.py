@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rig.errors import StorageError
 
 FILE_NAME = "checksums.txt"
+THINNED = "samples/", "excerpts/"  # thinning may delete these
 FIX = "Run `rig verify`, or restore it from a backup."
 
 # Not anchored, so that a line which a power cut tore does not spoil the next.
@@ -45,7 +46,7 @@ def listed(folder: Path) -> dict[str, Checksum]:
 
 def digest(checksums: dict[str, Checksum], is_thinned: bool) -> str:
     """Hashes the list, sorted and without samples that thinning may delete, so it is stable."""
-    names = (it for it in sorted(checksums) if not (is_thinned and it.startswith("samples/")))
+    names = (it for it in sorted(checksums) if not (is_thinned and it.startswith(THINNED)))
     lines = (f"{checksums[name].sha256} {checksums[name].size_bytes} {name}\n" for name in names)
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 

@@ -1,5 +1,8 @@
 """Converting rows and indices. A row counts stored samples; an index also counts missing ones."""
 
+import itertools
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -31,6 +34,13 @@ class Gaps:
     def ranges(self) -> list[tuple[int, int]]:
         starts = self._first_rows[1:] + self._missing_before[:-1]
         return list(zip(starts.tolist(), self._first_indices[1:].tolist(), strict=True))
+
+    def stretches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+        """Yields the rows of each unbroken stretch that meets these. The last ends at `stop`."""
+        low, high = np.searchsorted(self._first_rows, [first, stop - 1], "right")
+        yield from itertools.pairwise(
+            [*self._first_rows[low - 1 : high].tolist(), stop] if first < stop else []
+        )
 
     def strike_broken(self, sums: NDArray[np.float64], first_row: int, length: int) -> None:
         """Sets to -inf each moving sum that spans a gap or starts before the first row."""

@@ -20,6 +20,8 @@ from rig.units import format_seconds
 FORMAT_VERSION = 2
 PEAK_WINDOWS_S = {"100us": 1e-4, "1ms": 1e-3, "100ms": 0.1, "1s": 1.0, "10s": 10.0}
 GAP = np.dtype([("row", "<i8"), ("missing", "<i8")])
+HISTOGRAM = np.dtype([("first_row", "<i8"), ("low_w", "<f8"), ("samples", "<i8")])
+EXCERPT_ROWS = 4096
 
 MANIFEST_FILE = "capture.json"
 _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
@@ -30,7 +32,7 @@ _POLLS_PER_PEAK = 10  # fewer spot readings than this do not make a mean
 
 
 class Manifest(Model):
-    format_version: int = 1  # 2 if a channel has shifts, which a reader of 1 would leave out
+    format_version: int = 1  # 2 if it may have shifts or excerpts, which a reader of 1 lacks
     period_s: float
     channels: list[Channel]
     used_rails: list[str]
@@ -67,8 +69,9 @@ class Manifest(Model):
             if bin_samples < 32:  # such bins would outweigh the samples that they replace
                 keep, bin_samples = "full", _FULL_BIN_SAMPLES
         groups = min(max(math.ceil(_CHUNK_S / period_s / _GROUP_SAMPLES), 16), 256)
+        is_plain = keep == "full" and not any(it.has_shifts for it in fields["channels"])
         planned = {
-            "format_version": 2 if any(it.has_shifts for it in fields["channels"]) else 1,
+            "format_version": 1 if is_plain else 2,
             "period_s": period_s,
             "keep": keep,
             "peak_samples": {"sample": 1} | peaks,
@@ -158,10 +161,15 @@ class Tables:
         ]
         self.gaps = Table(folder / "gaps", GAP, 2**20, 2**16)
         self.arrivals = Table(folder / "arrivals", ARRIVAL, 2**20, 2**16)
+        self.histograms = Table(folder / "histograms", HISTOGRAM, 2**20, 2**14)
+        # Each of its files starts at any row, and none is ever left open.
+        self.excerpts = Table(
+            folder / "excerpts", self.samples.dtype, EXCERPT_ROWS, EXCERPT_ROWS, 1
+        )
 
     @property
     def all(self) -> list[Table]:
-        return [self.gaps, self.arrivals, self.samples, *self.levels]
+        return [self.gaps, self.arrivals, self.samples, *self.levels, self.histograms]
 
 
 def capture_checksum(folder: Path) -> str:

@@ -12,6 +12,7 @@ from rig.capture.clock import ClockMap
 from rig.errors import StorageError
 from rig.protocols import Floats, Records
 from rig.storage.trace import checksums
+from rig.storage.trace.excerpts import Excerpts
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import MANIFEST_FILE, Manifest, Tables
 from rig.storage.trace.summary import merge, summarise
@@ -37,7 +38,9 @@ class Trace:
         self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
         self.bin_sizes = [table.samples_per_row or 1 for table in tables.levels]
         self.filled_bin_sizes = self.bin_sizes[: sum(level.rows > 0 for level in self.levels)]
-        self.samples = TableReader(tables.samples, expected)
+        self.excerpts = Excerpts(tables.excerpts, expected)
+        kept = self.excerpts if manifest.is_thinned else None
+        self.samples = TableReader(tables.samples, expected, kept)
         self.gaps = Gaps(TableReader(tables.gaps, expected).read_all())
         self.binned_rows = 0
         if bin_count := self.levels[0].rows:
@@ -49,6 +52,29 @@ class Trace:
 
     def arrivals(self) -> Records:
         return TableReader(self._tables.arrivals, self._expected).read_all()
+
+    @property
+    def histograms(self) -> TableReader:
+        return TableReader(self._tables.histograms, self._expected)
+
+    def kept_ranges(self) -> list[RowRange]:
+        """Returns, in order, the rows whose samples are still on disk."""
+        if not self.manifest.is_thinned:
+            return [(0, self.rows)]
+        size, chunks = (
+            self.manifest.chunk_samples,
+            self.samples.table.chunks(".journal", ".parquet"),
+        )
+        ranges: list[RowRange] = []
+        for first in chunks:
+            start = ranges.pop()[0] if ranges and ranges[-1][1] == first else first
+            ranges.append((start, min(first + size, self.rows)))
+        apart = [
+            it
+            for it in self.excerpts.ranges()
+            if not any(a < it[1] and it[0] < b for a, b in ranges)
+        ]
+        return sorted(ranges + apart)
 
     def clock(self, delay_bound_s: float = math.inf) -> ClockMap:
         start_command_ns = self.manifest.start_command_ns
@@ -62,6 +88,7 @@ class Trace:
         for level in self.levels:
             level.check_chunks(0, level.rows)
         self.arrivals()
+        self.histograms.check_chunks(0, self.histograms.rows)
         if not self.manifest.is_thinned:
             self.samples.check_chunks(0, samples)
 

@@ -41,7 +41,7 @@ def seal_abandoned(folder: Path, wait_s: float) -> None:
 
 def _drop_unwritten(manifest: Manifest, tables: Tables) -> None:
     """After a power cut a journal can be short, or hold pages of zeros that were never written."""
-    for table in (tables.gaps, tables.arrivals, *tables.levels):
+    for table in (tables.gaps, tables.arrivals, tables.histograms, *tables.levels):
         _truncate(table, min(_zero_page_rows(table), default=None))
     bins, size = TableReader(tables.levels[0]), manifest.bin_samples
     samples = TableReader(tables.samples)

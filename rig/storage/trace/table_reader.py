@@ -5,19 +5,18 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from rig.errors import StorageError
 from rig.protocols import Records
 from rig.storage.trace.checksums import FIX, Checksum, checksum_of
+from rig.storage.trace.excerpts import Columns, Excerpts
 from rig.storage.trace.table import Table, read_records
 
-Columns = dict[str, NDArray[Any]]
 Version = tuple[int, int, int]
 
 _CACHE_BYTES = 32 << 20
@@ -94,8 +93,13 @@ def _version(path: Path) -> Version | None:
 class TableReader:
     """Reads the rows that existed when it was opened, while a writer may append and seal."""
 
-    def __init__(self, table: Table, expected: Mapping[str, Checksum] | None = None) -> None:
-        self.table, self._expected = table, expected or {}
+    def __init__(
+        self,
+        table: Table,
+        expected: Mapping[str, Checksum] | None = None,
+        excerpts: Excerpts | None = None,
+    ) -> None:
+        self.table, self._expected, self._excerpts = table, expected or {}, excerpts
         self._sealed: dict[int, _SealedFile] = {}
         self._open: tuple[_SealedFile, pq.ParquetFile] | None = None
         last = _cached_last_chunk(table, _version(table.folder)) if expected else _last_chunk(table)
@@ -130,6 +134,8 @@ class TableReader:
 
     def check_chunks(self, start: int, stop: int) -> None:
         """Raises now what reading these rows would raise for a lost, cut or changed file."""
+        if self._excerpts and self._excerpts.read(start, stop):
+            return
         size = self.table.chunk_rows
         for chunk in range(start - start % size, stop, size):
             if self._chunk_length(chunk) < min(stop - chunk, size):
@@ -163,6 +169,8 @@ class TableReader:
         try:
             group = self._group(self._file(chunk), number, names)
         except _READ_ERRORS as error:
+            if self._excerpts and (kept := self._excerpts.read(start, stop)):
+                return {name: kept[name] for name in names}
             raise self._unreadable(chunk, error) from None
         return {name: group[name][first : first + stop - start] for name in names}
 

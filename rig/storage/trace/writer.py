@@ -1,4 +1,4 @@
-"""Writing a capture folder, and thinning it."""
+"""Writing a capture folder."""
 
 import contextlib
 from pathlib import Path
@@ -10,7 +10,6 @@ from rig.storage.locks import using_folder
 from rig.storage.trace.bin_writer import BinWriter
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import GAP, Manifest, Tables
-from rig.storage.trace.reader import Trace
 from rig.storage.trace.sealer import Sealer
 from rig.storage.trace.syncer import Syncer
 from rig.storage.trace.table import Table, TableWriter
@@ -68,18 +67,3 @@ class TraceWriter:
 
     def _seal_later(self, table: Table, first_row: int) -> None:
         self._sealer.add(table, first_row, self._known_gaps.index_of)
-
-
-def thin(folder: Path, spare_s: list[tuple[float, float]]) -> None:
-    """Deletes sealed samples outside the spared times, if `keep` allows. Their bins stay."""
-    manifest = Manifest.load(folder)
-    if not manifest.is_thinned:
-        return
-    trace = Trace(folder)
-    samples = trace.samples.table
-    for first_row in samples.chunks(".parquet"):
-        stop_row = min(first_row + samples.chunk_rows, trace.rows)
-        start_s, end_s = trace.gaps.index_of([first_row, stop_row]) * manifest.period_s
-        spared = any(start_s <= to_s and from_s <= end_s for from_s, to_s in spare_s)
-        if stop_row <= trace.binned_rows and not spared:
-            samples.parquet(first_row).unlink()

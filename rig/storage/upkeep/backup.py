@@ -48,7 +48,7 @@ def _copy_capture(capture: Path, source: Path, target: Path, earlier: Path | Non
     for name in (FILE_NAME, "capture.json"):
         _copy(capture / name, source, target, earlier)
     bins = sorted((it.name for it in (source / capture).glob("bins*")), reverse=True)
-    for table in (*bins, "arrivals", "samples", "gaps"):
+    for table in ("histograms", *bins, "arrivals", "samples", "excerpts", "gaps"):
         for stem in sorted({path.stem for path in (source / capture / table).glob("*.*")}):
             chunk = capture / table / stem  # its journal may be sealed at any moment
             if not _copy(chunk.with_suffix(".journal"), source, target, earlier):

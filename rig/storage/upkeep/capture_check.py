@@ -31,7 +31,7 @@ def damaged_files(folder: Path) -> dict[str, str]:
     for name, checksum in expected.items():
         if not (path := folder / name).exists():
             is_awaited = path.with_suffix(".journal").exists()  # the disk filled as it was sealed
-            if not (is_awaited or (is_thinned and name.startswith("samples/"))):
+            if not (is_awaited or (is_thinned and name.startswith(checksums.THINNED))):
                 found[name] = "is missing"
         elif (actual := checksums.checksum_of(path)) != checksum:
             found[name] = (
@@ -46,7 +46,7 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
         return
     manifest = Manifest.load(folder)
     old, new = Tables(folder, manifest), Tables(scratch, manifest)
-    from_bins = not any(name.startswith("bins0/") for name in damaged)
+    from_bins = not any(name.startswith(("bins0/", "histograms/")) for name in damaged)
     if not from_bins and any(name.startswith("samples/") for name in damaged):
         return
     source = TableReader(old.levels[0] if from_bins else old.samples)

@@ -9,7 +9,7 @@ from rig.models.upkeep import Pruning
 from rig.storage.store import Store
 from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.recovery import seal_abandoned
-from rig.storage.trace.writer import thin
+from rig.storage.trace.thinning import thin
 from rig.storage.upkeep.capture_check import changing_files, damaged_files, rebuild_bins
 
 _LONGEST_BIN_S = 1
@@ -41,7 +41,7 @@ def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
         if trace.binned_rows < trace.rows:
             with store.scratch() as scratch:
                 rebuild_bins(folder, capture, {"bins0/"}, scratch)
-        trace.manifest.model_copy(update={"pruned": True}).save(folder)
+        trace.manifest.model_copy(update={"pruned": True, "format_version": 2}).save(folder)
         capture.pruned = True
     thin(folder, [])
 

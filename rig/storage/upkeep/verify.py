@@ -76,7 +76,7 @@ def _capture_damage(store: Store, run: Run, capture: Capture, repair: bool) -> I
         if not is_listed:
             return
     damaged = damaged_files(folder)
-    bins = {name for name in damaged if name.startswith("bins")}
+    bins = {name for name in damaged if name.startswith(("bins", "histograms/"))}
     if repair and (bins or not capture.checksum):
         with (
             store.without_readers(run.id),
