@@ -16,6 +16,7 @@ from drivers.engines.act_storage import ActStorage
 from drivers.engines.builtin import BuiltinEngine
 from drivers.engines.command import CommandEngine
 from drivers.engines.fio import FioEngine
+from drivers.engines.integrity import TaggedWriter
 from drivers.engines.probe import DirectProber
 from drivers.engines.replay import ThreadReplayer
 from drivers.host.computer import Computer
@@ -99,6 +100,7 @@ def _open_bench(
         act_engines={"act_storage": ActStorage(computer), "fio": ActLike(fio)},
         replayer=ThreadReplayer(computer),
         prober=DirectProber(computer),
+        integrity=TaggedWriter(computer),
         command_engine=CommandEngine(computer, config.commands, drives, counters),
         host_system=partial(_host_system, computer, fio),
         cautions=meter.cautions,

@@ -37,6 +37,10 @@ class CaptureKilled(InstrumentError):
     """The process that was capturing died."""
 
 
+class NotBack(InstrumentError):
+    """The drive has power, but its host has not found it again."""
+
+
 class LimitTripped(RigError):
     """The drive went over one of the bench's limits."""
 

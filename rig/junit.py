@@ -7,18 +7,28 @@ from xml.etree import ElementTree
 from rig.models.run import Run
 
 _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_ELEMENTS = {"fail": "failure", "unusable": "error"}
+_ELEMENTS = {
+    "fail": "failure",
+    "unusable": "error",
+    "not declared": "skipped",
+    "not resolved": "skipped",
+}
 
 
 def junit_xml(run: Run) -> str:
     """A broken limit is a failure. An unusable measurement, or an unfinished run, is an error."""
     name = f"{run.name} (simulated)" if run.simulated else run.name
-    cases = [("the run finished", "pass" if run.state == "finished" else "unusable", run.error)]
+    cases: list[tuple[str, str, str | None]] = [
+        ("the run finished", "pass" if run.state == "finished" else "unusable", run.error)
+    ]
     for check in run.checks:
         against = " against the baseline" if check.baseline is not None else ""
-        cases.append((f"{check.name}: {check.figure}{against}", check.outcome, check.detail))
+        shown = "unusable" if check.counts_as == "unusable" else check.outcome
+        cases.append((f"{check.name}: {check.claim or check.figure}{against}", shown, check.detail))
     tally = Counter(outcome for _, outcome, _ in cases)
     counts = {"tests": len(cases), "failures": tally["fail"], "errors": tally["unusable"]}
+    if skipped := tally["not declared"] + tally["not resolved"]:
+        counts["skipped"] = skipped
     attributes = {key: str(count) for key, count in counts.items()}
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", attributes, name=name)

@@ -18,6 +18,7 @@ from rig.models.fio_group import FioGroup
 from rig.models.methods import Act
 from rig.models.outcomes import ReplayFigures
 from rig.models.power import Ability, Pattern
+from rig.models.power_loss import ReadBack
 from rig.models.run import Channel, IoFigures, MeterIdentity
 
 Floats = NDArray[np.float64]
@@ -28,6 +29,7 @@ Records = NDArray[Any]
 Checkpoint = Callable[[], None]
 """Called often during long work. It raises when the work must stop."""
 
+RETURN_DEADLINE_S = 60.0
 RESCAN_EVERY_S = 0.1
 """How often `Drive.attach` has the host look for the drive."""
 
@@ -167,9 +169,15 @@ class DriveControl(Protocol):
         """Returns how the condition would be set. Raises Unsupported if it cannot be."""
 
     def applied(
-        self, condition: IdleCondition | None, power_state: int | None = None
+        self,
+        condition: IdleCondition | None,
+        power_state: int | None = None,
+        power_limit_w: float | None = None,
     ) -> AbstractContextManager[AppliedSettings]:
-        """Changes the settings, and restores them however the block ends. Raises Unsupported."""
+        """Changes the settings, and restores them however the block ends. Raises Unsupported.
+
+        A sleep state is held with APST off, so `condition` then says only what the link may do.
+        """
 
     def restore_settings(self) -> list[str]:
         """Restores the settings that a crashed process left changed, and lists them."""
@@ -217,8 +225,14 @@ class Drive(Protocol):
     def detach(self) -> None:
         """Flushes the drive and removes it from the kernel, before a planned power cut."""
 
-    def attach(self) -> None:
-        """Finds the drive again after power-up, and waits until it is ready."""
+    def exposed(self) -> AbstractContextManager[IoTarget]:
+        """Claims all of the drive for writes, during which it may vanish."""
+
+    def drop(self) -> None:
+        """Removes an exposed drive from the kernel, with no flush. That ends its pending I/O."""
+
+    def attach(self, deadline_s: float = RETURN_DEADLINE_S) -> None:
+        """Finds the drive again after power-up, and waits until it is ready. Raises NotBack."""
 
     def findings(self, data_folder: Path) -> list[Finding]:
         """Returns anything about this target that can spoil its figures."""
@@ -296,6 +310,47 @@ class Prober(Protocol):
         """Writes the seed's random blocks if asked, and returns how many are on the drive."""
 
 
+@dataclass(frozen=True)
+class TaggedWrites:
+    """Random writes of blocks that each carry their address, their number and a checksum."""
+
+    key: int  # tells them from any earlier test's
+    seed: int
+    span_bytes: int
+    block_bytes: int
+    queue_depth: int
+    flush_every: int
+    volatile_cache: bool  # without one, every acknowledged write counts as flushed
+    patience_s: float  # how long a stop waits for the writes that are under way
+
+
+class WriteRecord(NamedTuple):
+    acknowledged: int
+    flushes: int
+    in_flight: int
+    quiet_s: float  # since the last acknowledgement, when it was stopped
+    was_upset: bool  # a write failed, or was still under way
+    expected: Any  # what each block may hold, for `read_back`
+
+
+class Writing(Protocol):
+    def distrust_flushes(self) -> None:
+        """Flushes that end from now on no longer count."""
+
+    def stop(self) -> WriteRecord: ...
+
+
+class IntegrityEngine(Protocol):
+    def writing(
+        self, writes: TaggedWrites, target: IoTarget, checkpoint: Checkpoint
+    ) -> AbstractContextManager[Writing]:
+        """Fills the span and flushes it. The block begins once the random writes have."""
+
+    def read_back(
+        self, writes: TaggedWrites, record: WriteRecord, target: IoTarget, checkpoint: Checkpoint
+    ) -> ReadBack: ...
+
+
 class CommandRun(NamedTuple):
     window_ns: tuple[int, int]  # from its start until its writes were on the drive
     uncertainty_s: float
@@ -321,6 +376,7 @@ class Engines(Protocol):
     act_engines: dict[str, ActEngine]
     replayer: Replayer
     prober: Prober
+    integrity: IntegrityEngine
     command_engine: CommandRunner
 
     def engine_name(self, workload: Workload, target: IoTarget) -> str:

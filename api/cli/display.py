@@ -3,7 +3,7 @@
 import json
 import sys
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -13,10 +13,12 @@ from rich.console import Console
 from api.cli.drive_display import print_drive_figures, print_idle
 from api.cli.figure_tables import print_figures, unknown_note
 from api.cli.terminal import label, say, table
+from rig.figures.claim_table import CLAIM_COLUMNS, claim_notes, claim_row
 from rig.figures.table import FIGURES
 from rig.models.bench import Diagnosis
 from rig.models.labels import DriveLabel
 from rig.models.meta import meta_pairs
+from rig.models.outcomes import LimitCheck
 from rig.models.power import PowerState
 from rig.models.requests import Plan, PlannedStep
 from rig.models.run import PowerFigures, Run, RunSummary, Segment, WindowFigures
@@ -143,8 +145,10 @@ def print_plan(plan: Plan) -> None:
     for step in plan.steps:
         if step.unsupported:
             say(f"{step.name}: unsupported. {step.unsupported}")
-        if step.cuts_power:
-            say(f"{step.name}: cuts the drive's power.")
+    for name, count in Counter(step.name for step in plan.steps if step.cuts_power).items():
+        say(f"{name}: cuts the drive's power{f' {count} times' if count > 1 else ''}.")
+    for risk in plan.risks:
+        say(f"RISKS: {risk}")
     for destroyed in plan.destroys or ["nothing"]:
         say(f"DESTROYS: {destroyed}")
 
@@ -211,16 +215,26 @@ def _print_outcomes(run: Run) -> None:
         if result.table:
             table(result.table[0], result.table[1:])
             print()
-    if run.checks:
+    _print_claims([it for it in run.checks if it.claim])
+    if limits := [it for it in run.checks if not it.claim]:
         print()
-        rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in run.checks)
+        rows = ([it.outcome.upper(), it.name, it.figure, it.detail] for it in limits)
         table(["limit", "step", "figure", "found"], rows, text_columns=4)
+    if run.checks:
         for line in ["", *run.gate.summary.splitlines(), ""] if run.gate else ():
             print(printable(line))
         say(f"verdict: {run.verdict}" if run.verdict else "")
     if run.kind == "sequence" and run.ended and run.state != "finished":
         bench = "" if "simulator" in (run.bench or {}) else " --bench FILE"
         say(f"To go on from the step that it lost: rig resume {run.id[:8]}{bench}")
+
+
+def _print_claims(checks: list[LimitCheck]) -> None:
+    if checks:
+        print()
+        table(CLAIM_COLUMNS, map(claim_row, checks), text_columns=len(CLAIM_COLUMNS))
+        for note in claim_notes(checks):
+            say(note)
 
 
 def _print_lines(windows: list[tuple[str, PowerFigures]]) -> None:

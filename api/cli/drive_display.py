@@ -7,6 +7,7 @@ from rig.models.bench import TargetReport
 from rig.models.drive import DriveIdentity
 from rig.models.idle import Level
 from rig.models.run import Segment
+from rig.models.segment_labels import segment_labels
 from rig.units import format_number
 
 _STATE_COLUMNS = "state", "works", "max W", "active W", "idle W", "entry ms", "exit ms"
@@ -28,12 +29,13 @@ def print_idle(segments: list[Segment]) -> None:
 def print_drive_figures(segments: list[Segment]) -> None:
     caps = [segment.cap for segment in segments if segment.cap and segment.cap.held is not None]
     for state, max_w in dict.fromkeys((cap.state, cap.max_w) for cap in caps):
-        helds = [bool(cap.held) for cap in caps if cap.state == state]
-        say(f"Power state {state}'s {max_w:g} W held in {sum(helds)} of {len(helds)} rows.")
-    for segment in segments:
+        helds = [bool(cap.held) for cap in caps if (cap.state, cap.max_w) == (state, max_w)]
+        whose = "The power limit" if state is None else f"Power state {state}"
+        say(f"{whose}'s {max_w:g} W held in {sum(helds)} of {len(helds)} rows.")
+    for segment, name in zip(segments, segment_labels(segments), strict=True):
         if start := segment.power_up:
             amps = ", ".join(f"{amps:.3f} A on {rail}" for rail, amps in start.inrush_a.items())
-            say(f"{segment.name}: an inrush of {amps}")
+            say(f"{name}: an inrush of {amps}")
 
 
 def print_targets(reports: list[TargetReport]) -> None:
@@ -62,6 +64,11 @@ def print_targets(reports: list[TargetReport]) -> None:
                 for state in drive.nvme.power_states
             )
             table(_STATE_COLUMNS, rows, text_columns=2)
+            has = {
+                "power limit": drive.nvme.has_power_limit,
+                "own meter": bool(drive.nvme.own_meter),
+            }
+            say(", ".join(f"{name}: {'yes' if is_so else 'no'}" for name, is_so in has.items()))
         if not report.conditions:
             say("It has no idle conditions, which are for a whole SATA or NVMe drive.")
         for condition, reason in report.conditions.items():

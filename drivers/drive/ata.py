@@ -118,5 +118,6 @@ def parse_smart(output: str) -> Smart:
         healthy=content.get("smart_status", {}).get("passed"),
         temperature_c=content.get("temperature", {}).get("current"),
         media_errors=next((raw[name] for name in _MEDIA_ERRORS if name in raw), None),
+        power_cycles=raw.get("Power_Cycle_Count"),
         counters={f"{row['id']} {row['name']}": row["raw"]["value"] for row in table},
     )

@@ -48,6 +48,17 @@ class BlockDrive(LinuxDrive):
             if reason := guard.reason_in_use(self._machine, disk):
                 raise Refused(f"Something else took the drive during the step: {reason}.")
 
+    @contextlib.contextmanager
+    def exposed(self) -> Iterator[IoTarget]:
+        self._check_consent(writes=True)
+        with self._claiming, contextlib.ExitStack() as claims:
+            disk, held = self.disk(), claims.enter_context(self._claim(self._path))
+            for sibling in disks_with_serial(self._machine, self._serial):
+                if sibling.name != disk.name:
+                    claims.enter_context(self._claim(Path(sibling.node)))
+            self._note_way_back(disk)
+            yield self._target(Path(held))
+
     def in_use(self) -> str | None:
         if not self._claiming.acquire(timeout=_CLAIM_WAIT_S):
             return "a run is using the drive"

@@ -4,11 +4,18 @@ import contextlib
 import secrets
 from collections.abc import Callable, Iterator
 
-from drivers.drive import ata, nvme, nvme_format
+from drivers.drive import ata, nvme, nvme_format, nvme_power
 from drivers.drive.conditions import conditions_for, usual_timer_s
 from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.notes import PASSWORD, Notes
-from drivers.drive.settings import POWER_SAVING, POWER_STATE, Settings, any_saved
+from drivers.drive.settings import (
+    APST_LATENCY,
+    POWER_LIMIT,
+    POWER_SAVING,
+    POWER_STATE,
+    Settings,
+    any_saved,
+)
 from drivers.drive.tools import run_tool, tool_version
 from drivers.host.computer import released
 from rig.errors import InstrumentError, Refused, RigError
@@ -61,30 +68,34 @@ class LinuxControl:
 
     @contextlib.contextmanager
     def applied(
-        self, condition: IdleCondition | None, power_state: int | None = None
+        self,
+        condition: IdleCondition | None,
+        power_state: int | None = None,
+        power_limit_w: float | None = None,
     ) -> Iterator[AppliedSettings]:
         settings, identity = Settings(self._disk(), self._notes), self.identity()
-        before = settings.values(POWER_SAVING if condition else ())
+        states = identity.nvme.power_states if identity.nvme else []
+        working = [str(state.number) for state in states if state.operational]
+        is_held_asleep = power_state is not None and str(power_state) not in working
+        before = settings.values(POWER_SAVING if condition or is_held_asleep else ())
         if condition:
             self.check_condition(condition)
         if power_state is not None:
-            assert identity.nvme
             # A drive in APST names its sleep state, and not the one that it will wake to.
             found = settings.read(POWER_STATE) or "0"
-            working = [str(s.number) for s in identity.nvme.power_states if s.operational]
             before[POWER_STATE] = found if found in working else "0"
+        before |= settings.values([POWER_LIMIT] if power_limit_w else ())
         with settings.kept(before):
-            values = {}
-            if power_state is not None:
-                settings.set(POWER_STATE, wanted := str(power_state))
-                if (found := settings.read(POWER_STATE) or "") != wanted and found in working:
-                    raise InstrumentError(
-                        f"The drive took power state {wanted}, but is in {found}. Check whether "
-                        "something else sets it."
-                    )
-                values[POWER_STATE] = wanted
             own = conditions_for(identity, settings).apply(condition) if condition else None
-            values = settings.values(POWER_SAVING) | (own.values if own else {}) | values
+            if is_held_asleep:
+                settings.set(APST_LATENCY, "0")
+                own = AppliedSettings({})
+            values = own.values if own else {}
+            if power_state is not None:
+                values |= _set_power_state(settings, str(power_state), working)
+            if power_limit_w:
+                values |= _set_power_limit(settings, power_limit_w)
+            values = settings.values(POWER_SAVING) | values
             yield AppliedSettings(values, own.timer_s if own else usual_timer_s(values))
 
     def restore_settings(self) -> list[str]:
@@ -99,9 +110,9 @@ class LinuxControl:
         return self._disk().commands_seen()
 
     def smart(self) -> Smart | None:
-        disk, known = self._disk(), self._surveyed and self._surveyed.nvme
+        disk, known = self._disk(), self._surveyed.nvme if self._surveyed else None
         if disk.kind == "nvme":
-            return nvme.smart(disk.host, disk.controller_node, known.warning_c if known else None)
+            return nvme.smart(disk.host, disk.controller_node, known)
         return ata.smart(disk.host, disk.node) if disk.kind == "sata" else None
 
     def check_trim(self) -> None:
@@ -162,6 +173,25 @@ class LinuxControl:
         had_one = ata.remove_password(self._disk().host, node, self._notes.read()[PASSWORD])
         self._notes.drop(PASSWORD)
         return had_one
+
+
+def _set_power_state(settings: Settings, wanted: str, working: list[str]) -> dict[str, str]:
+    settings.set(POWER_STATE, wanted)
+    if (found := settings.read(POWER_STATE)) != wanted and found in working:
+        raise InstrumentError(
+            f"The drive took power state {wanted}, but is in {found}. Check whether something "
+            "else sets it."
+        )
+    return {POWER_STATE: wanted}
+
+
+def _set_power_limit(settings: Settings, watts: float) -> dict[str, str]:
+    settings.set(POWER_LIMIT, wanted := str(nvme_power.limit_word(watts)))
+    if settings.read(POWER_LIMIT) != wanted:
+        raise InstrumentError(
+            f"The drive took a power limit of {watts:g} W, but did not keep it. Try a higher one."
+        )
+    return {"power_limit": f"{watts:g} W"}
 
 
 def _node(claimed: IoTarget, disk: Disk) -> str:

@@ -104,6 +104,7 @@ class Disk:
         # The kernel's copy of IDENTIFY has whole names. `model` and `rev` are cut short.
         ata_page = self.host.read_text(f"{self.folder}/device/vpd_pg89") or ""
         firmware = _ata_text(ata_page[_ATA_FIRMWARE]) or self.attribute("device/firmware_rev")
+        cache = self.attribute("queue/write_cache")
         return DriveIdentity(
             kind=self.kind,
             model=_ata_text(ata_page[_ATA_MODEL]) or self.attribute("device/model"),
@@ -111,6 +112,7 @@ class Disk:
             firmware=firmware or self.attribute("device/rev"),
             capacity_bytes=int(sectors) * _SYSFS_SECTOR_BYTES,
             sector_bytes=int(self.attribute("queue/logical_block_size") or _SYSFS_SECTOR_BYTES),
+            volatile_cache=None if cache is None else cache == "write back",
             numa_node=node if node >= 0 else None,
             simulated=simulated,
         )

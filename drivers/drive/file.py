@@ -81,7 +81,13 @@ class FileDrive:
     def detach(self) -> None:
         """Does nothing, as an unmounted filesystem no longer shows which drive held it."""
 
-    def attach(self) -> None:
+    def exposed(self) -> contextlib.AbstractContextManager[IoTarget]:
+        raise Refused("A file's drive is mounted, so it may not lose its power.")
+
+    def drop(self) -> None:
+        """It is never exposed."""
+
+    def attach(self, deadline_s: float = 0) -> None:
         """Nothing was detached."""
 
     def findings(self, data_folder: Path) -> list[Finding]:

@@ -12,12 +12,10 @@ from drivers.drive.disk import Disk, disks_with_serial
 from drivers.drive.notes import Notes
 from drivers.drive.pcie_link import power_saving, restore_power_saving
 from drivers.drive.settings import SCHEDULER, Settings
-from rig.errors import InstrumentError, Refused
+from rig.errors import NotBack, Refused
 from rig.models.drive import DriveIdentity
 from rig.models.finding import Finding
-from rig.protocols import RESCAN_EVERY_S, Checkpoint, Host
-
-RETURN_DEADLINE_S = 60.0
+from rig.protocols import RESCAN_EVERY_S, RETURN_DEADLINE_S, Checkpoint, Host
 
 _RESCAN, _NAMESPACE, _SERIAL = "rescan", "namespace", "serial"
 _POWER_SAVING = "link before"  # stays in the notes until the link is restored, or a reboot
@@ -66,17 +64,17 @@ class LinuxDrive(abc.ABC):
             )
         return findings
 
-    def attach(self) -> None:
+    def attach(self, deadline_s: float = RETURN_DEADLINE_S) -> None:
         """Brings back a drive that `detach` removed, by rescanning only the place it was in."""
         notes = self._notes.read()
         if _RESCAN not in notes:
             return
-        deadline_s, next_rescan_s = time.monotonic() + RETURN_DEADLINE_S, 0.0
+        end_s, next_rescan_s = time.monotonic() + deadline_s, 0.0
         while not self._has_returned(notes[_SERIAL], notes[_NAMESPACE]):
-            if time.monotonic() > deadline_s:
-                raise InstrumentError(
+            if time.monotonic() > end_s:
+                raise NotBack(
                     f"The outputs are on, but the drive {notes[_SERIAL]!r} was not back within "
-                    f"{RETURN_DEADLINE_S:g} s. Check its cables, or restart its host."
+                    f"{deadline_s:g} s. Check its cables, or restart its host."
                 )
             if time.monotonic() >= next_rescan_s:
                 self._write(notes[_RESCAN], "1" if notes[_RESCAN].endswith("rescan") else "- - -")
@@ -92,18 +90,26 @@ class LinuxDrive(abc.ABC):
     def _adopt_returned(self, disk: Disk) -> bool:
         """Takes up a returned disk, whose name may be new. Returns False until it is usable."""
 
+    def drop(self) -> None:
+        """A hot-plug slot may have removed it already, and another drive taken its name."""
+        if serial := self._notes.read().get(_SERIAL):
+            for disk in disks_with_serial(self._host, serial)[:1]:
+                with contextlib.suppress(Refused):  # it may leave at this very moment
+                    self._write((_remove_and_rescan_files(disk) or [""])[0], "1")
+
     def _remove(self, disk: Disk) -> None:
-        if pci := disk.pci_device:
-            remove, rescan = f"{pci}/remove", _pci_rescan_file(pci)
-            if _POWER_SAVING not in self._notes.read():
-                self._notes.put({_POWER_SAVING: json.dumps(power_saving(disk, self._notes))})
-        elif scsi_host := disk.scsi_host:
-            remove, rescan = f"{disk.folder}/device/delete", f"{scsi_host}/scan"
-        else:
-            return
+        if remove_file := self._note_way_back(disk):
+            self._write(remove_file, "1")  # the kernel shuts the drive down in order
+
+    def _note_way_back(self, disk: Disk) -> str | None:
+        """Keeps what `attach` needs. Returns the file that removes the disk, if it has one."""
+        if (files := _remove_and_rescan_files(disk)) is None:
+            return None
+        if disk.pci_device and _POWER_SAVING not in self._notes.read():
+            self._notes.put({_POWER_SAVING: json.dumps(power_saving(disk, self._notes))})
         namespace = disk.attribute("nsid") or ""
-        self._notes.put({_RESCAN: rescan, _NAMESPACE: namespace, _SERIAL: disk.serial or ""})
-        self._write(remove, "1")  # the kernel shuts the drive down in order
+        self._notes.put({_RESCAN: files[1], _NAMESPACE: namespace, _SERIAL: disk.serial or ""})
+        return files[0]
 
     @contextlib.contextmanager
     def _without_scheduler(self) -> Iterator[None]:
@@ -125,6 +131,14 @@ class LinuxDrive(abc.ABC):
             self._host.write_text(path, text)
         except OSError as error:
             raise Refused(f"Cannot write {path}: {error.strerror}. Run as root.") from None
+
+
+def _remove_and_rescan_files(disk: Disk) -> tuple[str, str] | None:
+    if pci := disk.pci_device:
+        return f"{pci}/remove", _pci_rescan_file(pci)
+    if scsi_host := disk.scsi_host:
+        return f"{disk.folder}/device/delete", f"{scsi_host}/scan"
+    return None
 
 
 def _pci_rescan_file(device: str) -> str:

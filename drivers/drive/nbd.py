@@ -28,6 +28,11 @@ class NbdDrive(LinuxDrive):
         with self._without_scheduler():
             yield self.io_target(writes)
 
+    @contextlib.contextmanager
+    def exposed(self) -> Iterator[IoTarget]:
+        self._note_way_back(self.disk())
+        yield self.io_target(writes=True)
+
     def in_use(self) -> str | None:
         return None
 

@@ -4,15 +4,25 @@ import contextlib
 import re
 from typing import Any
 
+from drivers.drive import nvme_power
+from drivers.drive.nvme_power import WATTS_BY_SCALE
 from drivers.drive.tools import json_in, last_line, run_tool
 from rig.errors import InstrumentError
-from rig.models.drive import EraseMethod, NvmeFeatures, NvmePowerState, Smart
+from rig.models.drive import EraseMethod, NvmeFeatures, NvmePowerState, OwnMeter, Ranked, Smart
 from rig.protocols import Host
 
+POWER_STATE_FEATURE, POWER_LIMIT_FEATURE = 0x02, 0x23
+
+_APST_FEATURE = 0x0C
 _KELVIN = 273
 _DATA_UNIT_BYTES = 512_000
-_WATTS_BY_SCALE = {1: 0.0001, 2: 0.01}
-_POWER_FEATURE, _APST_FEATURE = 2, 12
+_HAS_POWER_LIMIT, _HAS_OWN_METER = 1 << 20, 1 << 21
+_RANKS: dict[Ranked, str] = {
+    "read_throughput": "read_tput",
+    "read_latency_mean": "read_lat",
+    "write_throughput": "write_tput",
+    "write_latency_mean": "write_lat",
+}
 _HOT_BIT = 2
 _THROTTLE_KEYS = (
     "thm_temp1_trans_count", "thm_temp2_trans_count", "thm_temp1_total_time",
@@ -21,21 +31,27 @@ _THROTTLE_KEYS = (
 
 
 def identify(host: Host, node: str) -> NvmeFeatures:
-    return parse_features(run_tool(host, ["nvme", "id-ctrl", node, "--output-format=json"]))
+    features = parse_features(run_tool(host, ["nvme", "id-ctrl", node, "--output-format=json"]))
+    if features.own_meter:
+        features.own_meter = nvme_power.own_meter(host, node)
+    return features
 
 
-def smart(host: Host, node: str, warning_c: float | None) -> Smart:
+def smart(host: Host, node: str, features: NvmeFeatures | None) -> Smart:
     output = run_tool(host, ["nvme", "smart-log", node, "--output-format=json"])
-    return parse_smart(output, warning_c)
+    found = parse_smart(output, features.warning_c if features else None)
+    if features and features.own_meter:
+        found.power_w = nvme_power.reported_w(host, node)
+    return found
 
 
-def power_state(host: Host, node: str) -> int:
-    return parse_feature_value(_feature(host, node, _POWER_FEATURE)) & 0x1F
+def feature_value(host: Host, node: str, number: int) -> int:
+    return parse_feature_value(_feature(host, node, number))
 
 
-def power_state_command(node: str, state: int) -> list[str]:
+def feature_command(node: str, number: int, value: int) -> list[str]:
     # Long options, as -v became -V in 2.7.
-    return ["nvme", "set-feature", node, f"--feature-id={_POWER_FEATURE}", f"--value={state}"]
+    return ["nvme", "set-feature", node, f"--feature-id={number}", f"--value={value}"]
 
 
 def apst_table(host: Host, node: str) -> dict[int, tuple[int, float]]:
@@ -50,12 +66,17 @@ def parse_features(output: str) -> NvmeFeatures:
             ["data", "crypto"] if _integer(content["fna"]) & 4 else ["data"]
         )
         warning_k = _integer(content.get("wctemp", 0))
+        attributes = _integer(content.get("ctratt", 0))
+        undescribed = OwnMeter(error_percent=None, is_estimate=False)
         return NvmeFeatures(
             power_states=[_power_state(number, entry) for number, entry in enumerate(listed)],
             apst=bool(_integer(content["apsta"]) & 1),
             erase_methods=methods if _integer(content["oacs"]) & 2 else [],
             erases_all_namespaces=bool(_integer(content["fna"]) & 3),
             warning_c=warning_k - _KELVIN if warning_k else None,
+            has_power_limit=bool(attributes & _HAS_POWER_LIMIT),
+            own_meter=undescribed if attributes & _HAS_OWN_METER else None,
+            atomic_sectors=_integer(content.get("awupf", 0)) + 1,
         )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise InstrumentError(
@@ -76,6 +97,7 @@ def parse_smart(output: str, warning_c: float | None) -> Smart:
         written_bytes=None if units is None else units * _DATA_UNIT_BYTES,
         used_percent=counters.get("percent_used"),
         media_errors=counters.get("media_errors"),
+        power_cycles=counters.get("power_cycles"),
         hot=bool((flags or 0) & _HOT_BIT or (celsius and warning_c and celsius >= warning_c)),
         throttle_count=sum(counters.get(key, 0) for key in _THROTTLE_KEYS),
         counters=counters,
@@ -117,6 +139,7 @@ def _power_state(number: int, entry: dict[str, Any]) -> NvmePowerState:
         idle_scale, active_scale = (
             _integer(entry[key]) >> 6 for key in ("idle_scale", "active_work_scale")
         )
+    workload = _integer(entry.get("active_power_work", entry.get("active_work_scale", 0)))
 
     def scaled(key: str, unit: float) -> float | None:
         return round(_integer(entry[key]) * unit, 6) or None
@@ -125,10 +148,12 @@ def _power_state(number: int, entry: dict[str, Any]) -> NvmePowerState:
         number=number,
         operational=not resting,
         max_w=scaled("max_power", 0.0001 if fine else 0.01),
-        idle_w=scaled("idle_power", _WATTS_BY_SCALE.get(idle_scale, 0)),
-        active_w=scaled("active_power", _WATTS_BY_SCALE.get(active_scale, 0)),
+        idle_w=scaled("idle_power", WATTS_BY_SCALE.get(idle_scale, 0)),
+        active_w=scaled("active_power", WATTS_BY_SCALE.get(active_scale, 0)),
         entry_s=scaled("entry_lat", 1e-6),
         exit_s=scaled("exit_lat", 1e-6),
+        active_workload=workload & 7 or None,
+        ranks={name: _integer(entry[key]) & 0x1F for name, key in _RANKS.items() if key in entry},
     )
 
 

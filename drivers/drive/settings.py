@@ -14,7 +14,8 @@ from drivers.host.computer import released
 from rig.errors import InstrumentError, Refused, Unsupported
 from rig.storage import audit
 
-SCHEDULER, LINK_POLICY, POWER_STATE = "scheduler", "link_policy", "power_state"
+SCHEDULER, LINK_POLICY = "scheduler", "link_policy"
+POWER_STATE, POWER_LIMIT = "power_state", "power_limit_word"
 APST_LATENCY, ASPM_POLICY = "apst_latency_us", "aspm_policy"
 L0S, L1 = "l0s_aspm", "l1_aspm"
 L1_1, L1_2 = ("l1_1_aspm", "l1_1_pcipm"), ("l1_2_aspm", "l1_2_pcipm")
@@ -23,7 +24,11 @@ ASPM = ASPM_POLICY, *LINK_STATES
 """They are written in this order, as the policy resets every link, and L1 its substates."""
 POWER_SAVING = LINK_POLICY, APST_LATENCY, *ASPM
 
-_ALL = SCHEDULER, *POWER_SAVING, POWER_STATE
+_FEATURES = {  # each one's number, and the bits of its value that count
+    POWER_STATE: (nvme.POWER_STATE_FEATURE, 0x1F),
+    POWER_LIMIT: (nvme.POWER_LIMIT_FEATURE, 0x3FFFF),
+}
+_ALL = SCHEDULER, *POWER_SAVING, *_FEATURES
 
 
 class Settings:
@@ -39,9 +44,10 @@ class Settings:
         self._files = {name: path for name, path in files.items() if path}
 
     def read(self, name: str) -> str | None:
-        """Returns None for a missing setting. Only the power state is asked of the drive."""
-        if name == POWER_STATE:
-            return str(nvme.power_state(self.disk.host, self.disk.controller_node))
+        """Returns None for a missing setting. Only NVMe features are asked of the drive."""
+        if name in _FEATURES:
+            number, bits = _FEATURES[name]
+            return str(nvme.feature_value(self.disk.host, self.disk.controller_node, number) & bits)
         text = (name in self._files and self.disk.host.read_text(self._files[name])) or ""
         chosen = re.search(r"\[(.*)\]", text)  # sysfs lists the choices, with this one in brackets
         return (chosen[1] if chosen else text.strip()) or None
@@ -54,9 +60,8 @@ class Settings:
         if self.read(name) in (None, value):
             return
         audit.note(f"Setting {name} of {self.disk.folder} to {value}.")
-        if name == POWER_STATE:
-            command = nvme.power_state_command(self.disk.controller_node, int(value))
-            run_tool(self.disk.host, command)
+        if name in _FEATURES:
+            run_tool(self.disk.host, self._feature_command(name, value))
             return
         try:
             self.disk.host.write_text(self._files[name], value)
@@ -104,10 +109,12 @@ class Settings:
         return changed
 
     def _undo_step(self, name: str, value: str) -> dict[str, Any]:
-        if name == POWER_STATE:
-            command = nvme.power_state_command(self.disk.controller_node, int(value))
-            return {"same": self._serial_files, "command": command}
+        if name in _FEATURES:
+            return {"same": self._serial_files, "command": self._feature_command(name, value)}
         return {"same": self._serial_files, "file": self._files[name], "text": value}
+
+    def _feature_command(self, name: str, value: str) -> list[str]:
+        return nvme.feature_command(self.disk.controller_node, _FEATURES[name][0], int(value))
 
     def _key(self, name: str) -> str:
         """An NVMe drive's namespaces share a serial number, but not a scheduler."""

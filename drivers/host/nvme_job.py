@@ -14,16 +14,17 @@ import os
 import struct
 import sys
 
-IDENTIFY, FORMAT = 0x06, 0x80
+GET_LOG, IDENTIFY, FORMAT = 0x02, 0x06, 0x80
 
 # From linux/nvme_ioctl.h and linux/fs.h.
 _GET_NAMESPACE, _ADMIN_COMMAND, _REREAD_PARTITIONS = 0x4E40, 0xC0484E41, 0x125F
+_WHOLE_DRIVE = 0xFFFFFFFF
 _COMMAND = struct.Struct("=B3xI16xQ4xII20xI4x")  # opcode, namespace, data, its size, CDW10, timeout
 
 
 def send(node: str, opcode: int, cdw10: int, data_bytes: int, timeout_ms: int) -> None:
     descriptor, data = os.open(node, os.O_RDONLY), ctypes.create_string_buffer(data_bytes)
-    namespace = fcntl.ioctl(descriptor, _GET_NAMESPACE)
+    namespace = _WHOLE_DRIVE if opcode == GET_LOG else fcntl.ioctl(descriptor, _GET_NAMESPACE)
     address = ctypes.addressof(data) if data_bytes else 0
     command = _COMMAND.pack(opcode, namespace, address, data_bytes, cdw10, timeout_ms)
     status = fcntl.ioctl(descriptor, _ADMIN_COMMAND, bytearray(command))

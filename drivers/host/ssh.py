@@ -26,6 +26,8 @@ _SENT_MODULES = (
     "drivers.host.nvme_job",
     "drivers.engines.builtin_job",
     "drivers.engines.counter_job",
+    "drivers.engines.integrity_job",
+    "drivers.engines.tagged_blocks",
     "drivers.engines.ports",
     "drivers.engines.probe_job",
     "drivers.engines.replay_job",

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from drivers.sim.flash import Flash
 from drivers.sim.profile import LINES, Profile, SleepState
 from drivers.sim.truth import TruthLog
+from drivers.sim.write_buffer import WriteBuffer
 
 _READS, _WRITES, _READING, _WRITING, _READ_SPIKES, _WRITE_SPIKES, _OTHER_MW = range(7)
 _BACKGROUND_AFTER_S = 0.05
@@ -26,9 +27,13 @@ class SimulatedDrive:
         self.profile = profile
         self.data = mmap.mmap(-1, profile.capacity_bytes, mmap.MAP_PRIVATE)
         self.powered = True
-        self.broken = False
+        self.broken = self._is_dead = False
         self.power_ups = self.requests = self.written_bytes = self.throttlings = 0
-        self.power_state = 0
+        self.buffer = WriteBuffer(self.data, profile.power_loss, truth)
+        self.power_state, self.limit_w = 0, 0.0
+        self.held_timer_s: float | None = None  # names the sleep state that the host has set
+        self.outages: list[tuple[float, bool]] = []  # when a dip takes its power, or returns it
+        self.last_second_w, self._second_j = profile.idle_w, 0.0
         self.celsius = profile.heat.ambient_c + profile.heat.c_per_w * profile.idle_w
         self.throttled = False
         self.sleep: SleepState | None = None
@@ -39,7 +44,7 @@ class SimulatedDrive:
         self._small_read_free_s = 0.0
         now_s = time.monotonic()
         self.ready_at_s = self._awake_at_s = self._advanced_s = now_s
-        self._quiet_since_s = self._io_until_s = self._housekept_s = now_s
+        self._quiet_since_s = self._io_until_s = self._housekept_s = self._second_s = now_s
         self._background_left_s = 0.0
         self._in_background = False
         self._channel_free_s = [0.0] * profile.channels
@@ -69,19 +74,33 @@ class SimulatedDrive:
         self._allowed = savings
         self._wake(time.monotonic())
 
+    def hold(self, timer_s: float | None) -> None:
+        self.held_timer_s = timer_s
+        self._wake(time.monotonic())
+
     def set_powered(self, powered: bool) -> None:
         self.advance(now_s := time.monotonic())
-        self.powered, self.power_state = powered, 0
+        if powered != self.powered:
+            self._switch(powered, now_s, is_dip=False)
+
+    def _switch(self, powered: bool, now_s: float, is_dip: bool) -> None:
+        fault = self.profile.power_loss.fault
+        if not powered:
+            self._is_dead |= fault == "dies" and self.buffer.is_in_use
+            self.buffer.lose_power(now_s)
+        self.powered, self.power_state, self.limit_w, self.held_timer_s = powered, 0, 0, None
         self._wake(now_s)
         if powered:
             start = self.profile.start
             self.power_ups += 1
             self.ready_at_s = self._awake_at_s = now_s + start.ready_s
+            if self._is_dead or (fault == "hangs" and is_dip):
+                self.ready_at_s = math.inf
             self.work(now_s, start.ready_s, start.watts)
             self._raise_counter(
                 _OTHER_MW, now_s, now_s + start.inrush_s, round(start.inrush_w * 1000)
             )
-            self._truth.note("ready", self.ready_at_s, on_s=now_s)
+            self._truth.note("ready", self._awake_at_s, on_s=now_s)
 
     def command(self, name: str) -> None:
         """Takes a command that is neither a read nor a write."""
@@ -98,11 +117,13 @@ class SimulatedDrive:
         self.data.madvise(mmap.MADV_DONTNEED)
         self._background_left_s = 0
         self._flash.clear()
+        self.buffer.shut_down()
 
     def submit(self, now_s: float, is_write: bool, size_bytes: int) -> float:
         """Queues an I/O on the first free channel. Returns when it completes."""
         profile = self.profile
         operation = profile.write if is_write else profile.read
+        self.held_timer_s = None
         if self.sleep:
             self._awake_at_s = now_s + self.sleep.exit_s
             self._enter(None, now_s)
@@ -134,9 +155,13 @@ class SimulatedDrive:
         return end_s
 
     def advance(self, now_s: float) -> None:
+        while self.outages and self.outages[0][0] <= now_s:
+            at_s, powered = self.outages.pop(0)
+            self._switch(powered, max(at_s, self._step_times_s[-1]), is_dip=True)
         self._apply_changes(now_s)
         elapsed_s, self._advanced_s = now_s - self._advanced_s, now_s
         self._update_temperature(elapsed_s)
+        self._meter_second(now_s, self._advanced_s - elapsed_s)
         if not self.powered:
             return
         if self._in_background:
@@ -146,16 +171,12 @@ class SimulatedDrive:
         if is_free:
             self._flash.rest(elapsed_s)
         self._set_background(is_free and self._background_left_s > 0, now_s)
-        if (chore := self.profile.housekeeping) and now_s >= self._housekept_s + chore.every_s:
+        chore = self.profile.housekeeping if self.held_timer_s is None else None
+        if chore and now_s >= self._housekept_s + chore.every_s:
             self._housekept_s = now_s
             self._truth.note("housekeeping", now_s)
             self.work(now_s, chore.lasts_s, chore.watts)
-        allowed = [
-            state
-            for state in self.profile.sleep
-            if self._allowed.issuperset(state.needs)
-            and now_s - self._quiet_since_s >= state.after_s
-        ]
+        allowed = [state for state in self.profile.sleep if self._may_sleep(state, now_s)]
         if allowed and allowed[-1] is not self.sleep and not self._in_background:
             self._enter(allowed[-1], now_s)
 
@@ -174,8 +195,27 @@ class SimulatedDrive:
 
     @property
     def _speed(self) -> float:
-        speed = self.profile.power_states[self.power_state].speed
+        profile = self.profile
+        speed = profile.power_states[self.power_state].speed
+        if self.limit_w:
+            full_load_w = profile.write.active_w + profile.channels * profile.write.channel_w
+            speed = min(speed, max(0.95 * (self.limit_w - profile.idle_w) / full_load_w, 0.01))
         return speed * _THROTTLED_SPEED if self.throttled else speed
+
+    def _may_sleep(self, state: SleepState, now_s: float) -> bool:
+        quiet_s = now_s - self._quiet_since_s
+        if self.held_timer_s is None:
+            return self._allowed.issuperset(state.needs) and quiet_s >= state.after_s
+        is_held = state.after_s == self.held_timer_s and quiet_s >= 0
+        return is_held and (self._allowed | {"apst"}).issuperset(state.needs)
+
+    def _meter_second(self, now_s: float, since_s: float) -> None:
+        if not self.profile.own_meter or now_s <= since_s:
+            return
+        self._second_j += np.sum(self.mean_watts(np.array([since_s, now_s]))) * (now_s - since_s)
+        if now_s >= self._second_s + 1:
+            self.last_second_w = self._second_j / (now_s - self._second_s)
+            self._second_s, self._second_j = now_s, 0
 
     def _update_temperature(self, elapsed_s: float) -> None:
         heat = self.profile.heat
@@ -228,7 +268,7 @@ class SimulatedDrive:
         elif counts[_READ_SPIKES]:
             watts += read.spike_w
         if profile.background and self._in_background:
-            watts += profile.background.watts
+            watts += profile.background.watts * self._speed
         watts = watts + counts[_OTHER_MW] / 1000 if self.powered else 0.0
         if not self._step_watts or watts != self.watts:
             self._step_times_s.append(at_s)

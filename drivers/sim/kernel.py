@@ -43,7 +43,10 @@ class Kernel(abc.ABC):
     def files(self) -> dict[str, object]:
         if not self._attached:
             return {}
+        loss = self.drive.profile.power_loss
+        admits_cache = loss.cache_bytes and loss.fault != "hides_cache"
         return self.own_files() | {
+            f"{self.block}/queue/write_cache": "write back" if admits_cache else "write through",
             f"{self.block}/size": self.drive.profile.capacity_bytes // 512,
             f"{self.block}/queue/discard_max_bytes": 2**31,
             f"{self.block}/queue/scheduler": bracketed(_SCHEDULERS, self._scheduler),
@@ -55,6 +58,7 @@ class Kernel(abc.ABC):
             self._attached |= self._is_ready
         elif path == self.remove_file:
             self._attached = False
+            self.drive.buffer.shut_down()
         elif path not in self.files():
             raise OSError(errno.ENOENT, "")
         elif path.endswith("/scheduler"):

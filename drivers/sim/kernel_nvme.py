@@ -3,6 +3,7 @@
 import errno
 import json
 
+from drivers.sim import nvme_pages
 from drivers.sim.drive import SimulatedDrive
 from drivers.sim.kernel import Kernel, Outcome, among, bracketed
 from drivers.sim.options import Options
@@ -18,7 +19,7 @@ _ASPM_POLICIES = {
     "powersupersave": _SUBSTATES | {"l1_aspm"},
 }
 _KELVIN = 273
-_FORMAT = 0x80
+_GET_LOG, _FORMAT = 0x02, 0x80
 
 
 class NvmeKernel(Kernel):
@@ -31,9 +32,8 @@ class NvmeKernel(Kernel):
         self._links = ["l1_aspm"] if "l1" in savings else []
         if "l1.2" in savings:
             self._links += sorted(_SUBSTATES)
-        # Each distinct APST timer becomes one power state.
-        by_timer = {s.after_s: s for s in drive.profile.sleep if "apst" in s.needs}
-        self._resting = [by_timer[after_s] for after_s in sorted(by_timer)]
+        self._resting = nvme_pages.resting_states(drive.profile)
+        self._limit_word = 0
         self._aspm_policy = "default"
         self._flbas, self._dps = 0, 0
         self.started()
@@ -81,16 +81,25 @@ class NvmeKernel(Kernel):
             return self._admin_command(*(int(word, 0) for word in command[2:]))
         options = dict(word[2:].partition("=")[::2] for word in command if word.startswith("--"))
         drive, verb = self.drive, (command[1], options.get("feature-id"))
-        if command[1] in ("id-ctrl", "smart-log"):
-            return 0, 0, json.dumps(self._identity() if command[1] == "id-ctrl" else self._smart())
+        if command[1] == "id-ctrl":
+            return 0, 0, json.dumps(nvme_pages.identity(drive.profile))
+        if command[1] == "smart-log":
+            return 0, 0, json.dumps(self._smart())
+        working, value = len(drive.profile.power_states), int(options.get("value", 0))
+        timers_s = [state.after_s for state in self._resting]
         if verb == ("get-feature", "2"):
-            return (
-                0,
-                0,
-                f"get-feature:0x02 (Power Management), Current value:{drive.power_state:08}",
-            )
-        if verb == ("set-feature", "2") and int(options["value"]) < len(drive.profile.power_states):
-            drive.power_state = int(options["value"])
+            held_s = drive.held_timer_s
+            state = drive.power_state if held_s is None else working + timers_s.index(held_s)
+            return 0, 0, f"get-feature:0x02 (Power Management), Current value:{state:08x}"
+        if verb == ("set-feature", "2") and value < working + len(timers_s):
+            drive.power_state = value if value < working else drive.power_state
+            drive.hold(None if value < working else timers_s[value - working])
+            return 0, 0, ""
+        if verb == ("get-feature", "35") and drive.profile.has_power_limit:
+            word = self._limit_word if drive.limit_w else 0
+            return 0, 0, f"get-feature:0x23 (Unknown), Current value:{word:#010x}"
+        if verb == ("set-feature", "35") and drive.profile.has_power_limit:
+            self._limit_word, drive.limit_w = value, (value & 0xFFFF) * (0, 1e-4, 0.01)[value >> 16]
             return 0, 0, ""
         if verb == ("get-feature", "12") and self._resting:
             return 0, 0, self._apst_table()
@@ -98,6 +107,10 @@ class NvmeKernel(Kernel):
 
     def _admin_command(self, opcode: int, cdw10: int, data_bytes: int, timeout_ms: int) -> Outcome:
         data, duration_s = bytearray(data_bytes), 0.0
+        if opcode == _GET_LOG:
+            page = nvme_pages.log_page(self.drive.profile, cdw10 & 0xFF, self.drive.last_second_w)
+            answer = {"status": 0 if page else 0x109, "data": (page or b"")[:data_bytes].hex()}
+            return 0, 0, json.dumps(answer)
         if opcode == _FORMAT:
             self._flbas, self._dps = cdw10 & 0x1F | (cdw10 >> 12 & 3) << 5, cdw10 >> 5 & 0xF
             duration_s = self.clear()[0] if cdw10 >> 9 & 7 else 0
@@ -117,27 +130,6 @@ class NvmeKernel(Kernel):
         }
         self.drive.allow({saving for saving, is_so in is_allowed.items() if is_so})
 
-    def _identity(self) -> dict[str, object]:
-        profile = self.drive.profile
-        blank = dict.fromkeys(["entry_lat", "exit_lat", "idle_power", "active_power"], 0)
-        blank |= {"idle_scale": 0, "active_scale": 0}
-        states = [
-            blank | {"max_power": round(s.max_w * 100), "flags": 0} for s in profile.power_states
-        ]
-        states += [
-            blank
-            | {"max_power": round(s.watts * 1e4), "flags": 3, "exit_lat": round(s.exit_s * 1e6)}
-            for s in self._resting
-        ]
-        return {
-            "oacs": 2,
-            "npss": len(states) - 1,
-            "apsta": int(bool(self._resting)),
-            "wctemp": round(profile.heat.throttle_c) + _KELVIN,
-            "fna": 4,
-            "psds": states,
-        }
-
     def _smart(self) -> dict[str, object]:
         drive = self.drive
         return {
@@ -145,6 +137,7 @@ class NvmeKernel(Kernel):
             "temperature": round(drive.celsius) + _KELVIN,
             "percent_used": drive.used_percent,
             "data_units_written": str(-(-drive.written_bytes // 512_000)),
+            "power_cycles": str(drive.power_ups + 1),
             "media_errors": "0",
             "thm_temp1_trans_count": drive.throttlings,
         }

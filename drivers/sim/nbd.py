@@ -30,7 +30,7 @@ class NbdServer:
         loop.listen_unix(path, lambda client: Connection(loop, client, self._serve))
 
     def _serve(self, connection: Connection) -> Parser:
-        number = next(self._numbers)
+        number, power_ups = next(self._numbers), self._drive.power_ups
         if not (yield from self._negotiate(connection)):
             return
         while True:
@@ -39,13 +39,17 @@ class NbdServer:
                 return
             arrived_s = time.monotonic()
             payload = (yield size) if command == _WRITE else b""
-            if self._drive.broken or not self._drive.powered:
+            if self._drive.broken or not self._has_kept_power(power_ups):
                 connection.send(_reply(handle, errno.EIO))
+            elif command == _FLUSH:
+                self._drive.buffer.flush()
+                connection.send(_reply(handle, 0))
             elif command not in (_READ, _WRITE) or offset + size > len(self._data):
-                connection.send(_reply(handle, 0 if command == _FLUSH else errno.EINVAL))
+                connection.send(_reply(handle, errno.EINVAL))
             else:
                 done_s = self._drive.submit(time.monotonic(), command == _WRITE, size)
-                self._data[offset : offset + len(payload)] = payload
+                if payload:
+                    self._drive.buffer.write(offset, payload)
                 reply = _reply(handle, 0) + self._data[offset : offset + size - len(payload)]
                 facts = {
                     "arrived_s": arrived_s,
@@ -56,9 +60,24 @@ class NbdServer:
                     "head": payload[:8].hex(),
                     "zero_share": payload.count(0, 0, _PAGE_BYTES) / min(size or 1, _PAGE_BYTES),
                 }
-                self._loop.call_at(done_s, partial(self._complete, connection, reply, facts))
+                complete = partial(self._complete, connection, power_ups, handle, reply, facts)
+                self._loop.call_at(done_s, complete)
 
-    def _complete(self, connection: Connection, reply: bytes, facts: dict[str, object]) -> None:
+    def _has_kept_power(self, power_ups: int) -> bool:
+        """Like an open device, a connection does not outlast the drive's power."""
+        return self._drive.powered and self._drive.power_ups == power_ups
+
+    def _complete(
+        self,
+        connection: Connection,
+        power_ups: int,
+        handle: int,
+        reply: bytes,
+        facts: dict[str, object],
+    ) -> None:
+        if not self._has_kept_power(power_ups):
+            connection.send(_reply(handle, errno.EIO))
+            return
         now_s = time.monotonic()
         connection.send(reply)
         self._truth.note("io", now_s, **facts)

@@ -49,7 +49,9 @@ class Outputs:
     def switch(self, on: bool, rail: str | None = None) -> None:
         self.on |= dict.fromkeys([rail] if rail else self.on, on)
         powered = all(self.on[name] for name in self.drive.profile.rails)
-        if powered != self.drive.powered:
+        if not powered:
+            self.drive.outages.clear()
+        if not self.drive.outages:
             self.drive.set_powered(powered)
         if on:  # a real module also starts any stored pattern at power-up
             self.run_patterns(1)
@@ -65,6 +67,21 @@ class Outputs:
         self._pattern_length_s = max((times[-1] for times, _ in self._running.values()), default=0)
         self._pattern_start_s = time.monotonic()
         self._pattern_end_s = self._pattern_start_s + repeats * self._pattern_length_s
+        if self.drive.powered:
+            self.drive.outages = self._outages()
+
+    def _outages(self) -> list[tuple[float, bool]]:
+        """Finds the first dip that is too deep and too long for the drive."""
+        behaviour, start_s = self.drive.profile.power_loss, self._pattern_start_s
+        for rail, (times_s, offsets_mv) in self._running.items():
+            least_mv = NOMINAL_MV[rail] * behaviour.resets_under_percent / 100
+            low_s = times_s[self.set_mv[rail] + offsets_mv < least_mv]
+            if rail in self._shares and len(low_s) and np.ptp(low_s) > behaviour.holds_up_s:
+                return [
+                    (start_s + low_s[0] + behaviour.holds_up_s, False),
+                    (start_s + low_s[-1], True),
+                ]
+        return []
 
     def read(self, edges_s: Floats, rails: list[str], averaged: float) -> NDArray[np.int64]:
         """Returns mV and µA of each rail between each two edges. Averaging lowers the noise."""

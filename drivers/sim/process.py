@@ -46,12 +46,13 @@ class Simulator:
         rails: object = list(self.profile.rails)
         if self.url.startswith("visa"):
             rails = {rail: {"channel": number} for number, rail in enumerate(self.profile.rails, 1)}
+        drive = {"nbd": str(self.nbd_socket), "sim_host": str(self.host_socket)}
         return {
             "version": 1,
             "name": "simulated bench",
             "meter": {"url": self.url},
             "rails": rails,
-            "targets": {"drive": {"nbd": str(self.nbd_socket), "sim_host": str(self.host_socket)}},
+            "targets": {"drive": drive | {"power_loss": True}},
         }
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from rig.models.documents import read_shipped_or_file
-from rig.models.fields import Bytes, InputModel, Seconds
+from rig.models.fields import Bytes, InputModel, Percent, Seconds
 from rig.models.rails import rail_name
 
 Rail = Annotated[Literal["12V", "5V", "3V3"], BeforeValidator(rail_name)]
@@ -26,6 +26,14 @@ class Operation(InputModel):
     spike_chance: float = Field(0, ge=0, le=1, description="Per I/O.")
 
 
+class SleepClaims(InputModel):
+    """By default it declares its true power and exit time, and no idle power."""
+
+    max_w: float = Field(0, ge=0, le=6.5)
+    idle_w: float = Field(0, ge=0, le=6.5)
+    exit_s: Seconds = Field(0, alias="exit", ge=0)
+
+
 class SleepState(InputModel):
     name: str
     watts: float = Field(ge=0)
@@ -33,11 +41,31 @@ class SleepState(InputModel):
     exit_s: Seconds = Field(alias="exit", ge=0)
     needs: list[Saving] = Field(description="What the host must allow. The drive has just these.")
     line: Literal["CLKREQ#", "DEVSLP"] | None = Field(None, description="High meanwhile.")
+    declares: SleepClaims = Field(SleepClaims(), description="In an NVMe state's deepest form.")
 
 
 class PowerState(InputModel):
     max_w: float = Field(gt=0, le=600, description="What it declares, and may well break.")
     speed: float = Field(1, gt=0, le=1, description="Scales its speed and its power under load.")
+    idle_w: float = Field(0, ge=0, le=600, description="This and the rest are only declared.")
+    active_w: float = Field(0, ge=0, le=600)
+    active_load: int = Field(0, ge=0, le=2)
+    rank: int = Field(0, ge=0, le=31)
+
+
+class OwnMeter(InputModel):
+    error_percent: Percent = Field(alias="error", ge=0, le=100, description="What it declares.")
+    reads_high_percent: Percent = Field(0, alias="reads_high", gt=-100, le=100)
+
+
+class PowerLoss(InputModel):
+    cache_bytes: Bytes = Field(0, alias="cache", description="Volatile. A capacitor makes it 0.")
+    fault: (
+        Literal["ignores_flush", "hides_cache", "tears", "corrupts", "misplaces", "hangs", "dies"]
+        | None
+    ) = None
+    resets_under_percent: Percent = Field(75, alias="resets_under", description="Of nominal.")
+    holds_up_s: Seconds = Field(0.002, alias="holds_up", ge=0, description="Under that level.")
 
 
 class Background(InputModel):
@@ -109,6 +137,9 @@ class Profile(InputModel):
     small_reads: SmallReads | None = None
     endurance_bytes: Bytes | None = Field(None, alias="endurance", gt=0)
     housekeeping: Housekeeping | None = None
+    own_meter: OwnMeter | None = None
+    has_power_limit: bool = Field(False, alias="power_limit")
+    power_loss: PowerLoss = PowerLoss()
     start: Start = Start()
     heat: Heat = Heat()
 

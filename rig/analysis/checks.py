@@ -18,6 +18,8 @@ def check_rails(segment: Segment, bench: BenchConfig) -> Iterator[Finding]:
     for name, rail in segment.power.rails.items():
         if rail.used and rail.mean_v is not None and (allowed_v := bench.range_v(name)):
             low_v, high_v = allowed_v
+            if segment.power_loss:  # the rail was meant to fall
+                low_v = -1
             if not low_v * (1 - _DROOP) <= rail.mean_v <= high_v * (1 + _DROOP):
                 fix = (
                     "That can destroy the drive: switch off, and check its setpoint and wiring"

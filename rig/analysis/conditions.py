@@ -32,7 +32,7 @@ class Difference(NamedTuple):
 def differences(first: tuple[Run, Segment], second: tuple[Run, Segment]) -> list[Difference]:
     (_, ours), (_, theirs) = first, second
     was, now = (
-        method_of(run, it) | {"power state": str(it.cap.state if it.cap else "as found")}
+        method_of(run, it) | {"power state": it.cap.label if it.cap else "as found"}
         for run, it in (first, second)
     )
     if supply_text(ours) != supply_text(theirs):

@@ -63,7 +63,7 @@ def _tests(run: Run) -> list[list[Segment]]:
         is_load = it.io and not it.io.cached and it.role in ("test", "sweep", "support")
         if (is_load or is_awake) and (it.power.mean_w or 0) > 0 and it.phase in (None, "steps"):
             saving = it.parameters.get("condition") or "active"
-            setting = it.cap and it.cap.state, saving, supply_text(it)
+            setting = it.cap and it.cap.label, saving, supply_text(it)
             by_setting[setting][it.test_key].append(it)
     return list(max(by_setting.values(), key=len, default={}).values())
 

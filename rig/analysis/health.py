@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rig.figures.meter_error import level_as_read
-from rig.models.drive import Health, NvmePowerState, PowerCap, Smart, Temperature
+from rig.models.drive import Health, PowerCap, Smart, Temperature
 from rig.models.finding import Finding
 from rig.models.run import PowerFigures, Segment
 
@@ -16,22 +16,23 @@ def health_from(readings: list[Smart], temperatures: list[Temperature]) -> Healt
     return Health(before=before, after=after, temperatures=temperatures, throttled=throttled)
 
 
-def cap_from(state: NvmePowerState, power: PowerFigures) -> PowerCap:
+def judged_cap(cap: PowerCap, power: PowerFigures) -> PowerCap:
     """It is not known whether a cap held if the power is over it by less than the meter's error."""
     held = None
-    if (highest_w := _sustained_w(power)) is not None and state.max_w is not None:
-        excess_w = highest_w - state.max_w
+    if (highest_w := _sustained_w(power)) is not None and cap.max_w is not None:
+        excess_w = highest_w - cap.max_w
         if not 0 < excess_w <= level_as_read(power, highest_w).half_width:
             held = excess_w <= 0
-    return PowerCap(state=state.number, max_w=state.max_w, held=held)
+    return cap.model_copy(update={"held": held})
 
 
 def check_health(segment: Segment) -> Iterator[Finding]:
     if (cap := segment.cap) and cap.held is False:
+        bound = f"the {cap.max_w:g} W that it declares for power state {cap.state}"
+        if cap.state is None:
+            bound = f"its {cap.label}"
         yield Finding(
-            "over_cap",
-            f"The drive drew {_sustained_w(segment.power):.3f} W, over the {cap.max_w:g} W "
-            f"that it declares for power state {cap.state}.",
+            "over_cap", f"The drive drew {_sustained_w(segment.power):.3f} W, over {bound}."
         )
     if (health := segment.health) is None:
         return

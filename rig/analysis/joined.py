@@ -16,6 +16,8 @@ def shift_segment(segment: Segment, by_s: float) -> None:
     if segment.health:
         for temperature in segment.health.temperatures:
             temperature.time_s += by_s
+        for reported in segment.health.powers:
+            reported.time_s += by_s
 
 
 def joined_figures(parts: list[PowerFigures]) -> PowerFigures:

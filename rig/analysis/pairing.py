@@ -14,7 +14,7 @@ from rig.models.run import Run, Segment
 
 IN_TEST_ID = {
     *DEPTH_KEYS, "pattern", "block_size", "read", "rate", "condition", "spare", "compressible",
-    "power_state", "power_cap",
+    "power_state", "power_cap", "power_limit",
 }  # fmt: skip
 """A matrix's keys whose values a segment's test id or cap holds anyway."""
 
@@ -27,7 +27,7 @@ class Group:
 
     name: str
     test_key: str
-    power_state: int | None
+    cap: str | None
     supply: str
     varied: dict[str, str]  # by a matrix, or by a script's metadata
     members: list[tuple[Run, Segment]]
@@ -105,7 +105,7 @@ def _matched(ours: list[Group], theirs: list[Group], across_supplies: bool) -> l
 
 
 def _as_powered(group: Group) -> Hashable:
-    return group.test_key, group.power_state, group.supply
+    return group.test_key, group.cap, group.supply
 
 
 def _with_varied(group: Group) -> Hashable:
@@ -142,7 +142,7 @@ def _own_groups(run: Run) -> list[Group]:
         own = varying[segment.id]
         name = ", ".join([segment.name, *(f"{key} {value}" for key, value in own.items())])
         varied = {key: str(value) for key, value in segment.point.items()} | own
-        state = segment.cap.state if segment.cap else None
+        state = segment.cap.label if segment.cap else None
         group = Group(name, test.key, state, supply_text(segment), varied, [])
         identity = _with_name(group)
         seen[identity, segment.repetition] += segment.step is not None

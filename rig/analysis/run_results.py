@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rig.analysis import step_results
+from rig.analysis import power_loss, step_results
+from rig.analysis.claims import claim_checks, claims_result
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
 from rig.figures.difference import between, over_repeats, percent_text
@@ -43,6 +44,8 @@ def conclude(run: Run, sequence: Sequence) -> None:
     run.results = list(_results(run, sequence))
     checks = limit_checks(run, sequence)
     run.checks = [check for check in checks if run.ended or check.step in run.steps_done]
+    run.checks += [*claim_checks(run, sequence), *power_loss.checks(run, sequence.accept_warnings)]
+    run.results += [*claims_result(run), *power_loss.results(run)]
     run.verdict = verdict(run) if run.ended else None
 
 

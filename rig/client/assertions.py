@@ -21,9 +21,9 @@ def assert_passes(
     if baseline:
         bench = connection_that_started(run.id)
         run = (bench.gate if bench else compare)(run, baseline, tolerance, accept)
-    if not run.checks:
+    if not any(check.counts_as for check in run.checks):
         raise AssertionError(f"Run {run.id} has no limits, and no baseline was given.")
-    if bad := [check for check in run.checks if check.outcome in ("fail", "unusable")]:
+    if bad := [check for check in run.checks if check.counts_as in ("fail", "unusable")]:
         lines = [f"{it.outcome}: {it.name}: {it.figure}: {it.detail}" for it in bad]
         heading = f"Run {run.id} (simulated):" if run.simulated else f"Run {run.id}:"
         raise AssertionError(

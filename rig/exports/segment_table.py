@@ -27,6 +27,7 @@ _ABOUT = {
     **dict.fromkeys(["segment_id", "segment", "test_key", "role", "phase", "point"], _TEXT),
     "supply": _TEXT,
     **dict.fromkeys(["power_state", "repetition"], pa.int64()),
+    "power_cap_w": pa.float64(),
     **dict.fromkeys(["start_s", "end_s"], _NUMBER),
     **dict.fromkeys(["findings", "unknown_errors"], _TEXT),
 }
@@ -89,6 +90,7 @@ def _row(run: Run, segment: Segment, label: str) -> dict[str, Cell]:
         "point": point_label(segment.point) or None,
         "supply": supply_text(segment) or None,
         "power_state": segment.cap.state if segment.cap else None,
+        "power_cap_w": segment.cap.max_w if segment.cap else None,
         "repetition": segment.repetition,
         "start_s": segment.start_s,
         "end_s": segment.end_s,

@@ -1,15 +1,20 @@
-"""The figures of the drive as a whole: how it starts, and how hot it gets."""
+"""The figures of the drive as a whole: how it starts, and what it says of itself."""
 
 from __future__ import annotations
 
+import statistics
 from typing import TYPE_CHECKING
 
 from rig.figures.figure import Basis, Figure, Found
 from rig.figures.power import highest_sample
+from rig.figures.scatter import student_t
 from rig.figures.uncertainty import Estimate, Term
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
+
+_REPORT_AGE_S = 2  # a reading is of the last whole second, which may have begun so long ago
+_REPORT_STEP_W = 0.01
 
 
 def _ready_time(segment: Segment) -> Found:
@@ -28,6 +33,24 @@ def _temperature(segment: Segment) -> Found:
     # The drive's own sensor gives whole degrees, and states no accuracy.
     whole_degrees = Term("noise", 0.5, "limit"), Term("noise", 1, "luck")
     return Estimate(celsius, (Term("sensor", None), *whole_degrees))
+
+
+def _reported_power(segment: Segment) -> Found:
+    powers = segment.health.powers if segment.health else []
+    watts = [
+        it.watts for it in powers if segment.start_s + _REPORT_AGE_S <= it.time_s <= segment.end_s
+    ]
+    if not watts:
+        return None
+    scatter_w = None
+    if len(watts) > 1:
+        scatter_w = student_t(len(watts) - 1) * statistics.stdev(watts) / len(watts) ** 0.5
+    terms = (
+        Term("sensor", None),
+        Term("noise", scatter_w),
+        Term("noise", _REPORT_STEP_W / 2, "limit"),
+    )
+    return Estimate(statistics.fmean(watts), terms)
 
 
 FIGURES = [
@@ -67,5 +90,17 @@ FIGURES = [
         section="drive",
         shown_in="tables",
         meaning="The highest temperature that the drive reported.",
+    ),
+    Figure(
+        "reported_power",
+        "power by its own meter",
+        "W",
+        "lower",
+        _reported_power,
+        Basis.SMART,
+        section="drive",
+        shown_in="tables",
+        needs="io",
+        meaning="The mean power that the drive itself reported under load.",
     ),
 ]

@@ -8,7 +8,7 @@ from rig.figures.figure import FigureValue, Withheld
 from rig.figures.table import FIGURES
 from rig.figures.uncertainty import Estimate, unknown_words
 from rig.models.criteria import Limit
-from rig.models.outcomes import LimitCheck, Outcome
+from rig.models.outcomes import Claim, LimitCheck, Outcome
 from rig.models.run import Run, Segment
 from rig.models.sequence import Sequence, Step
 from rig.units import scale_for
@@ -35,6 +35,8 @@ def limit_checks(run: Run, sequence: Sequence) -> list[LimitCheck]:
             found = [_unmeasured(step, name, why) for name in step.given_limits]
         else:
             found = list(_step_checks(run, step, segments, sequence.accept_warnings))
+        for check in found:
+            _label_claim(check, step.given_limits[check.figure], segments)
         checks += [check.model_copy(update={"step": number}) for check in found]
     if fault := run.drive_fault:
         nothing = dict.fromkeys(["value", "min", "max"])
@@ -45,8 +47,8 @@ def limit_checks(run: Run, sequence: Sequence) -> list[LimitCheck]:
 
 def verdict(run: Run) -> Outcome | None:
     """Returns the worst outcome of the run's checks. A run that did not finish never passes."""
-    outcomes: list[Outcome] = [check.outcome for check in run.checks]
-    if outcomes and run.state != "finished":
+    outcomes: list[Outcome] = [it for check in run.checks if (it := check.counts_as)]
+    if run.checks and (run.state != "finished" or not outcomes):
         outcomes.append("unusable")
     return max(outcomes, key=get_args(Outcome).index, default=None)
 
@@ -55,6 +57,34 @@ def declared_w(run: Run, segment: Segment) -> float:
     """Returns the most power that the drive declares for this segment, or NaN if it has none."""
     states = run.drive.nvme.power_states if run.drive and run.drive.nvme else []
     return (segment.cap.max_w if segment.cap else states[0].max_w if states else None) or math.nan
+
+
+def check_at_most(
+    run: Run, segment: Segment, name: str, most: float, accepted: list[str]
+) -> LimitCheck:
+    check, found = _check(segment, segment.name, name)
+    check.max = most
+    return decided(check, found, doubts_of(run, segment, name, accepted))
+
+
+def as_claim(check: LimitCheck, claim: Claim, state: int | None, declared: str) -> LimitCheck:
+    """A claim is not resolved if the bar that decides it is half as large as the claim itself."""
+    check.claim, check.power_state, check.declared = claim, state, declared
+    if check.low is None or check.high is None or check.value is None or not check.max:
+        return check
+    half_width = max(check.high - check.value, check.value - check.low)
+    if check.outcome in ("marginal", "unusable") and half_width > check.max / 2:
+        check.outcome = "not resolved"
+        check.detail = f"{check.measured} is too coarse to judge a claim of {declared}."
+    return check
+
+
+def _label_claim(check: LimitCheck, limit: Limit, segments: list[Segment]) -> None:
+    if limit.claim:
+        state = next((it.cap.state for it in segments if it.cap), None)
+        bound = check.max or check.min
+        declared = limit_text(bound, check.unit) if bound else limit.max or limit.min
+        as_claim(check, limit.claim, state, declared or "")
 
 
 def _step_checks(
@@ -79,12 +109,12 @@ def _limit_check(
     if value is not None:
         check.value, found = value, FIGURES[name].value_from(Estimate(value))
     if limit.needs_declared and math.isnan(declared_w(run, segment)):
-        return _decided(check, found, ["The drive declares no power. Give the limit in watts."])
+        return decided(check, found, ["The drive declares no power. Give the limit in watts."])
     check.min, check.max = limit.bounds(declared_w(run, segment))
-    doubts = _doubts(run, segment, name, accepted)
+    doubts = doubts_of(run, segment, name, accepted)
     if name == "peak_sample" and (run.period_s or 0) > _FULL_RATE_S:
         doubts.append("The meter's samples are longer than 4 µs. Limit a longer peak instead.")
-    return _decided(check, found, doubts, limit.marginal_percent, limit.tolerance_percent)
+    return decided(check, found, doubts, limit.marginal_percent, limit.tolerance_percent)
 
 
 def _check(segment: Segment | None, title: str, name: str) -> tuple[LimitCheck, FigureValue | None]:
@@ -101,22 +131,23 @@ def _check(segment: Segment | None, title: str, name: str) -> tuple[LimitCheck, 
         detail="",
         step=segment.step if segment else None,
         segment=segment.id if segment else None,
+        measured=found.text if found else None,
     )
     return check, found
 
 
 def _unmeasured(step: Step, name: str, why: str) -> LimitCheck:
     check, _ = _check(None, step.title, name)
-    return _decided(check, None, [why])
+    return decided(check, None, [why])
 
 
-def _doubts(run: Run, segment: Segment, name: str, accepted: list[str]) -> list[str]:
+def doubts_of(run: Run, segment: Segment, name: str, accepted: list[str]) -> list[str]:
     """Gives the first sentence for each code, so that all that must be mended or accepted shows."""
     findings = [it for it in run.spoiling(segment, name) if it.code not in accepted]
     return list({it.code: str(it) for it in reversed(findings)}.values())[::-1]
 
 
-def _decided(
+def decided(
     check: LimitCheck,
     found: FigureValue | None,
     doubts: list[str],

@@ -21,6 +21,7 @@ from rig.models.fields import BlockBytes, Bytes, Count, Flag, Name, Percent, Sec
 from rig.models.finding import Finding
 from rig.models.outcomes import Result
 from rig.models.power import PowerChange
+from rig.models.power_loss import Dip
 from rig.models.requests import PlannedStep
 from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Step
@@ -59,6 +60,8 @@ class PowerRules(Protocol):
     def check_ahead(self, change: PowerChange) -> None:
         """Raises if the change would be refused."""
 
+    def check_power_loss(self, dip: Dip | None, rail: str | None) -> None: ...
+
 
 class RunSupply(Protocol):
     def nominal_v(self) -> dict[str, float]: ...
@@ -68,6 +71,22 @@ class RunSupply(Protocol):
 
         The bench's safety rules apply, and voltages are put back when the run ends.
         """
+
+    def exposed(self, dip: Dip | None, rail: str | None) -> AbstractContextManager[IoTarget]:
+        """Claims a drive that the bench file marks for it. Only then may it be cut or dipped."""
+
+    def cut(self) -> None: ...
+
+    def dip(self) -> None: ...
+
+    def drop_drive(self) -> None:
+        """Removes it from the kernel, with no flush."""
+
+    def end_cut(self) -> int:
+        """Switches on again, and returns when that was asked for."""
+
+    def await_drive(self, deadline_s: float) -> int:
+        """Returns when the exposed drive was back, or raises NotBack."""
 
 
 class LiveTrace(Protocol):
@@ -109,6 +128,10 @@ class PlanState(_Surroundings, Protocol):
     is_off: bool
     was_cycled: bool
     destroys: list[str]  # what may be lost apart from the target's own blocks, in words
+    risks: list[str]  # what else may go wrong, in words
+
+    def check_power_loss(self, dip: Dip | None, rail: str | None) -> None:
+        """Raises unless the drive may lose its power while it writes."""
 
     def check_workload(self, workload: Workload) -> None:
         """Raises if the workload could not run. Notes its engine, and the time of one pass."""

@@ -6,7 +6,7 @@ from typing import Any
 from rig.models.sequence import Step
 
 DEPTH_KEYS = "depth", "threads", "queue_depth"
-CAP_KEYS = "power_state", "power_cap"
+CAP_KEYS = "power_state", "power_cap", "power_limit"
 DATA_KEYS = *CAP_KEYS, "pattern", "spare", "compressible"
 
 _LABELS = {
@@ -15,6 +15,7 @@ _LABELS = {
     **{key: f"{{}} {key}" for key in ("threads", "read", "spare", "compressible")},
     "power_state": "PS{}",
     "power_cap": "{} cap",
+    "power_limit": "{} limit",
 }
 
 

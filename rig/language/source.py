@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, create_model
 
 from rig.models.actions import Action
 from rig.models.documents import keys_of
-from rig.models.fields import Count, Flag, InputModel, Name
+from rig.models.fields import Count, Flag, InputModel, Name, Percent
 from rig.models.sequence import SequenceFields, StepFields, SummaryKind
 
 _PARAMETER = {"type": "string", "pattern": r"\$\{[^}]+\}"}
@@ -23,6 +23,12 @@ def as_list(values: object) -> object:
 Values = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
 
 
+class Claims(InputModel):
+    idle_tolerance_percent: Percent = Field(
+        10, alias="idle_tolerance", ge=0, le=100, description="Idle power is declared as typical."
+    )
+
+
 class Controls(InputModel):
     """What turns one written step into many."""
 
@@ -34,6 +40,8 @@ class Controls(InputModel):
     headline: dict[str, Any] | None = Field(
         None, description="The matrix's points that are results in themselves. `{}` is all."
     )
+    each_power_state: Flag = Field(False, description="Runs it in each working NVMe power state.")
+    claims: Claims | None = Field(None, description="Holds its steps to what the drive declares.")
     together: Flag = Field(False, description="A resumed run starts it again from its first step.")
     part: Name | None = Field(None, description="A name for `--set only=`.")
 

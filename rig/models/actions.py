@@ -50,7 +50,7 @@ class Action(InputModel):
     @property
     def test_id(self) -> TestId:
         """By default every setting counts. The step puts its key before a title with no kind."""
-        apart = {"target", "power_state", "power_cap_w"}
+        apart = {"target", "power_state", "power_cap_w", "power_limit_w"}
         settings = self.model_dump(mode="json", exclude=apart, exclude_none=True)
         changed = self.model_dump(mode="json", exclude=apart, exclude_defaults=True)
         title = "".join(f", {key} {value}" for key, value in changed.items())
@@ -131,6 +131,13 @@ class UnderSettings(OnTarget):
     power_cap_w: Watts | None = Field(
         None, alias="power_cap", gt=0, description="An NVMe power cap, like `10W` or `PS1`."
     )
+    power_limit_w: Watts | None = Field(
+        None,
+        alias="power_limit",
+        ge=0.01,
+        le=655,
+        description="A limit for a drive that has NVMe's power limit feature, like `9.5W`.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -142,13 +149,13 @@ class UnderSettings(OnTarget):
 
     @model_validator(mode="after")
     def _one_cap(self) -> Self:
-        if self.power_state is not None and self.power_cap_w is not None:
-            raise ValueError("`power_state` and `power_cap` do the same. Give one of them.")
+        if [self.power_state, self.power_cap_w, self.power_limit_w].count(None) < 2:
+            raise ValueError("give only one of `power_state`, `power_cap` and `power_limit`.")
         return self
 
     @property
     def is_capped(self) -> bool:
-        return self.power_state is not None or self.power_cap_w is not None
+        return self.power_state is not None or bool(self.power_cap_w or self.power_limit_w)
 
     @property
     def is_as_found(self) -> bool:
@@ -159,6 +166,8 @@ class UnderSettings(OnTarget):
         title = self.test_id.full_title
         if self.power_cap_w:
             return f"{title}, {self.power_cap_w:g} W cap"
+        if self.power_limit_w:
+            return f"{title}, {self.power_limit_w:g} W limit"
         return f"{title}, PS{self.power_state}" if self.is_capped else title
 
 

@@ -58,6 +58,9 @@ class TargetConfig(InputModel):
     power_cycle: bool = Field(
         False, strict=True, description="Allows cutting a PCIe drive's power."
     )
+    power_loss: bool = Field(
+        False, strict=True, description="Allows cutting or dipping its power while it writes."
+    )
     nbd: Path | None = None
     sim_host: Path | None = Field(None, description="The simulator's stand-in for sysfs.")
 
@@ -69,6 +72,8 @@ class TargetConfig(InputModel):
             raise ValueError("`device` and `serial` go together. `lsblk -o +SERIAL` lists both.")
         if (self.size_bytes and not self.file) or (self.power_cycle and not self.device):
             raise ValueError("`size` is for a `file`, and `power_cycle` for a `device`. Remove it.")
+        if self.power_loss and self.file:
+            raise ValueError("`power_loss` is for a whole drive, which is not mounted. Remove it.")
         if (self.nbd is None) != (self.sim_host is None):
             raise ValueError("`nbd` and `sim_host` go together. `rig sim` writes both for you.")
         return self

@@ -21,6 +21,7 @@ from rig.figures.table import FIGURES
 from rig.models.documents import nearest_hint
 from rig.models.fields import InputModel, Name, Percent
 from rig.models.finding import FINDING_KINDS
+from rig.models.outcomes import Claim
 from rig.models.upgrade import codes_with_words
 
 _DECLARED = re.compile(r"(?:(\d+(?:\.\d+)?)% of )?declared")
@@ -75,6 +76,7 @@ class Limit(InputModel):
     tolerance_percent: Percent = Field(
         0, alias="tolerance", ge=0, lt=100, description="So far beyond it is marginal too."
     )
+    claim: Claim | None = Field(None, description="Lists it in the table of the drive's claims.")
 
     @model_validator(mode="before")
     @classmethod

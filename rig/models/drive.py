@@ -8,6 +8,7 @@ from rig.models.base import Model
 
 IdleCondition = Literal["active", "partial", "slumber", "devsleep", "apst", "apst-l1", "apst-l1.2"]
 EraseMethod = Literal["data", "crypto", "enhanced"]
+Ranked = Literal["read_throughput", "read_latency_mean", "write_throughput", "write_latency_mean"]
 
 CONDITIONS: dict[str, list[IdleCondition]] = {
     "sata": ["active", "partial", "slumber", "devsleep"],
@@ -42,6 +43,15 @@ class NvmePowerState(Model):
     active_w: float | None
     entry_s: float | None
     exit_s: float | None
+    active_workload: int | None = Field(None, description="NVMe's number for `active_w`'s load.")
+    ranks: dict[Ranked, int] = Field({}, description="Among the states. The best is 0.")
+
+
+class OwnMeter(Model):
+    """What a drive that reports its own power says of those readings."""
+
+    error_percent: int | None
+    is_estimate: bool
 
 
 class NvmeFeatures(Model):
@@ -50,6 +60,9 @@ class NvmeFeatures(Model):
     erase_methods: list[EraseMethod]
     erases_all_namespaces: bool
     warning_c: float | None = Field(description="The temperature from which it may throttle.")
+    has_power_limit: bool = False
+    own_meter: OwnMeter | None = None
+    atomic_sectors: int = Field(1, description="A write of so many survives a power cut whole.")
 
 
 class SataFeatures(Model):
@@ -70,6 +83,7 @@ class DriveIdentity(Model):
     firmware: str | None = None
     capacity_bytes: int
     sector_bytes: int | None = None
+    volatile_cache: bool | None = Field(None, description="Whether writes need a flush.")
     link: DriveLink | None = None
     numa_node: int | None = None
     nvme: NvmeFeatures | None = Field(None, description="Null unless nvme-cli could tell.")
@@ -97,6 +111,8 @@ class Smart(Model):
     written_bytes: int | None = None
     used_percent: int | None = None
     media_errors: int | None = None
+    power_cycles: int | None = None
+    power_w: float | None = Field(None, description="Its own mean of the last whole second.")
     hot: bool | None = Field(None, description="Over its own warning temperature.")
     throttle_count: int | None = Field(None, description="Rises while or when it throttles.")
     counters: dict[str, int] = Field({}, description="All that it gave, by the tool's own names.")
@@ -107,10 +123,16 @@ class Temperature(Model):
     celsius: float
 
 
+class ReportedPower(Model):
+    time_s: float
+    watts: float
+
+
 class Health(Model):
     before: Smart
     after: Smart
     temperatures: list[Temperature] = Field([], description="Read while I/O ran.")
+    powers: list[ReportedPower] = Field([], description="The same, from the drive's own meter.")
     polled_every_s: float | None = Field(None, description="Null if SMART was not read meanwhile.")
     throttled: bool | None = Field(description="Null if the drive has no way to say.")
 
@@ -122,9 +144,13 @@ class Health(Model):
 
 
 class PowerCap(Model):
-    state: int
+    state: int | None = Field(description="Null for a power limit.")
     max_w: float | None
-    held: bool | None = Field(description="By the highest 1 s mean or, if shorter, the mean.")
+    held: bool | None = Field(None, description="By the highest 1 s mean or, if shorter, the mean.")
+
+    @property
+    def label(self) -> str:
+        return f"{self.max_w:g} W limit" if self.state is None else f"PS{self.state}"
 
 
 class RailInrush(Model):

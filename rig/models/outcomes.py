@@ -9,16 +9,19 @@ from rig.models.finding import WithFindings
 
 Outcome = Literal["pass", "marginal", "unusable", "fail"]
 """Best first. `fail` is the drive's doing, and `unusable` the measurement's."""
+Unjudged = Literal["not declared", "not resolved"]
+"""A claim that the drive does not make, or that is too small for the bench to see."""
+Claim = Literal["max_power", "idle_power", "active_power", "exit_latency", "rank", "self_reported"]
 ResultKind = Literal[
     "knee", "spread", "change", "act", "steady_state", "consistency", "write_cache", "recovery",
-    "replay", "wear", "headline",
+    "replay", "wear", "headline", "claims", "power_loss", "brown_out",
 ] | str  # fmt: skip
 
 
 class LimitCheck(Model):
     name: str = Field(description="Of the segment or, if there is none, the step.")
     figure: str = Field(examples=["mean_power"])
-    outcome: Outcome
+    outcome: Outcome | Unjudged
     value: float | None
     low: float | None = Field(None, description="The interval that was judged, up to `high`.")
     high: float | None = None
@@ -30,6 +33,23 @@ class LimitCheck(Model):
     detail: str
     step: int | None = None
     segment: str | None = Field(None, description="Its id.")
+    claim: Claim | None = Field(None, description="Set if the limit is the drive's own claim.")
+    power_state: int | None = None
+    declared: str | None = Field(None, description="The claim, in words.")
+    measured: str | None = Field(None, description="The value with its bar, in words.")
+
+    @property
+    def counts_as(self) -> Outcome | None:
+        """In the verdict. A wide bar never turns a value beyond its limit into a pass."""
+        if self.outcome == "not declared":
+            return None
+        if self.outcome != "not resolved":
+            return self.outcome
+        value = self.value or 0
+        is_within = (self.min is None or self.min <= value) and (
+            self.max is None or value <= self.max
+        )
+        return "marginal" if is_within else "unusable"
 
 
 class Gate(Model):

@@ -120,3 +120,4 @@ class Plan(Model):
     guessed_s: float
     disk_bytes: int = Field(description="An estimate.")
     destroys: list[str] = Field(description="What will be overwritten, in words.")
+    risks: list[str] = Field([], description="What else may go wrong, in words.")

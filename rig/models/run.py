@@ -29,6 +29,7 @@ from rig.models.outcomes import (
     Result,
 )
 from rig.models.patterns import Distribution, Periodic, SingleIos
+from rig.models.power_loss import PowerLoss
 from rig.models.segment_labels import segment_labels
 from rig.models.test_id import Role, TestId
 from rig.models.upgrade import upgraded
@@ -260,6 +261,7 @@ class Segment(WithFindings):
     distribution: Distribution | None = None
     periodic: list[Periodic] | None = Field(None, description="In an idle step; costliest first.")
     single_ios: SingleIos | None = None
+    power_loss: PowerLoss | None = None
     act: ActTrial | None = None
     replay: ReplayFigures | None = None
     drive_condition: str | None = Field(None, description="What the run had made of the drive.")

@@ -23,12 +23,13 @@ SummaryKind = Literal["knee", "change", "consistency", "write_cache", "recovery"
 class Membership(InputModel):
     """Steps with the same kind and number belong together."""
 
-    kind: SummaryKind | Literal["headline", "spread", "together"]
+    kind: SummaryKind | Literal["headline", "spread", "together", "power_states", "claims"]
     number: Count
     name: str = ""
     test_name: str = Field("", description="Its name without any power cap.")
     variant: str = Field("", description="In a `change`, its point of the matrix.")
     counterpart: Count = Field(0, description="In a `change`, the same in every variant.")
+    idle_tolerance_percent: float | None = Field(None, description="In `claims`.")
 
 
 class Origin(InputModel):

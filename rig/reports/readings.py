@@ -120,7 +120,8 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
     reading = Reading(io, words, run, values, segment=segment, method=method_of(run, segment))
     reading.findings, reading.sweep = segment.findings + run.doubts, segment.test.sweep or ""
     if cap := segment.cap:
-        reading.cap = f"PS{cap.state}" + (f", {cap.max_w:g} W cap" if cap.max_w else "")
+        declares_watts = cap.state is not None and cap.max_w
+        reading.cap = f"{cap.label}, {cap.max_w:g} W cap" if declares_watts else cap.label
     if segment.power.mean_w is None:
         reading.missing = "out of range" if segment.power.overloaded else "no samples"
     no_bars: set[str] = set()

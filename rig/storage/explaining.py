@@ -130,7 +130,7 @@ def _add_per_io(found: SegmentExplanation, run: Run, segment: Segment) -> None:
 def _awake_floor(run: Run, load: Segment) -> Estimate | None:
     """Returns the floor of the run's idle step that was awake, under the load's power state."""
     for it in run.current_segments:
-        is_alike = (it.cap and it.cap.state) == (load.cap and load.cap.state)
+        is_alike = (it.cap and it.cap.label) == (load.cap and load.cap.label)
         if it.idle and it.idle.condition in ("active", None) and it.idle.floor_w and is_alike:
             return level_estimate(
                 it, it.idle.floor_w, it.idle.levels[0].scatter_w if it.idle.levels else None

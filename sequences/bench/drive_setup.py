@@ -1,13 +1,14 @@
 """What a drive can be set to, and the settings that a step asks for."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from rig.errors import BadInput, Refused, RigError, Unsupported
 from rig.models.actions import UnderSettings
 from rig.models.bench import TargetReport
-from rig.models.drive import CONDITIONS, DriveIdentity, IdleCondition, NvmePowerState
+from rig.models.drive import CONDITIONS, DriveIdentity, IdleCondition, NvmeFeatures, PowerCap
 from rig.protocols import AppliedSettings, Drive, DriveControl, IdlePolicy
 
 
@@ -47,16 +48,17 @@ def idle_policy(control: DriveControl | None, condition: IdleCondition | None) -
     return control.check_condition(condition)
 
 
-def power_state(identity: DriveIdentity | None, action: UnderSettings) -> NvmePowerState | None:
-    """Returns the power state that the step asks for. It raises rather than pick another."""
+def wanted_cap(identity: DriveIdentity | None, action: UnderSettings) -> PowerCap | None:
+    """Returns the power state or limit that the step asks for, and raises if there is none."""
     if not action.is_capped:
         return None
-    field = "power_cap" if action.power_cap_w else "power_state"
-    if not (identity and identity.kind == "nvme"):
-        raise Refused("Only an NVMe drive, named as a `device`, has power states.", field)
-    if identity.nvme is None:
-        raise Refused("The drive's power states are unknown. Run `rig doctor`.", field)
-    working = [state for state in identity.nvme.power_states if state.operational]
+    field = "power_state" if action.power_state is not None else "power_cap"
+    features = nvme_features(identity, "power_limit" if action.power_limit_w else field)
+    if action.power_limit_w:
+        if not features.has_power_limit:
+            raise Refused("The drive has no power limit feature. Use `power_cap`.", "power_limit")
+        return PowerCap(state=None, max_w=math.floor(round(action.power_limit_w * 100, 6)) / 100)
+    working = [state for state in features.power_states if state.operational]
     fitting = [
         state
         for state in working
@@ -66,20 +68,28 @@ def power_state(identity: DriveIdentity | None, action: UnderSettings) -> NvmePo
     if not fitting:
         listed = ", ".join(f"{s.number} ({s.max_w or 0:g} W)" for s in working)
         raise BadInput(f"the drive has no such working state. It has {listed}.", field)
-    return max(fitting, key=lambda state: state.max_w or 0)
+    state = max(fitting, key=lambda state: state.max_w or 0)
+    return PowerCap(state=state.number, max_w=state.max_w)
+
+
+def nvme_features(identity: DriveIdentity | None, field: str | None = None) -> NvmeFeatures:
+    if not (identity and identity.kind == "nvme"):
+        raise Refused("Only an NVMe drive, named as a `device`, has power states.", field)
+    if identity.nvme is None:
+        raise Refused("The drive's power states are unknown. Run `rig doctor`.", field)
+    return identity.nvme
 
 
 @contextlib.contextmanager
 def applied(
-    control: DriveControl | None,
-    condition: IdleCondition | None,
-    state: NvmePowerState | None = None,
+    control: DriveControl | None, condition: IdleCondition | None, cap: PowerCap | None = None
 ) -> Iterator[AppliedSettings]:
     idle_policy(control, condition)
     if control is None:
         yield AppliedSettings({})
         return
-    with control.applied(condition, state.number if state else None) as settings:
+    limit_w = cap.max_w if cap and cap.state is None else None
+    with control.applied(condition, cap.state if cap else None, limit_w) as settings:
         yield settings
 
 

@@ -19,6 +19,7 @@ from rig.protocols import (
     CommandRunner,
     Drive,
     Engine,
+    IntegrityEngine,
     IoTarget,
     JobEngine,
     Prober,
@@ -41,6 +42,7 @@ class Hardware:
     act_engines: dict[str, ActEngine]  # in the order that `program: auto` tries them
     replayer: Replayer
     prober: Prober
+    integrity: IntegrityEngine
     command_engine: CommandRunner
     host_system: Callable[[], HostSystem]  # of the drives' computer
     cautions: Callable[[], list[str]]  # warnings about the connection to the meter

@@ -3,21 +3,32 @@
 import time
 from collections.abc import Collection
 
-from rig.errors import BadInput, InstrumentError, Refused
+from rig.errors import BadInput, InstrumentError, Refused, Unsupported
 from rig.models.bench import BenchConfig
 from rig.models.power import Ability, Pattern, PowerChange, PowerState, RailState
+from rig.models.power_loss import Dip
 from rig.models.rails import LOW_RAILS
 from rig.protocols import Drive, Outputs, Supply
 from rig.storage import audit
 
 _SETPOINT_TOLERANCE_V = 0.02
-_PATTERN_MARGIN_S = 0.05
+_PATTERN_MARGIN_S, _DIP_DELAY_S = 0.05, 0.001
 _LACKING = {
     "switch": "cannot switch the power",
     "mode": "has no output mode",
     "voltage": "cannot set a voltage",
     "pattern": "has no voltage patterns",
 }
+
+
+def check_marked(config: BenchConfig) -> None:
+    """The outputs feed every target, so each must be marked."""
+    for name, target in config.targets.items():
+        if not target.power_loss:
+            raise Refused(
+                f"This takes the power away while the drive writes, which can ruin it. If it may "
+                f"be lost, give the target {name} `power_loss: true` in the bench file."
+            )
 
 
 class PowerControl:
@@ -118,6 +129,51 @@ class PowerControl:
         if change.pattern:
             self._run_pattern(change.pattern)
         return asked_ns
+
+    def check_power_loss(self, dip: Dip | None, rail: str | None) -> None:
+        """Raises unless the drives may lose their power while they write, and get it back."""
+        check_marked(self._config)
+        if dip and "pattern" not in self._supply.outputs().abilities:
+            raise Unsupported(f"This instrument {_LACKING['pattern']}, so it cannot dip.")
+        self.check_ahead(PowerChange(cycle=1))
+        self.check_safe_to_power_up()
+        if rail:
+            self._check_rail(rail, self.nominal_v(), "rail")
+
+    def prepare_power_loss(self, dip: Dip | None, rail: str | None) -> Pattern | None:
+        """Call it before the drive is claimed. Returns the dip's pattern.
+
+        A dip may go below a rail's `min`, and it never goes above the rail's setpoint.
+        """
+        self.check_power_loss(dip, rail)
+        self._supply.clear_patterns()
+        self._make_setpoints_safe()
+        if dip is None:
+            return None
+        set_v, end_s = self.set_v(), _DIP_DELAY_S + dip.length_s
+        rails = {
+            name: [
+                {"at": _DIP_DELAY_S, "offset": -set_v[name] * dip.depth_percent / 100},
+                {"at": end_s, "offset": 0},
+            ]
+            for name in ([rail] if rail else self.nominal_v())
+        }
+        return Pattern.model_validate({"rails": rails})
+
+    def cut_under_load(self) -> None:
+        self._switch(on=False)
+
+    def end_cut(self) -> int:
+        """Switches on, without waiting for the drive. Returns when that was asked for."""
+        self.check_safe_to_power_up()
+        self._supply.clear_patterns()
+        self._make_setpoints_safe()
+        asked_ns = time.monotonic_ns()
+        self._switch(on=True)
+        return asked_ns
+
+    def dip_under_load(self, prepared: Pattern) -> None:
+        self._run_pattern(prepared)
 
     def _check(self, change: PowerChange, outputs: Outputs) -> None:
         """Checks the whole change before any of it is made, so a refusal changes nothing."""

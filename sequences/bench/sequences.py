@@ -13,6 +13,7 @@ from sequences.bench.hardware import Hardware
 from sequences.bench.scheduler import Scheduler, new_run
 from sequences.bench.station import Station, Stations
 from sequences.runner.execution import Execution
+from sequences.runner.fitting import fitted, needs_fitting
 from sequences.runner.planner import Planner, check_usable, sequence_drive
 from sequences.runner.recovery import recover
 from sequences.runner.resume import check_resumable, check_same_bench, steps_to_resume
@@ -25,10 +26,12 @@ class LocalSequences:
         self.kinds = kinds
 
     def plan(self, sequence: Sequence) -> Plan:
-        return self._plan_now(self._stations.get(_profile(sequence)), sequence, None)
+        station = self._stations.get(_profile(sequence))
+        return self._plan_now(station, self._fitted(station, sequence), None)
 
     def start(self, sequence: Sequence, meta: dict[str, str] | None = None) -> Run:
         station = self._stations.get(wanted := _profile(sequence))
+        sequence = self._fitted(station, sequence)
         run = self._checked_run(station, sequence, None)
         run.meta = meta or {}
         if wanted and run.simulated and wanted != station.bench.simulated_profile:
@@ -59,6 +62,16 @@ class LocalSequences:
         except BaseException:
             ownership.release()
             raise
+
+    def _fitted(self, station: Station, sequence: Sequence) -> Sequence:
+        if not needs_fitting(sequence):
+            return sequence
+        station.power.check_ready(needs_power=True)
+        drive = sequence_drive(station.bench, sequence)
+        with self._scheduler.if_free(station) as is_free:
+            if is_free and drive:
+                survey(drive)
+            return fitted(sequence, drive.identity() if drive else None, is_free)
 
     def _plan_now(self, station: Station, sequence: Sequence, numbers: list[int] | None) -> Plan:
         with self._scheduler.if_free(station) as is_free:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from rig.analysis.health import cap_from
+from rig.analysis.health import judged_cap
 from rig.analysis.segments import build_segment
 from rig.errors import InstrumentError, Refused, RigError
 from rig.kinds.step import HOST_TIMER, IoWork, LiveTrace, RunSupply, Window
@@ -18,7 +18,7 @@ from rig.models.run import IoFigures, Segment, Sync
 from rig.models.sequence import Sequence, Step
 from rig.protocols import AppliedSettings, Drive, Engines, IoTarget, TimedRead
 from rig.storage.trace.reader import Trace
-from sequences.bench.drive_setup import applied, power_state
+from sequences.bench.drive_setup import applied, wanted_cap
 from sequences.runner.execution import Execution
 from sequences.runner.planner import NO_TARGET
 from sequences.runner.smart_log import SmartLog
@@ -198,14 +198,14 @@ class RunContext:
 
     def _applied(self, under: UnderSettings) -> contextlib.AbstractContextManager[AppliedSettings]:
         if self._held is None:
-            return applied(self.control, under.condition, power_state(self.identity, under))
+            return applied(self.control, under.condition, wanted_cap(self.identity, under))
         if not (under.is_as_found or under is self.step.action):
             raise Refused("The step has a `condition` or a cap, so its workload can have none.")
         return contextlib.nullcontext(self._held)
 
     def _note_cap(self, segment: Segment, under: UnderSettings | None) -> None:
-        if under and under.is_capped and (state := power_state(self.identity, under)):
-            segment.cap = cap_from(state, segment.power)
+        if under and (cap := wanted_cap(self.identity, under)):
+            segment.cap = judged_cap(cap, segment.power)
 
     def _smart_log(self, drive: Drive | None) -> SmartLog:
         smart = SmartLog(self._execution, self._sequence, self.step, drive)

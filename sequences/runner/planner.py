@@ -4,13 +4,15 @@ from rig.errors import BadInput, Refused, RigError, Unsupported
 from rig.kinds.step import PowerRules
 from rig.models.actions import UnderSettings, Workload
 from rig.models.condition import DriveCondition
+from rig.models.power_loss import Dip
 from rig.models.requests import Plan, PlannedStep
 from rig.models.sequence import Sequence, Step
 from rig.protocols import Drive, Engines, IoTarget
 from rig.storage.store import Store
 from rig.units import rough_bytes
-from sequences.bench.drive_setup import idle_policy, power_state
+from sequences.bench.drive_setup import idle_policy, wanted_cap
 from sequences.bench.hardware import Hardware
+from sequences.bench.power import check_marked
 from sequences.steps import workload as workload_step
 
 STEP_OVERHEAD_S = 0.8
@@ -47,6 +49,8 @@ class Planner:
         self.power, self.replays_folder = power, store.replays_folder
         self.was_cycled = self.is_off = False
         self.destroys: list[str] = []
+        self.risks: list[str] = []
+        self._checked_losses: set[tuple[bool, str | None]] = set()  # each asks the meter a lot
         self._targets: dict[bool, IoTarget] = {}  # asked once, as 10,000 steps may want them
         self._overwritten: tuple[int, str] | None = None  # how many bytes, of which target
 
@@ -59,6 +63,12 @@ class Planner:
 
     def check_workload(self, workload: Workload) -> None:
         workload_step.plan(workload, self)
+
+    def check_power_loss(self, dip: Dip | None, rail: str | None) -> None:
+        check_marked(self._bench.config)
+        if self.power and (kind := (dip is None, rail)) not in self._checked_losses:
+            self.power.check_power_loss(dip, rail)
+            self._checked_losses.add(kind)
 
     def plan(self, numbers: list[int] | None = None) -> Plan:
         sequence, steps, planned = self._sequence, self._sequence.all_steps, []
@@ -82,6 +92,7 @@ class Planner:
             guessed_s=sum(step.guessed_s for step in taken),
             disk_bytes=self._bench.check_space(planned_s, sequence.keep, self._store.folder),
             destroys=[*self._destroyed(), *dict.fromkeys(self.destroys)],
+            risks=list(dict.fromkeys(self.risks)),
         )
 
     def _plan_step(self, number: int, step: Step) -> PlannedStep:
@@ -98,7 +109,7 @@ class Planner:
             raise Refused("the outputs are off by then. Add `supply: {on: true}` before it.")
         try:
             if isinstance(action, UnderSettings):
-                power_state(self.identity, action)
+                wanted_cap(self.identity, action)
                 idle_policy(self.control, action.condition)
             step.kind.plan(action, self)
         except Unsupported as lack:

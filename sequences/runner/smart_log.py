@@ -5,7 +5,7 @@ import time
 
 from rig.analysis.health import health_from
 from rig.errors import RigError
-from rig.models.drive import Smart, Temperature
+from rig.models.drive import ReportedPower, Smart, Temperature
 from rig.models.run import Segment
 from rig.models.sequence import Sequence, Step
 from rig.protocols import Drive
@@ -58,12 +58,16 @@ class SmartLog:
         if len(self._readings) < 2:
             return
         clock = self._execution.captures.clock(self._execution.captures.trace())
+        timed = [(clock.locate(at_ns)[0], smart) for at_ns, smart in self._readings[1:-1]]
         temperatures = [
-            Temperature(time_s=clock.locate(at_ns)[0], celsius=smart.temperature_c)
-            for at_ns, smart in self._readings[1:-1]
+            Temperature(time_s=time_s, celsius=smart.temperature_c)
+            for time_s, smart in timed
             if smart.temperature_c is not None
         ]
         segment.health = health_from([smart for _, smart in self._readings], temperatures)
+        segment.health.powers = [
+            ReportedPower(time_s=time_s, watts=it.power_w) for time_s, it in timed if it.power_w
+        ]
         if len(self._readings) > 2:
             segment.health.polled_every_s = self._every_s
             if self._stalls:

@@ -16,7 +16,7 @@ from rig.language.naming import CAP_KEYS
 from rig.models.actions import Idle
 from rig.models.drive import IdleCondition
 from rig.models.run import Segment
-from sequences.bench.drive_setup import applied, awake, idle_policy, power_state
+from sequences.bench.drive_setup import applied, awake, idle_policy, wanted_cap
 from sequences.steps.idle_watch import IdleWatch
 
 _BUSY_SHARE, _BUSY_W = 1.15, 0.05
@@ -40,15 +40,15 @@ def note_rest(context: StepContext) -> None:
 def _measure(idle: Idle, context: StepContext) -> Segment:
     context.meter.check()
     control = context.control
-    policy, state = idle_policy(control, idle.condition), power_state(context.identity, idle)
+    policy, cap = idle_policy(control, idle.condition), wanted_cap(context.identity, idle)
     watch = IdleWatch(context, idle.planned_s + idle.settle_limit_s)
-    cap = state.number if state else None
+    cap_name = cap.label if cap else None
     references_w: dict[IdleCondition, float] = {}
     if policy.lighter:
-        with applied(control, "active", state):
-            references_w["active"] = _note_awake(context, cap, watch.reading_w(_WAKING_S))
-    awake_w = min(context.memory.get(key, math.inf) for key in (None, cap))
-    with applied(control, idle.condition, state) as settings:
+        with applied(control, "active", cap):
+            references_w["active"] = _note_awake(context, cap_name, watch.reading_w(_WAKING_S))
+    awake_w = min(context.memory.get(key, math.inf) for key in (None, cap_name))
+    with applied(control, idle.condition, cap) as settings:
         set_s = watch.now_s()
         settled = watch.settle(
             least_s=max(idle.settle_s, settings.timer_s),
@@ -66,20 +66,20 @@ def _measure(idle: Idle, context: StepContext) -> Segment:
         asleep_s = watch.profile.first_rest_s(set_s, end_s, rest_ceiling_w(watts))
         fall_s = (asleep_s or set_s) - set_s
         gap_s = 1.25 * min(fall_s, settings.timer_s + _LONGEST_FALL_S) + _MARGIN_S
-        wakes = _reads(context, watch, idle.wakes if settled else 0, gap_s)
+        wakes = timed_wakes(context, watch, idle.wakes if settled else 0, gap_s)
     awake_reads: list[Wake] = []
     # After the window, when no background work is left to pass for a lighter state's power.
     for condition in policy.lighter:
-        with contextlib.suppress(Unsupported), applied(control, condition, state) as lighter:
+        with contextlib.suppress(Unsupported), applied(control, condition, cap) as lighter:
             reading_w = watch.reading_w(max(gap_s, lighter.timer_s + _WAKING_S))
             if lighter.timer_s:  # the drive's own chores may have put it in a lighter state
                 reading_w = min(reading_w, watch.reading_w(lighter.timer_s))
             references_w[condition] = min(reading_w, references_w.get(condition, math.inf))
             if condition == "active":
-                _note_awake(context, cap, reading_w)
-                awake_reads = _reads(context, watch, len(wakes), _AWAKE_GAP_S)
+                _note_awake(context, cap_name, reading_w)
+                awake_reads = timed_wakes(context, watch, len(wakes), _AWAKE_GAP_S)
     if idle.condition == "active" and settled:
-        _note_awake(context, cap, float(watts.mean()))
+        _note_awake(context, cap_name, float(watts.mean()))
     segment.settings = settings.values
     observations = IdleObservations(
         idle=idle,
@@ -114,13 +114,13 @@ def _window(
     return context.measure((start_ns, start_ns + round(duration_s * 1e9)))
 
 
-def _note_awake(context: StepContext, cap: int | None, watts: float) -> float:
+def _note_awake(context: StepContext, cap_name: str | None, watts: float) -> float:
     """Keeps the run's lowest awake power under each cap. Background work exceeds it."""
-    context.memory[cap] = min(context.memory.get(cap, math.inf), watts)
+    context.memory[cap_name] = min(context.memory.get(cap_name, math.inf), watts)
     return watts
 
 
-def _reads(context: StepContext, watch: IdleWatch, count: int, gap_s: float) -> list[Wake]:
+def timed_wakes(context: StepContext, watch: IdleWatch, count: int, gap_s: float) -> list[Wake]:
     if not count:
         return []
     with context.claimed() as target:

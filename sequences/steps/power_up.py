@@ -60,7 +60,11 @@ def plan(_: PowerUp, state: PlanState) -> None:
 
 def _measure(power_up: PowerUp, context: StepContext) -> Segment:
     context.meter.expect_edge(power_up.off_s)
-    asked_ns, ready_ns = cycle(context, power_up.off_s, "to measure its start")
+    return measured_start(context, *cycle(context, power_up.off_s, "to measure its start"))
+
+
+def measured_start(context: StepContext, asked_ns: int, ready_ns: int) -> Segment:
+    """Measures from the voltage's rise, after power-up was asked for, until the drive was back."""
     trace = context.meter.trace_until(ready_ns)
     (asked_s, doubt_s), (ready_s, _) = map(context.meter.clock(trace).locate, (asked_ns, ready_ns))
     stop = trace.index_at(ready_s)

@@ -22,7 +22,7 @@ from rig.models.fields import BlockBytes, Count, Seconds
 from rig.models.run import Segment
 from rig.models.test_id import TestId
 from rig.units import format_block_size
-from sequences.bench.drive_setup import applied, idle_policy, power_state
+from sequences.bench.drive_setup import applied, idle_policy, wanted_cap
 from sequences.steps.idle_watch import IdleWatch
 
 _FINEST_S, _WAKING_S, _SETTLE_LIMIT_S = 20e-6, 0.05, 60
@@ -80,12 +80,12 @@ def plan(ios: SingleIos, state: PlanState) -> None:
 
 
 def run(ios: SingleIos, context: StepContext) -> Iterator[Segment]:
-    control, state = context.control, power_state(context.identity, ios)
+    control, cap = context.control, wanted_cap(context.identity, ios)
     watch, awake_w = IdleWatch(context, ios.planned_s + _SETTLE_LIMIT_S), None
     if idle_policy(control, ios.condition).lighter:
-        with applied(control, "active", state):
+        with applied(control, "active", cap):
             awake_w = watch.reading_w(_WAKING_S)
-    with context.claimed() as target, applied(control, ios.condition, state) as settings:
+    with context.claimed() as target, applied(control, ios.condition, cap) as settings:
         set_s = watch.now_s()
         is_settled = watch.settle(
             least_s=settings.timer_s + _WAKING_S,

@@ -39,15 +39,15 @@ defaults:
 steps:
   - idle: {condition: "${idle_condition}"}
     limits:
-      mean_power: {max: "${rated_idle}", tolerance: "${tolerance}"}
+      mean_power: {max: "${rated_idle}", tolerance: "${tolerance}", claim: idle_power}
   - precondition: {pattern: sequential, passes: 1}
   - steps:
       - workload: {pattern: sequential, block_size: 128k, read: 100%}
       - workload: {pattern: random, block_size: 4k, read: 100%}
     limits:
-      mean_power: {max: "${rated_read}", tolerance: "${tolerance}"}
+      mean_power: {max: "${rated_read}", tolerance: "${tolerance}", claim: active_power}
   - steps:
       - workload: {pattern: sequential, block_size: 128k, read: 0%}
       - workload: {pattern: random, block_size: 4k, read: 0%}
     limits:
-      mean_power: {max: "${rated_write}", tolerance: "${tolerance}"}
+      mean_power: {max: "${rated_write}", tolerance: "${tolerance}", claim: active_power}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from drivers.drive import nvme_format
+from drivers.drive import nvme_admin
 from drivers.drive.block import BlockDrive
 from drivers.engines.fio import FioEngine
 from drivers.engines.probe import DirectProber
@@ -255,7 +255,7 @@ def test_an_erase_keeps_the_sector_size_and_the_protection_information():
     with disk.claimed(writes=True) as target:
         assert prober.marks(target, 1, True, go_on) == 16
         with pytest.raises(InstrumentError, match="refused with NVMe status"):
-            nvme_format._send(Machine(), str(target.path), "It", [0x80, 0x20F, 0], 9, go_on)
+            nvme_admin.send(Machine(), str(target.path), "It", [0x80, 0x20F, 0], 9, go_on)
         disk.control.erase(target, "data", print, go_on)
         assert prober.marks(target, 1, False, go_on) == 0
     assert stated() == before

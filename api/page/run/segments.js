@@ -3,7 +3,7 @@
 import { badge, button, card, empty, fill, h, table, warnings } from "../common/dom.js";
 import { duration } from "../common/format.js";
 
-const OUTCOMES = ["fail", "unusable", "marginal", "pass"];
+const OUTCOMES = ["fail", "unusable", "not resolved", "marginal", "pass"];
 const ABOUT_BARS = "Each ± is a 95% interval. A ? stands for an error whose size is not known.";
 const OTHER_SECTIONS = { io: "I/O", idle: "Idle", drive: "Drive" };
 

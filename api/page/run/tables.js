@@ -12,9 +12,16 @@ export function tableCards(run, figures, viewer) {
     gateCard(run),
     run.kind !== "entered" && segmentCards(run, figures, viewer),
     listed(
+      "Claims",
+      ["where", "claim", "declared", "measured", "outcome", "detail"],
+      run.checks
+        .filter((it) => it.claim)
+        .map((it) => [it.name, it.claim, it.declared, it.measured, badge(it.outcome), it.detail]),
+    ),
+    listed(
       "Limits",
       ["segment", "figure", "outcome", "detail"],
-      run.checks.map((it) => [it.name, it.figure, badge(it.outcome), it.detail]),
+      run.checks.filter((it) => !it.claim).map((it) => [it.name, it.figure, badge(it.outcome), it.detail]),
     ),
     listed(
       "Results",

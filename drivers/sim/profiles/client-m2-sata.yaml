@@ -18,3 +18,4 @@ sleep:
   - {name: slumber, watts: 0.032, after: 200ms, exit: 6ms, needs: [slumber]}
   - {name: devsleep, watts: 0.004, after: 1s, exit: 20ms, needs: [devsleep], line: DEVSLP}
 background: {watts: 0.8, share: 0.5, longest: 20s}
+power_loss: {cache: 256KiB}

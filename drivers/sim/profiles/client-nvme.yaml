@@ -20,13 +20,16 @@ power_states:
 sleep:
   - {name: PS3, watts: 0.42, after: 100ms, exit: 2ms, needs: [apst]}
   - {name: PS3 + L1, watts: 0.11, after: 100ms, exit: 2500us, needs: [apst, l1]}
-  - {name: PS3 + L1.2, watts: 0.035, after: 100ms, exit: 3ms, needs: [apst, l1.2], line: CLKREQ#}
+  - {name: PS3 + L1.2, watts: 0.035, after: 100ms, exit: 3ms, needs: [apst, l1.2], line: CLKREQ#,
+     declares: {max_w: 0.05, exit: 5ms}}
   - {name: PS4, watts: 0.38, after: 400ms, exit: 12ms, needs: [apst]}
   - {name: PS4 + L1, watts: 0.075, after: 400ms, exit: 13ms, needs: [apst, l1]}
-  - {name: PS4 + L1.2, watts: 0.005, after: 400ms, exit: 22ms, needs: [apst, l1.2], line: CLKREQ#}
+  - {name: PS4 + L1.2, watts: 0.005, after: 400ms, exit: 22ms, needs: [apst, l1.2], line: CLKREQ#,
+     declares: {max_w: 0.008}}
 background: {watts: 1.4, share: 0.5, longest: 20s}
 housekeeping: {watts: 0.4, every: 3s, lasts: 20ms}
 heat: {c_per_w: 11, time: 30s, throttle_c: 75}
 cache: {size: 64MiB, speed: 0.4, drain_mb_per_s: 10}
 steady_state: {after: 4MiB, speed: 0.5}
 endurance: 20GB
+power_loss: {cache: 256KiB}

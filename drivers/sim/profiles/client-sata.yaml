@@ -17,3 +17,4 @@ sleep:
   - {name: partial, watts: 0.21, after: 20ms, exit: 10us, needs: [partial]}
   - {name: slumber, watts: 0.045, after: 200ms, exit: 8ms, needs: [slumber]}
 background: {watts: 0.9, share: 0.5, longest: 20s}
+power_loss: {cache: 256KiB}
