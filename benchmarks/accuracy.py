@@ -15,6 +15,7 @@ from drivers.sim.options import Options
 from drivers.sim.process import Simulator
 from rig.models.run import Run, Segment
 from sequences.bench.service import Service
+from tests.support.language import sequence_of
 from tests.support.meters import bench_from
 from tests.support.truth import Truth
 
@@ -42,9 +43,7 @@ def measure(sequence: dict, bench_file: dict | None = None, **options: object) -
         with Simulator(Options(truth_log=log, drift_ppm=100, jitter_s=0.002, **options)) as sim:
             bench = bench_from(sim.bench_file() | (bench_file or {}))
             with open_service(Path(name) / "data", bench) as service:
-                run = finished(
-                    service, service.sequences.start(service.sequences.kinds.stored(sequence))
-                )
+                run = finished(service, service.sequences.start(sequence_of(sequence)))
         return run, Truth(log)
 
 

@@ -283,7 +283,7 @@ class Replayer(Protocol):
     def run(
         self, ios: Records, queue_depth: int, target: IoTarget, checkpoint: Checkpoint
     ) -> tuple[IoResult, ReplayFigures]:
-        """Replays `ios`, which are `rig.replays.IO` records that fit the target."""
+        """Replays `ios`, which are `rig.replays.records.IO` records that fit the target."""
 
 
 class TimedRead(NamedTuple):

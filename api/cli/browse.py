@@ -1,5 +1,6 @@
 """Commands on runs that already exist."""
 
+import json
 import sys
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from api.cli.context import (
     tag_changes,
     validated_options,
 )
+from rig.errors import BadInput
 
 
 def runs(
@@ -52,6 +54,10 @@ def show(
             help="Also list every figure, the parts of its error bar, and what would shrink it.",
         ),
     ] = False,
+    sequence: Annotated[
+        bool,
+        typer.Option("--sequence", help="Print only its sequence, which `rig run` can repeat."),
+    ] = False,
     data: Data = None,
     url: Url = None,
     as_json: Json = False,
@@ -62,6 +68,11 @@ def show(
 
     with Backend.of(context, data, url).runs() as stored:
         run = stored.get(run_id)
+    if sequence:
+        if run.sequence is None:
+            raise BadInput(f"Run {run.id[:8]} is no run of a sequence. Leave out --sequence.")
+        print(json.dumps(run.sequence, indent=1))
+        return
     display.show(run, as_json, display.print_run)
     if figures and not as_json:
         print_every_figure(run)

@@ -20,6 +20,7 @@ from api.cli.context import (
     Tags,
     Untags,
     Url,
+    key_values,
     tag_changes,
     validated_options,
 )
@@ -185,6 +186,16 @@ def report(
             metavar="KEY", help="Give a drive a bar for each `firmware`, or value of a meta key."
         ),
     ] = None,
+    trend: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KEY", help="Chart each drive's runs over `date`, `firmware` or a meta key."
+        ),
+    ] = None,
+    day: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=VALUE", help="A laptop's day: its length, wakeups and copied."),
+    ] = None,
     theme: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Colours, font and size.")
     ] = None,
@@ -194,7 +205,7 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Make a review's charts and tables from runs on one drive or many."""
-    from api.cli import display
+    from api.cli import display, terminal
     from api.cli.progress import share_bar
     from api.cli.terminal import label, say
     from rig.models.documents import Document, names_a_file, read_document
@@ -206,7 +217,8 @@ def report(
         raise BadInput("A report comes from one saved file. Leave out the others.")
     saved = read_document(files[0]) if files else Document("", {})
     given: dict[str, Any] = {"title": title, "highlight": highlight, "prefer": prefer}
-    given |= {"tests": test, "metrics": metric, "redact": redact, "by": by}
+    given |= {"tests": test, "metrics": metric, "redact": redact, "by": by, "trend": trend}
+    given["day"] = key_values("--day", "wakeups=5000", day)
     given["theme"] = read_document(theme).validate(Theme) if theme else None
     if runs := [it for it in sources if not names_a_file(it)]:
         listed = saved.content.get("runs")
@@ -229,6 +241,8 @@ def report(
     of = ", ".join(index.drives) if len(index.drives) < 4 else f"{len(index.drives)} drives"
     say(f"Wrote {len(index.charts)} charts of {of}. Open {output}/report.html")
     label(index.simulated)
+    if index.summary:
+        terminal.table(index.summary[0], index.summary[1:], len(index.summary[0]))
     for warning in index.warnings:
         say(f"warning: {warning}")
 

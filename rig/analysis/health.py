@@ -10,10 +10,17 @@ from rig.models.run import PowerFigures, Segment
 
 def health_from(readings: list[Smart], temperatures: list[Temperature]) -> Health:
     """The first reading is from before the step, and the last from after it."""
-    before, after, throttled = readings[0], readings[-1], None
-    if before.throttle_count is not None and after.throttle_count is not None:
-        throttled = after.throttle_count > before.throttle_count or any(r.hot for r in readings)
+    before, after = readings[0], readings[-1]
+    throttled = has_throttled(readings)
     return Health(before=before, after=after, temperatures=temperatures, throttled=throttled)
+
+
+def has_throttled(readings: list[Smart]) -> bool | None:
+    """Since the first reading. Returns None if the drive has no way to say."""
+    first, last = readings[0].throttle_count, readings[-1].throttle_count
+    if first is None or last is None:
+        return None
+    return last > first or any(it.hot for it in readings)
 
 
 def judged_cap(cap: PowerCap, power: PowerFigures) -> PowerCap:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from rig.analysis import power_loss, step_results
+from rig.analysis import power_loss, review, step_results
 from rig.analysis.claims import claim_checks, claims_result
 from rig.analysis.methods import endurance_bytes
 from rig.analysis.step_results import Figures, headline, result
@@ -82,6 +82,7 @@ def _group_results(
 ) -> Iterator[Result]:
     tests = (it for it in members if it.step.action.role == "test")
     loads = [(it.step, segment) for it in tests for segment in _representatives(it) if segment.io]
+    segments = [segment for member in members for segment in member.segments]
     if group.kind == "knee":
         if points := [(io.depth, step, it) for step, it in loads if (io := step.test_id.io)]:
             _, step, first = points[0]
@@ -93,6 +94,14 @@ def _group_results(
         yield from (step_results.consistency(it.name, it) for _, it in loads)
     elif group.kind == "write_cache":
         yield from (step_results.write_cache(it.name, it) for _, it in loads)
+    elif group.kind == "heat":
+        yield from (review.heat_result(it) for _, it in loads)
+    elif group.kind == "typical_load" and any(it.test.io for _, it in loads):
+        yield review.typical_result(group.name, [it for _, it in loads])
+    elif group.kind == "highest_power":
+        yield from filter(None, [review.highest_result(segments)])
+    elif group.day:
+        yield review.day_result(segments, group.day)
     elif group.kind == "recovery":
         yield from _recovery(group, members)
     elif group.kind == "spread":

@@ -38,7 +38,7 @@ def export_run(
     note = ExportNote(file_name=name, bin_s=None, simulated=run.simulated, notes=[])
     if request.format == "archive":
         note.notes = ["The whole run, with checksums. `rig import` takes it in elsewhere."]
-        return note, archive_chunks(run, label, store.run_folder(run.id), archive_files(store, run))
+        return note, archive_chunks(run, label, archive_files(store, run))
     selection = Selection(store, run, request)
     note.bin_s, note.notes = selection.bin_s, selection.notes
     match request.format:

@@ -11,7 +11,7 @@ ExportFormat = Literal["csv", "parquet", "json", "xlsx", "sr", "archive"]
 JSON_TRACE_LINE = '"trace": '
 SIGROK_EXTRAS = "powerrig.json"
 ARCHIVE_INDEX, ARCHIVE_RUN, ARCHIVE_DRIVE = "archive.json", "run.json", "drive.json"
-ARCHIVE_VERSION = 1
+ARCHIVE_VERSION, ARCHIVE_REPLAYS = 2, "replays"
 SHEET_ROWS = 1_048_575  # below the header
 
 
@@ -31,5 +31,5 @@ FILE_TYPES: dict[ExportFormat, FileType] = {
 
 
 class ArchiveIndex(Model):
-    format_version: int = ARCHIVE_VERSION
+    format_version: int = Field(1, description="It is 2 if it holds a replay's I/O trace.")
     sha256: dict[str, str] = Field(description="Of every other member.")

@@ -35,6 +35,16 @@ def _temperature(segment: Segment) -> Found:
     return Estimate(celsius, (Term("sensor", None), *whole_degrees))
 
 
+def _throttle_time(segment: Segment) -> Found:
+    """It began between the last reading that does not show it and the first that does."""
+    temperatures = segment.health.temperatures if segment.health else []
+    if (by_s := next((it.time_s for it in temperatures if it.has_throttled), None)) is None:
+        return None
+    after_s = max([segment.start_s, *(it.time_s for it in temperatures if it.time_s < by_s)])
+    reach_s = max(by_s - after_s, 0) / 2
+    return Estimate(after_s + reach_s - segment.start_s, (Term("sync", reach_s, "limit"),))
+
+
 def _reported_power(segment: Segment) -> Found:
     powers = segment.health.powers if segment.health else []
     watts = [
@@ -90,6 +100,19 @@ FIGURES = [
         section="drive",
         shown_in="tables",
         meaning="The highest temperature that the drive reported.",
+    ),
+    Figure(
+        "throttle_time",
+        "time to throttle",
+        "s",
+        "higher",
+        _throttle_time,
+        Basis.SMART,
+        "heat",
+        section="drive",
+        shown_in="tables",
+        needs="io",
+        meaning="The time under load until the drive first said that it was throttling.",
     ),
     Figure(
         "reported_power",

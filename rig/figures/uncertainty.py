@@ -65,6 +65,9 @@ class Estimate:
     def __mul__(self, factor: float) -> Estimate:
         return Estimate(self.value * factor, scaled(self.terms, factor))
 
+    def __add__(self, other: Estimate) -> Estimate:
+        return Estimate(self.value + other.value, self.terms + other.terms)
+
     def __sub__(self, other: Estimate) -> Estimate:
         return Estimate(self.value - other.value, self.terms + scaled(other.terms, -1))
 

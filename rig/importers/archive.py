@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
+import shutil
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +13,7 @@ from rig.errors import BadInput, NotFound, Refused, StorageError
 from rig.exports.formats import (
     ARCHIVE_DRIVE,
     ARCHIVE_INDEX,
+    ARCHIVE_REPLAYS,
     ARCHIVE_RUN,
     ARCHIVE_VERSION,
     ArchiveIndex,
@@ -19,12 +21,15 @@ from rig.exports.formats import (
 from rig.importers.packed import ZIP_DAMAGE, zip_members
 from rig.models.labels import DriveLabel
 from rig.models.run import Run
+from rig.protocols import Records
+from rig.replays.records import IO, load_replay, save_replay
 from rig.storage.store import Store, check_room
 from rig.text import Upload
 
 _CAPTURE = r"[a-z]+-\d+"
 _MEMBER = re.compile(
     rf"(run|drive)\.json|{_CAPTURE}/(capture\.json|checksums\.txt|\w+/\d+\.(parquet|journal))"
+    rf"|{ARCHIVE_REPLAYS}/[0-9a-f]{{64}}\.npy"
 )
 _RUN_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _CHUNK_BYTES = 1 << 20
@@ -45,6 +50,7 @@ def import_archive(
             with zipfile.ZipFile(file.path) as archive:
                 _unpack(archive, folder, file.label, on_progress)
             run, label = _take_documents(folder)
+            replays = _take_replays(folder / ARCHIVE_REPLAYS)
             staged = store.staging(scratch)
             staged.run_folder(run.id).parent.mkdir()
             folder = folder.rename(staged.run_folder(run.id))
@@ -63,6 +69,8 @@ def import_archive(
                 f"Run {run.id} is here already, and was left as it is. See it with `rig show`."
             )
         run.meta |= meta
+        for ios in replays:
+            save_replay(store.replays_folder, ios)
         store.adopt(run, folder)
     if label and not run.entered:
         store.drives.of_run(run, like=label)
@@ -96,6 +104,15 @@ def _unpack(
             os.fsync(copy.fileno())
         if digest.hexdigest() != expected:
             raise ValueError(f"{name} does not match its checksum")
+
+
+def _take_replays(folder: Path) -> list[Records]:
+    """Takes out the I/O traces that the run replayed, which every run of the store shares."""
+    replays = [load_replay(folder, path.stem) for path in folder.glob("*.npy")]
+    if any(ios.dtype != IO or ios.ndim != 1 or not len(ios) for ios in replays):
+        raise ValueError("a replay in it is no I/O trace")
+    shutil.rmtree(folder, ignore_errors=True)
+    return replays
 
 
 def _take_documents(folder: Path) -> tuple[Run, DriveLabel | None]:

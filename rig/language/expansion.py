@@ -217,6 +217,7 @@ class _Expansion:
         )
         kinds = {controls.summary: True, "together": controls.together, "headline": is_headline}
         kinds |= {"power_states": controls.each_power_state, "claims": bool(controls.claims)}
+        kinds["day"] = bool(controls.day)
         for kind in (kind for kind, is_wanted in kinds.items() if kind and is_wanted):
             apart = {"knee": DEPTH_KEYS, "change": tuple(point)}.get(kind, ())
             shared = {key: it for key, it in scope.point.items() if key not in apart}
@@ -228,6 +229,8 @@ class _Expansion:
                 and ", ".join(filter(None, [name, point_label(without_cap(shared))])),
                 "variant": point_label(point) if kind == "change" else "",
             }
+            if kind == "day":
+                fields["day"] = controls.day
             if kind == "claims" and controls.claims:
                 fields["idle_tolerance_percent"] = controls.claims.idle_tolerance_percent
             yield Membership.model_validate(fields), len(scope.trail)

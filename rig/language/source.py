@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, create_model
 from rig.models.actions import Action
 from rig.models.documents import keys_of
 from rig.models.fields import Count, Flag, InputModel, Name, Percent
+from rig.models.review import Day
 from rig.models.sequence import SequenceFields, StepFields, SummaryKind
 
 _PARAMETER = {"type": "string", "pattern": r"\$\{[^}]+\}"}
@@ -42,6 +43,7 @@ class Controls(InputModel):
     )
     each_power_state: Flag = Field(False, description="Runs it in each working NVMe power state.")
     claims: Claims | None = Field(None, description="Holds its steps to what the drive declares.")
+    day: Day | None = Field(None, description="Works out a laptop's day from its steps.")
     together: Flag = Field(False, description="A resumed run starts it again from its first step.")
     part: Name | None = Field(None, description="A name for `--set only=`.")
 

@@ -121,6 +121,7 @@ class Smart(Model):
 class Temperature(Model):
     time_s: float
     celsius: float
+    has_throttled: bool | None = Field(None, description="Since the step began.")
 
 
 class ReportedPower(Model):

@@ -89,7 +89,7 @@ _KINDS = {
     # The run and its results
     "sweep_too_short": (_ALL, "The best point was the last one tried, so a better may follow."),
     "act_shortened": (_ALL, "ACT ran for less than an hour, or with looser latency limits."),
-    "out_of_time": (_NONE, "A step's time ran out before it reached its `precision`."),
+    "out_of_time": (_NONE, "A step's time ran out before it was as precise as was asked."),
     "reconnected": (_NONE, "The meter was lost, and a step was begun again."),
     "supply_state": (_NONE, "The outputs were found off their voltage, or were left off."),
     "teardown": (_NONE, "Something failed while the run was ending."),

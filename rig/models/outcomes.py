@@ -14,7 +14,8 @@ Unjudged = Literal["not declared", "not resolved"]
 Claim = Literal["max_power", "idle_power", "active_power", "exit_latency", "rank", "self_reported"]
 ResultKind = Literal[
     "knee", "spread", "change", "act", "steady_state", "consistency", "write_cache", "recovery",
-    "replay", "wear", "headline", "claims", "power_loss", "brown_out",
+    "replay", "wear", "headline", "claims", "power_loss", "brown_out", "copy", "typical_load",
+    "highest_power", "day", "heat",
 ] | str  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, StringConstraints, model_validator
 
 from rig.models.base import Model
 from rig.models.fields import Capacity, Count, Flag, InputModel, Name, Number, Watts
+from rig.models.review import Day
 
 Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9A-Fa-f]{6}$")]
 RunKey = Annotated[Name, Field(description="A run's id, or a start that only one id has.")]
@@ -50,6 +51,10 @@ class ReportSpec(InputModel):
     highlight: Name | None = Field(None, description="A drive's name or run. Default the first.")
     prefer: list[Name] = Field([], description="`RUN` or `TEST=RUN`. Default the newest.")
     by: Name | None = Field(None, description="Parts a drive's `runs` by `firmware` or a meta key.")
+    trend: Name | None = Field(
+        None, description="Charts runs over `date`, `firmware` or a meta key."
+    )
+    day: Day | None = Field(None, description="A laptop's day. Default: the highlighted drive's.")
     tests: list[Name] = Field([], description="Only charts whose test has all the words of one.")
     metrics: list[Name] = Field([], description="Only these bar charts.", examples=[["power"]])
     redact: Flag = Field(False, description="Leave out serial numbers and host names.")
@@ -57,12 +62,16 @@ class ReportSpec(InputModel):
     segments: dict[RunKey, Annotated[Count, Field(ge=0)]] = Field(
         {}, description="Of a run, only the first so many count."
     )
-    axes: dict[Name, dict[Literal["x", "y", "y2"], Limits]] = Field({}, description="By chart.")
+    axes: dict[Name, dict[Literal["x", "y", "y2", "y3"], Limits]] = Field(
+        {}, description="By chart."
+    )
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if not (self.runs or self.drives):
             raise ValueError("a report needs `runs` or `drives`. Name a run.")
+        if self.by and self.trend:
+            raise ValueError("`by` parts a drive's runs, and `trend` joins them. Give one.")
         for chart, axes in self.axes.items():
             if any(low >= high for low, high in axes.values()):
                 raise ValueError(f"an axis of {chart} does not rise. Write it like [0, 10].")
@@ -86,6 +95,7 @@ class ReportIndex(Model):
     warnings: list[str] = Field(description="About the report. Each chart has its own notes.")
     charts: list[ChartEntry]
     files: list[str]
+    summary: list[list[str]] = Field([], description="The ranking, as text, with headings first.")
 
 
 class ReportPreview(ReportIndex):

@@ -30,6 +30,7 @@ from rig.models.outcomes import (
 )
 from rig.models.patterns import Distribution, Periodic, SingleIos
 from rig.models.power_loss import PowerLoss
+from rig.models.review import CopyFigures
 from rig.models.segment_labels import segment_labels
 from rig.models.test_id import Role, TestId
 from rig.models.upgrade import upgraded
@@ -262,6 +263,7 @@ class Segment(WithFindings):
     periodic: list[Periodic] | None = Field(None, description="In an idle step; costliest first.")
     single_ios: SingleIos | None = None
     power_loss: PowerLoss | None = None
+    copy_job: CopyFigures | None = None
     act: ActTrial | None = None
     replay: ReplayFigures | None = None
     drive_condition: str | None = Field(None, description="What the run had made of the drive.")

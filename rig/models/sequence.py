@@ -8,6 +8,7 @@ from rig.figures.table import FIGURES
 from rig.models.actions import Action
 from rig.models.criteria import FindingCode, Limit, StepLimits
 from rig.models.fields import MAX_DURATION_S, Count, Flag, InputModel, Keep, Name, Seconds
+from rig.models.review import Day
 from rig.models.test_id import Role, TestId
 
 if TYPE_CHECKING:
@@ -17,19 +18,29 @@ MAX_STEPS = 10_000
 PHASES = "setup", "steps", "teardown"
 
 Phase = Literal["setup", "steps", "teardown"]
-SummaryKind = Literal["knee", "change", "consistency", "write_cache", "recovery"]
+SummaryKind = Literal[
+    "knee",
+    "change",
+    "consistency",
+    "write_cache",
+    "recovery",
+    "typical_load",
+    "highest_power",
+    "heat",
+]
 
 
 class Membership(InputModel):
     """Steps with the same kind and number belong together."""
 
-    kind: SummaryKind | Literal["headline", "spread", "together", "power_states", "claims"]
+    kind: SummaryKind | Literal["headline", "spread", "together", "power_states", "claims", "day"]
     number: Count
     name: str = ""
     test_name: str = Field("", description="Its name without any power cap.")
     variant: str = Field("", description="In a `change`, its point of the matrix.")
     counterpart: Count = Field(0, description="In a `change`, the same in every variant.")
     idle_tolerance_percent: float | None = Field(None, description="In `claims`.")
+    day: Day | None = None
 
 
 class Origin(InputModel):

@@ -3,45 +3,46 @@
 from collections.abc import Iterable, Iterator
 
 from rig.figures.advice import accuracy_sources
-from rig.models.reports import ReportSpec
+from rig.models.reports import ReportDrive, ReportSpec
 from rig.models.run import Run, Segment
+from rig.reports.answers import DAY, LAPTOP_IDLE
 from rig.reports.comparisons import Table
 from rig.reports.readings import Reading
 from rig.units import format_seconds, rough_bytes
 
 
 def drives_table(spec: ReportSpec, runs: dict[str, Run]) -> Table:
-    rows = []
-    for drive in spec.drives:
-        found = [it for run_id in drive.runs if (it := runs[run_id].drive)]
-        links = (it.link for it in found if it.link)
-        row = {
-            "drive": drive.name,
-            "capacity": rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "",
-            "rated power": f"{drive.rated_power_w:g} W" if drive.rated_power_w else "",
-            "model": _listed(it.model for it in found),
-            "firmware": _listed(it.firmware for it in found),
-            "serial number": _listed(it.serial for it in found),
-            "link": _listed(f"{it.speed} x{it.width}" if it.width else it.speed for it in links),
-            "tags": _listed(drive.tags),
-            "runs": _listed(run_id[:8] for run_id in drive.runs),
-        }
-        rows.append(row)
-    return _table("Drives", rows)
+    return _table("Drives", [drive_facts(it, [runs[key] for key in it.runs]) for it in spec.drives])
+
+
+def drive_facts(drive: ReportDrive, runs: list[Run]) -> dict[str, str]:
+    found = [run.drive for run in runs if run.drive]
+    links = (it.link for it in found if it.link)
+    return {
+        "drive": drive.name,
+        "capacity": rough_bytes(drive.capacity_bytes) if drive.capacity_bytes else "",
+        "rated power": f"{drive.rated_power_w:g} W" if drive.rated_power_w else "",
+        "model": _listed(it.model for it in found),
+        "firmware": _listed(it.firmware for it in found),
+        "serial number": _listed(it.serial for it in found),
+        "link": _listed(f"{it.speed} x{it.width}" if it.width else it.speed for it in links),
+        "tags": _listed(drive.tags),
+        "runs": _listed(run.id[:8] for run in runs),
+    }
 
 
 def system_table(runs: dict[str, Run]) -> Table:
     """Runs on the same system share a row."""
     systems: dict[tuple[str, ...], dict[str, str]] = {}
     for run in (it for it in runs.values() if it.capture):
-        facts = _system_facts(run)
+        facts = system_facts(run)
         row = systems.setdefault(tuple(facts.values()), facts)
         name = f"{run.id[:8]} (simulated)" if run.simulated else run.id[:8]
         row["runs"] = _listed([row.get("runs"), name])
     return _table("Test system", list(systems.values()))
 
 
-def _system_facts(run: Run) -> dict[str, str]:
+def system_facts(run: Run) -> dict[str, str]:
     meter, system, host = run.sources[0].meter, run.system, (run.bench or {}).get("host")
     engines = (it.io.engine for it in run.segments if it.io)
     rails = run.segments[0].power.rails if run.segments else {}
@@ -69,15 +70,19 @@ def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
     segments = [it.segment for it in readings if it.segment]
     if "simulated" in origins:
         yield "Figures marked as simulated come from the simulator, and from no physical drive."
+    systems = [system_facts(it.run) for it in readings if it.run.system and it.run.capture]
+    if hosts := _listed((f"{it['computer']}, with {it['system']}" for it in systems), "; or "):
+        yield f"The drives' host was {hosts}."
     if segments:
         yield (
-            f"Power was sampled every {ways('peak sampling', readings)}. It is the sum over the "
+            f"Power was read by {ways('meter', readings)}, every "
+            f"{ways('peak sampling', readings)}. It is the sum over the "
             "drive's rails of volts times amps in each sample, or an imported file's own power "
             "column. An average covers the test's whole window, and a peak is its highest sample."
         )
         yield (
             "Each ± is a 95% interval. It combines the meter's accuracy, the figure's own scatter "
-            "and the window's edges, as the GUM (JCGM 100) does. " + _accuracy(segments)
+            "and the window's edges, as the GUM (JCGM 100) does. " + accuracy(segments)
         )
     if loads := [it for it in readings if it.segment and it.segment.io]:
         worst_s = max(it.segment.sync.uncertainty_s for it in loads if it.segment)
@@ -99,6 +104,19 @@ def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
             "settled, with nothing sent to the drive. A state that the trace shows was not reached "
             "has no figure."
         )
+    if any(it.settings_title == LAPTOP_IDLE for it in readings):
+        yield (
+            "Laptop idle is the deepest sleep that the drive reached: APST with L1.2 or L1 for "
+            "NVMe, and DevSleep or slumber for SATA. Desktop idle keeps the link awake, and leaves "
+            "an NVMe drive its APST."
+        )
+    if any(it.settings_title == DAY for it in readings):
+        yield (
+            "A laptop's day is worked out, and not measured. It is the laptop idle power for the "
+            "whole time, plus the energy of each wake-up and the copy's energy for each byte."
+        )
+    for run in {it.run.id: it.run for it in readings if it.run.state != "finished"}.values():
+        yield f"Run {run.id[:8]} did not finish, so some of its tests may be missing."
     if any(it.is_window for it in readings):
         yield "A named window of a trace is taken at its word: the drive's state in it is unproved."
     if any(reading.repeats > 1 for reading in readings):
@@ -110,7 +128,7 @@ def method_paragraphs(readings: list[Reading]) -> Iterator[str]:
         )
 
 
-def _accuracy(segments: list[Segment]) -> str:
+def accuracy(segments: list[Segment]) -> str:
     sources = "; ".join(accuracy_sources(segments))
     known = f"The meter's accuracy is from {sources}. " if sources else ""
     return f"{known}A ? stands for an error whose size is not known."

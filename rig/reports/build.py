@@ -11,8 +11,9 @@ from rig.exports.cells import csv_text
 from rig.models.reports import ChartEntry, ReportIndex, ReportPreview, ReportSpec
 from rig.reports import documents
 from rig.reports.content import Content, compose
-from rig.reports.folder import INDEX_FILE, SAVED_FILE
-from rig.reports.pictures import font_warnings, pictures
+from rig.reports.folder import CLAIMS_FILE, INDEX_FILE, SAVED_FILE
+from rig.reports.fonts import font_warnings
+from rig.reports.pictures import pictures
 from rig.reports.workbook import write_workbook
 from rig.storage.store import Store
 
@@ -25,8 +26,9 @@ def build_report(
 ) -> ReportIndex:
     """Writes all of a report's files into an empty folder."""
     content, svgs = compose(store, spec), {}
-    names = "".join(it.title + "".join(one.label for one in it.series) for it in content.charts)
-    content.warnings += font_warnings(spec.theme, names)
+    content.warnings += font_warnings(
+        spec.theme.font, "".join(it.all_text for it in content.charts)
+    )
     (charts := folder / "charts").mkdir(parents=True)
     for number, chart in enumerate(content.charts, 1):
         png, svgs[chart.id] = pictures(chart, spec.theme, "png", "svg")
@@ -38,6 +40,8 @@ def build_report(
         on_progress(number / len(content.charts))
     (folder / "report.html").write_text(documents.html(content, svgs), "utf-8")
     (folder / "report.md").write_text(documents.markdown(content), "utf-8")
+    if content.sheets:
+        (folder / CLAIMS_FILE).write_text(documents.claims_html(content, svgs), "utf-8")
     write_workbook(content, folder / "report.xlsx")
     _save(content.spec, folder / SAVED_FILE)
     files = sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*.*"))
@@ -63,6 +67,7 @@ def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPr
 
 
 def _index(content: Content, files: list[str]) -> ReportIndex:
+    ranking = content.ranking
     charts = [
         ChartEntry(**vars(it), subtitle=it.subtitle, simulated=it.is_simulated)
         for it in content.charts
@@ -74,6 +79,9 @@ def _index(content: Content, files: list[str]) -> ReportIndex:
         warnings=content.warnings,
         charts=charts,
         files=files,
+        summary=[ranking.columns, *(list(map(str, row)) for row in ranking.rows)]
+        if ranking
+        else [],
     )
 
 

@@ -9,19 +9,19 @@ from matplotlib.textpath import text_to_path
 
 from rig.models.reports import Theme
 from rig.reports.chart import Chart, capitalised
+from rig.reports.fonts import families_for
 
 WIDTH_IN, MARGIN_IN = 8.0, 0.2
 INNER_IN = WIDTH_IN - 2 * MARGIN_IN
 
 _MOST_NOTES = 10
-_LINE_SPACING = 1.25
+_LINE_SPACING, _LARGEST_TYPE = 1.25, 12
 
 
 @functools.cache
 def _character_em(font: str, bold: bool, character: str) -> float:
-    properties = FontProperties(
-        family=[font, "DejaVu Sans"], size=100, weight="bold" if bold else "normal"
-    )
+    families = list(families_for(font, character))
+    properties = FontProperties(family=families, size=100, weight="bold" if bold else "normal")
 
     def width(text: str) -> float:
         return float(text_to_path.get_text_width_height_descent(text, properties, ismath=False)[0])
@@ -29,11 +29,15 @@ def _character_em(font: str, bold: bool, character: str) -> float:
     return (width(f"n{character}n") - width("nn")) / 100
 
 
+def type_size(chart: Chart, theme: Theme) -> float:
+    return max(min(theme.font_size * chart.type_scale, _LARGEST_TYPE), theme.font_size)
+
+
 class Canvas:
     """Heights are counted down from the top."""
 
     def __init__(self, chart: Chart, theme: Theme) -> None:
-        self.theme, self.size = theme, theme.font_size
+        self.theme, self.size = theme, type_size(chart, theme)
         self.figure = Figure((WIDTH_IN, 1), theme.width_px / WIDTH_IN, facecolor=theme.background)
         self._chart = chart
         self._boxes_in: list[tuple[Axes, tuple[float, float, float, float]]] = []

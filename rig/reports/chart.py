@@ -9,8 +9,8 @@ from rig.errors import BadInput
 from rig.exports.cells import Cell
 from rig.models.reports import Limits, Theme
 
-Kind = Literal["bars", "lines", "traces", "points", "dots", "band"]
-AxisName = Literal["x", "y", "y2"]
+Kind = Literal["bars", "lines", "traces", "points", "dots", "band", "stack"]
+AxisName = Literal["x", "y", "y2", "y3"]
 
 
 @dataclass
@@ -20,7 +20,8 @@ class Axis:
     ticks: dict[float, str] = field(default_factory=dict)
     limits: Limits = (0, 1)
     from_zero: bool = True
-    extra_columns: tuple[int, ...] = ()  # a band's edges
+    extra_columns: tuple[int, ...] = ()  # a band's edges, or the ends of a point's whisker
+    title: str = ""  # by default its column's heading
 
 
 @dataclass
@@ -56,6 +57,7 @@ class Chart:
     has_differences: bool = False  # its drives were measured by different methods
     repeats_data: bool = False  # another view of the chart before it
     texts: list[list[Cell]] = field(default_factory=list)  # a curve's rows, as people read them
+    type_scale: float = 1
 
     @property
     def subtitle(self) -> str:
@@ -70,6 +72,14 @@ class Chart:
         if all(series.origin == "simulated" for series in self.series):
             return "SIMULATED: no physical drive was measured"
         return "Includes SIMULATED figures, which are marked" if self.is_simulated else ""
+
+    @property
+    def all_text(self) -> str:
+        ticks = (text for axis in self.axes.values() for text in axis.ticks.values())
+        parts = [self.title, self.subtitle, *self.notes, *self.columns, *ticks]
+        return "".join(
+            [*parts, *(it.label + it.text for it in self.series), *(it[0] for it in self.windows)]
+        )
 
     def values(self, column: int, rows: Iterable[int] | None = None) -> list[float]:
         """Returns a column's numbers, with NaN for each cell that is not a number."""

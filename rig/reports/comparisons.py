@@ -1,17 +1,18 @@
 """Comparing drives on one test: a table, bar charts, and a chart of power against speed."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 from rig.exports.cells import Cell
-from rig.figures.figure import Figure, FigureValue
+from rig.figures.figure import Figure, FigureValue, Withheld
 from rig.reports.chart import Axis, AxisName, Chart, Kind, Series
 from rig.reports.entries import Entry, Pairs
 from rig.reports.footnotes import Footnotes
 from rig.reports.metrics import METRICS, column_unit, heading
 from rig.reports.readings import Reading
 from rig.reports.whiskers import compare_bars
+from rig.units import format_number
 
 ABOUT_COLUMNS = ["remark", "origin", "date", "run", "notes"]
 _BAR_COLUMNS = ["low", "high", "whisker", "ties"]
@@ -28,13 +29,14 @@ class Table:
     rows: list[list[Cell]]
     notes: list[str]
     numbers: list[list[Cell]] | None = None  # the rows for a spreadsheet, with every digit
+    number_columns: list[str] | None = None  # their headings, if they need the units
 
 
 class ChartBuilder:
     """Gathers a chart's rows, series and footnotes, one drive at a time."""
 
-    def __init__(self, pairs: Pairs, keys: list[str]) -> None:
-        self.footnotes = Footnotes(pairs, keys)
+    def __init__(self, pairs: Pairs, keys: list[str], left_out: Collection[str] = ()) -> None:
+        self.footnotes = Footnotes(pairs, keys, left_out)
         self._rows: list[list[Cell]] = []
         self._series: list[Series] = []
 
@@ -42,13 +44,13 @@ class ChartBuilder:
         self, entry: Entry, reading: Reading, rows: list[list[Cell]], figure: str = ""
     ) -> Series:
         """Puts the drive's name before each row. `figure` is the text at the end of a bar."""
-        label, marks = _label(entry, reading), self.footnotes.marks(entry)
+        name, marks = label(entry, reading), self.footnotes.marks(entry)
         own_rows = range(len(self._rows), len(self._rows) + len(rows))
-        series = Series(label, own_rows, entry.number, entry.is_highlighted, reading.origin, figure)
+        series = Series(name, own_rows, entry.number, entry.is_highlighted, reading.origin, figure)
         if figure:
-            series.remarks = "  ".join(filter(None, [reading.remark, marks]))
+            series.remarks = marks
         else:
-            series.label = f"{label} {marks}".strip()
+            series.label = f"{name} {marks}".strip()
         self._series.append(series)
         self._rows += ([entry.label, *row] for row in rows)
         return series
@@ -57,7 +59,7 @@ class ChartBuilder:
         """Returns the cells of `ABOUT_COLUMNS` for one figure."""
         found = reading.values[key]
         with_error = found.text if found.high is not None else ""
-        remarks = ", ".join(filter(None, [with_error, reading.remark]))
+        remarks = ", ".join(filter(None, [with_error, _remark(reading, key)]))
         remark = reading.missing or found.withheld or remarks
         return [remark, reading.origin, reading.date, reading.run.id, self.footnotes.text(entry)]
 
@@ -77,10 +79,26 @@ class ChartBuilder:
         return chart
 
 
-def _label(entry: Entry, reading: Reading) -> str:
+def label(entry: Entry, reading: Reading) -> str:
     if reading.origin == "entered" and reading.date:
         return f"{entry.label} [entered {reading.date}]"
     return entry.label if reading.origin == "measured" else f"{entry.label} [{reading.origin}]"
+
+
+def _remark(reading: Reading, key: str) -> str:
+    """Adds how far the repeats were apart."""
+    found, spread = reading.values.get(key), ""
+    if found and found.estimate and (repeats := found.estimate.repeats):
+        values = sorted(it.value * METRICS[key].report_factor for it in repeats)
+        spread = (
+            f"{len(repeats)} repeats from {format_number(values[0])} to {format_number(values[-1])}"
+        )
+    return ", ".join(filter(None, [reading.remark, spread]))
+
+
+def _is_out_of_reach(reading: Reading, key: str) -> bool:
+    """Its power at a lower speed would pass for a saving."""
+    return reading.is_too_slow and METRICS[key].category in ("power", "peak", "energy")
 
 
 def charted_metrics(pairs: Pairs) -> list[str]:
@@ -99,14 +117,14 @@ def charted_metrics(pairs: Pairs) -> list[str]:
 def test_table(test: str, pairs: Pairs) -> Table:
     metrics = [key for key in METRICS if any(key in reading.values for _, reading in pairs)]
     footnotes = Footnotes(pairs, metrics)
-    ranked = _ranked(pairs, [*charted_metrics(pairs), *metrics][0])
+    ranked = _ranked(pairs, leading := [*charted_metrics(pairs), *metrics][0])
 
     def rows(cell: Callable[[Figure, FigureValue | None], Cell]) -> list[list[Cell]]:
         return [
             [
-                _label(entry, reading),
+                label(entry, reading),
                 *(cell(METRICS[key], reading.values.get(key)) for key in metrics),
-                f"{reading.missing or reading.remark} {footnotes.marks(entry)}".strip(),
+                f"{reading.missing or _remark(reading, leading)} {footnotes.marks(entry)}".strip(),
             ]
             for entry, reading in ranked
         ]
@@ -125,19 +143,31 @@ def bar_chart(test: str, key: str, pairs: Pairs) -> Chart | None:
     if not pairs:
         return None
     builder = ChartBuilder(pairs, [key])
-    bars = compare_bars(metric, [reading.values[key] for _, reading in pairs])
+    lacking = metric.value_from(Withheld(""))
+    bars = compare_bars(
+        metric, [lacking if _is_out_of_reach(it, key) else it.values[key] for _, it in pairs]
+    )
     for (entry, reading), whisker, ties in zip(pairs, bars.whiskers, bars.ties, strict=True):
         found, factor = reading.values[key], metric.report_factor
         figure = (reading.missing or "no figure") if found.withheld else found.digits(factor)
         ends = (end and end * factor for end in (found.low, found.high))
         row = [metric.in_report_unit(found), *builder.about(entry, reading, key), *ends]
+        if _is_out_of_reach(reading, key):
+            figure, row[0] = "cannot reach this speed", None
         series = builder.add(entry, reading, [[*row, whisker, ties]], figure)
         series.whisker = whisker
-        series.remarks = "  ".join(filter(None, [ties and f"≈{ties}", series.remarks]))
+        series.remarks = "  ".join(
+            filter(None, [ties and f"≈{ties}", _remark(reading, key), series.remarks])
+        )
     subtitle = [", ".join(filter(None, [column_unit(metric), f"{metric.better} is better"]))]
     samplings = {it.method["peak sampling"] for _, it in pairs if "peak sampling" in it.method}
     if key == "peak_sample" and len(samplings) == 1:
         subtitle.append(f"The highest sample, at one every {samplings.pop()}")
+    if any(it.segment and it.segment.replay for _, it in pairs):
+        is_busy = key == "busy_throughput"
+        subtitle.append(
+            "Without the replay's pauses" if is_busy else "Over the whole replay, with its pauses"
+        )
     if any(it.summary_of == "knee" for _, it in pairs):
         subtitle.append("At the lowest queue depth that gives 95% of the drive's best")
     section = "Idle" if "idle_power" in pairs[0][1].values else "Tests"
@@ -168,7 +198,7 @@ def _ranked(pairs: Pairs, key: str) -> Pairs:
 
     def rank(pair: tuple[Entry, Reading]) -> float:
         found = pair[1].values.get(key)
-        if found is None or found.value is None:
+        if found is None or found.value is None or _is_out_of_reach(pair[1], key):
             return math.inf
         return sign * found.value
 

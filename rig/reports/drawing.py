@@ -14,13 +14,15 @@ from rig.reports.chart import Axis, AxisName, Chart, Series, bar_colour, capital
 _MARKERS = "os^vDPX<>h*"  # 11, so that few drives share both a marker and a colour
 _DASHES = "-", "--", ":", "-."
 _NAMES_IN = 2.9
-_BAR_IN = 0.245
+_BAR_IN, _BAR_TEXT_IN = 0.245, 2.2
 _Y_LABELS_IN = 0.75
 _MOST_VECTOR_DOTS = 3000
 
 
 def draw(chart: Chart, canvas: Canvas) -> None:
-    {"bars": _bars, "dots": _dots, "band": _band}.get(chart.kind, _lines)(chart, canvas)
+    {"bars": _bars, "dots": _dots, "band": _band, "stack": _stack}.get(chart.kind, _lines)(
+        chart, canvas
+    )
 
 
 def _bars(chart: Chart, canvas: Canvas) -> None:
@@ -31,16 +33,17 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
         for series, lines in zip(chart.series, names, strict=True)
         for line in lines
     )
-    rows_in = [max(len(lines) * canvas.line_in() + 0.08, 0.34) for lines in names]
+    texts = [_bar_text(canvas, series) for series in chart.series]
+    heights = (max(len(name), len(text)) for name, text in zip(names, texts, strict=True))
+    rows_in = [max(lines * canvas.line_in() + 0.08, 0.34) for lines in heights]
     left_in, values = MARGIN_IN + names_in + 0.1, chart.values(1)
     ends = [value + (it.whisker or 0) for value, it in zip(values, chart.series, strict=True)]
     shares = [0 if math.isnan(it) else min(max((it - low) / (high - low), 0), 1) for it in ends]
-    texts = [canvas.wrapped(series.text, 2.6, 1)[0] for series in chart.series]
     room_in = WIDTH_IN - MARGIN_IN - left_in
     width_in = min(
         room_in - 0.15,
         *(
-            (room_in - canvas.width_in(text, bold=True) - 0.06) / max(share, 1e-9)
+            (room_in - max(canvas.width_in(it, bold=True) for it in text) - 0.06) / max(share, 1e-9)
             for text, share in zip(texts, shares, strict=True)
         ),
     )
@@ -54,7 +57,7 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
         is_missing = math.isnan(values[row])
         if is_missing:
             style["color"] = theme.warning
-        canvas.text(left_in + shares[row] * width_in + 0.05, middle_in, [texts[row]], **style)
+        canvas.text(left_in + shares[row] * width_in + 0.05, middle_in, texts[row], **style)
         if not is_missing:
             look: dict[str, Any] = {"color": bar_colour(series, theme)}
             if series.origin == "entered":
@@ -68,6 +71,35 @@ def _bars(chart: Chart, canvas: Canvas) -> None:
     canvas.top_in += sum(rows_in) + 2 * canvas.line_in() + 0.2
 
 
+def _bar_text(canvas: Canvas, series: Series) -> list[str]:
+    """Long remarks go under the figure."""
+    if canvas.width_in(series.text, bold=True) <= _BAR_TEXT_IN or not series.remarks:
+        return canvas.wrapped(series.text, _BAR_TEXT_IN + 0.4, 1)
+    return [series.figure, *canvas.wrapped(series.remarks, _BAR_TEXT_IN, 2, bold=True)]
+
+
+def _stack(chart: Chart, canvas: Canvas) -> None:
+    """Draws its panels one above another, over one time axis."""
+    names, height_in = [name for name in chart.axes if name != "x"], 1.35
+    for name in names:
+        left_in, width_in = MARGIN_IN + _Y_LABELS_IN, INNER_IN - _Y_LABELS_IN - 0.1
+        axes = _panel(chart, canvas, left_in, width_in, height_in, name)
+        if name != names[-1]:
+            axes.tick_params(labelbottom=False)
+            axes.set_xlabel("")
+        for series in chart.series:
+            x, y = (
+                np.array(chart.values(chart.axes[it].column, series.rows)) for it in ("x", name)
+            )
+            style = _line_style(chart, canvas, series)
+            axes.plot(
+                x[~np.isnan(y)], y[~np.isnan(y)], gid=f"{name}-series-{series.number + 1}", **style
+            )
+        canvas.top_in += height_in + 0.15
+    canvas.top_in += 2 * canvas.line_in() + 0.1
+    _legend(chart, canvas)
+
+
 def _lines(chart: Chart, canvas: Canvas) -> None:
     names: list[AxisName] = ["y", "y2"] if "y2" in chart.axes else ["y"]
     each_in, height_in = (INNER_IN - 0.1) / len(names), 2.9
@@ -78,6 +110,8 @@ def _lines(chart: Chart, canvas: Canvas) -> None:
             x, y = (chart.values(chart.axes[it].column, series.rows) for it in ("x", name))
             style = _line_style(chart, canvas, series)
             axes.plot(x, y, gid=f"{name}-series-{series.number + 1}", **style)
+            if ends := [chart.values(it, series.rows) for it in chart.axes[name].extra_columns]:
+                axes.vlines(x, ends[0], ends[1], style["color"], linewidth=1)
     canvas.top_in += height_in + 2 * canvas.line_in() + 0.25
     _legend(chart, canvas)
 
@@ -87,7 +121,7 @@ def _line_style(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
     first = min((it.number for it in chart.series if it.is_highlighted), default=0)
     colour = line_colour(series, theme)
     turn = number - first if series.is_highlighted else number // len(theme.palette)
-    if chart.kind == "traces":  # it has too many points for markers
+    if chart.kind in ("traces", "stack"):  # it has too many points for markers
         dashes = _DASHES[turn % len(_DASHES)]
         return {
             "color": colour,
@@ -108,7 +142,7 @@ def _line_style(chart: Chart, canvas: Canvas, series: Series) -> dict[str, Any]:
 def _legend(chart: Chart, canvas: Canvas) -> None:
     size, key_in = canvas.size * 0.9, 0.42
     widest_in = max(canvas.width_in(it.label, size, it.is_highlighted) for it in chart.series)
-    fewest = 2 if len(chart.series) > 4 else 1
+    fewest = 2 if len(chart.series) > 8 else 1
     count = min(max(int(INNER_IN // (widest_in + key_in + 0.15)), fewest), 3)
     each_in, places, height_in = INNER_IN / count, [], 0.0
     for first in range(0, len(chart.series), count):
@@ -236,7 +270,7 @@ def _scale(axes: Axes, canvas: Canvas, chart: Chart, name: AxisName, length_in: 
     axis: Axis = chart.axes[name]
     letter = name[0]
     ruler = axes.xaxis if letter == "x" else axes.yaxis
-    heading = chart.columns[axis.column]
+    heading = axis.title or chart.columns[axis.column]
     if axis.is_log:
         axes.set(**{f"{letter}scale": "log"})
     axes.set(**{f"{letter}lim": axis.limits, f"{letter}label": capitalised(heading)})

@@ -6,12 +6,15 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 
+from rig.analysis.review import day_of
 from rig.errors import BadInput
 from rig.models.documents import nearest_hint
 from rig.models.finding import Finding
 from rig.models.reports import ReportDrive, ReportSpec
+from rig.models.review import Day
 from rig.models.run import Run
 from rig.models.test_id import IoPattern
+from rig.reports.answers import answers
 from rig.reports.dimensions import READS, CurveKey, places_on_curves
 from rig.reports.entered_units import read_test
 from rig.reports.readings import Reading, run_readings, values_from
@@ -56,6 +59,7 @@ class ComparedDrives:
     choices: list[str] = field(default_factory=list)  # where several runs had a test
     warnings: list[str] = field(default_factory=list)
     unmatched: dict[str, str] = field(default_factory=dict)  # warnings, by entered test
+    day: Day | None = None
 
     def on(self, test: str) -> Pairs:
         return [(entry, entry.readings[test]) for entry in self.entries if test in entry.readings]
@@ -72,12 +76,18 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
     found = ComparedDrives()
     measured = {run_id: run_readings(run) for run_id, run in runs.items()}
     curves = {run_id: _curves(readings) for run_id, readings in measured.items()}
+    found.day = spec.day or _highlighted_day(spec, runs)
+    for run_id, readings in measured.items():
+        readings += list(answers(runs[run_id], readings, found.day))
     titles = _Titles([reading for readings in measured.values() for reading in readings])
+    names = _step_names([reading for readings in measured.values() for reading in readings])
     for drive in spec.drives:
         readings = [it for run_id in drive.runs for it in _best_in_run(measured[run_id])]
         for run_id in (it for it in drive.runs if runs[it].entered):
             entered = list(_entered(runs[run_id], drive, titles))
             readings, curves[run_id] = readings + entered, _curves(entered)
+        for reading in readings:
+            reading.name = names.get(reading.settings_title, "")
         unused = dict(drive.choose)
         for cap in dict.fromkeys(reading.cap for reading in readings):
             entry = Entry(drive, cap, drive.name == spec.highlight, len(found.entries))
@@ -100,6 +110,26 @@ def gather(spec: ReportSpec, runs: dict[str, Run]) -> ComparedDrives:
             found.warnings.append(f"{drive.name} has no figures in its runs, and is on no chart.")
     found.unmatched = titles.warnings
     return found
+
+
+def _highlighted_day(spec: ReportSpec, runs: dict[str, Run]) -> Day | None:
+    """Every drive gets the same day, whatever its own run was asked for."""
+    drives = sorted(spec.drives, key=lambda drive: drive.name != spec.highlight)
+    results = (it for drive in drives for key in drive.runs for it in runs[key].results)
+    return next((day_of(it) for it in results if it.kind == "day"), None)
+
+
+def _step_names(readings: list[Reading]) -> dict[str, str]:
+    """Finds the names that steps were given, for tests whose titles are only their settings."""
+    names: dict[str, str] = {}
+    for reading in (it for it in readings if it.segment and not (it.summary_of or it.is_window)):
+        assert reading.segment
+        name, title = reading.segment.test.name, reading.settings_title
+        if name and not (
+            name.startswith(reading.segment.test.full_title) or words(name) <= words(title)
+        ):
+            names.setdefault(title, name)
+    return names
 
 
 def _choose_readings(

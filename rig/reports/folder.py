@@ -8,9 +8,9 @@ from pathlib import Path
 from rig.errors import BadInput, Refused
 from rig.models.reports import ReportIndex
 
-INDEX_FILE, SAVED_FILE = "report.json", "report.yaml"
+INDEX_FILE, SAVED_FILE, CLAIMS_FILE = "report.json", "report.yaml", "claims.html"
 
-_OURS = re.compile(r"report\.[a-z]+|charts/[a-z0-9-]+\.(png|svg|csv)")
+_OURS = re.compile(r"report\.[a-z]+|claims\.html|charts/[a-z0-9-]+\.(png|svg|csv)")
 
 
 def pack(folder: Path, path: Path) -> None:

@@ -2,15 +2,28 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Collection
 
 from rig.figures.figure import Basis
+from rig.models.finding import FINDING_KINDS, Finding
 from rig.reports.entries import Entry, Pairs
 from rig.reports.metrics import DRAWN_FROM, METRICS
 from rig.reports.readings import Reading
 
+_FOR_THE_OPERATOR = "low_protection", "stale_calibration", "teardown", "other_simulation"
+_WITH_OWN_WORDS = "other", "note"
+
+
+def for_readers(finding: Finding) -> str:
+    """A finding's own text is for the operator, and tells how to mend it."""
+    kind = FINDING_KINDS.get(finding.code)
+    return kind.meaning if kind and finding.code not in _WITH_OWN_WORDS else finding.text
+
 
 class Footnotes:
-    def __init__(self, pairs: Pairs, keys: list[str]) -> None:
+    def __init__(self, pairs: Pairs, keys: list[str], left_out: Collection[str] = ()) -> None:
+        """`left_out` are the codes of findings that the chart shows in some other way."""
+        self._left_out = {*left_out, *_FOR_THE_OPERATOR}
         self._keys = {DRAWN_FROM.get(key, key) for key in keys}
         self._differences: dict[int, list[str]] = {entry.number: [] for entry, _ in pairs}
         for aspect in dict.fromkeys(key for _, reading in pairs for key in reading.method):
@@ -25,7 +38,12 @@ class Footnotes:
     def warnings(self, reading: Reading) -> list[str]:
         """Leaves out the findings that spoil only other figures."""
         findings = (it for it in reading.findings if not it.spoils or self._keys & set(it.spoils))
-        return list(dict.fromkeys(finding.text for finding in findings))
+        return list(
+            dict.fromkeys(for_readers(it) for it in findings if it.code not in self._left_out)
+        )
+
+    def doubts(self, reading: Reading) -> bool:
+        return any(self._keys & set(it.spoils) for it in reading.findings)
 
     @property
     def has_differences(self) -> bool:

@@ -4,16 +4,20 @@ from dataclasses import replace
 
 from rig.figures.figure import Figure
 from rig.figures.table import FIGURES
+from rig.figures.whole_drive import DAY_ENERGY
 
 GROUPS = "idle", "speed", "power", "efficiency", "peak", "latency", "energy", "heat"
 
 # Only a report has these. Each is spoiled along with the figure that it is drawn from.
 DRAWN_FROM = {"idle_power": "mean_power", "cache_size": "throughput"}
+DRAWN_FROM |= {"max_power": "peak_1s", "day_energy": "mean_power"}
 _OWN = [
     replace(
         FIGURES["mean_power"], key="idle_power", title="power", category="idle", report_unit="mW"
     ),
     replace(FIGURES["throughput"], key="cache_size", title="size", unit="GB", read=lambda _: None),
+    replace(FIGURES["peak_1s"], key="max_power", title="maximum power", shown_in="charts"),
+    DAY_ENERGY,
 ]
 METRICS = {
     figure.key: figure

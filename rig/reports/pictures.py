@@ -1,23 +1,19 @@
 """A chart as PNG and SVG."""
 
 import io
-import logging
 import threading
 import warnings
 from typing import Any, Literal
 
 import matplotlib
-from matplotlib import font_manager
 
 from rig.models.reports import Theme
-from rig.reports.canvas import Canvas
+from rig.reports.canvas import Canvas, type_size
 from rig.reports.chart import Chart
 from rig.reports.drawing import draw
+from rig.reports.fonts import families_for
 
-_FALLBACK_FONT = "DejaVu Sans"
 _SETTINGS_LOCK = threading.Lock()  # matplotlib's settings are global
-
-logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
 
 
 def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> list[bytes]:
@@ -26,7 +22,7 @@ def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> lis
     with _SETTINGS_LOCK, matplotlib.rc_context(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # `font_warnings` says it once
         matplotlib.rcdefaults()
-        matplotlib.rcParams.update(_settings(theme))
+        matplotlib.rcParams.update(_settings(chart, theme))
         canvas = Canvas(chart, theme)
         draw(chart, canvas)
         figure = canvas.finish()
@@ -41,30 +37,17 @@ def pictures(chart: Chart, theme: Theme, *formats: Literal["png", "svg"]) -> lis
     return [file.getvalue() for file in files.values()]
 
 
-def font_warnings(theme: Theme, text: str) -> list[str]:
-    installed = theme.font in font_manager.get_font_names()
-    fonts = [
-        font_manager.get_font(font_manager.findfont(name)) for name in (theme.font, _FALLBACK_FONT)
-    ]
-    lacking = [it for it in sorted(set(text)) if not any(f.get_char_index(ord(it)) for f in fonts)]
-    found = []
-    if not installed:
-        found.append(f"The font {theme.font} is not installed, so PNGs are in {_FALLBACK_FONT}.")
-    if lacking:
-        found.append(
-            f"The font has no {''.join(lacking[:10])}, so PNGs show boxes there. Name another "
-            "`font` in the theme."
-        )
-    return found
-
-
-def _settings(theme: Theme) -> dict[Any, Any]:
+def _settings(chart: Chart, theme: Theme) -> dict[Any, Any]:
     colours = ("text.color", "axes.labelcolor", "axes.edgecolor", "xtick.color", "ytick.color")
+    size, families = (
+        type_size(chart, theme),
+        families_for(theme.font, chart.all_text + (theme.credit or "")),
+    )
     return dict.fromkeys(colours, theme.text) | {
-        "font.family": [*dict.fromkeys([theme.font, _FALLBACK_FONT]), "sans-serif"],
-        "font.size": theme.font_size,
-        "xtick.labelsize": theme.font_size * 0.9,
-        "ytick.labelsize": theme.font_size * 0.9,
+        "font.family": [*families, "sans-serif"],
+        "font.size": size,
+        "xtick.labelsize": size * 0.9,
+        "ytick.labelsize": size * 0.9,
         "axes.facecolor": theme.background,
         "axes.spines.top": False,
         "axes.spines.right": False,

@@ -19,10 +19,11 @@ from rig.models.run import Run, Segment
 from rig.models.test_id import IoPattern
 from rig.reports.metrics import METRICS
 from rig.reports.typed_titles import is_idle_title, typed_workload
+from rig.units import parse_iops
 
 WHOLE_TRACE = "whole trace"
 
-_SUMMED_UP = "knee", "consistency", "write_cache", "recovery"
+_SUMMED_UP = "knee", "consistency", "write_cache", "recovery", "heat"
 _UNREPORTED_ROLES = "preparation", "trial", "zero"
 _LARGE_BLOCK_BYTES = 65_536
 _UNPROVED = Finding(
@@ -51,10 +52,26 @@ class Reading:
     sweep: str = ""
     repeats: int = 1
     entered_on: str | None = None
+    name: str = ""  # what its step, on any of the drives, was called
 
     @property
     def test(self) -> str:
+        return f"{self.name} ({self.settings_title})" if self.name else self.settings_title
+
+    @property
+    def settings_title(self) -> str:
         return self.io.title() + self.words if self.io else self.words
+
+    @property
+    def paced_mb_per_s(self) -> float | None:
+        rate = self.segment.parameters.get("rate") if self.segment else None
+        if not (rate and self.io) or self.summary_of:
+            return None
+        return float(f"{parse_iops(rate, self.io.block_bytes) * self.io.block_bytes / 1e6:.6g}")
+
+    @property
+    def is_too_slow(self) -> bool:
+        return not self.summary_of and any(it.code == "rate_short" for it in self.findings)
 
     @property
     def is_window(self) -> bool:
@@ -88,7 +105,7 @@ def run_readings(run: Run) -> list[Reading]:
     readings, varying = [], varying_meta(run.current_segments)
     for segment in by_id.values():
         if segment.phase in (None, "steps") and segment.role not in _UNREPORTED_ROLES:
-            reading = _of_segment(run, segment)
+            reading = segment_reading(run, segment)
             reading.words += "".join(f", {k} {it}" for k, it in varying[segment.id].items())
             reading.is_headline = segment.id in headlines
             is_aside = segment.role in ("sweep", "support") or segment.id in summed
@@ -114,11 +131,13 @@ def values_from(**numbers: float | None) -> dict[str, FigureValue]:
     }
 
 
-def _of_segment(run: Run, segment: Segment) -> Reading:
+def segment_reading(run: Run, segment: Segment) -> Reading:
     values = {key: it for key, it in segment.figures.items() if METRICS[key].shown_in != "details"}
     io, words = _title(segment)
     reading = Reading(io, words, run, values, segment=segment, method=method_of(run, segment))
     reading.findings, reading.sweep = segment.findings + run.doubts, segment.test.sweep or ""
+    if reading.method.pop("policy", None) and segment.idle and not segment.idle.condition:
+        reading.method["power saving"] = _power_saving(segment.settings)
     if cap := segment.cap:
         declares_watts = cap.state is not None and cap.max_w
         reading.cap = f"{cap.label}, {cap.max_w:g} W cap" if declares_watts else cap.label
@@ -138,7 +157,7 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
         reading.findings.append(_UNPROVED)
     elif segment.single_ios:
         no_bars = {"mean_power", "peak_sample", "energy"}
-    elif segment.power_up:
+    elif segment.copy_job or segment.power_up:
         no_bars = {"mean_power"}
     elif segment.io:
         no_bars = _io_without_bars(segment, is_timed="duration" in reading.method)
@@ -149,10 +168,22 @@ def _of_segment(run: Run, segment: Segment) -> Reading:
     return reading
 
 
+def _power_saving(settings: dict[str, str]) -> str:
+    is_on = {
+        "on the SATA link": settings.get("link_policy", "max_performance") != "max_performance",
+        "by APST": settings.get("apst_latency_us", "0") != "0",
+        "in L1": settings.get("l1_aspm") == "1",
+        "in L1.2": settings.get("l1_2_aspm") == "1",
+    }
+    if not settings.keys() & {"link_policy", "apst_latency_us", "l1_aspm"}:
+        return "unknown"
+    return " and ".join(words for words, is_so in is_on.items() if is_so) or "off"
+
+
 def _io_without_bars(segment: Segment, is_timed: bool) -> set[str]:
     by_count, by_bytes = {"iops", "iops_per_watt"}, {"throughput", "throughput_per_watt"}
-    if segment.replay:  # these figures include its pauses
-        return by_count | by_bytes | {"energy_per_gb", "peak_sample", "latency_p99.99"}
+    if segment.replay:
+        return by_count | {"energy_per_gb", "peak_sample", "latency_p99.99"}
     assert segment.io
     is_small = segment.io.mb_per_s * 1e6 < 0.99 * _LARGE_BLOCK_BYTES * segment.io.iops
     is_sequential = segment.test.io and segment.test.io.pattern == "sequential"
@@ -210,7 +241,6 @@ def _mean_of(repeats: list[Reading]) -> Reading:
         first,
         values=values,
         missing=next((it.missing for it in repeats if it.missing), ""),
-        remark=", ".join(filter(None, [first.remark, f"{len(repeats)} repeats"])),
         findings=[finding for it in repeats for finding in it.findings],
         repeats=len(repeats),
     )
@@ -232,7 +262,7 @@ def _of_result(run: Run, result: Result, segments: list[Segment]) -> Iterator[Re
     def summary(
         segment: Segment, title: str, values: dict[str, FigureValue] | None = None
     ) -> Reading:
-        reading = replace(_of_segment(run, segment), io=None, words=title, sweep="")
+        reading = replace(segment_reading(run, segment), io=None, words=title, sweep="")
         reading.summary_of, reading.findings = result.kind, result.findings + reading.findings
         if values:
             reading.values, reading.charted = values, list(values)

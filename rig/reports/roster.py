@@ -39,7 +39,8 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
         raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
     highlighted = _highlighted(drives, spec.highlight)
     warnings = [warning for run in runs.values() for warning in _drop_later_segments(run, spec)]
-    warnings += filter(None, (_mixed_firmware(drive, runs) for drive in drives))
+    if not spec.trend:
+        warnings += filter(None, (_mixed_firmware(drive, runs) for drive in drives))
     title = spec.title
     if spec.redact:
         redactor = Redactor(runs.values())

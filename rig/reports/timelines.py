@@ -10,6 +10,7 @@ from rig.models.run import Run, Segment, TraceView
 from rig.reports.chart import Axis, Chart, Series
 from rig.reports.comparisons import ChartBuilder
 from rig.reports.entries import ComparedDrives, Pairs
+from rig.reports.footnotes import for_readers
 from rig.storage.store import Store
 from rig.storage.windows import window_view
 from rig.units import format_seconds
@@ -75,6 +76,11 @@ def trace_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
         yield _trace(run, title, own, window_view(store, run, start_s, end_s, _TRACE_POINTS))
 
 
+def window_trace(store: Store, run: Run, title: str, windows: list[Segment]) -> Chart:
+    view = window_view(store, run, windows[0].start_s, windows[-1].end_s, _TRACE_POINTS)
+    return _trace(run, title, windows, view)
+
+
 def _trace(run: Run, title: str, windows: list[Segment], view: TraceView) -> Chart:
     origin = "simulated" if run.simulated else "measured"
     rows: list[list[Cell]] = []
@@ -83,10 +89,14 @@ def _trace(run: Run, title: str, windows: list[Segment], view: TraceView) -> Cha
         names = (it.name for it in windows if it.start_s <= time_s < it.end_s)
         rows.append([time_s, *watts, next(names, None), origin])
     width_s = float(f"{(view.edges_s[-1] - view.edges_s[0]) / len(rows):.2g}")
-    notes = [it.text for it in run.doubts]
+    notes = list(dict.fromkeys(map(for_readers, run.doubts)))
     if 0 in view.samples:
         notes.append("The line breaks where the trace has no samples.")
-    notes += [f"{it.name}: {text}" for it in windows for text in it.warnings]
+    named: dict[str, list[str]] = {}
+    for window in windows:
+        for text in dict.fromkeys(map(for_readers, window.findings)):
+            named.setdefault(text, []).append(window.name)
+    notes += [f"{text} ({'; '.join(names)})" for text, names in named.items()]
     legend = (
         f"The line is the mean of about {format_seconds(width_s)}, and the band spans the lowest "
         f"and highest sample, at one every {format_seconds(run.period_s or 0)}"

@@ -11,6 +11,8 @@ from rig.figures.figure import Figure, FigureValue
 from rig.figures.uncertainty import Estimate, half_width
 from rig.units import scale_for
 
+WHISKERS = "Whiskers show the 95% error that matters between these {}."
+
 
 class BarComparison(NamedTuple):
     whiskers: list[float | None]  # in the chart's unit
@@ -64,7 +66,7 @@ def _letters() -> Iterator[str]:
 def _whisker_note(
     figure: Figure, ranked: list[FigureValue], split: list[tuple[Estimate, Estimate]]
 ) -> str:
-    sentences = ["Whiskers show the 95% error that matters between these bars."]
+    sentences = [WHISKERS.format("bars")]
     shared = [(it.value, half_width(t for t in it.terms if t.cause == "meter")) for _, it in split]
     if most := max(size for _, size in shared):
         factor, unit = scale_for(most, figure.unit)

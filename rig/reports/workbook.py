@@ -21,17 +21,24 @@ def write_workbook(content: Content, path: Path) -> None:
         row = write_rows(sheet, 0, [[content.spec.title]], bold)
         if content.is_simulated:
             row = write_rows(sheet, row, [["Holds SIMULATED figures."]], bold)
-        row = write_rows(sheet, row, ([warning] for warning in content.warnings))
-        for table in [*content.tables.values(), *content.setup]:
-            row = write_rows(sheet, row + 1, [[table.title], table.columns], bold)
+        for table in [*filter(None, [content.ranking]), *content.tables.values(), *content.setup]:
+            row = write_rows(
+                sheet, row + 1, [[table.title], table.number_columns or table.columns], bold
+            )
             row = write_rows(
                 sheet, row, [*(table.numbers or table.rows), *([note] for note in table.notes)]
             )
-        row = write_rows(sheet, row + 1, [["Method"]], bold)
+        row = write_rows(sheet, row + 1, [["How we tested"]], bold)
         write_rows(sheet, row, ([paragraph] for paragraph in content.method))
         for section, tests in content.outline.items():
             charts = [chart for charts in tests.values() for chart in charts]
-            _write_section(book, book.add_worksheet(section), charts, content.spec.theme, bold)
+            _write_section(
+                book,
+                book.add_worksheet(section if section != "Summary" else "Main charts"),
+                charts,
+                content.spec.theme,
+                bold,
+            )
 
 
 def _write_section(book: Any, sheet: Any, charts: list[Chart], theme: Theme, bold: Any) -> None:
@@ -92,7 +99,7 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
     for y in [axis for name, axis in chart.axes.items() if name != "x"]:
         native = book.add_chart({"type": "scatter"})
         for series in chart.series:
-            for column in (*y.extra_columns, y.column):
+            for column in (*y.extra_columns, y.column) if chart.kind == "band" else [y.column]:
                 if chart.kind == "band":
                     name = [sheet, top - 1, column + 1]
                 else:
@@ -103,6 +110,7 @@ def _native_charts(book: Any, sheet: str, chart: Chart, top: int, theme: Theme) 
         native.set_x_axis(scale(x))
         native.set_y_axis(scale(y))
         native.set_legend({"position": "bottom"})
+        native.show_blanks_as("span" if chart.kind == "stack" else "gap")
         natives.append(native)
     return natives
 
@@ -114,7 +122,7 @@ def _series_style(chart: Chart, series: Series, theme: Theme, is_edge: bool) -> 
     marker = {"type": shape, "size": size, "fill": colour, "border": colour}
     return {
         "line": {**colour, "width": 1.5}
-        if chart.kind in ("lines", "traces", "band")
+        if chart.kind in ("lines", "traces", "band", "stack")
         else {"none": True},
-        "marker": {"type": "none"} if chart.kind in ("traces", "band") else marker,
+        "marker": {"type": "none"} if chart.kind in ("traces", "band", "stack") else marker,
     }

@@ -3,7 +3,7 @@
 import math
 import time
 
-from rig.analysis.health import health_from
+from rig.analysis.health import has_throttled, health_from
 from rig.errors import RigError
 from rig.models.drive import ReportedPower, Smart, Temperature
 from rig.models.run import Segment
@@ -11,7 +11,7 @@ from rig.models.sequence import Sequence, Step
 from rig.protocols import Drive
 from sequences.runner.execution import Execution
 
-_USUAL_EVERY_S = 10
+_USUAL_EVERY_S, _SOONEST_S, _HEAT_READINGS = 10, 0.5, 200
 
 
 class SmartLog:
@@ -25,6 +25,8 @@ class SmartLog:
         # SMART is no queued command, so a SATA drive finishes all its I/O first.
         self._stalls = drive is not None and drive.identity().kind == "sata"
         every_s = sequence.temperature_every_s
+        if every_s is None and any(group.kind == "heat" for group in step.groups):
+            every_s = min(max(step.action.planned_s / _HEAT_READINGS, _SOONEST_S), _USUAL_EVERY_S)
         if every_s is None and (not self._stalls or "temperature" in step.given_limits):
             every_s = _USUAL_EVERY_S
         self._every_s = every_s or math.inf
@@ -60,7 +62,11 @@ class SmartLog:
         clock = self._execution.captures.clock(self._execution.captures.trace())
         timed = [(clock.locate(at_ns)[0], smart) for at_ns, smart in self._readings[1:-1]]
         temperatures = [
-            Temperature(time_s=time_s, celsius=smart.temperature_c)
+            Temperature(
+                time_s=time_s,
+                celsius=smart.temperature_c,
+                has_throttled=has_throttled([self._readings[0][1], smart]),
+            )
             for time_s, smart in timed
             if smart.temperature_c is not None
         ]
