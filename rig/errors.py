@@ -4,13 +4,26 @@ from __future__ import annotations  # it also runs at the far end of ssh, on Pyt
 
 import errno
 
+REMEDIES = {
+    "switch_on": "Switch them on with `rig power on` and the same --bench or --url, or with "
+    "POST /bench/power.",
+    "enter_figures": "Read it with `rig enter`.",
+    "import_trace": "If it is a trace, use `rig import`.",
+    "list_runs": "`rig runs` lists them.",
+    "show_run": "See it with `rig show`.",
+}
+"""Fixes that the page has its own controls for, in the terminal's words."""
+
 
 class RigError(Exception):
-    """Base of every expected error. `field` is the path of the input at fault, if there is one."""
+    """Base of every expected error. `field` is the path of the input at fault, if there is one.
 
-    def __init__(self, message: str, field: str | None = None) -> None:
-        super().__init__(message)
-        self.field = field
+    With a `remedy`, the message is only the cause, and each interface adds its own words.
+    """
+
+    def __init__(self, message: str, field: str | None = None, remedy: str | None = None) -> None:
+        super().__init__(f"{message} {REMEDIES[remedy]}" if remedy else message)
+        self.cause, self.field, self.remedy = message, field, remedy
 
 
 class BadInput(RigError, ValueError):

@@ -30,7 +30,7 @@ Checkpoint = Callable[[], None]
 """Called often during long work. It raises when the work must stop."""
 
 RETURN_DEADLINE_S = 60.0
-RESCAN_EVERY_S = 0.1
+RESCAN_EVERY_S = 0.02
 """How often `Drive.attach` has the host look for the drive."""
 
 ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])

@@ -89,6 +89,10 @@ def print_run(run: Run) -> None:
         table(["drive", "test", "date", "unit", "entered value"], rows, text_columns=4)
     for step in run.unsupported:
         say(f"{step.name}: unsupported. {step.reason}")
+    for source in run.sources[:1]:
+        for capture, pause_s in zip(source.captures, source.pauses_s, strict=False):
+            if pause_s is not None:
+                say(f"It paused at {capture.end_s:.1f} s for {rough_duration(pause_s)}.")
     for entry in run.log:
         say(f"log: {entry.text}")
     for finding in run.findings:
@@ -125,10 +129,7 @@ def print_stats(power: WindowFigures) -> None:
 
 def print_plan(plan: Plan) -> None:
     steps = "1 step" if len(plan.steps) == 1 else f"{len(plan.steps)} steps"
-    say(
-        f"{plan.name}: {steps}, about {rough_duration(plan.planned_s)}, and "
-        f"{rough_bytes(plan.disk_bytes)} of trace"
-    )
+    say(f"{plan.name}: {steps}, {plan.time_text}, and {rough_bytes(plan.disk_bytes)} of trace")
     label(plan.simulated)
     rows = (
         [
@@ -140,8 +141,6 @@ def print_plan(plan: Plan) -> None:
         for step in plan.steps
     )
     table(["step", "engine", "overwrites", "time"], rows, text_columns=3)
-    if plan.guessed_s:
-        say("~ is a guess, at 1 GB/s for a sequential pass and 150 MB/s for a random one.")
     for step in plan.steps:
         if step.unsupported:
             say(f"{step.name}: unsupported. {step.unsupported}")
@@ -188,9 +187,9 @@ def print_diagnosis(diagnosis: Diagnosis) -> None:
 
 
 def _planned_time(step: PlannedStep) -> str:
-    if not step.planned_s:
-        return "-"
-    return ("~" if step.guessed_s else "") + rough_duration(step.planned_s)
+    if step.range_s:
+        return " to ".join(rough_duration(round(it, 1)) for it in step.range_s)
+    return rough_duration(step.planned_s) if step.planned_s else "-"
 
 
 def _print_warnings(segments: list[Segment]) -> None:

@@ -12,7 +12,6 @@ from rich.progress import BarColumn, Progress, TextColumn
 from rig.models.run import Run
 from rig.service import Bench
 from rig.text import printable
-from rig.units import rough_duration
 
 _LINE_EVERY_S = 10
 _POLL_S = 0.2
@@ -52,6 +51,7 @@ def share_bar(title: str) -> Iterator[Callable[[float], None]]:
 def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: bool = False) -> Run:
     """Shows progress until the run ends. Ctrl-C cancels it, or stops an open-ended recording."""
     stopping, stopped_s, title = False, 0.0, None
+    ask_at_s = time.monotonic() + _NEAR_END_S
     with progress_bar() as bar:
         task = bar.add_task(run.state, total=None, note="")
         while not run.ended:
@@ -70,10 +70,19 @@ def follow(service: Bench, run: Run, interrupted: threading.Event, open_ended: b
                     )
             if stopping:
                 interrupted.clear()
+            if run.state == "queued" and time.monotonic() > ask_at_s:
+                ask_at_s = time.monotonic() + _LINE_EVERY_S
+                if (trip := service.state().trip) and trip != title:
+                    title = trip
+                    print(
+                        printable(f"It waits, as a limit tripped. {trip}"),
+                        file=sys.stderr,
+                        flush=True,
+                    )
             if (progress := run.progress) and not stopping:
                 previous, title = title, f"{progress.step + 1}/{progress.steps} {progress.name}"
                 elapsed_s, left_s = progress.elapsed_s, progress.remaining_s
-                left = f"{rough_duration(round(left_s))} left" if left_s is not None else ""
+                left = progress.text if left_s is not None else ""
                 if bar.disable and title != previous:
                     print(f"{title} ({left})" if left else title, file=sys.stderr, flush=True)
                 bar.update(

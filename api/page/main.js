@@ -1,10 +1,10 @@
 // Shows the view that the address names, and keeps the header true.
 
 import { benchView } from "./bench/view.js";
-import { address, runLink } from "./common/address.js";
+import { address, recall, runLink } from "./common/address.js";
 import { fill, h, setText } from "./common/dom.js";
 import { timeLeft } from "./common/format.js";
-import { onService, service, watchService } from "./common/service.js";
+import { mayOperate, onService, service, watchService } from "./common/service.js";
 import { setUpTheme } from "./common/theme.js";
 import { signOutButton, tokenView } from "./common/token.js";
 import { compareView } from "./compare/view.js";
@@ -21,6 +21,7 @@ function show() {
   leaving.abort();
   leaving = new AbortController();
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  recall();
   const { name, key, query } = address();
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = link.hash === `#/${name}` ? "page" : null;
@@ -39,6 +40,10 @@ function showService() {
   document.getElementById("offline").hidden = service.isOnline;
   document.getElementById("simulated").hidden = !service.bench?.simulated;
   document.body.classList.toggle("stale", !service.isOnline);
+  const { name, role } = service.caller ?? {};
+  const hasToken = sessionStorage.getItem("token") !== null;
+  const who = name === role ? role : `${name}, ${role}`;
+  setText(document.getElementById("caller"), role && hasToken ? `Signed in as ${who}` : "");
   activity.hidden = !run;
   if (run) {
     activity.href = runLink(run.id);
@@ -47,7 +52,8 @@ function showService() {
 }
 
 setUpTheme(document.getElementById("theme"));
-onService(["queue", "bench", "connection"], undefined, showService);
+onService(["queue", "bench", "connection", "caller"], undefined, showService);
+onService(["caller"], undefined, () => mayOperate() || show());
 document.querySelector("header").append(signOutButton());
 const signedIn = new AbortController();
 addEventListener("unauthorized", () => signedIn.abort());

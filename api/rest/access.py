@@ -56,6 +56,7 @@ class Access:
         if not (caller.may_operate or only_reads or path in _READING_POSTS):
             return problem(403, f"The token of {caller.name} may only read. Use an operator's.")
         audit.caller.set(caller.name)
+        scope.setdefault("state", {})["may_operate"] = caller.may_operate
         return None
 
     def _refusal_by_user(self, scope: Scope) -> Response | None:

@@ -23,6 +23,10 @@ class Problem(BaseModel):
         examples=["sequence.steps[0].workload.blocksize: unknown key. Did you mean 'block_size'?"],
     )
     field: str | None = Field(None, examples=["sequence.steps[0].workload.blocksize"])
+    remedy: str | None = Field(
+        None, description="Names a fix that a client may have a control for."
+    )
+    cause: str | None = Field(None, description="With a `remedy`, the detail without that fix.")
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
@@ -35,9 +39,9 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem(status: int, detail: str, field: str | None = None) -> Response:
+def problem(status: int, detail: str, field: str | None = None, **more: str) -> Response:
     # json.dumps escapes what UTF-8 cannot hold, such as a lone surrogate in a caller's text.
-    body = json.dumps({"detail": detail, "field": field})
+    body = json.dumps({"detail": detail, "field": field, **more})
     return Response(body, status, media_type="application/json")
 
 
@@ -48,6 +52,8 @@ def add_error_handlers(app: FastAPI) -> None:
         status = next((code for kind, code in HTTP_STATUS.items() if isinstance(error, kind)), 500)
         if status == 500:
             log.error("%s", describe(error))
+        if isinstance(error, RigError) and error.remedy:
+            return problem(status, str(error), error.field, remedy=error.remedy, cause=error.cause)
         return problem(status, describe(error), getattr(error, "field", None))
 
     @app.exception_handler(ClientDisconnect)

@@ -5,10 +5,12 @@ import threading
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
+from anyio import from_thread
 from fastapi import Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import Field
+from starlette.requests import ClientDisconnect
 
 from api.rest.common import Live, MetaPairs, RunId, content, examples, located, new_router
 from api.rest.downloads import Download
@@ -20,7 +22,7 @@ from rig.models.exports import ExportRequest, TableRequest
 from rig.models.meta import meta_from
 from rig.models.reports import ReportPreview, ReportSpec
 from rig.models.run import Run
-from rig.reports.folder import pack
+from rig.reports.folder import CLAIMS_FILE, embed_pictures, pack
 from rig.text import one_line
 
 router = new_router("data in and out")
@@ -35,6 +37,7 @@ Spec = Annotated[ReportSpec, examples(two_runs={"runs": ["bc6b7c5c", "e4715152"]
 _REPORT_TYPES = {
     "zip": FILE_TYPES["archive"].media_type,
     "html": "text/html",
+    "claims": "text/html",
     "md": "text/markdown",
     "xlsx": FILE_TYPES["xlsx"].media_type,
     "yaml": "application/yaml",
@@ -71,8 +74,13 @@ async def import_capture(
         if not files["file"]:
             raise BadInput("The request holds no file. Send the capture as its body.", "file")
         fio = only(files["fio"], "fio") if files["fio"] else None
+
+        def stop_if_gone(_: float) -> None:
+            if from_thread.run(request.is_disconnected):
+                raise ClientDisconnect
+
         run = await run_in_threadpool(
-            service.runs.import_files, files["file"], fio, typed, lambda _: None
+            service.runs.import_files, files["file"], fio, typed, stop_if_gone
         )
     return located(run, response)
 
@@ -133,23 +141,28 @@ def get_table(service: Live, query: Annotated[TableRequest, Query()]) -> Respons
 def make_report(
     service: Live,
     spec: Spec,
-    format: Literal["zip", "html", "md", "xlsx", "yaml"] = "zip",
+    format: Literal["zip", "html", "md", "xlsx", "yaml", "claims"] = "zip",
 ) -> StreamingResponse:
     """Download a report as a zip, or one file of it. The body may be a saved report."""
+    name = CLAIMS_FILE if format == "claims" else f"report.{format}"
 
     def chunks() -> Iterator[bytes]:
         with service.store.scratch() as scratch:
             with _ONE_REPORT:
-                service.runs.report(spec, scratch / "report", lambda _: None)
+                service.runs.report(spec, folder := scratch / "report", lambda _: None)
             if format == "zip":
-                pack(scratch / "report", scratch / "report" / "report.zip")
+                pack(folder, folder / name)
+            if format == "md":
+                embed_pictures(folder)
+            if not (folder / name).exists():
+                raise BadInput("None of these runs has claims. Choose another format.", "format")
             yield b""
-            with (scratch / "report" / f"report.{format}").open("rb") as file:
+            with (folder / name).open("rb") as file:
                 yield from iter(lambda: file.read(1 << 20), b"")
 
     made = chunks()
     next(made)  # so that a refusal comes before the status line
-    headers = _attachment(f"report.{format}")
+    headers = _attachment(name)
     return Download(made, media_type=_REPORT_TYPES[format], headers=headers)
 
 

@@ -31,9 +31,16 @@ def list_runs(
     search: Annotated[str, Query(max_length=200, examples=["acme retest"])] = "",
     meta: MetaPairs = None,
     firmware: Annotated[str | None, Query(max_length=200)] = None,
+    zone: Annotated[
+        str | None,
+        Query(max_length=60, description="Of dates in `search`. Default: the service's."),
+    ] = None,
+    resumable: bool = False,
 ) -> list[RunSummary]:
     """List newest first. `meta` and `firmware` must match exactly, and `search` takes words."""
-    return service.runs.newest(limit, offset, RunFilter(search, meta_from(meta), firmware))
+    return service.runs.newest(
+        limit, offset, RunFilter(search, meta_from(meta), firmware, zone, resumable)
+    )
 
 
 @router.get("/diff")
@@ -46,6 +53,12 @@ def get_diff(service: Live, first: RunIds, second: RunIds) -> Diff:
 def get_run(service: Live, run_id: RunId, segments: bool = True) -> Run:
     """Get a run. With `segments=false` the answer is small enough to poll."""
     return service.runs.get(run_id, 0 if segments else None)
+
+
+@router.get("/runs/{run_id}/revision")
+def get_revision(service: Live, run_id: RunId) -> str:
+    """Get a short text that changes whenever the run's labels, outcome or segments do."""
+    return service.store.catalog.revision(run_id)
 
 
 @router.patch("/runs/{run_id}")

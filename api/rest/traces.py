@@ -11,9 +11,11 @@ from fastapi.responses import StreamingResponse
 from api.rest.common import EndTime, Live, RunId, StartTime, content, new_router
 from api.rest.downloads import Download
 from rig.exports.streams import Sink
+from rig.importers import saved_windows
 from rig.models.events import EventRequest, Events, Stretch
 from rig.models.explanation import Explanation
-from rig.models.run import TraceView, WindowFigures
+from rig.models.requests import WindowName, WindowRequest
+from rig.models.run import Run, TraceView, WindowFigures
 from rig.models.views import LinesView
 
 router = new_router("traces")
@@ -88,3 +90,21 @@ def _stream(batches: Iterator[pa.RecordBatch]) -> Iterator[bytes]:
             writer.write_batch(batch)
             yield sink.take()
     yield sink.take()
+
+
+@router.post("/runs/{run_id}/windows", status_code=201)
+def add_window(service: Live, run_id: RunId, request: WindowRequest) -> Run:
+    """Save a stretch of an ended run as a segment. A name is taken over only with `replaces`."""
+    return saved_windows.save_window(service.store, run_id, request)
+
+
+@router.patch("/runs/{run_id}/windows/{segment_id}")
+def rename_window(service: Live, run_id: RunId, segment_id: str, request: WindowName) -> Run:
+    """Rename a segment that was added afterwards. It gets a new id."""
+    return saved_windows.rename_window(service.store, run_id, segment_id, request.name)
+
+
+@router.delete("/runs/{run_id}/windows/{segment_id}", status_code=204)
+def remove_window(service: Live, run_id: RunId, segment_id: str) -> None:
+    """Remove a segment that was added afterwards. The samples stay."""
+    saved_windows.remove_window(service.store, run_id, segment_id)

@@ -1,9 +1,10 @@
 """Routes for looking after a service: its health, its audit log and its stored data."""
 
 import shutil
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
+from pydantic import BaseModel
 
 from api.rest.common import Live, RunId, new_router
 from rig.capture.recorder import RESERVE_BYTES
@@ -50,6 +51,18 @@ def verify_data(
 def prune_run(service: Live, run_id: RunId, dry_run: bool = False) -> Pruning:
     """Delete a run's samples for good. Its figures and summaries stay."""
     return service.runs.prune(run_id, dry_run)
+
+
+class Caller(BaseModel):
+    name: str
+    role: Literal["operator", "reader"]
+
+
+@router.get("/caller")
+async def get_caller(request: Request) -> Caller:
+    """Say who the service takes you for, and whether you may change anything."""
+    may_operate = getattr(request.state, "may_operate", True)
+    return Caller(name=audit.who(), role="operator" if may_operate else "reader")
 
 
 @router.post("/tickets", status_code=201)

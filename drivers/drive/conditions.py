@@ -174,9 +174,6 @@ class NvmeConditions(_Conditions):
             return AppliedSettings({}, _LONGEST_KERNEL_TIMER_S)
         if not table:
             raise Unsupported("Linux uses none of the drive's sleep states: all are too slow.")
-        state, timer_s, steps = 0, 0.0, []
-        while state in table:
-            state, after_s = table.pop(state)
-            timer_s += after_s
-            steps.append(f"PS{state} after {after_s:g} s")
-        return AppliedSettings({"apst_table": ", then ".join(steps)}, timer_s)
+        steps = nvme.apst_steps(table)
+        words = ", then ".join(f"PS{state} after {after_s:g} s" for state, after_s in steps)
+        return AppliedSettings({"apst_table": words}, sum(after_s for _, after_s in steps))

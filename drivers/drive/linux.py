@@ -80,7 +80,7 @@ class LinuxDrive(abc.ABC):
                 self._write(notes[_RESCAN], "1" if notes[_RESCAN].endswith("rescan") else "- - -")
                 next_rescan_s = time.monotonic() + RESCAN_EVERY_S
             else:
-                time.sleep(RESCAN_EVERY_S / 10)
+                time.sleep(RESCAN_EVERY_S / 5)
         saved = notes.get(_POWER_SAVING)
         if saved and restore_power_saving(self.disk(), self._notes, json.loads(saved)):
             self._notes.drop(_POWER_SAVING)

@@ -18,7 +18,10 @@ class NbdDrive(LinuxDrive):
     def disk(self) -> Disk:
         for name in self._host.list_folder("/sys/block"):
             return Disk(self._host, name)
-        raise InstrumentError("The drive is not attached to its host. Run `rig power on`.")
+        raise InstrumentError(
+            "The drive is not attached to its host, as when the outputs are off.",
+            remedy="switch_on",
+        )
 
     def io_target(self, writes: bool) -> IoTarget:
         return IoTarget("nbd", self._nbd_socket, self.identity().capacity_bytes)

@@ -32,6 +32,9 @@ _THROTTLE_KEYS = (
 
 def identify(host: Host, node: str) -> NvmeFeatures:
     features = parse_features(run_tool(host, ["nvme", "id-ctrl", node, "--output-format=json"]))
+    if features.apst:
+        with contextlib.suppress(InstrumentError):
+            features.apst_timer_s = sum(it for _, it in apst_steps(apst_table(host, node))) or None
     if features.own_meter:
         features.own_meter = nvme_power.own_meter(host, node)
     return features
@@ -56,6 +59,15 @@ def feature_command(node: str, number: int, value: int) -> list[str]:
 
 def apst_table(host: Host, node: str) -> dict[int, tuple[int, float]]:
     return parse_apst_table(_feature(host, node, _APST_FEATURE))
+
+
+def apst_steps(table: dict[int, tuple[int, float]]) -> list[tuple[int, float]]:
+    """Follows the table from state 0, and gives each state with the idle seconds before it."""
+    steps, left, state = [], dict(table), 0
+    while state in left:
+        state, after_s = left.pop(state)
+        steps.append((state, after_s))
+    return steps
 
 
 def parse_features(output: str) -> NvmeFeatures:

@@ -35,7 +35,7 @@ def diff_runs(first: Sequence[Run], second: Sequence[Run]) -> Diff:
     if not rows:
         raise BadInput(
             "These runs have no test in common. Choose runs of the same sequence, or give a "
-            "window of each the same name with `rig analyse`."
+            "window of each the same name, on the page or with `rig analyse`."
         )
     return Diff(
         first=[run.id for run in first],

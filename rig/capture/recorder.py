@@ -176,7 +176,7 @@ class Recorder:
                 self._meter.set_output(False)
             if self._meter.outputs().on:
                 raise InstrumentError("The supply still reports them on.")
-            outcome = "The outputs were cut. Check the drive, then run `rig power on`."
+            outcome = "The outputs were cut. Check the drive, then switch them on."
         except Exception as error:
             outcome = f"The outputs MAY STILL BE ON, so switch them off by hand. {describe(error)}"
         self.status.error = f"{breach}. {outcome}"

@@ -19,11 +19,9 @@ from rig.storage.store import Store
 def export_run(
     store: Store, run: Run, request: ExportRequest
 ) -> tuple[ExportNote, Iterator[bytes]]:
-    label = (
-        store.drives.of_run(run)
-        if request.format in ("parquet", "archive") and not run.entered
-        else None
-    )
+    label: DriveLabel | None = None
+    if request.format in ("parquet", "archive") and not run.entered:
+        label = (store.drives.archived if request.format == "archive" else store.drives.of_run)(run)
     if request.redact:
         redactor = Redactor([run])
         run, label = redactor.run(run), label and _redacted(label, redactor)
@@ -37,7 +35,7 @@ def export_run(
     name += FILE_TYPES[request.format].suffix
     note = ExportNote(file_name=name, bin_s=None, simulated=run.simulated, notes=[])
     if request.format == "archive":
-        note.notes = ["The whole run, with checksums. `rig import` takes it in elsewhere."]
+        note.notes = ["The whole run, with checksums. It can be imported elsewhere."]
         return note, archive_chunks(run, label, archive_files(store, run))
     selection = Selection(store, run, request)
     note.bin_s, note.notes = selection.bin_s, selection.notes

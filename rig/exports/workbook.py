@@ -12,8 +12,9 @@ from rig.exports.tables import labelled
 from rig.figures.figure import Figure, FigureValue
 from rig.figures.table import FIGURES
 from rig.figures.uncertainty import CAUSES
-from rig.models.run import Segment
+from rig.models.run import Run, Segment
 from rig.storage.store import Store
+from rig.storage.windows import window_figures
 from rig.units import fold_unit
 
 _CHUNK_BYTES = 1 << 20
@@ -61,16 +62,26 @@ def workbook_chunks(selection: Selection, store: Store) -> Iterator[bytes]:
             summary, trace = book.add_worksheet("Segments"), book.add_worksheet("Trace")
             summary.set_column(0, 0, 40)
             summary.set_column(1, 40, 14)
-            names, *figures = _summary_rows(selection.segments)
+            segments = [*_own_range(selection, store), *selection.segments]
+            names, *figures = _summary_rows(segments)
             row = write_rows(summary, write_rows(summary, 0, [names], bold), figures)
             about = [f"{selection.run.name} (run {selection.run.id})", *selection.notes]
             row = write_rows(summary, row + 1, ([note] for note in about))
             columns, rows = _write_trace(trace, selection, bold)
-            _write_figures(book.add_worksheet("Figures"), selection, bold)
+            _write_figures(book.add_worksheet("Figures"), selection.run, segments, bold)
             if rows and (chart := _chart(book, columns, rows, selection.run.simulated)):
                 summary.insert_chart(row + 1, 0, chart)
         with (scratch / "export.xlsx").open("rb") as file:
             yield from iter(lambda: file.read(_CHUNK_BYTES), b"")
+
+
+def _own_range(selection: Selection, store: Store) -> list[Segment]:
+    """A range has a row of its own, before those of the whole segments that overlap it."""
+    start_s, end_s = selection.request.start_s, selection.request.end_s
+    if (start_s, end_s) == (None, None) or selection.request.source != "meter":
+        return []
+    window = window_figures(store, selection.run, start_s, end_s)
+    return [window.as_segment(f"the exported range, {window.start_s:.9g} to {window.end_s:.9g} s")]
 
 
 def _write_trace(sheet: Any, selection: Selection, bold: Any) -> tuple[list[str], int]:
@@ -141,7 +152,7 @@ def _column(figure: Figure) -> str:
     return _DOCUMENT_NAMES.get(figure.key, name)
 
 
-def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
+def _write_figures(sheet: Any, run: Run, segments: list[Segment], bold: Any) -> None:
     sheet.freeze_panes(1, 0)
     sheet.set_column(0, 1, 30)
     sheet.set_column(2, 8, 14)
@@ -149,9 +160,9 @@ def _write_figures(sheet: Any, selection: Selection, bold: Any) -> None:
     row = write_rows(
         sheet, 0, [["segment", "figure", *columns, "spoiled_by", "repetition", *CAUSES]], bold
     )
-    for segment in selection.segments:
+    for segment in segments:
         for key, found in segment.figures.items():
-            codes = ", ".join(it.code for it in selection.run.spoiling(segment, key))
+            codes = ", ".join(it.code for it in run.spoiling(segment, key))
             cells = [
                 segment.name,
                 key,

@@ -23,7 +23,7 @@ def _percentile(segment: Segment, name: str) -> Found:
     if power.samples < (needed := round(1 / (1 - share))):
         return Withheld(f"It takes {needed:,} samples, and there were {power.samples:,}.")
     if (found := segment.distribution.percentiles.get(name)) is None:
-        return Withheld("Bins cannot give it. If its samples were kept, `rig explain` reads them.")
+        return Withheld("Bins cannot give it. If its samples were kept, an explanation reads them.")
     watts, (low_w, high_w) = found.watts, found.within_w
     fixed = (
         *level_as_read(power, watts).terms,

@@ -19,7 +19,7 @@ from rig.exports.formats import (
     ArchiveIndex,
 )
 from rig.importers.packed import ZIP_DAMAGE, zip_members
-from rig.models.labels import DriveLabel
+from rig.models.labels import ArchivedLabel
 from rig.models.run import Run
 from rig.protocols import Records
 from rig.replays.records import IO, load_replay, save_replay
@@ -66,14 +66,14 @@ def import_archive(
         with contextlib.suppress(NotFound):
             store.catalog.summary(run.id)
             raise Refused(
-                f"Run {run.id} is here already, and was left as it is. See it with `rig show`."
+                f"Run {run.id} is here already, and was left as it is.", remedy="show_run"
             )
         run.meta |= meta
         for ios in replays:
             save_replay(store.replays_folder, ios)
         store.adopt(run, folder)
     if label and not run.entered:
-        store.drives.of_run(run, like=label)
+        store.drives.adopt(run, label)
     return store.run(run.id)
 
 
@@ -115,13 +115,13 @@ def _take_replays(folder: Path) -> list[Records]:
     return replays
 
 
-def _take_documents(folder: Path) -> tuple[Run, DriveLabel | None]:
+def _take_documents(folder: Path) -> tuple[Run, ArchivedLabel | None]:
     """Takes the run and its drive's label out of the folder, as the catalog will hold them."""
     run, label = Run.model_validate_json((folder / ARCHIVE_RUN).read_bytes()), None
     if not (_RUN_ID.fullmatch(run.id) and run.ended):
         raise ValueError("its run has a bad id, or had not ended")
     if (folder / ARCHIVE_DRIVE).exists():
-        label = DriveLabel.model_validate_json((folder / ARCHIVE_DRIVE).read_bytes())
+        label = ArchivedLabel.model_validate_json((folder / ARCHIVE_DRIVE).read_bytes())
     for name in (ARCHIVE_RUN, ARCHIVE_DRIVE):
         (folder / name).unlink(missing_ok=True)
     return run, label

@@ -175,7 +175,9 @@ class Columns:
     def _why_no_power(self, where: str) -> str:
         names = [cell[:30] for cell in self.cells[:12] if cell]
         if {"test", "value", "unit"} <= {name.lower() for name in names}:
-            return f"{where} holds figures, and is not a power trace. Read it with `rig enter`."
+            raise BadInput(
+                f"{where} holds figures, and is not a power trace.", remedy="enter_figures"
+            )
         if volts := [self.cells[at] for at, it in self.channels.items() if it.type == "voltage"]:
             return (
                 f"{where} holds no power or current, only voltage ({', '.join(names)}). If a "

@@ -72,7 +72,7 @@ def _tables(file: Upload) -> Iterator[tuple[str, list[list[str]], bool]]:
 def _limited(rows: Iterator[list[str]], label: str) -> list[list[str]]:
     taken = list(itertools.islice(rows, _MAX_ROWS + 1))
     if len(taken) > _MAX_ROWS and any(taken[-1]):
-        raise BadInput(f"{label} has over {_MAX_ROWS:,} rows. If it is a trace, use `rig import`.")
+        raise BadInput(f"{label} has over {_MAX_ROWS:,} rows.", remedy="import_trace")
     return taken
 
 

@@ -18,6 +18,7 @@ from rig.text import Upload
 Parse = Callable[[object], float]
 Windows = dict[str, tuple[float, float]]
 
+_LONGEST_NAME = 200
 _CLOCKS_AGREE_S = 0.1  # two computers that both use NTP
 
 
@@ -107,6 +108,10 @@ def _windows(texts: Iterable[str]) -> Windows:
         name, _, times = text.rpartition("=")
         if not (name.strip() and name.isprintable()) or times.count(":") != 1:
             raise BadInput(f"{text!r} is not a window. Write it like load=1.5:4.", "window")
+        if len(name := name.strip()) > _LONGEST_NAME:
+            raise BadInput(
+                f"A window's name has over {_LONGEST_NAME} characters. Shorten it.", "window"
+            )
         if name in parsed or name == "all":
             raise BadInput(f"The window name {name!r} is taken. Choose another.", "window")
         start_s, end_s = (_option("window", units.parse_seconds, it) for it in times.split(":"))

@@ -53,14 +53,22 @@ def name_apart(segments: list[Segment]) -> None:
             segment.test = TestId.of_window(segment.name)
 
 
-def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
-    try:
-        segment = window_figures(store, run, start_s, end_s).as_segment(name)
-    except BadInput as error:
-        raise BadInput(f"--window {name}: {error}", "window") from None
+def window_segment(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
+    if run.kind == "sequence" and run.state != "finished" and run.capture:
+        # A resume would put other samples where the window reaches past the end.
+        end_s = min(end_s, run.capture.end_s) if start_s < run.capture.end_s else end_s
+    segment = window_figures(store, run, start_s, end_s).as_segment(name)
     parts = window_parts(store, run, start_s, end_s)
     segment.distribution = distribution_of(segment.power, [(it.trace, *it.rows) for it in parts])
+    segment.added = True
     return segment
+
+
+def _window(store: Store, run: Run, name: str, start_s: float, end_s: float) -> Segment:
+    try:
+        return window_segment(store, run, name, start_s, end_s)
+    except BadInput as error:
+        raise BadInput(f"--window {name}: {error}", "window") from None
 
 
 def _fio_segments(store: Store, run: Run, fio: FioResult, alignment: Alignment) -> list[Segment]:

@@ -44,7 +44,9 @@ def import_files(
     """Several files are the parts of one capture."""
     if any(map(is_archive, files)):
         if len(files) > 1 or fio or replace(options, name=None, meta={}) != ImportOptions():
-            raise BadInput("An archive is imported alone, as it is. Then use `rig analyse` on it.")
+            raise BadInput(
+                "An archive is imported alone, as it is. Add windows or a fio result afterwards."
+            )
         return import_archive(store, files[0], on_progress, options.meta)
     with store.scratch() as scratch:
         parts = [

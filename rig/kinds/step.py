@@ -127,6 +127,7 @@ class PlanState(_Surroundings, Protocol):
     power: PowerRules | None  # None behind another run, when the outputs cannot be judged yet
     is_off: bool
     was_cycled: bool
+    was_written: bool
     destroys: list[str]  # what may be lost apart from the target's own blocks, in words
     risks: list[str]  # what else may go wrong, in words
 

@@ -185,6 +185,7 @@ class BenchState(Model):
     targets: dict[str, DriveIdentity] = {}
     running: str | None = Field(None, description="The id of the run in progress.")
     queued: list[str] = []
+    trip: str | None = Field(None, description="Why a limit cut the power. Queued sequences wait.")
 
     def simulates(self, profile: str) -> bool:
         """Whether a sequence that asks for this simulated drive gets it."""

@@ -53,7 +53,7 @@ def finding_code(text: str) -> str:
         return code
     by_meaning = [it for it, kind in FINDING_KINDS.items() if code in kind.meaning.lower()]
     likely = codes_with_words(code) or by_meaning
-    fix = "`rig show RUN` prints each warning's code beside it, like `polled` or `edges`."
+    fix = "A run shows each warning's code beside it, like `polled` or `edges`."
     if not likely:
         fix = nearest_hint(code, FINDING_KINDS, fix)
     elif len(likely) <= 4:

@@ -60,6 +60,10 @@ def explain(problem: Mapping[str, Any], valid_keys: Iterable[str] = ()) -> str:
         return "this must be text, and reads as a number. Put it in quotes."
     if kind in ("int_parsing", "int_type", "int_from_float"):
         return f"{str(problem['input'])[:40]!r} is not a whole number. Write one."
+    if kind == "string_too_short":
+        return "it is empty. Write something."
+    if kind == "string_too_long":
+        return f"it has over {problem['ctx']['max_length']} characters. Shorten it."
     if kind in ("too_short", "too_long", "json_invalid"):
         return f"{problem['msg']}."
     return f"{str(problem['input'])[:40]!r} is not allowed. {problem['msg']}."
@@ -152,6 +156,8 @@ def parse_document(text: str, label: str) -> Document:
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
 
+    from rig.models.yaml_slips import slip_line
+
     if len(text) > _MAX_CHARACTERS:
         raise BadInput(f"{label} is over 2 MB, too large for a YAML file. Check the path.")
     steps = (1 if it in "[{" else -1 for it in re.findall(r"[][{}]", text))
@@ -162,13 +168,13 @@ def parse_document(text: str, label: str) -> Document:
         # No-break spaces come from pasting out of a web page.
         content = _plain(YAML().load(text.replace("\xa0", " ")), (), lines)
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
+        line = slip_line(text.replace("\xa0", " "), error)
         problem = " ".join(str(getattr(error, "problem", error)).split())[:120]
-        fix = "Check quotes and repeated keys, and indent with spaces."
-        if mark and "${" in "".join(text.splitlines()[mark.line : mark.line + 1]):
+        fix = "Check its colons, quotes, brackets and repeated keys, and indent with spaces."
+        if line and "${" in "".join(text.splitlines()[line - 1 : line]):
             fix = 'Inside braces, put a parameter in quotes: "${name}".'
         raise BadInput(
-            f"{label}{f', line {mark.line + 1}' if mark else ''}: not valid YAML ({problem}). {fix}"
+            f"{label}{f', line {line}' if line else ''}: not valid YAML ({problem}). {fix}"
         ) from None
     except (RecursionError, OverflowError, ValueError):
         raise BadInput(f"{label} nests too deeply or holds a bad value. Simplify it.") from None

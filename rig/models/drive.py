@@ -60,6 +60,9 @@ class NvmeFeatures(Model):
     erase_methods: list[EraseMethod]
     erases_all_namespaces: bool
     warning_c: float | None = Field(description="The temperature from which it may throttle.")
+    apst_timer_s: float | None = Field(
+        None, description="Until its deepest sleep, as it was found."
+    )
     has_power_limit: bool = False
     own_meter: OwnMeter | None = None
     atomic_sectors: int = Field(1, description="A write of so many survives a power cut whole.")

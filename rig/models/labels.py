@@ -24,6 +24,10 @@ class DriveLabel(Model):
     runs: list[str] = Field([], description="Their ids, newest first.")
 
 
+class ArchivedLabel(DriveLabel):
+    is_by_hand: bool = Field(False, description="The run's serial number is not this drive's.")
+
+
 class TagChange(InputModel):
     tags: list[Name] | None = Field(None, max_length=_MOST_TAGS, description="Replaces them all.")
     add_tags: list[Name] = []
@@ -63,6 +67,8 @@ class RunFilter(NamedTuple):
     search: str = ""  # words, each of which may be a part of anything that describes the run
     meta: Mapping[str, str] = {}
     firmware: str | None = None
+    zone: str | None = None  # of the dates in `search`; by default this computer's
+    resumable: bool = False
 
 
 ANY_RUN = RunFilter()

@@ -101,6 +101,7 @@ class ReportIndex(Model):
 class ReportPreview(ReportIndex):
     drive_names: list[str] = Field(description="As `highlight` takes them.")
     highlight: str | None
+    has_claims: bool
     test: str
     svg: dict[str, str] = Field(description="That test's charts, by their ids.")
     csv: dict[str, str] = Field(description="Their numbers.")

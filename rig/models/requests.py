@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, computed_field, model_validator
 
 from rig.models.base import Model
 from rig.models.fields import (
     MAX_DURATION_S,
     Count,
+    InputModel,
     Keep,
     Name,
     Ohms,
@@ -18,6 +19,7 @@ from rig.models.fields import (
 from rig.models.meta import WithMeta
 from rig.models.rails import RailName
 from rig.models.sequence import Phase
+from rig.units import rough_duration
 
 
 class RecordingRequest(WithMeta):
@@ -79,6 +81,16 @@ class SegmentRequest(WithMeta):
     uncertainty_s: Seconds = Field(0, alias="uncertainty", ge=0, description="The caller's own.")
 
 
+class WindowName(InputModel):
+    name: Annotated[Name, Field(max_length=80)]
+
+
+class WindowRequest(WindowName):
+    start_s: Seconds = Field(ge=0)
+    end_s: Seconds = Field(ge=0)
+    replaces: str | None = Field(None, description="The id of the saved segment that has the name.")
+
+
 class Clock(Model):
     monotonic_ns: int
 
@@ -104,6 +116,7 @@ class PlannedStep(Model):
     phase: Phase
     planned_s: float
     guessed_s: float = Field(0, description="Of that, what hangs on the drive's speed.")
+    range_s: tuple[float, float] | None = Field(None, description="Set if it is open-ended.")
     target: str | None
     engine: str | None = None
     overwrites: bool = False
@@ -116,8 +129,16 @@ class Plan(Model):
     name: str
     simulated: bool
     steps: list[PlannedStep]
-    planned_s: float = Field(description="Without file layout, erasing, and waiting to settle.")
+    planned_s: float = Field(description="Without file layout.")
     guessed_s: float
+    range_s: tuple[float, float] | None = Field(None, description="Set if a step is open-ended.")
     disk_bytes: int = Field(description="An estimate.")
     destroys: list[str] = Field(description="What will be overwritten, in words.")
     risks: list[str] = Field([], description="What else may go wrong, in words.")
+
+    @computed_field(description="The time that it takes, in words.")  # type: ignore[prop-decorator]
+    @property
+    def time_text(self) -> str:
+        if self.range_s and self.range_s[1] > 1.25 * self.range_s[0]:
+            return " to ".join(rough_duration(round(it)) for it in self.range_s)
+        return f"about {rough_duration(self.planned_s)}"

@@ -1,6 +1,8 @@
 """The run document. docs/figures.md defines each figure."""
 
 import functools
+import itertools
+import math
 import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -34,6 +36,7 @@ from rig.models.review import CopyFigures
 from rig.models.segment_labels import segment_labels
 from rig.models.test_id import Role, TestId
 from rig.models.upgrade import upgraded
+from rig.units import rough_duration, scale_for
 
 RunState = Literal["queued", "running", "finished", "failed", "cancelled", "interrupted"]
 SegmentKind = Literal["workload", "idle", "window"]
@@ -294,6 +297,16 @@ class WindowFigures(PowerFigures):
     def figures(self) -> dict[str, FigureValue]:
         return self.as_segment("").figures
 
+    @computed_field(description="The texts of those in watts, all in one unit.")  # type: ignore[prop-decorator]
+    @property
+    def watt_texts(self) -> dict[str, str]:
+        factor, unit = scale_for(self.mean_w or 1, "W")
+        watts = {key: it for key, it in self.figures.items() if it.unit == "W"}
+        return {
+            key: it.text if it.withheld else f"{it.digits(factor)} {unit}"
+            for key, it in watts.items()
+        }
+
     def as_segment(self, name: str) -> Segment:
         return Segment(
             name=name,
@@ -366,6 +379,16 @@ class Source(Model):
     meter: MeterIdentity | None = None
     captures: list[Capture] = []
 
+    @computed_field(description="How long each pause between two captures really was.")  # type: ignore[prop-decorator]
+    @property
+    def pauses_s(self) -> list[float | None]:
+        return [
+            max((after.started_at - it.started_at).total_seconds() - (it.end_s - it.start_s), 0)
+            if it.started_at and after.started_at
+            else None
+            for it, after in itertools.pairwise(self.captures)
+        ]
+
     @property
     def is_logic(self) -> bool:
         return self.name == LOGIC_SOURCE
@@ -427,6 +450,27 @@ class Progress(Model):
     name: str
     elapsed_s: float
     remaining_s: float | None = Field(description="Null for an open-ended recording.")
+    longest_s: float | None = Field(None, description="What may remain, with open-ended steps.")
+    is_late: bool = Field(False, description="The step has run well over its plan.")
+
+    @computed_field(description="The time left, in words.")  # type: ignore[prop-decorator]
+    @property
+    def text(self) -> str:
+        if self.remaining_s is None:
+            return f"{rough_duration(int(self.elapsed_s))} so far"
+        left_s = math.ceil(self.remaining_s)
+        if self.longest_s and self.longest_s > 1.25 * left_s + 2:
+            longest = rough_duration(math.ceil(self.longest_s))
+            return (
+                f"{rough_duration(left_s)} to {longest} left" if left_s else f"up to {longest} left"
+            )
+        if self.is_late:
+            return (
+                f"slower than planned, over {rough_duration(left_s)} left"
+                if left_s
+                else "slower than planned"
+            )
+        return f"about {rough_duration(left_s)} left" if left_s else "nearly done"
 
 
 class RunSummary(WithFindings):

@@ -14,6 +14,7 @@ from rig.reports.content import Content, compose
 from rig.reports.folder import CLAIMS_FILE, INDEX_FILE, SAVED_FILE
 from rig.reports.fonts import font_warnings
 from rig.reports.pictures import pictures
+from rig.reports.roster import settle
 from rig.reports.workbook import write_workbook
 from rig.storage.store import Store
 
@@ -56,10 +57,15 @@ def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPr
     if not test or not any(chart.test == test for chart in content.charts):
         test = content.charts[0].test
     charts = [chart for chart in content.charts if chart.test == test]
+    # A choice of drive must mean the same with and without serial numbers.
+    named = (
+        settle(store, spec.model_copy(update={"redact": False}))[0] if spec.redact else content.spec
+    )
     return ReportPreview(
         **dict(_index(content, [])),
-        drive_names=[drive.name for drive in content.spec.drives],
-        highlight=content.spec.highlight,
+        drive_names=[drive.name for drive in named.drives],
+        highlight=named.highlight,
+        has_claims=bool(content.sheets),
         test=test,
         svg={it.id: pictures(it, spec.theme, "svg")[0].decode() for it in charts},
         csv={it.id: csv_text([it.columns, *it.rows]) for it in charts},

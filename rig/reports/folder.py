@@ -1,5 +1,6 @@
 """Moving a finished report into its user's folder, or through a zip."""
 
+import base64
 import re
 import shutil
 import zipfile
@@ -17,6 +18,16 @@ def pack(folder: Path, path: Path) -> None:
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
         for name in _index(folder).files:
             packed.write(folder / name, name)
+
+
+def embed_pictures(folder: Path) -> None:
+    """Makes report.md whole by itself. The pictures come last, so that its text can be edited."""
+    text, pictures = (folder / "report.md").read_text("utf-8"), []
+    for chart in _index(folder).charts:
+        text = text.replace(f"](charts/{chart.id}.png)", f"][{chart.id}]")
+        png = base64.b64encode((folder / f"charts/{chart.id}.png").read_bytes()).decode()
+        pictures.append(f"[{chart.id}]: data:image/png;base64,{png}\n")
+    (folder / "report.md").write_text(f"{text}\n{''.join(pictures)}", "utf-8")
 
 
 def unpack(path: Path, folder: Path) -> ReportIndex:

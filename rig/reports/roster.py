@@ -37,7 +37,8 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
     drives = _with_preferences(_with_runs(store, drives, loose, spec.by), spec.prefer, store)
     if len(drives) > MAX_DRIVES:
         raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
-    highlighted = _highlighted(drives, spec.highlight)
+    drives = _with_unique_names(drives)
+    highlighted = _highlighted(drives, _present_name(store, drives, spec.highlight))
     warnings = [warning for run in runs.values() for warning in _drop_later_segments(run, spec)]
     if not spec.trend:
         warnings += filter(None, (_mixed_firmware(drive, runs) for drive in drives))
@@ -123,6 +124,15 @@ def _with_preferences(
     return drives
 
 
+def _present_name(store: Store, drives: list[ReportDrive], name: str | None) -> str | None:
+    """Follows a drive that was renamed."""
+    names = {drive.name.casefold() for drive in drives}
+    if name is None or name.casefold() in names:
+        return name
+    renamed = (it.name for it in store.drives.all() if name in it.former_names)
+    return next((it for it in renamed if it.casefold() in names), name)
+
+
 def _highlighted(drives: list[ReportDrive], key: str | None) -> int:
     if key is None:
         return 0
@@ -147,9 +157,12 @@ def _drop_later_segments(run: Run, spec: ReportSpec) -> list[str]:
         warnings.append(f"Run {run.id[:8]} ({run.name}) is {run.state}, so tests may be missing.")
     count = spec.segments.get(run.id, len(run.segments))
     if later := run.segments[count:]:
-        replaced = {segment.name for segment in later}
+        names, edges = {it.name for it in later}, {(it.start_s, it.end_s) for it in later}
         run.segments = run.segments[:count]
-        for segment in {it.name: it for it in run.segments if it.name in replaced}.values():
+        replaced = (
+            it for it in run.segments if it.name in names or (it.start_s, it.end_s) in edges
+        )
+        for segment in {it.name: it for it in replaced}.values():
             segment.superseded = False
         warnings.append(
             f"Run {run.id[:8]} has gained segments since this report was saved. To "

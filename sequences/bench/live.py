@@ -39,7 +39,8 @@ class LiveReadings:
     def _read_live(self) -> LiveReading:
         if self._scheduler.power_lock.acquire(blocking=False):  # a power cycle holds it for long
             try:
-                if self._scheduler.queue.is_idle:
+                is_held = self._scheduler.monitor.trip and not self._scheduler.queue.current
+                if self._scheduler.queue.is_idle or is_held:
                     self._scheduler.monitor.start()
             finally:
                 self._scheduler.power_lock.release()

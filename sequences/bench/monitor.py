@@ -51,7 +51,7 @@ class Monitor:
         self._folder: Path | None = None
         self._read_s = self._retry_s = 0.0
         self._error: str | None = None
-        self._trip: str | None = None
+        self.trip: str | None = None  # of a run too, until the outputs are switched on
         self._is_simulated = False
 
     def start(self) -> None:
@@ -94,7 +94,7 @@ class Monitor:
                 except RigError as error:
                     self.stop()
                     self._fail(str(error))
-            reading.error = self._trip or self._error
+            reading.error = self.trip or self._error
 
     def stop(self) -> None:
         with self._lock, self._scratch:
@@ -106,17 +106,16 @@ class Monitor:
             except RigError as error:
                 status = CaptureStatus(error=str(error))
             if status.tripped:
-                self._trip = status.error
+                self.trip = status.error
                 self._store.audit.add(f"A limit tripped: {status.error}")
             elif status.error:
                 self._fail(status.error)
 
-    def forget_trip(self) -> None:
+    def end_tripped_capture(self) -> None:
         """Ends a tripped capture, which watches no limit. Call it before the outputs change."""
         with self._lock:
             if self._folder and self._bench.instrument.capture_status().tripped:
                 self.stop()
-            self._trip = None
 
     def _fail(self, error: str) -> None:
         self._error, self._retry_s = error, time.monotonic() + _RETRY_S

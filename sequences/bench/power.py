@@ -64,8 +64,7 @@ class PowerControl:
             raise Refused(dangers[0])
         if needs_power and outputs.on is False:
             raise Refused(
-                "The outputs are off, and a run leaves them as they are. Switch them on with "
-                "`rig power on` and the same --bench or --url, or with POST /bench/power."
+                "The outputs are off, and a run leaves them as they are.", remedy="switch_on"
             )
 
     def check_safe_to_power_up(self) -> None:

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Literal
 
-from rig.errors import Refused
+from rig.errors import Refused, RigError
 from rig.models.run import Run, Source
 from rig.models.sequence import Sequence
 from rig.provenance import software_versions
@@ -23,7 +23,7 @@ class Scheduler:
     def __init__(self, store: Store, monitor: Monitor) -> None:
         self.store, self.monitor = store, monitor
         self.power_lock = threading.Lock()  # no run starts in the middle of a change
-        self.queue = RunQueue(self._taking_the_meter)
+        self.queue = RunQueue(self._taking_the_meter, self._must_wait, self._note_trip)
 
     def close(self) -> None:
         self.queue.close()
@@ -65,6 +65,19 @@ class Scheduler:
                 yield True
                 return
         yield False
+
+    def _note_trip(self, execution: Execution) -> None:
+        self.monitor.trip = execution.captures.trip or self.monitor.trip
+
+    def _must_wait(self, execution: Execution) -> bool:
+        """After a trip, sequences wait until somebody has checked the drive and switched on."""
+        if not (self.monitor.trip and execution.run.kind == "sequence"):
+            return False
+        with self.power_lock, contextlib.suppress(RigError):
+            if execution.bench.instrument.outputs().on is False:
+                return True
+        self.monitor.trip = None
+        return False
 
     @contextlib.contextmanager
     def _taking_the_meter(self) -> Iterator[None]:

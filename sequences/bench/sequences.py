@@ -75,7 +75,12 @@ class LocalSequences:
 
     def _plan_now(self, station: Station, sequence: Sequence, numbers: list[int] | None) -> Plan:
         with self._scheduler.if_free(station) as is_free:
-            return self._plan(station, sequence, numbers, is_free)
+            try:
+                return self._plan(station, sequence, numbers, is_free)
+            except (InstrumentError, Refused):
+                if is_free:
+                    station.power.check_ready(needs_power=True)  # the likeliest reason for no drive
+                raise
 
     def _plan(
         self, station: Station, sequence: Sequence, numbers: list[int] | None, is_free: bool
@@ -88,11 +93,7 @@ class LocalSequences:
 
     def _checked_run(self, station: Station, sequence: Sequence, numbers: list[int] | None) -> Run:
         bench, power = station.bench, station.power
-        try:
-            self._plan_now(station, sequence, numbers)
-        except InstrumentError:
-            power.check_ready(needs_power=True)  # the likeliest reason for a missing drive
-            raise
+        self._plan_now(station, sequence, numbers)
         power.check_ready(needs_power=True)
         run = new_run(sequence.name, "sequence", bench)
         run.sequence, run.system = sequence.document(), bench.host_system()

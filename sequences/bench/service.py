@@ -45,6 +45,7 @@ class Service:
             any_profile=self.stations.has_every_profile,
             running=current.run.id if current else None,
             queued=[execution.run.id for execution in waiting],
+            trip=self._scheduler.monitor.trip,
         )
         try:
             state.meter = bench.instrument.identity()
@@ -79,8 +80,10 @@ class Service:
                     )
                 if change.mode:  # the channels' names change with it
                     self._scheduler.monitor.stop()
-                self._scheduler.monitor.forget_trip()
+                self._scheduler.monitor.end_tripped_capture()
                 self._home.power.change(change)
+                if change.ends_on:
+                    self._scheduler.monitor.trip = None
                 if change.volts or change.mode:
                     self._home.changed_voltages.forget()
         return self._home.power.state(self._home.bench.instrument.identity().simulated)

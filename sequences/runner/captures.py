@@ -50,6 +50,7 @@ class Captures:
         self._start_s = math.ceil(run.capture.end_s) + 1 if run.capture else 0
         self._suspended_s = suspended_s()
         self.full_length = self._is_stopped = False
+        self.trip: str | None = None  # once it has stopped
         self._next_thinning_s, self._opening_edge_s = 0.0, (0.0, 0.0)
 
     def start(self, keep: Keep, duration_s: float | None, knowledge: MeterKnowledge) -> None:
@@ -107,6 +108,7 @@ class Captures:
             self._run.add_findings(status.findings)
             faults += filter(None, [status.fault])
             if status.tripped:
+                self.trip = status.error
                 audit.note(f"A limit tripped: {status.error}")
         self._is_stopped = True
         return faults[0] if faults else None

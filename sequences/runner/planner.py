@@ -16,6 +16,8 @@ from sequences.bench.power import check_marked
 from sequences.steps import workload as workload_step
 
 STEP_OVERHEAD_S = 0.8
+_START_S = 0.5
+_FASTEST, _SLOWEST = 0.15, 10  # how long a pass may take, against the guess
 NO_TARGET = "This step has no powered drive. A plug-in's settings must derive from `OnTarget`."
 
 
@@ -47,7 +49,7 @@ class Planner:
         self.condition = DriveCondition(self.identity.capacity_bytes if self.identity else 0)
         self.engines: Engines = bench
         self.power, self.replays_folder = power, store.replays_folder
-        self.was_cycled = self.is_off = False
+        self.was_cycled = self.is_off = self.was_written = False
         self.destroys: list[str] = []
         self.risks: list[str] = []
         self._checked_losses: set[tuple[bool, str | None]] = set()  # each asks the meter a lot
@@ -83,8 +85,12 @@ class Planner:
         lack = next((step for step in planned if step.unsupported), None)
         if lack and taken and all(steps[it.number].resumes == "prepares" for it in taken):
             raise Refused(f"Only conditioning would run. {lack.name}: {lack.unsupported}")
-        planned_s = sum(step.planned_s + STEP_OVERHEAD_S for step in taken)
+        overhead_s = _START_S + STEP_OVERHEAD_S * len(taken)
+        planned_s = overhead_s + sum(step.planned_s for step in taken)
+        ranges_s = [step.range_s or (step.planned_s, step.planned_s) for step in taken]
+        shortest_s, longest_s = (overhead_s + sum(it[end] for it in ranges_s) for end in (0, 1))
         return Plan(
+            range_s=(shortest_s, longest_s) if any(step.range_s for step in taken) else None,
             name=sequence.name,
             simulated=self._bench.is_simulated,
             steps=planned,
@@ -115,7 +121,12 @@ class Planner:
         except Unsupported as lack:
             planned.unsupported = str(lack)
         if planned.reused or planned.unsupported:
-            return planned.model_copy(update={"planned_s": 0, "guessed_s": 0, "overwrites": False})
+            return planned.model_copy(
+                update={"planned_s": 0, "guessed_s": 0, "overwrites": False, "range_s": None}
+            )
+        if guessed_s := planned.guessed_s:
+            shortest_s, longest_s = planned.range_s or (planned.planned_s, planned.planned_s)
+            planned.range_s = shortest_s + _FASTEST * guessed_s, longest_s + _SLOWEST * guessed_s
         planned.planned_s += planned.guessed_s
         self.was_cycled |= planned.cuts_power
         if planned.overwrites and action.writes:
@@ -123,6 +134,7 @@ class Planner:
             assert planned.target
             self._overwritten = max(self._overwritten or (0, ""), (reach_bytes, planned.target))
         if planned.overwrites:
+            self.was_written = True
             self.condition = step.kind.leaves(action, self.condition, [])
         return planned
 
@@ -154,4 +166,4 @@ def _error_at_step(error: RigError, sequence: Sequence, number: int) -> RigError
     written = step.place.field if step.place else f"{phase}[{number - first}]"
     field = ".".join(filter(None, [written, step.key, error.field]))
     source = f"{step.place.source}: " if step.place and step.place.source else ""
-    return type(error)(f"{source}{field} ({step.title}): {error}", field)
+    return type(error)(f"{source}{field} ({step.title}): {error.cause}", field, error.remedy)

@@ -19,8 +19,16 @@ class ProgressLog:
         self.begin_step(0, 1, run.name, math.inf, math.inf)
 
     def begin_step(
-        self, number: int, steps: int, name: str, planned_s: float, later_s: float
+        self,
+        number: int,
+        steps: int,
+        name: str,
+        planned_s: float,
+        later_s: float,
+        slack_s: tuple[float, float] = (0, 0),
     ) -> None:
+        """`slack_s` is how much longer this step, and then the later ones, may take."""
+        self._step_slack_s, self._later_slack_s = slack_s
         self._step = Progress(step=number, steps=steps, name=name, elapsed_s=0, remaining_s=None)
         self._step_name, self._step_started_s = name, time.monotonic()
         self._step_planned_s, self._later_planned_s = planned_s, later_s
@@ -44,6 +52,10 @@ class ProgressLog:
         remaining_s = max(self._step_planned_s - so_far_s, 0) + self._later_planned_s
         self._step.elapsed_s = round(now_s - self.started_s, 2)
         self._step.remaining_s = round(remaining_s, 2) if math.isfinite(remaining_s) else None
+        step_longest_s = self._step_planned_s + self._step_slack_s
+        longest_s = max(step_longest_s - so_far_s, 0) + self._later_planned_s + self._later_slack_s
+        self._step.longest_s = round(longest_s, 2) if math.isfinite(longest_s) else None
+        self._step.is_late = so_far_s > 1.25 * step_longest_s + 1
         self._run.progress = self._step.model_copy()
         with contextlib.suppress(StorageError):  # on a full disk, the capture gives the cause
             self._store.catalog.save_progress(self._run)

@@ -9,16 +9,21 @@ from contextlib import AbstractContextManager
 from rig.errors import Refused
 from sequences.runner.execution import Execution
 
-_MAX_QUEUED = 100
+_MAX_QUEUED, _LOOK_EVERY_S = 100, 0.5
 
 log = logging.getLogger(__name__)
 
 
 class RunQueue:
-    def __init__(self, handover: Callable[[], AbstractContextManager[object]]) -> None:
-        """Each run becomes `current` within `handover`."""
+    def __init__(
+        self,
+        handover: Callable[[], AbstractContextManager[object]],
+        must_wait: Callable[[Execution], bool],
+        on_end: Callable[[Execution], None],
+    ) -> None:
+        """Each run becomes `current` within `handover`, once it need not wait."""
         self.current: Execution | None = None
-        self._handover = handover
+        self._handover, self._must_wait, self._on_end = handover, must_wait, on_end
         self._changed = threading.Condition()
         self._waiting: deque[Execution] = deque()
         self._closing = False
@@ -74,14 +79,20 @@ class RunQueue:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._closing)
+                first = next(iter(self._waiting), None)
+            if first is None:
+                return
+            if not self._closing and self._must_wait(first):
+                with self._changed:
+                    self._changed.wait(_LOOK_EVERY_S)
+                continue
             with self._handover(), self._changed:
-                if self._waiting:
+                if self._waiting and self._waiting[0] is first:
                     self.current = self._waiting.popleft()
-                elif self._closing:
-                    return
             try:
                 if self.current:
                     self.current.execute()
+                    self._on_end(self.current)
             except Exception:
                 log.exception("A run's end could not be stored")
             with self._changed:

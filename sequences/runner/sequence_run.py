@@ -64,7 +64,7 @@ class SequenceRun:
         self._memories: dict[str, dict[Any, Any]] = defaultdict(dict)
         self._condition = DriveCondition(drive.identity().capacity_bytes if drive else 0)
         self._supply = SupplyControl(execution, self._station, drive)
-        execution.progress.begin_step(0, len(self._plan.steps), "starting", 0, self._plan.planned_s)
+        execution.progress.begin_step(0, len(self._plan.steps), "starting", 1, self._plan.planned_s)
         execution.start_capture(self._sequence.keep)
         self._supply.begin(any(step.kind.changes_supply for step in self._steps))
         self._open()
@@ -143,9 +143,18 @@ class SequenceRun:
     def _take(self, planned: PlannedStep) -> None:
         execution, run, step = self._execution, self._execution.run, self._steps[planned.number]
         own_s, *later_s = map(self._expected_s, self._plan.steps[self._begun :])
+        own_slack_s, *later_slacks_s = (
+            it.range_s[1] - it.planned_s if it.range_s else 0
+            for it in self._plan.steps[self._begun :]
+        )
         if own_s:
             execution.progress.begin_step(
-                self._begun, len(self._plan.steps), step.title, own_s, sum(later_s)
+                self._begun,
+                len(self._plan.steps),
+                step.title,
+                own_s,
+                sum(later_s),
+                (own_slack_s, sum(later_slacks_s)),
             )
         self._begun += 1
         execution.checkpoint()

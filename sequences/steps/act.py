@@ -20,6 +20,8 @@ from rig.models.sequence import Step
 from rig.protocols import ActEngine, ActRun, Checkpoint, Engines, IoResult, IoTarget
 from sequences.steps.workload import check_span
 
+_MANY_LOADS = 12
+
 
 def _engine(act: Act, engines: Engines, target: IoTarget) -> ActEngine:
     *preferred, last = engines.act_engines if act.program == "auto" else [act.program]
@@ -34,6 +36,7 @@ def _engine(act: Act, engines: Engines, target: IoTarget) -> ActEngine:
 def plan(act: Act, state: PlanState) -> None:
     check_span(act, target := state.target(writes=True))
     state.planned.engine = _engine(act, state.engines, target).label
+    state.planned.range_s = act.duration_s, _MANY_LOADS * act.duration_s
 
 
 def run(act: Act, context: StepContext) -> Iterator[Segment]:

@@ -84,6 +84,7 @@ class Copy(UnderSettings):
 
 def plan(copy: Copy, state: PlanState) -> None:
     state.check_workload(copy.workload)
+    state.planned.range_s = copy.planned_s, copy.planned_s + 2 * copy.settle_limit_s
 
 
 def run(copy: Copy, context: StepContext) -> Iterator[Segment]:

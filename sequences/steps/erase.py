@@ -21,7 +21,7 @@ from sequences.bench.drive_setup import whole_drive
 from sequences.steps.power_up import cycle
 from sequences.steps.trim import BY_TOOL
 
-_UNFREEZE_OFF_S = 3
+_UNFREEZE_OFF_S, _LONG_ERASE_S = 3, 600
 
 
 class Erase(OnTarget):
@@ -58,6 +58,8 @@ def plan(erase: Erase, state: PlanState) -> None:
     control = whole_drive(state.control)
     state.target(writes=True)
     control.check_erase(erase.method)
+    sata = state.identity.sata if state.identity else None
+    state.planned.range_s = 0, (sata and sata.erase_s) or _LONG_ERASE_S
     state.planned.cuts_power = _is_frozen(state.identity) and not state.was_cycled
     if state.planned.cuts_power and not erase.unfreeze:
         raise Refused(

@@ -14,22 +14,48 @@ from rig.errors import Unsupported
 from rig.kinds.step import PlanState, StepContext, StepKind
 from rig.language.naming import CAP_KEYS
 from rig.models.actions import Idle
-from rig.models.drive import IdleCondition
+from rig.models.drive import DriveIdentity, IdleCondition
 from rig.models.run import Segment
 from sequences.bench.drive_setup import applied, awake, idle_policy, wanted_cap
-from sequences.steps.idle_watch import IdleWatch
+from sequences.steps.idle_watch import READING_S, IdleWatch
 
 _BUSY_SHARE, _BUSY_W = 1.15, 0.05
 _LONGEST_STEADY_S = 10
 _WAKING_S, _MARGIN_S = 0.05, 0.1
 _LONGEST_FALL_S = 10  # beyond the known timers; any longer was background work
 _AWAKE_GAP_S = 0.1  # enough for the host's own processor to doze, as it does in the longer gaps
-_READ_BYTES = 4096
+_READ_BYTES, _PROBE_START_S = 4096, 0.15
+_USUAL_FALLS_S, _USUAL_APST_S = {"partial": 0.02, "slumber": 0.2, "devsleep": 1}, 2
 
 
 def plan(idle: Idle, state: PlanState) -> None:
     if idle.wakes:
         state.target(writes=False)
+    planned, lighter = state.planned, idle_policy(state.control, idle.condition).lighter
+    timer_s = usual_fall_s(idle.condition, state.identity)
+    gap_s, reading_s = 1.25 * timer_s + _MARGIN_S, _WAKING_S + READING_S
+    steady_s = max(min(first_round_s(idle) / 2, _LONGEST_STEADY_S), READING_S)
+    planned.planned_s = max(idle.settle_s, timer_s) + idle.duration_s + _MARGIN_S
+    planned.planned_s += steady_s if idle.settle_limit_s else 0
+    if lighter:
+        planned.planned_s += reading_s + sum(
+            gap_s + READING_S + (timer_s + READING_S if it.startswith("apst") else 0)
+            for it in lighter
+        )
+    if idle.wakes:
+        planned.planned_s += (idle.wakes + 1) * (gap_s + _AWAKE_GAP_S) + 2 * _PROBE_START_S
+    # After writes, a drive may stay busy for as long as the step will wait.
+    waiting_s = idle.settle_limit_s if state.was_written else 0
+    if waiting_s or idle.precision:
+        saved_s = idle.duration_s - 3 * first_round_s(idle) if idle.precision else 0
+        planned.range_s = planned.planned_s - saved_s, planned.planned_s + waiting_s
+
+
+def usual_fall_s(condition: IdleCondition | None, drive: DriveIdentity | None) -> float:
+    """Returns how soon a drive usually falls asleep. A plan cannot ask it."""
+    if condition and condition.startswith("apst"):
+        return (drive and drive.nvme and drive.nvme.apst_timer_s) or _USUAL_APST_S
+    return _USUAL_FALLS_S.get(condition or "", 0)
 
 
 def note_rest(context: StepContext) -> None:

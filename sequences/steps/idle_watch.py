@@ -11,7 +11,7 @@ from rig.kinds.step import StepContext
 from rig.protocols import Floats
 
 _LOOK_EVERY_S, _TICK_S = 0.5, 0.05
-_READING_S, _READING_BINS = 0.15, 4
+READING_S, _READING_BINS = 0.15, 4
 _LATE_S = 15
 _TELL_AFTER_S = 2
 
@@ -22,7 +22,7 @@ class IdleWatch:
     def __init__(self, context: StepContext, longest_s: float) -> None:
         self._context = context
         self.profile = PowerProfile(context.meter.trace(), longest_s)
-        self.reading_s = max(_READING_S, _READING_BINS * self.profile.bin_s)
+        self.reading_s = max(READING_S, _READING_BINS * self.profile.bin_s)
         self.others: list[PowerProfile] = []  # more profiles to keep up to date
         self._next_look_s = 0.0
 

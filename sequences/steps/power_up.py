@@ -17,6 +17,7 @@ from rig.protocols import RESCAN_EVERY_S
 from sequences.bench.drive_setup import whole_drive
 
 _DISCHARGED_SHARE = 0.2
+_LOOKING_S = 1.25 * RESCAN_EVERY_S  # from the drive being ready until we see that
 
 
 class PowerUp(OnTarget):
@@ -84,7 +85,7 @@ def measured_start(context: StepContext, asked_ns: int, ready_ns: int) -> Segmen
         inrush_w=segment.power.peak_w["sample"],
         inrush_a={name: rail.max_a for name, rail in rails.items()},
         ready_s=segment.end_s - segment.start_s,
-        ready_uncertainty_s=doubt_s + RESCAN_EVERY_S,
+        ready_uncertainty_s=doubt_s + _LOOKING_S,
         energy_j=segment.power.energy_j,
         rails=rail_inrushes(trace, segment.power, (found[0], stop)),
     )

@@ -82,6 +82,8 @@ def plan(wanted: Precondition, state: PlanState) -> None:
     else:
         state.check_workload(wanted.workload())
         state.planned.guessed_s *= wanted.passes
+        if wanted.steady_state:
+            state.planned.range_s = wanted.planned_s, MOST_ROUNDS * wanted.round_s
 
 
 def run(wanted: Precondition, context: StepContext) -> Iterator[Segment]:

@@ -23,6 +23,7 @@ from rig.models.run import Segment
 from rig.models.test_id import TestId
 from rig.units import format_block_size
 from sequences.bench.drive_setup import applied, idle_policy, wanted_cap
+from sequences.steps.idle import usual_fall_s
 from sequences.steps.idle_watch import IdleWatch
 
 _FINEST_S, _WAKING_S, _SETTLE_LIMIT_S = 20e-6, 0.05, 60
@@ -77,6 +78,9 @@ def plan(ios: SingleIos, state: PlanState) -> None:
         )
     if not ios.block_bytes <= ios.used_bytes(target.capacity_bytes) <= target.capacity_bytes:
         raise BadInput("it must hold one block, and fit the target. Change it.", "span")
+    fall_s = usual_fall_s(ios.condition, state.identity)
+    gap_s = ios.gap_s or _GAP_PER_FALL * fall_s + _SHORTEST_GAP_S
+    state.planned.planned_s = 1 + fall_s + (ios.count + 1) * gap_s
 
 
 def run(ios: SingleIos, context: StepContext) -> Iterator[Segment]:

@@ -2,7 +2,7 @@
 
 from rig.analysis.checks import check_workload, find_shortfalls
 from rig.analysis.methods import MOST_ROUNDS
-from rig.analysis.precision import measure_for
+from rig.analysis.precision import first_round_s, measure_for
 from rig.errors import BadInput, Unsupported
 from rig.kinds.step import PlanState, StepContext, StepKind
 from rig.language.naming import DATA_KEYS, DEPTH_KEYS
@@ -33,6 +33,12 @@ def plan(workload: Workload, state: PlanState) -> None:
     if not (region_bytes := workload.region_bytes(target.capacity_bytes)):
         raise BadInput("the span is under one block a thread. Raise `span`.", "span")
     state.planned.engine = state.engines.engine_name(workload, target)
+    if workload.precision:
+        rounds_s = 2 * workload.ramp_s + 3 * first_round_s(workload)
+        state.planned.range_s = (
+            min(rounds_s, workload.planned_s),
+            workload.planned_s + workload.ramp_s,
+        )
     if workload.is_one_pass:
         state.planned.guessed_s += region_bytes / GUESSED_BYTES_PER_S[workload.pattern]
 

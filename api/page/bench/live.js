@@ -1,9 +1,10 @@
 // Live readings, and a trace of the last half minute.
 
+import { kept } from "../common/address.js";
 import { api, promptly } from "../common/api.js";
 import { card, field, fill, h, input, row, setText, table } from "../common/dom.js";
 import { quantity } from "../common/format.js";
-import { refreshBench } from "../common/service.js";
+import { refreshBench, service } from "../common/service.js";
 import { attempt, every, problemLine } from "../common/tasks.js";
 import { Plot } from "../trace/plot.js";
 
@@ -25,7 +26,7 @@ export function liveCard(signal) {
       const news = `${live.power_changes} ${live.error}`; // a limit may have cut the outputs
       if (news !== lastNews) refreshBench();
       lastNews = news;
-      setText(fault, live.error ?? "");
+      setText(fault, live.error === service.bench?.trip ? "" : (live.error ?? ""));
     });
     setText(total, quantity(live.mean_w, "W"));
     setText(caption, captionOf(live));
@@ -36,7 +37,9 @@ export function liveCard(signal) {
   });
 
   const onchange = ({ target }) => plot.draw({ isLog: target.checked });
-  const tools = row(field("Log scale", input("log", { type: "checkbox", onchange })), caption);
+  const log = kept("live log", input("log", { type: "checkbox", onchange }));
+  plot.draw({ isLog: log.checked });
+  const tools = row(field("Log scale", log), caption);
   const figures = h("div", {}, total, rails);
   const trace = h("div", {}, tools, plot.canvas);
   return card("Live", problem, fault, h("div", { class: "beside" }, figures, trace));

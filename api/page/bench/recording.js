@@ -1,11 +1,12 @@
 // Recording with no sequence, and marking moments in it.
 
-import { runLink } from "../common/address.js";
-import { api, startRun } from "../common/api.js";
+import { kept, runLink } from "../common/address.js";
+import { ApiError, api, startRun } from "../common/api.js";
 import { button, card, field, fill, h, input, row, select, submit } from "../common/dom.js";
 import { metaField, typedMeta } from "../common/meta.js";
-import { onService, refreshQueue, service } from "../common/service.js";
+import { forOperators, onService, refreshQueue, service } from "../common/service.js";
 import { action, problemLine } from "../common/tasks.js";
+import { runControl } from "../start/queue.js";
 
 const KEEP = [
   ["full", "every sample"],
@@ -15,19 +16,24 @@ const KEEP = [
 
 export function recordingCard(signal) {
   const [body, problem] = [h("div", { class: "stack" }), problemLine()];
-  let shownId;
+  let shown;
   const show = () => {
-    const run = service.queue[0]?.kind === "recording" ? service.queue[0] : null;
-    if (body.firstChild && run?.id === shownId) return;
-    shownId = run?.id;
-    fill(body, run ? whileRecording(run, problem) : startForm(problem));
+    const run = service.queue.find((it) => it.kind === "recording");
+    const ahead = service.queue[0] !== run && service.queue[0];
+    const state = JSON.stringify([run?.id, ahead?.id]);
+    if (state === shown) return;
+    shown = state;
+    if (!run) fill(body, startForm(problem, ahead));
+    else if (ahead) fill(body, whileWaiting(run, ahead, problem));
+    else fill(body, whileRecording(run, problem));
+    forOperators(body);
   };
   onService(["runs"], signal, show);
   show();
   return card("Record", body, problem);
 }
 
-function startForm(problem) {
+function startForm(problem, ahead) {
   const onsubmit = action(problem, async ({ name, keep, meta }) => {
     await startRun("/recordings", { name, keep, meta: typedMeta(meta) });
     await refreshQueue();
@@ -35,17 +41,25 @@ function startForm(problem) {
   return h(
     "form",
     { class: "row", onsubmit },
-    field("Name", input("name", { value: "recording", required: true })),
-    field("Keep", select("keep", KEEP)),
-    metaField(),
+    field("Name", kept("recording", input("name", { value: "recording", required: true }))),
+    field("Keep", kept("keep", select("keep", KEEP))),
+    metaField({}, "recording's meta"),
     submit("Record", { name: "go" }),
+    ahead &&
+      h("p", { class: "muted" }, `A recording would wait in the queue, behind ${ahead.name}.`),
   );
+}
+
+function whileWaiting(run, ahead, problem) {
+  const text = `${run.name} is queued behind ${ahead.name}. It then records until it is stopped.`;
+  return [h("p", { role: "status" }, text), row(runControl(run, problem))];
 }
 
 function whileRecording(run, problem) {
   const name = input("name", { required: true, placeholder: "what starts now" });
   const marked = h("p", { class: "muted", role: "status" }, "A mark starts a segment.");
   const onsubmit = action(problem, async () => {
+    if (!name.value.trim()) throw new ApiError("A mark needs a name. Type one under Mark's name.");
     const mark = await api(`/runs/${run.id}/marks`, { json: { name: name.value } });
     fill(marked, `Marked ${mark.name} at ${mark.time_s.toFixed(3)} s.`);
     name.value = "";

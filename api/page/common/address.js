@@ -19,4 +19,22 @@ export function remember(values, { step = false } = {}) {
   }
   const hash = (location.hash.split("?")[0] || "#/bench") + (query.size ? `?${query}` : "");
   if (hash !== location.hash) history[step ? "pushState" : "replaceState"](null, "", hash);
+  sessionStorage.setItem(`address ${hash.split("?")[0]}`, hash);
+}
+
+/** A plain link to Start or Compare leads back to the choices that were last made there. */
+export function recall() {
+  const last = sessionStorage.getItem(`address ${location.hash}`);
+  if (last && ["start", "compare"].includes(address().name)) history.replaceState(null, "", last);
+}
+
+/** Makes a control keep its value in this tab, across views and reloads. */
+export function kept(key, control) {
+  const property = control.type === "checkbox" ? "checked" : "value";
+  const stored = sessionStorage.getItem(`control ${key}`);
+  if (stored !== null) control[property] = JSON.parse(stored);
+  control.addEventListener("input", () =>
+    sessionStorage.setItem(`control ${key}`, JSON.stringify(control[property])),
+  );
+  return control;
 }

@@ -59,6 +59,11 @@ export function card(title, ...children) {
   return h("section", { class: "card", "aria-label": title }, h("h2", {}, title), children);
 }
 
+/** Text for screen readers alone. */
+export function unseen(text) {
+  return h("span", { class: "unseen" }, text);
+}
+
 export function empty(...children) {
   return h("p", { class: "empty" }, children);
 }
@@ -77,7 +82,7 @@ export function facts(pairs) {
   return h(
     "dl",
     {},
-    known.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+    known.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
   );
 }
 
@@ -91,7 +96,7 @@ export function table(columns, rows, textColumns = 1) {
     );
   const body = rows.map((cells) => (Array.isArray(cells) ? line("td", cells) : cells));
   const grid = h("table", {}, h("thead", {}, line("th", columns)), h("tbody", {}, body));
-  return h("div", { class: "scroll" }, grid);
+  return h("div", { class: "scroll", tabindex: 0 }, grid); // so that the keys can scroll it
 }
 
 export function download(href, name = "") {

@@ -48,7 +48,5 @@ export function dateTime(text) {
 
 export function timeLeft({ progress, state }) {
   if (!progress) return state === "running" ? "starting" : state;
-  return progress.remaining_s === null
-    ? `${duration(Math.floor(progress.elapsed_s))} so far`
-    : `about ${duration(Math.ceil(progress.remaining_s))} left`;
+  return progress.text;
 }

@@ -1,14 +1,14 @@
 // Metadata as people type it: one KEY=VALUE on each line.
 
+import { kept } from "./address.js";
 import { ApiError } from "./api.js";
 import { field, h } from "./dom.js";
 
-export function metaField(meta = {}) {
+/** With a `key`, what is typed outlasts the view. */
+export function metaField(meta = {}, key = "") {
   const attributes = { name: "meta", rows: 2, spellcheck: "false", placeholder: "build=1.10" };
-  return field(
-    "Metadata, a KEY=VALUE on each line",
-    h("textarea", attributes, pairsOf(meta).join("\n")),
-  );
+  const area = h("textarea", attributes, pairsOf(meta).join("\n"));
+  return field("Metadata, a KEY=VALUE on each line", key ? kept(key, area) : area);
 }
 
 export function metaBadges(meta) {
@@ -47,6 +47,7 @@ export function runFilters(text) {
   const firmware = exact.find((it) => it.startsWith("firmware="));
   return {
     search: words.filter((it) => !exact.includes(it)).join(" "),
+    zone: Intl.DateTimeFormat().resolvedOptions().timeZone,
     meta: exact.filter((it) => it !== firmware),
     firmware: firmware?.slice("firmware=".length),
   };

@@ -9,18 +9,34 @@ const BENCH_EVERY_MS = 5000;
 const events = new EventTarget();
 let benchReadMs = -Infinity;
 
-export const service = { isOnline: true, bench: null, queue: [] };
+export const service = { isOnline: true, bench: null, queue: [], caller: null };
 
-/** The events are `connection`, `bench`, `queue`, and `runs` when one joins or leaves it. */
+export function mayOperate() {
+  return service.caller?.role !== "reader";
+}
+
+/** Disables controls that change something, if the token may only read. */
+export function forOperators(element) {
+  if (element && !mayOperate()) {
+    const controls = element.querySelectorAll("button, input, select, textarea");
+    for (const control of controls.length ? controls : [element])
+      Object.assign(control, { disabled: true, title: "Your token may only read." });
+  }
+  return element;
+}
+
+/** The events are `connection`, `caller`, `bench`, `queue`, and `runs` when one joins or leaves it. */
 export function onService(names, signal, listener) {
   for (const name of names) events.addEventListener(name, listener, { signal });
 }
 
 export function watchService(signal) {
   every(QUEUE_EVERY_MS, signal, async () => {
+    if (!service.caller) await refresh("caller", "/caller", promptly());
     await refreshQueue();
     // Reading the outputs pauses a Quarch's stream, so it is not repeated during a run.
-    const isDue = performance.now() - benchReadMs > BENCH_EVERY_MS && !service.queue.length;
+    const isDue =
+      performance.now() - benchReadMs > BENCH_EVERY_MS && service.queue[0]?.state !== "running";
     if (service.isOnline && (isDue || benchReadMs === -Infinity)) {
       benchReadMs = performance.now();
       refreshBench();
@@ -34,7 +50,7 @@ export const refreshQueue = inTurn(async () => {
   await refresh("queue", "/bench/queue", promptly());
   if (ids() === before) return;
   events.dispatchEvent(new Event("runs"));
-  if (!service.queue.length) benchReadMs = -Infinity;
+  if (service.queue[0]?.state !== "running") benchReadMs = -Infinity; // a limit may have tripped
 });
 
 export const refreshBench = inTurn(() => refresh("bench", "/bench"));

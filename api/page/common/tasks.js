@@ -4,6 +4,14 @@ import { ApiError } from "./api.js";
 import { button, fill, h, setText } from "./dom.js";
 
 const RETRY_MS = 2000;
+const link = (view, text) => h("a", { href: `#/${view}` }, text);
+const REMEDIES = {
+  switch_on: () => [link("bench", "Switch them on under Bench"), "."],
+  enter_figures: () => "Go back, and choose Upload figures.",
+  import_trace: () => "If it is a trace, go back and choose Upload a capture.",
+  list_runs: () => ["It may have been deleted. ", link("compare", "Compare"), " lists the runs."],
+  show_run: () => "Find it in the list of runs.",
+};
 
 /** Repeats a task until `signal` aborts. Calls never overlap, and a hidden page makes none. */
 export async function every(intervalMs, signal, task) {
@@ -51,18 +59,24 @@ export async function attempt(problem, task) {
     setText(problem, "");
     return true;
   } catch (error) {
-    if (error instanceof ApiError) setText(problem, error.message);
+    if (error instanceof ApiError) showProblem(problem, error);
     else if (error.name !== "AbortError") throw error;
     return false;
   }
 }
 
+function showProblem(problem, { message, remedy }) {
+  if (!remedy) setText(problem, message);
+  else if (!problem.textContent.startsWith(message))
+    fill(problem, message, " ", REMEDIES[remedy]?.());
+}
+
 /** Makes a handler for a click or a form, which ignores repeats until the task is over. */
-export function action(problem, task) {
+export function action(problem, task, { takesDoubleClicks = false } = {}) {
   return async (event) => {
     event.preventDefault();
     const control = event.currentTarget;
-    if (control.ariaBusy) return;
+    if (control.ariaBusy || (event.detail > 1 && !takesDoubleClicks)) return;
     control.ariaBusy = "true";
     setText(problem, "");
     const values = control.elements && Object.fromEntries(new FormData(control));

@@ -11,11 +11,14 @@ export function tokenView() {
     location.reload();
   };
   requestAnimationFrame(() => token.focus());
-  return card(
-    "This bench needs a token",
-    wasRefused && h("p", { class: "problem", role: "alert" }, "That token is not known here."),
-    h("form", { onsubmit }, row(field("Token", token), submit("Sign in"))),
-  );
+  return [
+    h("h1", {}, "Sign in"),
+    card(
+      "This bench needs a token",
+      wasRefused && h("p", { class: "problem", role: "alert" }, "That token is not known here."),
+      h("form", { onsubmit }, row(field("Token", token), submit("Sign in"))),
+    ),
+  ];
 }
 
 export function signOutButton() {

@@ -1,6 +1,6 @@
 // The review's charts, a test at a time, and the whole report to download.
 
-import { remember } from "../common/address.js";
+import { kept, remember } from "../common/address.js";
 import { api } from "../common/api.js";
 import {
   button,
@@ -12,8 +12,10 @@ import {
   input,
   row,
   select,
+  table,
   warnings,
 } from "../common/dom.js";
+import { typedMeta } from "../common/meta.js";
 import { onService } from "../common/service.js";
 import { action, attempt, inTurn, problemLine } from "../common/tasks.js";
 
@@ -24,99 +26,127 @@ const FILES = {
   md: "Markdown",
   yaml: "Saved report",
 };
+const TYPED = {
+  by: ["Tell a drive's bars apart by", "firmware, or a key"],
+  trend: ["Chart a trend over", "date, firmware or a key"],
+  day: ["A laptop's day", "length=8h wakeups=2000"],
+};
 
 export class Charts {
   problem = problemLine();
+  choices = row();
   body = h("div", { class: "stack" });
-  element = h("div", { class: "stack" }, this.problem, this.body);
   runs = [];
   refresh = inTurn(() => this.fetchPreview());
 
-  constructor(query, signal) {
-    Object.assign(this, { signal, test: query.get("test"), first: query.get("highlight") });
-    this.parting = input("by", {
-      value: query.get("by"),
-      placeholder: "firmware, or a key",
-      onchange: () => this.show(this.runs),
+  /** `dropDeleted` takes deleted runs out of the picks. The controls outlast any error. */
+  constructor(query, signal, dropDeleted) {
+    Object.assign(this, {
+      signal,
+      dropDeleted,
+      test: query.get("test"),
+      wish: query.get("highlight"),
     });
-    this.element.prepend(row(field("Tell a drive's bars apart by", this.parting)));
+    const onchange = this.refresh;
+    this.typed = Object.entries(TYPED).map(([name, [, placeholder]]) =>
+      input(name, { value: query.get(name), placeholder, onchange }),
+    );
+    this.redact = kept("redact", input("redact", { type: "checkbox", onchange }));
+    this.redact.checked ||= query.has("redact");
+    const settings = row(
+      this.typed.map((it) => field(TYPED[it.name][0], it)),
+      field("Leave out serial numbers and host names", this.redact),
+    );
+    this.element = h("div", { class: "stack" }, settings, this.choices, this.problem, this.body);
     onService(["connection"], signal, this.refresh);
   }
 
   get spec() {
-    const highlight = this.highlight ?? undefined;
-    return { runs: this.runs, highlight, redact: this.isRedacted, by: this.by };
-  }
-
-  get by() {
-    return this.parting.value.trim() || undefined;
+    const [by, trend, day] = this.typed.map((it) => it.value.trim() || undefined);
+    const mix = day && typedMeta(day.replaceAll(/[\s,]+/g, "\n"));
+    return { runs: this.runs, redact: this.redact.checked, by, trend, day: mix };
   }
 
   show(runs) {
-    this.highlight = this.first; // a drive's name, which a new pick may not have
-    Object.assign(this, { runs, first: null });
+    this.runs = runs;
     this.refresh();
   }
 
   async fetchPreview() {
-    const { signal } = this;
+    const typed = Object.fromEntries(this.typed.map((it) => [it.name, it.value.trim()]));
+    const chosen = { test: this.runs.length ? this.test : null, highlight: this.wish };
+    if (!this.signal.aborted)
+      remember({ ...typed, ...chosen, redact: this.redact.checked ? 1 : null });
     this.body.ariaBusy = "true";
     if (!this.body.querySelector("img"))
       fill(this.body, h("p", { class: "empty loading" }, "Drawing…"));
     const isDrawn = await attempt(this.problem, async () => {
-      if (!this.runs.length)
+      if (!this.runs.length) {
+        fill(this.choices);
         return fill(this.body, empty("Pick runs above. The first is the reviewed drive."));
-      const preview = await api("/previews", {
-        json: this.spec,
-        query: { test: this.test },
-        signal,
-      });
-      fill(this.body, this.tools(preview), warnings(preview.warnings), gallery(preview));
+      }
+      const preview = await this.ask("/previews", { query: { test: this.test } });
+      fill(this.choices, this.selectors(preview));
+      const [headings, ...ranks] = preview.summary;
+      const isOther = this.wish && !this.hasWish;
+      const other = `${this.wish} is not among the picks, so ${preview.highlight} is the reviewed drive.`;
+      fill(
+        this.body,
+        isOther && h("p", { class: "muted" }, other),
+        this.downloads(preview),
+        headings && table(headings, ranks),
+        gallery(preview),
+        warnings(preview.warnings),
+      );
     });
     if (!isDrawn) fill(this.body);
-    if (!signal.aborted)
-      remember({
-        test: this.runs.length ? this.test : null,
-        highlight: this.highlight,
-        by: this.by,
-      });
     this.body.ariaBusy = null;
   }
 
-  tools(preview) {
-    const set =
-      (key, property) =>
-      ({ target }) => {
-        this[key] = target[property];
+  /** The wish for a reviewed drive is kept, even while none of its runs is picked. */
+  async ask(path, options) {
+    const post = (highlight) =>
+      api(path, { ...options, json: { ...this.spec, highlight }, signal: this.signal });
+    try {
+      this.hasWish = true;
+      return await post(this.wish ?? undefined);
+    } catch (error) {
+      if (error.field === "run_id") await this.dropDeleted();
+      if (error.field !== "highlight") throw error;
+      this.hasWish = false;
+      return post();
+    }
+  }
+
+  selectors(preview) {
+    const set = (key) => ({
+      onchange: ({ target }) => {
+        this[key] = target.value;
         this.refresh();
-      };
+      },
+    });
     const tests = new Map(preview.charts.map((it) => [it.test, `${it.section}: ${it.test}`]));
-    const save = (format) =>
-      action(this.problem, async () => {
-        const blob = await api("/reports", { json: this.spec, query: { format }, as: "blob" });
-        downloadBlob(blob, `report.${format}`);
-      });
-    const redact = {
-      type: "checkbox",
-      checked: this.isRedacted,
-      onchange: set("isRedacted", "checked"),
-    };
     return [
-      row(
-        field("Test", select("test", [...tests], preview.test, { onchange: set("test", "value") })),
-        field(
-          "Reviewed drive",
-          select("highlight", preview.drive_names, preview.highlight, {
-            onchange: set("highlight", "value"),
-          }),
-        ),
-        field("Leave out serial numbers and host names", input("redact", redact)),
-      ),
-      row(
-        h("span", { class: "muted" }, `Download all ${preview.charts.length} charts:`),
-        Object.entries(FILES).map(([format, label]) => button(label, save(format))),
+      field("Test", select("test", [...tests], preview.test, set("test"))),
+      field(
+        "Reviewed drive",
+        select("highlight", preview.drive_names, preview.highlight, set("wish")),
       ),
     ];
+  }
+
+  downloads(preview) {
+    const save = (format, name) =>
+      action(this.problem, async () =>
+        downloadBlob(await this.ask("/reports", { query: { format }, as: "blob" }), name),
+      );
+    return row(
+      h("span", { class: "muted" }, `Download all ${preview.charts.length} charts:`),
+      Object.entries(FILES).map(([format, label]) =>
+        button(label, save(format, `report.${format}`)),
+      ),
+      preview.has_claims && button("Claims on one page", save("claims", "claims.html")),
+    );
   }
 }
 

@@ -1,5 +1,6 @@
 // Whether the picked runs really differ. Several runs on one side count as repeats.
 
+import { remember } from "../common/address.js";
 import { api } from "../common/api.js";
 import { badge, empty, field, fill, h, input, row, select, table } from "../common/dom.js";
 import { attempt, inTurn, problemLine } from "../common/tasks.js";
@@ -15,8 +16,11 @@ export class Difference {
   sideOf = new Map();
   refresh = inTurn(() => attempt(this.problem, () => this.fetchDiff()));
 
-  constructor(signal) {
+  constructor(query, signal) {
     this.signal = signal;
+    for (const side of [...SIDES, "left out"]) {
+      for (const id of query.get(side)?.split(",") ?? []) this.sideOf.set(id, side);
+    }
   }
 
   /** A run keeps its side. A new one takes a side that is empty, or else is left out. */
@@ -33,6 +37,8 @@ export class Difference {
 
   async fetchDiff() {
     const { signal } = this;
+    const sides = [...SIDES, "left out"].map((side) => [side, this.runsOn(side).join()]);
+    if (!signal.aborted) remember(Object.fromEntries(sides));
     const ids = this.sideOf.size > 1 ? [...this.sideOf.keys()] : [];
     const brief = { query: { segments: false }, signal };
     fill(this.body);

@@ -35,14 +35,20 @@ export function askToLabelDrive(run, drives, then) {
     title: `The drive in ${run.name}`,
     body: [field("Drive", chooser), label],
     verb: "Save",
-    async act({ id, name, capacity, power, tags }) {
-      const json = {
-        name,
-        capacity: capacity || null,
-        rated_power: power || null,
-        add_runs: [run.id],
+    async act(values) {
+      // Only what was edited, so that somebody else's changes are left alone.
+      const edited = (name) => {
+        const control = label.querySelector(`[name=${name}]`);
+        return control.value === control.defaultValue ? undefined : control.value || null;
       };
-      json.tags = changedTags(tags, chosen().tags);
+      const { id } = values;
+      const json = {
+        name: edited("name"),
+        capacity: edited("capacity"),
+        rated_power: edited("power"),
+        add_runs: id === own?.id ? [] : [run.id],
+        ...changedTags(values.tags, chosen().tags),
+      };
       await api(id ? `/drives/${id}` : "/drives", { method: id ? "PATCH" : "POST", json });
       await then();
     },

@@ -13,32 +13,41 @@ import {
   h,
   input,
   row,
+  setText,
   table,
+  unseen,
 } from "../common/dom.js";
 import { dateTime } from "../common/format.js";
 import { metaBadges, runFilters } from "../common/meta.js";
-import { onService } from "../common/service.js";
-import { action, attempt, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
+import { forOperators, onService } from "../common/service.js";
+import { action, attempt, every, inTurn, problemLine, whenQuiet } from "../common/tasks.js";
 import { runActions } from "../run/actions.js";
-import { askToSaveBaseline } from "../run/gate.js";
+import { askToSaveBaseline, baselinesCard } from "../run/gate.js";
+import { outcomeBadges } from "../start/queue.js";
 import { Charts } from "./charts.js";
 import { Difference } from "./difference.js";
 import { askToLabelDrive } from "./drive.js";
 import { askToEnter, askToUpload } from "./upload.js";
 
 const PAGE = 50;
+const LIST_EVERY_MS = 4000;
 const SEARCH_AFTER_MS = 200;
 
 export function compareView({ query, signal }) {
   const picked = new Set(query.get("runs")?.split(",").filter(Boolean));
-  const [charts, difference] = [new Charts(query, signal), new Difference(signal)];
+  const [charts, difference] = [
+    new Charts(query, signal, () => dropDeleted()),
+    new Difference(query, signal),
+  ];
   const [list, problem] = [h("div", { class: "tall runs" }, empty("Loading…")), problemLine()];
   const tally = h("span", { class: "row" });
-  let limit = PAGE;
+  const dropped = h("p", { class: "muted", role: "status" });
+  let [limit, listed] = [PAGE, null];
 
   const showPicked = () => {
     const clear = () => {
       picked.clear();
+      listed = null;
       showPicked();
       showList();
     };
@@ -50,7 +59,7 @@ export function compareView({ query, signal }) {
       picked.size > 0 && [
         h("span", {}, `${picked.size} picked`),
         button("Pick none", clear),
-        button("Save as a baseline", () => askToSaveBaseline([...picked])),
+        forOperators(button("Save as a baseline", () => askToSaveBaseline([...picked]))),
         button("Table of segments", saveTable),
       ],
     );
@@ -83,17 +92,17 @@ export function compareView({ query, signal }) {
         metaBadges(run.meta),
       ],
       run.kind !== "entered" &&
-        button(drive?.name ?? "Name its drive", labelDrive, {
-          class: "link",
-          name: `drive ${run.id}`,
-        }),
+        forOperators(
+          button(drive?.name ?? "Name its drive", labelDrive, {
+            class: "link",
+            name: `drive ${run.id}`,
+          }),
+        ),
       dateTime(run.created_at),
       [
-        run.state,
-        run.verdict,
-        run.simulated && "simulated",
-        run.kind === "entered" && "entered",
-      ].map(badge),
+        outcomeBadges(run),
+        [run.simulated && "simulated", run.kind === "entered" && "entered"].map(badge),
+      ],
       h("span", { class: "row end tight" }, runActions(run, changed, onDeleted)),
     ];
   };
@@ -107,13 +116,23 @@ export function compareView({ query, signal }) {
         api("/runs", { query: { ...runFilters(search.value), limit: limit + 1 }, signal }),
         api("/drives", { signal }),
       ]);
+      const news = JSON.stringify([
+        runs.map((it) => ({ ...it, progress: null, samples: it.samples > 0 })),
+        drives,
+        search.value,
+      ]);
+      if (news === listed) return;
+      if (listed && [...picked].some((id) => !runs.some((it) => it.id === id))) dropDeleted();
+      listed = news;
       const rows = runs.slice(0, limit).map((run) => runRow(run, drives));
       const none = search.value
         ? "No run has all of those words."
         : "There are no runs yet. Start one, or upload a capture.";
       fill(
         list,
-        rows.length ? table(["", "run", "drive", "created", "state", ""], rows, 5) : empty(none),
+        rows.length
+          ? table([unseen("pick"), "run", "drive", "created", "state", unseen("actions")], rows, 5)
+          : empty(none),
         runs.length > limit && more,
       );
       remember({ search: search.value });
@@ -128,22 +147,38 @@ export function compareView({ query, signal }) {
   });
 
   onService(["runs", "connection"], signal, showList);
-  showList();
-  const dropIfDeleted = (id) =>
-    api(`/runs/${encodeURIComponent(id)}`, { query: { segments: false }, signal }).catch(
-      (error) => error.status === 404 && picked.delete(id),
-    );
-  Promise.all([...picked].map(dropIfDeleted)).then(() => signal.aborted || showPicked());
-  const uploads = h(
-    "span",
-    { class: "row end" },
-    button("Upload a capture", askToUpload),
-    button("Upload figures", askToEnter),
+  every(LIST_EVERY_MS, signal, showList);
+  /** Returns whether a picked run had been deleted. */
+  const dropDeleted = async () => {
+    const isGone = (id) =>
+      api(`/runs/${encodeURIComponent(id)}/revision`, { signal }).then(
+        () => false,
+        (error) => error.status === 404 && picked.delete(id),
+      );
+    const count = (await Promise.all([...picked].map(isGone))).filter(Boolean).length;
+    if (count && !signal.aborted) {
+      setText(
+        dropped,
+        `${count === 1 ? "A picked run has" : `${count} picked runs have`} been deleted, and left out.`,
+      );
+      showPicked();
+    }
+    return count > 0;
+  };
+  dropDeleted().then((wasShown) => wasShown || signal.aborted || showPicked());
+  const uploads = forOperators(
+    h(
+      "span",
+      { class: "row end" },
+      button("Upload a capture", askToUpload),
+      button("Upload figures", askToEnter),
+    ),
   );
   return [
     h("h1", {}, "Compare"),
-    card("Runs", row(field("Search", search), tally, uploads), problem, list),
+    card("Runs", row(field("Search", search), tally, uploads), problem, dropped, list),
     card("Difference", difference.element),
     card("Charts", charts.element),
+    baselinesCard(signal),
   ];
 }

@@ -5,6 +5,7 @@ import { ask } from "../common/dialog.js";
 import { button, field, h, input } from "../common/dom.js";
 import { dateTime } from "../common/format.js";
 import { changedMeta, metaField } from "../common/meta.js";
+import { forOperators } from "../common/service.js";
 import { hasEnded } from "../start/queue.js";
 import { askToExport } from "./export.js";
 
@@ -12,8 +13,8 @@ export function runActions(run, onChanged, onDeleted) {
   const named = (label, onclick) => button(label, onclick, { name: `${label} ${run.id}` });
   return [
     (run.samples > 0 || hasEnded(run)) && named("Export", () => askToExport(run)),
-    named("Edit", () => askToLabel(run, onChanged)),
-    hasEnded(run) && named("Delete", () => askToDelete(run, onDeleted)),
+    forOperators(named("Edit", () => askToLabel(run, onChanged))),
+    hasEnded(run) && forOperators(named("Delete", () => askToDelete(run, onDeleted))),
   ];
 }
 
@@ -21,10 +22,18 @@ export function tagsField(tags) {
   return field("Tags, between commas", input("tags", { value: tags.join(", ") }));
 }
 
-/** Nothing if they were left alone, as a tag made elsewhere may hold a comma. */
+/** Only what was edited, so that somebody else's tags, which may hold commas, are left alone. */
 export function changedTags(text, tags) {
-  const typed = text.split(",").map((tag) => tag.trim());
-  return text === tags.join(", ") ? undefined : typed.filter(Boolean);
+  const split = (list) =>
+    list
+      .split(",")
+      .map((tag) => tag.trim())
+      .filter(Boolean);
+  const [typed, before] = [split(text), split(tags.join())];
+  return {
+    add_tags: typed.filter((tag) => !before.includes(tag)),
+    remove_tags: tags.filter((tag) => !split(tag).every((part) => typed.includes(part))),
+  };
 }
 
 function askToLabel(run, then) {
@@ -39,7 +48,7 @@ function askToLabel(run, then) {
     async act({ name, tags, meta }) {
       const json = {
         name: name === run.name ? undefined : name,
-        tags: changedTags(tags, run.tags),
+        ...changedTags(tags, run.tags),
         meta: changedMeta(meta, run.meta),
       };
       await api(`/runs/${run.id}`, { method: "PATCH", json });

@@ -48,7 +48,7 @@ export class EventStepper {
       const next = (number + by + this.page.count) % this.page.count;
       return button(
         label,
-        action(this.problem, () => this.go(next)),
+        action(this.problem, () => this.go(next), { takesDoubleClicks: true }),
       );
     };
     setText(this.current, `${count(number + 1)} of ${count(this.page.count)}. ${event.text}`);

@@ -1,5 +1,6 @@
 // Choosing an export. The browser streams it to disk, so it is checked first.
 
+import { kept } from "../common/address.js";
 import { api, apiUrl } from "../common/api.js";
 import { ask } from "../common/dialog.js";
 import { download, field, fill, h, input, select } from "../common/dom.js";
@@ -43,7 +44,10 @@ export async function askToExport(run, range) {
         field("Bin", input("bin", { value: "125ms", required: true })),
         source,
       ),
-      field("Leave out serial numbers and host names", input("redact", { type: "checkbox" })),
+      field(
+        "Leave out serial numbers and host names",
+        kept("redact", input("redact", { type: "checkbox" })),
+      ),
       notes,
     ],
     verb: "Download",

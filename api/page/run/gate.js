@@ -1,12 +1,56 @@
 // Making a baseline, holding a run against one, and what came of that.
 
+import { runLink } from "../common/address.js";
 import { api } from "../common/api.js";
 import { ask } from "../common/dialog.js";
-import { badge, card, empty, field, h, input, row, select } from "../common/dom.js";
+import {
+  badge,
+  button,
+  card,
+  empty,
+  field,
+  fill,
+  h,
+  input,
+  row,
+  select,
+  table,
+  unseen,
+} from "../common/dom.js";
 import { typedPairs } from "../common/meta.js";
+import { forOperators } from "../common/service.js";
+import { attempt, problemLine } from "../common/tasks.js";
 
 export function gateCard({ gate }) {
   return gate && card("Gate", row(badge(gate.outcome)), h("p", { class: "lines" }, gate.summary));
+}
+
+/** It asks for them when it is opened. */
+export function baselinesCard(signal) {
+  const [body, problem] = [h("div"), problemLine()];
+  const remove = (name) => () =>
+    ask({
+      title: `Delete the baseline ${name}?`,
+      body: h("p", {}, "Its runs are kept."),
+      verb: "Delete it",
+      isDangerous: true,
+      act: () => api(`/baselines/${encodeURIComponent(name)}`, { method: "DELETE" }).then(show),
+    });
+  const show = () =>
+    attempt(problem, async () => {
+      const rows = (await api("/baselines", { signal })).map(({ name, runs, tolerances }) => [
+        name,
+        runs.map((id) => [h("a", { href: runLink(id) }, id.slice(0, 8)), " "]),
+        tolerances.join(", "),
+        forOperators(button("Delete", remove(name), { name: `delete ${name}` })),
+      ]);
+      const headings = ["baseline", "runs", "tolerances", unseen("actions")];
+      fill(body, rows.length ? table(headings, rows, 4) : empty("There is no baseline yet."));
+    });
+  return card(
+    "Baselines",
+    h("details", { ontoggle: show }, h("summary", {}, "Show them"), problem, body),
+  );
 }
 
 export async function askToGate(run, then) {

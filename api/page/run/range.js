@@ -1,11 +1,12 @@
 // The figures of a selected range, and saving it as a segment.
 
 import { api } from "../common/api.js";
-import { ask } from "../common/dialog.js";
 import { button, facts, field, fill, h, input, setText, submit, warnings } from "../common/dom.js";
 import { count, duration, quantity, runTime } from "../common/format.js";
+import { forOperators } from "../common/service.js";
 import { action, attempt, inTurn, problemLine } from "../common/tasks.js";
 import { askToExport } from "./export.js";
+import { nameField, saveSegment } from "./saved.js";
 import { peakButton } from "./segments.js";
 
 export class RangePanel {
@@ -74,14 +75,14 @@ export class RangePanel {
       signal: this.signal,
     });
     if (range !== this.range) return;
-    const { figures } = power;
+    const { figures, watt_texts } = power;
     const peaks = Object.keys(power.peaks).filter((name) => power.peaks[name]);
     const found = facts([
-      ["mean", figures.mean_power.text],
-      ["lowest", figures.min_power.text],
+      ["mean", watt_texts.mean_power],
+      ["lowest", watt_texts.min_power],
       ...peaks.map((name) => [
         `peak, ${name.replace("us", "µs")}`,
-        peakButton(figures[`peak_${name}`].text, power.peaks[name], viewer, name),
+        peakButton(watt_texts[`peak_${name}`], power.peaks[name], viewer, name),
       ]),
       ["energy", figures.energy.text],
       ["length", `${duration(power.end_s - power.start_s)}, ${count(power.samples)} samples`],
@@ -96,21 +97,13 @@ export class RangePanel {
   }
 
   saveForm(start_s, end_s) {
-    const onsubmit = action(this.problem, ({ name }) => {
-      const act = async () => {
-        const query = { window: `${name}=${start_s}:${end_s}` };
-        await api(`/runs/${this.runId}/analyses`, { method: "POST", query });
-        await this.onSaved();
-      };
-      if (!this.viewer.run.segments.some((it) => it.added && it.name === name)) return act();
-      const body = h("p", {}, "This range takes the place of the segment of that name.");
-      ask({ title: `Replace ${name}?`, body, verb: "Replace it", isDangerous: true, act });
-    });
+    const onsubmit = action(this.problem, ({ name }) =>
+      saveSegment(this.runId, { name, start_s, end_s }, this.onSaved),
+    );
     return h(
       "form",
       { class: "row", onsubmit },
-      field("Segment's name", input("name", { required: true })),
-      submit("Save as segment"),
+      [nameField(), submit("Save as segment")].map(forOperators),
       button("Zoom to range", () => this.viewer.showRange(this.range)),
       button("Export range", () => askToExport(this.viewer.run, { start_s, end_s })),
       button("Clear", () => this.viewer.select(null)),

@@ -1,13 +1,14 @@
 // A run's segments, in one table for each section of the service's table of figures.
 
 import { badge, button, card, empty, fill, h, table, warnings } from "../common/dom.js";
-import { duration } from "../common/format.js";
+import { duration, quantity } from "../common/format.js";
+import { savedSegmentActions } from "./saved.js";
 
 const OUTCOMES = ["fail", "unusable", "not resolved", "marginal", "pass"];
 const ABOUT_BARS = "Each ± is a 95% interval. A ? stands for an error whose size is not known.";
 const OTHER_SECTIONS = { io: "I/O", idle: "Idle", drive: "Drive" };
 
-export function segmentCards(run, figures, viewer) {
+export function segmentCards(run, figures, viewer, reload) {
   const segments = run.segments.filter((it) => !it.superseded);
   if (!segments.length) return card("Segments", empty("No segment has ended."));
   const columnsOf = (section) =>
@@ -18,7 +19,7 @@ export function segmentCards(run, figures, viewer) {
   return [
     card(
       "Segments",
-      mainTable(run, segments, columnsOf("power"), viewer),
+      mainTable(run, segments, columnsOf("power"), viewer, reload),
       h("p", { class: "muted small" }, ABOUT_BARS),
       everyFigure(run, segments, figures),
     ),
@@ -41,19 +42,29 @@ export function peakButton(text, peak, viewer, name) {
   return peak ? button(text, () => viewer.goToPeak(peak), about) : "-";
 }
 
-function mainTable(run, segments, columns, viewer) {
+function mainTable(run, segments, columns, viewer, reload) {
   const headings = ["segment", "verdict", ...titlesOf(columns), "edges ±"];
   const rows = segments.flatMap((segment) => {
     const { id, start_s, end_s, sync } = segment;
     const outcomes = run.checks.filter((it) => it.segment === id).map((it) => it.outcome);
     const about = { class: "link", name: id, title: `${start_s} to ${end_s} s` };
     const cells = [
-      button(nameOf(segment), () => viewer.showRange([start_s, end_s]), about),
+      [
+        button(nameOf(segment), () => viewer.showRange([start_s, end_s]), about),
+        segment.added && savedSegmentActions(run, segment, reload),
+      ],
       [badge(OUTCOMES.find((it) => outcomes.includes(it))), badge(segment.idle?.verdict)],
       ...columns.map(({ key }) => cell(run, segment, key, viewer)),
       h("span", { title: sync.method }, duration(sync.uncertainty_s)),
     ];
-    const notes = findingLines(segment);
+    const { precision } = segment;
+    const reached =
+      precision?.reached &&
+      `Its scatter was within ±${quantity(precision.asked_w, "W")} after ${duration(precision.spent_s)}.`;
+    const notes = (segment.findings.length > 0 || reached) && [
+      findingLines(segment),
+      reached && h("p", { class: "muted small" }, reached),
+    ];
     const below = notes && h("tr", { class: "note" }, h("td", { colspan: headings.length }, notes));
     return below ? [cells, below] : [cells];
   });

@@ -1,16 +1,16 @@
 // A run's tables: segments, limits, results, and what was left out.
 
-import { badge, card, table } from "../common/dom.js";
-import { dateTime } from "../common/format.js";
+import { badge, card, h, table } from "../common/dom.js";
+import { dateTime, quantity } from "../common/format.js";
 import { gateCard } from "./gate.js";
 import { findingLines, segmentCards } from "./segments.js";
 
-export function tableCards(run, figures, viewer) {
+export function tableCards(run, figures, viewer, reload) {
   const listed = (title, columns, rows, textColumns = columns.length) =>
     rows.length > 0 && card(title, table(columns, rows, textColumns));
   return [
     gateCard(run),
-    run.kind !== "entered" && segmentCards(run, figures, viewer),
+    run.kind !== "entered" && segmentCards(run, figures, viewer, reload),
     listed(
       "Claims",
       ["where", "claim", "declared", "measured", "outcome", "detail"],
@@ -21,13 +21,16 @@ export function tableCards(run, figures, viewer) {
     listed(
       "Limits",
       ["segment", "figure", "outcome", "detail"],
-      run.checks.filter((it) => !it.claim).map((it) => [it.name, it.figure, badge(it.outcome), it.detail]),
+      run.checks
+        .filter((it) => !it.claim)
+        .map((it) => [it.name, it.figure, badge(it.outcome), it.detail]),
     ),
     listed(
       "Results",
       ["test", "found"],
       run.results.map((it) => [it.name, [it.text, resultTable(it), findingLines(it)]]),
     ),
+    run.segments.filter((it) => it.calibration).map(calibrationCard),
     listed(
       "Unsupported",
       ["step", "reason"],
@@ -45,6 +48,26 @@ export function tableCards(run, figures, viewer) {
       run.log.map((it) => [dateTime(it.at), it.text]),
     ),
   ];
+}
+
+function calibrationCard({ calibration }) {
+  const bar = (watts) => (watts === null ? "not known" : `±${quantity(watts, "W")}`);
+  const rows = Object.entries(calibration).map(([rail, it]) => [
+    rail,
+    ...[it.entry.read_current, quantity(it.true_a, "A")],
+    `${quantity(it.from_a, "A")} to ${quantity(it.to_a, "A")}`,
+    ...[it.before_w, it.after_w].map(bar),
+  ]);
+  const entries = Object.entries(calibration).map(([rail, { entry }]) =>
+    h(
+      "p",
+      {},
+      `In the bench file, add this to rails.${rail}.calibration.loads: `,
+      h("code", {}, JSON.stringify(entry)),
+    ),
+  );
+  const headings = ["rail", "it reads", "truly", "it corrects", "meter before", "meter after"];
+  return card("Calibration", table(headings, rows), entries);
 }
 
 function resultTable({ table: [headings, ...rows] }) {

@@ -4,9 +4,10 @@ import { api } from "../common/api.js";
 import { badge, button, card, empty, fill, h, row } from "../common/dom.js";
 import { count, dateTime, duration } from "../common/format.js";
 import { metaBadges } from "../common/meta.js";
-import { onService } from "../common/service.js";
+import { forOperators, onService } from "../common/service.js";
 import { action, attempt, every, inTurn, loaded, problemLine } from "../common/tasks.js";
 import { hasEnded, progressLine, runControl } from "../start/queue.js";
+import { pauses } from "../trace/gaps.js";
 import { Viewer } from "../trace/viewer.js";
 import { runActions } from "./actions.js";
 import { EventStepper } from "./events.js";
@@ -21,13 +22,17 @@ const EVERY_MS = 1000;
 export function runView({ key, query, signal }) {
   const path = `/runs/${encodeURIComponent(key ?? "-")}`;
   return loaded(signal, async () => {
+    const revision = await api(`${path}/revision`, { signal });
     const [run, figures] = await Promise.all([api(path, { signal }), api("/figures", { signal })]);
-    return runPage(run, figures, query, signal);
+    return runPage(run, revision, figures, query, signal);
   });
 }
 
-function runPage(first, figures, query, signal) {
-  let run = first;
+function runPage(first, firstRevision, figures, query, leaving) {
+  let [run, revision] = [first, firstRevision];
+  const deleted = new AbortController();
+  const signal = AbortSignal.any([leaving, deleted.signal]);
+  const page = h("div", { class: "stack" });
   const [heading, tables] = [h("div", { class: "stack" }), h("div", { class: "stack" })];
   const [problem, fault, progress] = [problemLine(), problemLine(), progressLine(run)];
   const noTrace = empty();
@@ -46,20 +51,26 @@ function runPage(first, figures, query, signal) {
   };
   const show = () => {
     document.title = `${run.name} · powerrig`;
-    const onDeleted = () => location.replace("#/compare");
+    const onDeleted = () => {
+      deleted.abort();
+      location.replace("#/compare");
+    };
     const canBeGated = hasEnded(run) && run.kind !== "entered";
     const gate =
       canBeGated &&
-      button(
-        "Gate",
-        action(problem, () => askToGate(run, reload)),
+      forOperators(
+        button(
+          "Gate",
+          action(problem, () => askToGate(run, reload)),
+        ),
       );
     const controls = [runControl(run, problem, reload), gate, runActions(run, reload, onDeleted)];
     fill(heading, headingOf(run, progress.element, controls));
-    fill(tables, tableCards(run, figures, viewer));
+    fill(tables, tableCards(run, figures, viewer, reload));
   };
   const reload = inTurn(() =>
     attempt(fault, async () => {
+      revision = await api(`/runs/${run.id}/revision`, { signal });
       run = await api(`/runs/${run.id}`, { signal });
       progress.show(run);
       show();
@@ -67,13 +78,30 @@ function runPage(first, figures, query, signal) {
     }),
   );
   const outline = (it) => [it.state, it.progress?.step, it.marks.length, it.warnings.length].join();
-  const follow = () =>
+  const follow = async () => {
+    const light = await api(`/runs/${run.id}`, { query: { segments: false }, signal });
+    if (outline(light) !== outline(run)) return reload();
+    run = { ...light, segments: run.segments };
+    progress.show(run);
+    await showTrace();
+  };
+  const showDeleted = () => {
+    deleted.abort();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    const list = h("a", { href: "#/compare" }, "Compare");
+    const text = ["This run has been deleted. ", list, " lists the others."];
+    fill(page, h("h1", {}, run.name), h("p", { class: "problem", role: "alert" }, text));
+  };
+  /** Somebody else may change or delete a run, even after it has ended. */
+  const watch = () =>
     attempt(fault, async () => {
-      const light = await api(`/runs/${run.id}`, { query: { segments: false }, signal });
-      if (outline(light) !== outline(run)) return reload();
-      run = { ...light, segments: run.segments };
-      progress.show(run);
-      await showTrace();
+      try {
+        if ((await api(`/runs/${run.id}/revision`, { signal })) !== revision) await reload();
+        else if (!hasEnded(run)) await follow();
+      } catch (error) {
+        if (error.status !== 404) throw error;
+        showDeleted();
+      }
     });
 
   show();
@@ -81,12 +109,12 @@ function runPage(first, figures, query, signal) {
   requestAnimationFrame(async () => {
     await showTrace();
     panel.show(viewer.plot.state.selection);
-    every(EVERY_MS, signal, () => hasEnded(run) || follow());
+    every(EVERY_MS, signal, watch);
   });
-  onService(["connection", "runs"], signal, follow);
+  onService(["connection", "runs"], signal, watch);
   const trace =
     run.kind !== "entered" && card("Trace", noTrace, viewer.element, events.element, panel.element);
-  return [heading, problem, fault, trace, tables, explanation];
+  return fill(page, heading, problem, fault, trace, tables, explanation);
 }
 
 function headingOf(run, progress, controls) {
@@ -109,5 +137,13 @@ function headingOf(run, progress, controls) {
     ),
     run.error && h("p", { class: "problem" }, run.error),
     findingLines(run),
+    run.sources.length > 0 &&
+      pauses(run).map(([atS, , words]) =>
+        h(
+          "p",
+          { class: "muted" },
+          `At ${atS.toFixed(1)} s it ${words}, which the trace leaves out.`,
+        ),
+      ),
   ];
 }

@@ -21,6 +21,7 @@ export class Editor {
     this.area.value = localStorage.getItem("sequence") ?? EXAMPLE;
     this.area.addEventListener("input", () => {
       localStorage.setItem("sequence", this.text);
+      localStorage.removeItem("sequence is a copy");
       this.number();
       onEdit();
     });
@@ -34,12 +35,14 @@ export class Editor {
   async copySuite(name, then) {
     const act = async () => {
       this.area.value = await api(`/suites/${name}/yaml`, { as: "text" });
-      localStorage.removeItem("sequence");
+      localStorage.setItem("sequence", this.text);
+      localStorage.setItem("sequence is a copy", "yes");
       this.number();
       then();
       this.area.focus();
     };
-    if (localStorage.getItem("sequence") === null) return act();
+    const isOwn = localStorage.getItem("sequence") && !localStorage.getItem("sequence is a copy");
+    if (!isOwn) return act();
     const body = h("p", {}, `The YAML that you wrote gives way to a copy of ${name}.`);
     ask({ title: "Replace your YAML?", body, verb: "Replace it", isDangerous: true, act });
   }

@@ -6,7 +6,6 @@ import { badge, facts, h, table, warnings } from "../common/dom.js";
 import { bytes, duration } from "../common/format.js";
 
 export function planSummary(plan) {
-  const guess = plan.guessed_s ? `, of which ${duration(plan.guessed_s)} is a guess` : "";
   const rows = plan.steps.map((step) => [
     [
       step.name,
@@ -14,20 +13,20 @@ export function planSummary(plan) {
       warnings([step.unsupported].filter(Boolean)),
     ],
     [step.overwrites && badge("overwrites"), step.cuts_power && badge("cuts power")],
-    step.reused ? "reused" : step.unsupported ? "left out" : duration(step.planned_s),
+    step.reused ? "reused" : step.unsupported ? "left out" : plannedTime(step),
   ]);
   const dangers = dangersOf(plan);
   return [
     facts([
-      ["time", `about ${duration(plan.planned_s)}${guess}`],
+      ["time", plan.time_text],
       ["disk", `about ${bytes(plan.disk_bytes)}`],
       ["destroys", !plan.destroys.length && "nothing"],
     ]),
     dangers.length > 0 && dangerList(dangers),
     h(
       "div",
-      { class: "tall", tabindex: 0 },
-      table([`steps (${plan.steps.length})`, "", "time"], rows, 2),
+      { class: "tall" },
+      table([`steps (${plan.steps.length})`, "effects", "time"], rows, 2),
     ),
   ];
 }
@@ -45,7 +44,7 @@ export async function startIfConfirmed(fetchPlan, verb, start) {
       409,
     );
   };
-  const takes = `It takes about ${duration(plan.planned_s)}.`;
+  const takes = `It takes ${plan.time_text}.`;
   ask({
     title: `${plan.name}: are you sure?`,
     body: [dangerList(dangers), h("p", {}, takes, plan.simulated && " The bench is simulated.")],
@@ -55,9 +54,13 @@ export async function startIfConfirmed(fetchPlan, verb, start) {
   });
 }
 
-function dangersOf({ destroys, steps }) {
+function plannedTime({ planned_s, range_s }) {
+  return (range_s ?? [planned_s]).map(duration).join(" to ");
+}
+
+function dangersOf({ destroys, risks, steps }) {
   const cuts = steps.some((step) => step.cuts_power) ? ["Cuts the drive's power."] : [];
-  return [...destroys.map((what) => `Destroys: ${what}.`), ...cuts];
+  return [...destroys.map((what) => `Destroys: ${what}.`), ...cuts, ...risks.map((it) => `${it}.`)];
 }
 
 function dangerList(dangers) {

@@ -2,9 +2,9 @@
 
 import { remember } from "../common/address.js";
 import { api, startRun } from "../common/api.js";
-import { button, card, field, fill, h, row, select } from "../common/dom.js";
+import { button, card, field, fill, h, row, select, setText } from "../common/dom.js";
 import { metaField, typedMeta } from "../common/meta.js";
-import { onService, refreshQueue } from "../common/service.js";
+import { forOperators, mayOperate, onService, refreshQueue } from "../common/service.js";
 import { action, attempt, inTurn, loaded, problemLine, whenQuiet } from "../common/tasks.js";
 import { Editor } from "./editor.js";
 import { parameterForm } from "./parameters.js";
@@ -35,12 +35,13 @@ function sequenceCards(suites, query, signal) {
     });
     if (!isSound) fill(summary);
     editor.showFault(json.yaml === undefined ? "" : fault.textContent);
-    start.disabled = !isSound;
+    start.disabled = !(isSound && mayOperate());
     if (JSON.stringify(json) === JSON.stringify(request())) summary.ariaBusy = null;
   });
   const checkSoon = whenQuiet(CHECK_AFTER_MS, check);
   const onEdit = () => {
     summary.ariaBusy = "true";
+    setText(problem, "");
     checkSoon();
   };
   const editor = new Editor(onEdit);
@@ -74,12 +75,14 @@ function sequenceCards(suites, query, signal) {
       fill(settings, overrides, editor.element, fault);
     }
     summary.ariaBusy = "true";
+    setText(problem, "");
     check();
   };
   const choices = [...suites.map((it) => it.name), [OWN, "your own YAML"]];
   const chooser = select("suite", choices, first, { onchange: () => choose(chooser.value) });
 
-  const meta = metaField();
+  const meta = metaField({}, "run's meta");
+  meta.addEventListener("input", () => setText(problem, ""));
   const queue = action(problem, async () => {
     const json = { ...request(), meta: typedMeta(meta.querySelector("textarea").value) };
     await startIfConfirmed(
@@ -92,8 +95,9 @@ function sequenceCards(suites, query, signal) {
       },
     );
   });
-  const start = button("Start", queue, { class: "primary", disabled: true });
+  const start = forOperators(button("Start", queue, { class: "primary", disabled: true }));
   onService(["connection", "runs", "bench"], signal, check);
+  onService(["bench"], signal, () => setText(problem, ""));
   choose(first, Object.fromEntries(new URLSearchParams(query.get("with") ?? "")));
   return h(
     "div",

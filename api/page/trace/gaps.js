@@ -1,12 +1,15 @@
 // Where a run has no samples, as pairs of seconds.
 
-/** Returns the pauses between the captures of a run that was resumed. */
+import { duration } from "../common/format.js";
+
+/** Returns the pauses between the captures of a resumed run, each with its true length in words. */
 export function pauses(run) {
-  const { captures } = run.sources[0];
+  const { captures, pauses_s } = run.sources[0];
   return captures.slice(1).map((next, at) => {
     const { start_s, samples, gaps, period_s } = captures[at];
     const periods = gaps.reduce((sum, [from, to]) => sum + to - from, samples);
-    return [start_s + periods * period_s, next.start_s];
+    const words = pauses_s[at] === null ? "paused" : `paused for ${duration(pauses_s[at])}`;
+    return [start_s + periods * period_s, next.start_s, words];
   });
 }
 
@@ -27,10 +30,10 @@ function emptyPoints(view) {
 
 function joined(gaps) {
   const apart = [];
-  for (const [fromS, toS] of gaps.sort((a, b) => a[0] - b[0])) {
+  for (const [fromS, toS, words] of gaps.sort((a, b) => a[0] - b[0])) {
     const last = apart.at(-1);
-    if (last && fromS <= last[1]) last[1] = Math.max(last[1], toS);
-    else if (fromS < toS) apart.push([fromS, toS]);
+    if (last && fromS <= last[1]) last.splice(1, 2, Math.max(last[1], toS), last[2] ?? words);
+    else if (fromS < toS) apart.push([fromS, toS, words]);
   }
   return apart;
 }

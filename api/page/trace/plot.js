@@ -77,18 +77,23 @@ function paintTimeAxis(pen, lane, { range }) {
   }
 }
 
-function paintOverlays(pen, lane, { gaps, marks, selection, isSimulated }) {
-  for (const gap of gaps) {
+function paintOverlays(pen, lane, { gaps, marks, peak, selection, isSimulated }) {
+  for (const [fromS, toS, words = "no samples"] of gaps) {
     pen.context.fillStyle = pen.colour("gap");
-    const [left, right] = pen.span(lane, ...gap) ?? [];
+    const [left, right] = pen.span(lane, fromS, toS) ?? [];
     if (left === undefined) continue;
     pen.box(left - 1, lane.top, right - left + 2, 4, "bad");
-    pen.text("no samples", (left + right) / 2, lane.top + 14, "bad", "center", right - left);
+    pen.text(words, (left + right) / 2, lane.top + 14, "bad", "center", right - left);
   }
   for (const { name, time_s } of marks) {
     pen.context.fillStyle = pen.colour("writes");
     const [x] = pen.span(lane, time_s, time_s) ?? [];
     if (x !== undefined) pen.text(name, x + 4, lane.top + 28, "writes", "left", 120);
+  }
+  if (peak) {
+    pen.context.fillStyle = pen.colour("selection");
+    const [left, right] = pen.span(lane, peak.start_s, peak.start_s + peak.length_s) ?? [];
+    if (left !== undefined) pen.text("▼ peak", (left + right) / 2 - 5, lane.top + 6, "warning");
   }
   if (selection) {
     pen.context.fillStyle = pen.colour("selection");

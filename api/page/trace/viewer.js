@@ -17,6 +17,7 @@ const KEPT_BIN_S = { full: 0, "1ms": 1e-3, "125ms": 0.125 };
 
 export class Viewer {
   endS = 0;
+  pointedPx = null; // where the pointer rests, which new samples do not change
   problem = problemLine();
   caption = h("output", { class: "muted", "aria-live": "off" }, "Loading…");
   refresh = inTurn(() => attempt(this.problem, () => this.fetchView()));
@@ -86,6 +87,7 @@ export class Viewer {
 
   /** Moves the view in a way that the Back button undoes. */
   jump(range) {
+    this.pointedPx = null;
     this.move(range);
     this.rememberRange(true);
     this.element.scrollIntoView({ block: "nearest" });
@@ -97,7 +99,9 @@ export class Viewer {
   }
 
   /** A thinned run may have kept the samples around it. If not, the view takes in several bins. */
-  goToPeak({ start_s, length_s }) {
+  goToPeak(peak) {
+    const { start_s, length_s } = peak;
+    this.plot.draw({ peak });
     const { keep, pruned, period_s } = this.run.sources[0].captures[0];
     const binS = KEPT_BIN_S[keep] || (pruned ? BIN_SAMPLES * period_s : 0);
     const around = (leastS) => {
@@ -130,10 +134,16 @@ export class Viewer {
 
   /** Reads out the point under the pointer or, with none, the view. */
   point(timeS) {
-    const { view } = this.plot.state;
-    if (!view) return;
+    this.pointedPx = timeS === null ? null : this.plot.timeScale.px(timeS);
+    const { view, peak } = this.plot.state;
+    if (view === undefined) return;
+    if (view === null) return setText(this.caption, `No samples: the run ${this.pause[2]} here`);
     const at = timeS === null ? -1 : view.edges_s.findIndex((edgeS) => edgeS > timeS) - 1;
-    setText(this.caption, at < 0 ? viewCaption(view, this.range) : pointCaption(view, at));
+    const isMarked = peak && this.range[0] <= peak.start_s && peak.start_s <= this.range[1];
+    const marked = isMarked
+      ? `. The peak of ${quantity(peak.mean_w, "W")} at ${runTime(peak.start_s)} s is marked`
+      : "";
+    setText(this.caption, at < 0 ? viewCaption(view, this.range) + marked : pointCaption(view, at));
   }
 
   move(range) {
@@ -149,13 +159,14 @@ export class Viewer {
   async fetchView() {
     const { range } = this;
     const asked = [this.wholeSamples(range), { points: this.pointsFor(range) }];
-    const isPause = pauses(this.run).some((it) => it[0] <= asked[0][0] && range[1] <= it[1]);
+    const pause = pauses(this.run).find((it) => it[0] <= asked[0][0] && range[1] <= it[1]);
     const [view, lines] = await Promise.all([
-      isPause ? null : this.get("view", ...asked),
-      !isPause && this.plot.state.lineNames.length ? this.get("lines", ...asked) : [],
+      pause ? null : this.get("view", ...asked),
+      !pause && this.plot.state.lineNames.length ? this.get("lines", ...asked) : [],
     ]);
+    this.pause = pause;
     this.plot.draw({ view, lines, gaps: gapsOf(this.run, view) });
-    this.point(null);
+    this.point(this.pointedPx === null ? null : this.plot.timeScale.value(this.pointedPx));
     if (range === this.range) {
       this.rememberRange(false);
       this.plot.canvas.ariaBusy = null;
@@ -192,6 +203,7 @@ function rangeIn(query, ...names) {
 
 function viewCaption(view, range) {
   const most = Math.max(...view.samples);
+  if (!most) return `${duration(range[1] - range[0])} in view, with no samples`;
   const each = most > 1 ? `up to ${count(most)} samples a point` : "every sample";
   const kept = view.exact ? "" : ". Only these bins were kept";
   return `${duration(range[1] - range[0])} in view, ${each}${kept}`;

@@ -13,6 +13,7 @@ from rig.errors import NotFound, StorageError
 from rig.models.labels import ANY_RUN, RunChange, RunFilter
 from rig.models.run import ZERO_TEST, Run, RunSummary
 from rig.storage.catalog.schema import migrate
+from rig.storage.catalog.search import SEARCHED_TEXT, matcher
 
 _SUMMARY_COLUMNS = ", ".join([*RunSummary.model_fields, *RunSummary.model_computed_fields])
 _JSON_COLUMNS = {
@@ -22,15 +23,6 @@ _JSON_COLUMNS = {
 }  # fmt: skip
 _LABELS = "name", "tags", "meta"  # anybody may change these while the run's owner saves the rest
 _CHECKED_COLUMNS = "results", "checks", "entered", "sources"  # stored checksums cover just these
-_SEARCHED_TEXT = """lower(
-    name || ' ' || id || ' ' || state || ' ' || kind || ' ' || substr(created_at, 1, 10) || ' '
-    || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(tags)) || ' '
-    || (SELECT ifnull(group_concat(value, ' '), '') FROM json_each(meta)) || ' '
-    || ifnull(json_extract(drive, '$.model'), '') || ' '
-    || ifnull(json_extract(drive, '$.serial'), '') || ' '
-    || ifnull((SELECT json_extract(document, '$.name', '$.tags') FROM drives
-               JOIN drive_runs ON drives.id = drive_id WHERE run_id = runs.id), '')
-)"""
 _RUN_HAS = "EXISTS (SELECT 1 FROM json_each(meta) WHERE key = ? AND value = ?)"
 _SEGMENT_HAS = """EXISTS (
     SELECT 1 FROM segments, json_each(document, '$.meta') AS pair
@@ -119,7 +111,7 @@ class Catalog:
         rows = self.query(select, run_id, f"{run_id}~")
         if len(rows) != 1 or not run_id:
             problem = "More than one run's id starts with" if rows else "No run has the id"
-            raise NotFound(f"{problem} {run_id!r}. `rig runs` lists them.", "run_id")
+            raise NotFound(f"{problem} {run_id!r}.", "run_id", "list_runs")
         return RunSummary.model_validate(_decoded(rows[0]))
 
     def get(self, run_id: str, first_segment: int | None = 0) -> Run:
@@ -138,6 +130,15 @@ class Catalog:
             return Run.model_validate(_decoded(row) | {"segments": list(map(self._segment, rows))})
         except ValueError:
             raise self._damaged(run_id) from None
+
+    def revision(self, run_id: str) -> str:
+        """Returns text that changes whenever the run's labels, outcome or segments do."""
+        run_id = self.summary(run_id).id
+        run = self.query("SELECT name, tags, meta, state, checksum FROM runs WHERE id = ?", run_id)
+        segments = self.query(
+            "SELECT count(*), sum(checksum) FROM segments WHERE run_id = ?", run_id
+        )
+        return f"{_crc(*(repr(tuple(row)) for row in run + segments)):08x}"
 
     def ids(self) -> list[str]:
         return [row[0] for row in self.query("SELECT id FROM runs ORDER BY number")]
@@ -171,8 +172,10 @@ class Catalog:
     def newest(
         self, limit: int, offset: int, wanted: RunFilter = ANY_RUN, meta_in_segments: bool = False
     ) -> list[RunSummary]:
-        values: list[str] = wanted.search.split()
-        tests = ["1", *[f"instr({_SEARCHED_TEXT}, lower(?))"] * len(values)]
+        values, matches = list[str](), matcher(wanted.search, wanted.zone)
+        tests = [f"matches({SEARCHED_TEXT}, id, created_at)" if wanted.search.strip() else "1"]
+        if wanted.resumable:
+            tests.append("kind = 'sequence' AND state IN ('failed', 'cancelled', 'interrupted')")
         places = [_RUN_HAS, _SEGMENT_HAS] if meta_in_segments else [_RUN_HAS]
         for pair in wanted.meta.items():
             tests.append(f"({' OR '.join(places)})")
@@ -181,7 +184,10 @@ class Catalog:
             tests.append("json_extract(drive, '$.firmware') = ?")
             values.append(wanted.firmware)
         select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
-        rows = self.query(f"{select} ORDER BY number DESC LIMIT ? OFFSET ?", *values, limit, offset)
+        with self._guarded():
+            self._database.create_function("matches", 3, matches)
+            statement = f"{select} ORDER BY number DESC LIMIT ? OFFSET ?"
+            rows = self._database.execute(statement, [*values, limit, offset]).fetchall()
         return [RunSummary.model_validate(_decoded(row)) for row in rows]
 
     def zeros(self, limit: int) -> list[Run]:
