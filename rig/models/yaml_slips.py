@@ -9,7 +9,7 @@ _CLOSING = tokens.FlowMappingEndToken, tokens.FlowSequenceEndToken
 
 
 def slip_line(text: str, error: YAMLError) -> int | None:
-    """Counts from 1. Something that was opened and ran on is the slip, or else the error's place."""
+    """Counts from 1. What was opened and ran on is the slip, or else the error's place."""
     if (noticed := getattr(error, "problem_mark", None)) is None:
         return None
     is_unfinished = isinstance(error, ScannerError) and error.context_mark is not None

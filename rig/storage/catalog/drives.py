@@ -144,7 +144,7 @@ def _first_label(run_name: str, drive: DriveIdentity | None) -> DriveLabel:
 def _assign_to_drive(
     database: sqlite3.Connection, run_id: str, label: DriveLabel, drive: DriveIdentity | None
 ) -> None:
-    """The run joins the drive with the label's id, or else its own serial number's, or a new one."""
+    """The run joins the drive with the label's id, or its serial number's, or a new one."""
     identity = json.dumps([drive.model, drive.serial]) if drive and drive.serial else None
     by_serial = database.execute("SELECT id FROM drives WHERE identity = ?", [identity]).fetchone()
     by_serial = by_serial or (drive and _by_short_model(database, drive))
