@@ -105,7 +105,7 @@ def method_of(run: Run, segment: Segment) -> dict[str, str]:
     seconds = parameters.get("duration_s")
     if segment.kind != "window" and seconds and "pass" not in segment.test.settings:
         method["duration"] = rough_duration(float(f"{seconds:.2g}"))
-    elif segment.kind == "window" or (segment.io and segment.added):
+    elif not segment.is_one_job and (segment.kind == "window" or (segment.io and segment.added)):
         method["duration"] = rough_duration(float(f"{segment.end_s - segment.start_s:.2g}"))
     read_v = {name: it.mean_v for name, it in segment.power.rails.items() if it.used and it.mean_v}
     if read_v:

@@ -152,12 +152,12 @@ def heat_result(segment: Segment) -> Result:
 
 def throttling_text(segment: Segment) -> str:
     if throttle := FIGURES["throttle_time"].of(segment):
-        return f"it throttled after {throttle.text}"
+        return f"throttled after {throttle.text}"
     if segment.health is None or segment.health.throttled is None:
-        return "it has no way to say whether it throttled"
+        return "does not report throttling"
     if segment.health.throttled:
-        return "it throttled"
-    return f"it did not throttle in {rough_duration(round(segment.end_s - segment.start_s))}"
+        return "throttled"
+    return f"did not throttle in {rough_duration(round(segment.end_s - segment.start_s))}"
 
 
 def _estimate(segment: Segment, key: str) -> Estimate | None:

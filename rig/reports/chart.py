@@ -132,7 +132,8 @@ def _limits(axis: Axis, values: list[float]) -> Limits:
         return 10.0 ** math.floor(math.log10(low)), 10.0 ** math.floor(math.log10(high) + 1)
     if axis.ticks:
         return low - 0.04 * (high - low), high + 0.04 * (high - low)
-    low, high = (min(low, 0), max(high, 0) * 1.04) if axis.from_zero else (low, high)
+    room = 0.04 * (high - low)
+    low, high = (min(low, 0), max(high, 0) * 1.04) if axis.from_zero else (low - room, high + room)
     step = 10.0 ** math.floor(math.log10(high - low or abs(high) or 1)) / 10
     low, high = math.floor(low / step) * step, (math.floor(high / step) + 1) * step
     return float(f"{low:.12g}"), float(f"{high:.12g}")

@@ -19,7 +19,7 @@ from rig.models.run import Run, Segment
 from rig.models.test_id import IoPattern
 from rig.reports.metrics import METRICS
 from rig.reports.typed_titles import is_idle_title, typed_workload
-from rig.units import parse_iops
+from rig.units import format_quantity, parse_iops
 
 WHOLE_TRACE = "whole trace"
 
@@ -75,7 +75,7 @@ class Reading:
 
     @property
     def is_window(self) -> bool:
-        return self.segment is not None and self.segment.kind == "window"
+        return self.segment is not None and self.segment.test.kind == "window"
 
     def number(self, key: str) -> float | None:
         return self.values[key].value if key in self.values else None
@@ -159,6 +159,8 @@ def segment_reading(run: Run, segment: Segment) -> Reading:
         no_bars = {"mean_power", "peak_sample", "energy"}
     elif segment.copy_job or segment.power_up:
         no_bars = {"mean_power"}
+        if segment.copy_job:
+            reading.remark = f"in {format_quantity(segment.end_s - segment.start_s, 's', 3)}"
     elif segment.io:
         no_bars = _io_without_bars(segment, is_timed="duration" in reading.method)
     charted = (key for key, figure in METRICS.items() if figure.shown_in == "charts")

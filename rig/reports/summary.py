@@ -71,7 +71,7 @@ class Summary:
         ]
 
         def mean_place(entry: Entry) -> float:
-            own = [place[0] for it in columns if (place := places[it].get(entry.number))]
+            own = [sum(place) for it in columns if (place := places[it].get(entry.number))]
             return sum(own) / len(own)
 
         def cell(entry: Entry, column: _Column) -> tuple[Cell, Cell]:
@@ -79,11 +79,8 @@ class Summary:
             found = reading.values.get(column.key) if reading else None
             if not (reading and found and (place := places[column].get(entry.number))):
                 return ((reading.missing or "no figure") if reading else "not measured",) * 2
-            mark = (
-                ""
-                if len(places[column]) < 2
-                else f" ({'=' if place[1] else ''}{_ordinal(place[0])})"
-            )
+            span = "\N{EN DASH}".join(map(_ordinal, sorted(set(place))))
+            mark = f" ({span})" if len(places[column]) > 1 else ""
             doubt = " !" if Footnotes([], [column.key]).doubts(reading) else ""
             return comparisons.Digits(f"{found.text}{mark}{doubt}"), METRICS[column.key].cell(found)
 
@@ -97,8 +94,8 @@ class Summary:
             for at in (0, 1)
         )
         notes = [
-            "Drives are in the order of their mean place. A place with = is shared with a drive "
-            "that the error bars cannot tell apart. Each ± is a 95% interval."
+            "Drives are in the order of their mean place. A range of places is a tie, with "
+            "drives that the error bars cannot tell apart. Each ± is a 95% interval."
         ]
         if any(str(it).endswith(" !") for row in rows for it in row[1:]):
             notes.append("A figure with ! is in doubt, and the notes of its chart say why.")
@@ -204,8 +201,8 @@ def _complete(compared: ComparedDrives) -> None:
                     )
 
 
-def _places(key: str, pairs: Pairs) -> dict[int, tuple[int, bool]]:
-    """A drive's place is one more than the count of those that clearly beat it."""
+def _places(key: str, pairs: Pairs) -> dict[int, tuple[int, int]]:
+    """Returns the best and the worst place that each drive may have."""
     sign = 1 if METRICS[key].better == "lower" else -1
 
     def beats(one: FigureValue, other: FigureValue) -> bool:
@@ -214,9 +211,11 @@ def _places(key: str, pairs: Pairs) -> dict[int, tuple[int, bool]]:
         return sign * gap.value > gap.half_width
 
     values = {entry.number: reading.values[key] for entry, reading in pairs}
-    places = {at: 1 + sum(beats(it, own) for it in values.values()) for at, own in values.items()}
     return {
-        at: (places[at], sum(not (beats(it, own) or beats(own, it)) for it in values.values()) > 1)
+        at: (
+            1 + sum(beats(it, own) for it in values.values()),
+            len(values) - sum(beats(own, it) for it in values.values()),
+        )
         for at, own in values.items()
     }
 

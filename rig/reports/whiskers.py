@@ -74,7 +74,10 @@ def _whisker_note(
         amount = f"{'' if is_even else 'up to '}±{rounded_up(most * factor)} {unit}"
         sentences.append(f"The meter adds {amount} to all of them alike, and each ± includes that.")
     if any(term.cause == "meter" and term.size for own, _ in split for term in own.terms):
-        sentences.append("The whiskers include the error of meters or ranges that not all share.")
+        sentences.append("Meters or ranges differ, so their errors are in the whiskers.")
+    terms = (term for it in ranked if it.estimate for term in it.estimate.terms)
+    if any(term.shape == "luck" and term.size for term in terms):
+        sentences.append("They allow for another try coming out differently, which a ± does not.")
     if any(it.low is not None and "meter" in it.unknown for it in ranked):
         sentences.append("A ? stands for a meter's unknown accuracy, which ties leave out.")
     elif any(it.low is not None and it.unknown for it in ranked):
