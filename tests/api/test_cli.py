@@ -46,6 +46,7 @@ def test_record_takes_exactly_so_long_and_knows_the_simulator(rig):
     (whole,) = run["segments"]
     stats = rig.json("stats", run["id"])
     assert stats.pop("figures")["mean_power"] == whole["figures"]["mean_power"]
+    del stats["watt_texts"]
     assert stats == whole["power"]
     assert rig.json("power", "off", "--bench", "b.yaml")["on"] is False
     assert rig.json("power", "--bench", "b.yaml")["on"] is False

@@ -44,6 +44,7 @@ def test_a_run_is_started_watched_read_and_there_after_a_restart(rig):
     stats = http.get(f"/runs/{run_id}/stats", params=window).json()
     meter_w = stats.pop("figures")["mean_power"]["parts"]["meter"]
     assert meter_w == segment["figures"]["mean_power"]["parts"]["meter"]
+    del stats["watt_texts"]
     assert stats | {"errors": None} == segment["power"] | {"errors": None}  # its edges are exact
     view = http.get(f"/runs/{run_id}/view", params=window | {"points": 40}).json()
     assert (len(view["mean_w"]), view["simulated"]) == (40, True)

@@ -5,8 +5,8 @@ import math
 import pytest
 
 import rig
-from rig.analysis.health import cap_from
-from rig.models.drive import NvmePowerState
+from rig.analysis.health import judged_cap
+from rig.models.drive import PowerCap
 from tests.support import reviews
 from tests.support.figures import concluded, rated, segment
 from tests.support.reviews import READ, charts_of
@@ -122,5 +122,5 @@ def test_a_chart_leaves_the_shared_error_out_of_its_whiskers_and_marks_ties(stor
 
 @pytest.mark.parametrize(("watts", "held"), [(9.99, True), (10.1, None), (10.3, False)])
 def test_a_cap_is_not_broken_by_less_than_the_meters_error(watts, held):
-    state = NvmePowerState.model_construct(number=1, max_w=10)
-    assert cap_from(state, rated(segment(watts), "A", gain=0.02).power).held is held
+    cap = PowerCap(state=1, max_w=10, held=None)
+    assert judged_cap(cap, rated(segment(watts), "A", gain=0.02).power).held is held

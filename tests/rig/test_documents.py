@@ -73,7 +73,7 @@ def test_a_sequence_is_stored_in_a_form_that_reads_back(tmp_path, encoding):
         ("read: 70%", "read: 70%\n      threads: true", "not a number"),
         ("read: 70%", "read: 70%\n      rate: 500", "not a rate"),
         ("read: 70%", "read: 70%\n      queue_depth: 4\n      io_engine: psync", "cannot queue"),
-        ("idle: {duration: 500 ms}", "name: nothing", "exactly one of act, command, erase"),
+        ("idle: {duration: 500 ms}", "name: nothing", "exactly one of act, command, copy"),
         ("steps:", "version: 2\nsteps:", "version"),
         (SEQUENCE, "", "holds no `key: value` pairs"),
     ],

@@ -235,7 +235,7 @@ def add_outsider(members):
     [
         (edit("run.json", b"finished", b"failed"), "does not match its checksum"),
         (lambda members: members.pop("meter-0/capture.json"), "is damaged"),
-        (edit("archive.json", b'version": 1', b'version": 2'), "newer powerrig"),
+        (edit("archive.json", b'version": 1', b'version": 3'), "newer powerrig"),
         (add_outsider, "no file of a run"),
     ],
 )

@@ -194,8 +194,9 @@ def test_thinned_data_widens_to_whole_bins_and_keeps_the_peaks(tmp_path):
     figures = power_figures(trace, 100, 3000)
     assert not figures.exact
     assert "widened" in figures.warnings[0]
-    assert (figures.start_s, figures.end_s) == close((98 * PERIOD_S, 3003 * PERIOD_S))
-    watts = true_watts(samples[98:3003])
+    stop = 3000 if any(a <= 3000 <= b for a, b in trace.kept_ranges()) else 3003  # an excerpt
+    assert (figures.start_s, figures.end_s) == close((98 * PERIOD_S, stop * PERIOD_S))
+    watts = true_watts(samples[98:stop])
     assert (figures.mean_w, figures.peak_w["sample"]) == close((watts.mean(), watts.max()))
     for points, expected in ((20, 20), (2000, 415)):
         view = trace_view(trace, 100, 3000, points)

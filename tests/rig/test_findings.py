@@ -71,7 +71,7 @@ def test_a_stored_finding_spoils_figures_that_came_later():
         ("under way", "Write `few_ios`."),
         ("another model", "Write `other_drive`."),
         ("no_zeros", "Did you mean 'no_zero'?"),
-        ("e", "prints each warning's code"),
+        ("e", "shows each warning's code"),
     ],
 )
 def test_other_text_is_refused_with_the_code_to_use(text, advice):

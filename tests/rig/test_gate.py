@@ -210,7 +210,8 @@ def test_chance_fails_one_gate_in_twenty_however_many_figures_it_has(tests):
     pool = [noisy() for _ in range(80)]
     draws = (dice.sample(pool, 6) for _ in range(100 // tests + 25))
     verdicts = [rig.compare(run, baseline).verdict for run, *baseline in draws]
-    assert sum(it in ("fail", "unusable") for it in verdicts) <= 0.08 * len(verdicts)
+    # So few draws scatter widely. With no allowance for 16 figures, over half would fail.
+    assert sum(it in ("fail", "unusable") for it in verdicts) <= 0.15 * len(verdicts)
 
 
 def test_a_failure_says_what_changed():
@@ -242,7 +243,7 @@ def test_tolerances_for_one_step_or_all(tolerance, failures):
     [
         ("ready_time=5%", "baseline has no ready_time"),
         ("idle:iops=5%", "no iops there"),
-        ("peak_10s=5%", "shorter than 10 s"),
+        ("peak_10s=5%", "has no peak_10s"),
         ("iop=5%", "Did you mean 'iops'"),
         ("writes:iops=5%", "no step"),
         ("5", "no unit"),

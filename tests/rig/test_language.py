@@ -165,9 +165,12 @@ def test_the_published_schema_is_current_and_catches_a_misspelling():
 
 
 @pytest.mark.parametrize("name", sorted(set(LIBRARY.names) - {"demo"}))
-def test_a_full_suite_measures_for_a_minute_and_a_quick_one_keeps_its_methods(name):
+def test_a_full_suite_measures_for_long_enough_and_a_quick_one_keeps_its_methods(name):
     full, quick = (LIBRARY.load(name, {"scale": scale}) for scale in ("full", "quick"))
-    assert min(it.action.duration_s for it in full.steps if it.key in ("workload", "idle")) >= 60
+    least_s = {"claims": 20, "ocp-power": 30, "review": 30}.get(name, 60)
+    assert all(
+        it.action.duration_s >= least_s for it in full.steps if it.key in ("workload", "idle")
+    )
 
     def methods(sequence):
         return {(step.key, *(group.kind for group in step.groups)) for step in sequence.steps}

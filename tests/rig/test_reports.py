@@ -162,7 +162,7 @@ def test_runs_that_were_measured_differently_say_so(store):
 
     def aspects(metric):
         notes = " ".join(charts[f"{READ}-{metric}"].notes)
-        assert "It throttled." in notes
+        assert "The drive was throttling" in notes
         return set(re.findall(r"Measured differently: (\w+)", notes))
 
     assert aspects("speed") == {"duration", "engine"}
@@ -275,7 +275,7 @@ def test_every_file_has_the_same_numbers_and_keeps_names_as_text(store, tmp_path
     )
     assert (pixels.shape[1], highlighted / other) == (800, pytest.approx(1234.5 / 99, rel=0.1))
     text = svg_text(stem.with_suffix(".svg"))
-    assert all(it in text for it in (HOSTILE[:26], "SIMULATED", "It <b>throttled</b>.", "1,234"))
+    assert all(it in text for it in (HOSTILE[:26], "SIMULATED", "was throttling", "1,234"))
     assert "not reached" in svg_text(folder / "charts" / "slumber-power.svg")
     with stem.with_suffix(".csv").open() as file:
         rows = [row[:4] for row in csv.reader(file)]
@@ -384,5 +384,7 @@ def test_a_chart_carries_only_the_findings_that_bear_on_its_figure(store):
     load = reviews.load(1000, 5)
     load.add_finding("polled", "Spot readings.")
     charts = charts_of(store, measured(store, "A", load))
-    assert footnotes(charts[f"{READ}-average-power"]) == ["[1] Spot readings."]
+    assert footnotes(charts[f"{READ}-average-power"]) == [
+        "[1] The figures rest on spot readings, and not on a stream."
+    ]
     assert footnotes(charts[f"{READ}-speed"]) == []

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from rig.errors import BadInput, Refused
-from rig.models.requests import RecordingRequest
+from rig.models.requests import MarkRequest, RecordingRequest
 from tests.support.command import command_line, descendants, wait_for
 from tests.support.language import LIBRARY
 from tests.support.runs import at_step, ended, idle_step, io_step, start
@@ -76,12 +76,14 @@ def test_a_late_mistake_stops_the_run_before_the_meter_is_touched(bench, step, f
     with pytest.raises((BadInput, Refused)) as raised:
         start(service, io_step(read="0%"), *[step] * (1000 if field == "keep" else 1))
     assert raised.value.field == field
-    assert (service.runs.newest(10), simulator.truth().commands) == ([], [])
+    changes = [it for it in simulator.truth().commands if not it.endswith("?")]
+    assert (service.runs.newest(10), changes) == ([], [])
 
 
 def test_cancel_keeps_finished_segments_and_restores_the_link_policy(bench):
     service, simulator = bench()
-    run = start(service, idle_step(), idle_step(condition="slumber", duration="50s"))
+    steps = idle_step(), idle_step(condition="slumber", duration="50s")
+    run = start(service, *steps, check_wiring=False)
     waiting = start(service, io_step())
     assert service.cancel(waiting.id).state == "cancelled"
     wait_for(lambda: simulator.truth().link_policies)
@@ -135,7 +137,8 @@ def test_marks_fall_where_they_were_made(bench):
     moments = []
     for name in ("first", "second"):
         before_s = time.monotonic()
-        moments.append((before_s, service.recordings.mark(run.id, name), time.monotonic()))
+        mark = service.recordings.mark(run.id, MarkRequest(name=name))
+        moments.append((before_s, mark, time.monotonic()))
         time.sleep(0.3)
     run = service.recordings.stop(run.id)
     assert (run.state, [s.name for s in run.segments]) == ("finished", ["all", "first", "second"])

@@ -51,7 +51,7 @@ class Tally:
     def add(self, label, made, run):
         (segment,) = run.segments
         for key, found in segment.figures.items():
-            is_peak = key.startswith("peak_") and found.value is not None
+            is_peak = key.removeprefix("peak_") in segment.power.peaks and found.value is not None
             own = made.true_peak_w(segment, key.removeprefix("peak_")) if is_peak else None
             if found.value is not None:
                 self._found[label, key].append(
