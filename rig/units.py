@@ -197,7 +197,8 @@ def format_number(value: float | None, digits: int = 4) -> str:
 def format_quantity(value: float, unit: str, digits: int = 4) -> str:
     """Like `100 µA`, with no trailing zeros."""
     factor, unit = scale_for(value, unit)
-    return f"{value * factor:.{digits}g} {unit}"
+    rounded = float(f"{value * factor:.{digits}g}")
+    return f"{rounded:.15g} {unit}"  # so that 300 to two digits is not 3e+02
 
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:

@@ -73,7 +73,7 @@ def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPr
 
 
 def _index(content: Content, files: list[str]) -> ReportIndex:
-    ranking = content.ranking
+    rows = [content.ranking.columns, *content.ranking.rows] if content.ranking else []
     charts = [
         ChartEntry(**vars(it), subtitle=it.subtitle, simulated=it.is_simulated)
         for it in content.charts
@@ -85,9 +85,7 @@ def _index(content: Content, files: list[str]) -> ReportIndex:
         warnings=content.warnings,
         charts=charts,
         files=files,
-        summary=[ranking.columns, *(list(map(str, row)) for row in ranking.rows)]
-        if ranking
-        else [],
+        summary=[[str(cell).replace("\n", " ") for cell in row] for row in rows],
     )
 
 

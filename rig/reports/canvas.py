@@ -1,6 +1,7 @@
 """The frame around every chart, laid out in inches from measured text."""
 
 import functools
+import re
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,6 +17,7 @@ INNER_IN = WIDTH_IN - 2 * MARGIN_IN
 
 _MOST_NOTES = 10
 _LINE_SPACING, _LARGEST_TYPE = 1.25, 12
+_MAY_BREAK = re.compile(r"(?<!±) (?!±|(?:[kMGT]B|[mµ]?[sWJ]|MB/s)\b)")  # not within a quantity
 
 
 @functools.cache
@@ -119,7 +121,7 @@ class Canvas:
 
     def _break_lines(self, text: str, width_in: float, size: float | None, bold: bool) -> list[str]:
         lines, used_in = [""], 0.0
-        for word in text.split(" "):
+        for word in _MAY_BREAK.split(text):
             too_wide = self.width_in(word, size, bold) > width_in
             for at, piece in enumerate(word if too_wide else [word]):
                 spaced = " " + piece if lines[-1] and not at else piece

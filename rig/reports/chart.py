@@ -129,7 +129,9 @@ def _limits(axis: Axis, values: list[float]) -> Limits:
     if axis.is_log and axis.ticks:
         return float(f"{low / 1.2:.3g}"), float(f"{high * 1.2:.3g}")
     if axis.is_log:
-        return 10.0 ** math.floor(math.log10(low)), 10.0 ** math.floor(math.log10(high) + 1)
+        return 10.0 ** math.floor(math.log10(low)), 10.0 ** max(
+            math.ceil(math.log10(high)), math.floor(math.log10(low)) + 1
+        )
     if axis.ticks:
         return low - 0.04 * (high - low), high + 0.04 * (high - low)
     room = 0.04 * (high - low)

@@ -80,7 +80,7 @@ class Summary:
             if not (reading and found and (place := places[column].get(entry.number))):
                 return ((reading.missing or "no figure") if reading else "not measured",) * 2
             span = "\N{EN DASH}".join(map(_ordinal, sorted(set(place))))
-            mark = f" ({span})" if len(places[column]) > 1 else ""
+            mark = f"\n({span})" if len(places[column]) > 1 else ""
             doubt = " !" if Footnotes([], [column.key]).doubts(reading) else ""
             return comparisons.Digits(f"{found.text}{mark}{doubt}"), METRICS[column.key].cell(found)
 

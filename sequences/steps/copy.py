@@ -8,7 +8,10 @@ from pydantic import Field
 
 from rig.analysis.checks import check_workload
 from rig.analysis.step_results import Figures, figure_text, result
+from rig.figures.difference import with_luck
 from rig.figures.figure import Measurement
+from rig.figures.table import FIGURES
+from rig.figures.uncertainty import half_width
 from rig.kinds.step import PlanState, StepContext, StepKind
 from rig.language.naming import CAP_KEYS
 from rig.models.actions import EngineChoice, UnderSettings, Workload
@@ -110,6 +113,7 @@ def run(copy: Copy, context: StepContext) -> Iterator[Segment]:
     segment = context.measure_samples(
         trace, (trace.index_at(job.start_s), trace.index_at(rest_s)), sync
     )
+    _take_scatter(segment, job)
     segment.copy_job = CopyFigures(
         copied_bytes=copy.used_bytes(0) // 2,
         io_s=job.end_s - job.start_s,
@@ -123,6 +127,16 @@ def run(copy: Copy, context: StepContext) -> Iterator[Segment]:
             "unsettled", f"The drive did not come to rest {when} the copy. Lengthen `settle_limit`."
         )
     yield segment
+
+
+def _take_scatter(copy: Segment, job: Segment) -> None:
+    """The step down to the later work comes in every copy, so only the I/O shows chance."""
+    own, of_io, per_gb = copy.power.errors, job.power.errors, FIGURES["energy_per_gb"].of(job)
+    if own and of_io and copy.power.mean_w and per_gb and per_gb.estimate and per_gb.value:
+        luck = with_luck([it for it in per_gb.estimate.terms if it.shape == "luck"])
+        if luck and all(it.size is not None for it in luck):
+            own.mean_scatter_w = copy.power.mean_w * half_width(luck) / per_gb.value
+            own.peak_scatter_w = of_io.peak_scatter_w
 
 
 def _await_rest(watch: IdleWatch, copy: Copy, from_s: float, busy_w: float) -> tuple[float, bool]:

@@ -7,6 +7,7 @@ import pytest
 from rig import units
 from rig.errors import BadInput
 from rig.models.documents import read_document
+from rig.units import format_quantity
 from tests.support.language import KINDS, LIBRARY
 from tests.support.meters import load_bench
 
@@ -151,3 +152,8 @@ def test_a_bench_that_cannot_work_is_refused(tmp_path, text, expected):
 @pytest.mark.parametrize("path", sorted(Path(__file__).parents[2].glob("hw/*.yaml")), ids=str)
 def test_example_bench_files_load(path):
     assert load_bench(path).name != "bench"
+
+
+def test_a_quantity_with_few_digits_has_no_exponent():
+    texts = [format_quantity(it, "J", 2) for it in (0.3014, 1234, 0.00126)]
+    assert texts == ["300 mJ", "1200 J", "1.3 mJ"]

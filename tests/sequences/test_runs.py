@@ -146,7 +146,7 @@ def test_marks_fall_where_they_were_made(bench):
     assert before_s - 0.05 < simulator.truth().host_s(mark.time_s) < after_s + 0.05
     assert run.segments[1].end_s == run.segments[2].start_s == pytest.approx(mark.time_s, abs=5e-6)
     with pytest.raises(Refused, match="finished"):
-        service.recordings.mark(run.id, "late")
+        service.recordings.mark(run.id, MarkRequest(name="late"))
 
 
 def test_doubtful_figures_carry_a_warning(bench):

@@ -50,10 +50,10 @@ def idle(condition, mean_w):
     empty = ["bound_w", "bound_from", "floor_w", "wakeups_per_min", "fall_asleep_s"]
     figures = dict.fromkeys([*empty, "foreign_commands"]) | {"levels": [], "evidence": []}
     figures |= {"resolution_s": 1, "settled": True, "waited_s": 1, "references_w": {}, "text": ""}
-    figures |= {"condition": condition, "label": condition, "mean_w": mean_w}
+    figures |= {"condition": condition, "label": condition or "idle", "mean_w": mean_w}
     figures = IdleFigures(**figures, verdict="reached" if mean_w else "not reached")
     fields = {"io": None, "efficiency": None, "test": Idle(condition=condition, duration=1).test_id}
-    return segment(mean_w or 0.9, name=condition, kind="idle", idle=figures, **fields)
+    return segment(mean_w or 0.9, name=figures.label, kind="idle", idle=figures, **fields)
 
 
 def woken(latency_s, uncertainty_s, count):
