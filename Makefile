@@ -54,7 +54,7 @@ bench: .venv/installed-qis
 	$(INSTALL) --no-compile -e '.[bench]'
 	$(ISOLATED) $(BIN)/python -m benchmarks.peers
 	$(ISOLATED) $(BIN)/python -m benchmarks.meters
-	for name in load soak store queries peer_files accuracy sync idle error_bars gate exchange page kills; do \
+	for name in load soak store queries peer_files accuracy sync idle error_bars gate explain claims exchange page kills; do \
 		$(BIN)/python -m benchmarks.$$name || exit; done
 
 wheel: .venv/installed-dev
