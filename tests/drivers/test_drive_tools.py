@@ -33,7 +33,7 @@ def test_each_layout_gives_the_same_power_state(version):
         "warning: old kernel\n" + json.dumps(content).replace("\\t", "\t")
     )
     assert [list(state.model_dump().values()) for state in features.power_states] == [
-        [number, False, 0.0045, 0.003, None, 0.0015, 0.009] for number in (0, 1)
+        [number, False, 0.0045, 0.003, None, 0.0015, 0.009, None, {}] for number in (0, 1)
     ]
     assert (features.erase_methods, features.erases_all_namespaces) == (["data", "crypto"], True)
 
