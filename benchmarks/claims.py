@@ -18,7 +18,11 @@ import numpy as np
 import rig
 from drivers.sim.profile import load_profile
 
-_CACHE_BYTES = {"with a volatile cache": "256KiB", "with a capacitor": 0}
+_CASES = [  # a cache matters only when the power goes
+    ("power-loss", "with a volatile cache", "256KiB"),
+    ("power-loss", "with a capacitor", 0),
+    ("claims", "with a volatile cache", "256KiB"),
+]
 
 
 def _measure(suite: str, cache: str | int, averaging: int, seed: int) -> tuple[rig.Run, float]:
@@ -56,11 +60,10 @@ def main() -> None:
     parser.add_argument("--at-once", type=int, default=4)
     asked = parser.parse_args()
     with ProcessPoolExecutor(asked.at_once) as pool:
-        for suite in asked.suites:
-            for drive, cache in _CACHE_BYTES.items():
-                measure = partial(_measure, suite, cache, asked.averaging)
-                runs, took_s = zip(*pool.map(measure, range(1, asked.runs + 1)), strict=True)
-                _report(f"{suite}, {drive}", list(runs), list(took_s))
+        for suite, drive, cache in (it for it in _CASES if it[0] in asked.suites):
+            measure = partial(_measure, suite, cache, asked.averaging)
+            runs, took_s = zip(*pool.map(measure, range(1, asked.runs + 1)), strict=True)
+            _report(f"{suite}, {drive}", list(runs), list(took_s))
 
 
 if __name__ == "__main__":

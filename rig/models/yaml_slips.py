@@ -1,5 +1,8 @@
 """Finding the line of a slip in YAML, which the parser often notices only further down."""
 
+import contextlib
+from collections.abc import Iterator
+
 from ruamel.yaml import YAML, tokens
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scanner import ScannerError
@@ -14,16 +17,22 @@ def slip_line(text: str, error: YAMLError) -> int | None:
         return None
     is_unfinished = isinstance(error, ScannerError) and error.context_mark is not None
     begun = getattr(error, "context_mark", noticed) if is_unfinished else noticed
-    lines, unclosed = [begun.line], []
-    try:
-        for token in YAML().scan(text):
-            start, end = token.start_mark.line, token.end_mark.line
-            if isinstance(token, _OPENING):
-                unclosed.append(start)
-            elif isinstance(token, _CLOSING) and unclosed:
-                unclosed.pop()
-            elif isinstance(token, tokens.ScalarToken) and token.style not in ("|", ">"):
-                lines += [start] if start < end == begun.line else []
-    except YAMLError:
-        unclosed = [] if is_unfinished else unclosed
+    # A word without its colon runs on as text into the next line, up to the colon there.
+    lines = [begun.line] + [
+        it.start_mark.line
+        for it in _tokens(text[: begun.index])
+        if isinstance(it, tokens.ScalarToken) and it.style not in ("|", ">")
+        if it.start_mark.line < it.end_mark.line == begun.line
+    ]
+    unclosed = []
+    for token in [] if is_unfinished else _tokens(text):
+        if isinstance(token, _OPENING):
+            unclosed.append(token.start_mark.line)
+        elif isinstance(token, _CLOSING) and unclosed:
+            unclosed.pop()
     return int(min(lines + unclosed[-1:])) + 1
+
+
+def _tokens(text: str) -> Iterator[tokens.Token]:
+    with contextlib.suppress(YAMLError):
+        yield from YAML().scan(text)

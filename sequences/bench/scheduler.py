@@ -23,7 +23,7 @@ class Scheduler:
     def __init__(self, store: Store, monitor: Monitor) -> None:
         self.store, self.monitor = store, monitor
         self.power_lock = threading.Lock()  # no run starts in the middle of a change
-        self.queue = RunQueue(self._taking_the_meter, self._must_wait, self._note_trip)
+        self.queue = RunQueue(self._taking_the_meter, self._note_trip)
 
     def close(self) -> None:
         self.queue.close()
@@ -73,17 +73,18 @@ class Scheduler:
         """After a trip, sequences wait until somebody has checked the drive and switched on."""
         if not (self.monitor.trip and execution.run.kind == "sequence"):
             return False
-        with self.power_lock, contextlib.suppress(RigError):
+        with contextlib.suppress(RigError):
             if execution.bench.instrument.outputs().on is False:
                 return True
         self.monitor.trip = None
         return False
 
     @contextlib.contextmanager
-    def _taking_the_meter(self) -> Iterator[None]:
+    def _taking_the_meter(self, execution: Execution) -> Iterator[bool]:
         with self.power_lock:
-            self.monitor.stop()
-            yield
+            if not self._must_wait(execution):
+                self.monitor.stop()  # which may bring a new trip to light
+            yield not self._must_wait(execution)
 
 
 def new_run(name: str, kind: Literal["sequence", "recording"], bench: Hardware) -> Run:

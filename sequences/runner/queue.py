@@ -17,13 +17,12 @@ log = logging.getLogger(__name__)
 class RunQueue:
     def __init__(
         self,
-        handover: Callable[[], AbstractContextManager[object]],
-        must_wait: Callable[[Execution], bool],
+        handover: Callable[[Execution], AbstractContextManager[bool]],
         on_end: Callable[[Execution], None],
     ) -> None:
-        """Each run becomes `current` within `handover`, once it need not wait."""
+        """Each run becomes `current` within `handover`, once that yields True."""
         self.current: Execution | None = None
-        self._handover, self._must_wait, self._on_end = handover, must_wait, on_end
+        self._handover, self._on_end = handover, on_end
         self._changed = threading.Condition()
         self._waiting: deque[Execution] = deque()
         self._closing = False
@@ -82,17 +81,16 @@ class RunQueue:
                 first = next(iter(self._waiting), None)
             if first is None:
                 return
-            if not self._closing and self._must_wait(first):
+            with self._handover(first) as may_start, self._changed:
+                if (may_start or self._closing) and self._waiting and self._waiting[0] is first:
+                    self.current = self._waiting.popleft()
+            if self.current is None:
                 with self._changed:
                     self._changed.wait(_LOOK_EVERY_S)
                 continue
-            with self._handover(), self._changed:
-                if self._waiting and self._waiting[0] is first:
-                    self.current = self._waiting.popleft()
             try:
-                if self.current:
-                    self.current.execute()
-                    self._on_end(self.current)
+                first.execute()
+                self._on_end(first)
             except Exception:
                 log.exception("A run's end could not be stored")
             with self._changed:

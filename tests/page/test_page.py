@@ -11,9 +11,9 @@ import pyarrow.parquet as pq
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import drawn
+from tests.support.browser import drawn, press, region
 from tests.support.command import wait_for
-from tests.support.past_runs import fio_result, ramp
+from tests.support.past_runs import upload_ramp
 
 pytestmark = pytest.mark.browser
 
@@ -25,14 +25,6 @@ steps:
     limits: {{mean_power: {{max: 1mW}}}}
   - idle: {{duration: 4s, settle: 100ms}}
 """
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def region(page, name):
-    return page.get_by_role("region", name=name, exact=True)
 
 
 def in_address(page, *names):
@@ -170,9 +162,9 @@ def test_a_trace_zooms_to_one_sample_and_its_address_holds_the_view(rig, page, t
     start_s, end_s = in_address(page, "a", "b")
     assert (start_s, end_s) == pytest.approx((1.2, 2), abs=0.01)
     mean_w = watts[(indices * 4e-6 >= start_s) & (indices * 4e-6 < end_s)].mean()
-    expect(region(page, "Range")).to_contain_text(f"mean{mean_w * 1e3:.2f} mW")
+    expect(region(page, "Range")).to_contain_text(f"mean{mean_w * 1e3:.1f} ±")
     press(page, "Save as segment")
-    expect(region(page, "Segments").get_by_role("row", name=MARKUP)).to_contain_text("9.000")
+    expect(region(page, "Segments").get_by_role("row", name=MARKUP)).to_contain_text("9.00")
 
     canvas.click(position={"x": x_of(1.39), "y": 60})
     expect(page.locator("output")).to_contain_text("400 µs in view, every sample")
@@ -181,9 +173,12 @@ def test_a_trace_zooms_to_one_sample_and_its_address_holds_the_view(rig, page, t
         page.keyboard.press("+")
     page.get_by_label("Log scale").check()
     expect(page.locator("output")).to_contain_text("40 µs in view")
-    picture = drawn(page).evaluate("canvas => canvas.toDataURL()")
+    view_s = in_address(page, "from", "to")
     page.reload()
-    assert drawn(page).evaluate("canvas => canvas.toDataURL()") == picture
+    picture = drawn(page).evaluate("canvas => canvas.toDataURL()")
+    expect(page.locator("output")).to_contain_text("40 µs in view")
+    expect(page.get_by_label("Log scale")).to_be_checked()
+    assert in_address(page, "from", "to") == view_s
     press(page, "Dark")
     assert canvas.evaluate("canvas => canvas.toDataURL()") != picture
     page.go_back()
@@ -195,8 +190,7 @@ def test_runs_are_found_labelled_compared_downloaded_and_deleted(rig, page, monk
     http = rig.serve()
     http.headers["Authorization"] = f"Bearer {token}"
     for name in ("first", "second"):
-        form = {"file": (name, ramp(8)), "fio": fio_result()}
-        http.post("/imports", files=form, params={"offset": "3.000"}).raise_for_status()
+        upload_ramp(http, name)
     page.goto(f"{http.url}/#/compare")
     page.refusals.append("status of 401")
     page.get_by_label("Token", exact=True).fill(token)
@@ -216,6 +210,7 @@ def test_runs_are_found_labelled_compared_downloaded_and_deleted(rig, page, monk
     page.get_by_label("Search").fill("RETEST")
     expect(rows).to_have_count(1)
     page.get_by_label(f"Pick {MARKUP}").check()
+    page.get_by_label("Test", exact=True).select_option("4k random read QD1")
     chart = page.get_by_alt_text("4k random read QD1: power against speed")
     expect(chart).to_be_visible()
     page.get_by_label("Test", exact=True).select_option("power trace")

@@ -10,14 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from drivers.drive import nvme_admin
+from drivers.drive import nvme_admin, nvme_power
 from drivers.drive.block import BlockDrive
 from drivers.engines.fio import FioEngine
+from drivers.engines.integrity import TaggedWriter
 from drivers.engines.probe import DirectProber
 from drivers.host.computer import Computer
 from drivers.host.machine import Machine
 from rig.errors import InstrumentError, Refused, Unsupported
 from rig.models.actions import Workload
+from rig.protocols import TaggedWrites
 from rig.tool_versions import shortcoming
 
 _NVME_SERIAL = Path("/sys/class/nvme/nvme0/serial")
@@ -190,6 +192,23 @@ def test_the_real_tools_give_features_and_smart():
     assert "12 Power_Cycle_Count" in disk.control.smart().counters
 
 
+def test_descriptors_and_logs_agree_with_the_drives_own_bytes():
+    raw = nvme_admin.send(Machine(), NVME, "Identify", [0x06, 1, 4096])
+    centiwatts, entry_us, exit_us, *ranks = struct.unpack_from("<H2xII4B", raw, 2048)
+    found = surveyed(NVME, "TESTNVME").identity()
+    (state,) = found.nvme.power_states
+    assert (centiwatts, entry_us, exit_us) == (2500, 16, 4)
+    assert (state.max_w, state.entry_s, state.exit_s) == (25, 16e-6, 4e-6)
+    assert (list(state.ranks.values()), state.idle_w, state.active_w) == (ranks, None, None)
+    assert (found.nvme.own_meter, found.nvme.has_power_limit) == (None, False)
+    assert found.volatile_cache is bool(raw[525] & 1) is True
+    smart = nvme_admin.log_page(Machine(), "/dev/nvme0", 0x02, 512)
+    assert (len(smart), int.from_bytes(smart[1:3], "little")) == (512, 273 + 50)
+    assert nvme_power.parse_interval_power(smart) is None
+    with pytest.raises(InstrumentError, match="refused with NVMe status"):
+        nvme_admin.log_page(Machine(), "/dev/nvme0", 0x25, 64)
+
+
 def test_what_the_emulated_drives_lack_is_refused_with_the_reason():
     nvme, disk = surveyed(NVME, "TESTNVME").control, surveyed(sata(), "TESTSATA1").control
     for control, condition, reason in [(nvme, "apst", "no APST"), (disk, "slumber", "lacks HIPM")]:
@@ -311,3 +330,57 @@ def test_aspm_comes_back_after_a_rescan_and_other_links_stay_as_they_are():
     disk.attach()
     assert (ours().read_text(), other.read_text()) == ("1\n", "0\n")
     assert not any(finding.code == "link_awake" for finding in disk.findings(Path("/run")))
+
+
+def switch_slot(port, on):
+    """Sets Power Controller Control behind the kernel's back, so the drive vanishes unannounced."""
+    with (port / "config").open("r+b", buffering=0) as config:
+        space = config.read(256)
+        at = space[0x34]
+        while space[at] != 0x10:  # the PCI Express capability
+            at = space[at + 1]
+        (control,) = struct.unpack_from("<H", space, at + 0x18)
+        config.seek(at + 0x18)
+        config.write(struct.pack("<H", control & ~0x400 if on else control | 0x400))
+
+
+def test_a_drive_with_a_mounted_namespace_is_never_exposed_to_a_power_loss():
+    node, sibling = (next(Path("/dev").glob(f"nvme*n{number}")) for number in (1, 2))
+    sh(f"mkfs.ext4 -qF {sibling} && mount {sibling} /mnt")
+    try:
+        for path in (node, sibling):
+            with pytest.raises(Refused, match="mounted"), drive(path, "TESTNVME").exposed():
+                pass
+    finally:
+        sh("umount /mnt")
+
+
+def test_a_drive_that_vanishes_under_writes_is_found_again_and_read_back():
+    disk = drive(next(Path("/dev").glob("nvme*n1")), "TESTNVME", power_cycle=True)
+    port = next(Path("/sys/class/nvme").glob("*/device")).resolve().parent
+    writes = TaggedWrites(
+        key=7,
+        seed=1,
+        span_bytes=1 << 20,
+        block_bytes=4096,
+        queue_depth=4,
+        flush_every=10,
+        volatile_cache=True,
+        patience_s=0,
+    )
+    writer = TaggedWriter(Computer())
+    with disk.exposed() as target, writer.writing(writes, target, go_on) as writing:
+        time.sleep(1)
+        switch_slot(port, on=False)
+        time.sleep(1)
+        record = writing.stop()
+        disk.drop()
+    assert not list(Path("/dev").glob("nvme*n1"))
+    assert record.flushes and record.in_flight and record.was_upset and record.quiet_s > 0.05
+    switch_slot(port, on=True)
+    disk.attach()
+    with disk.claimed(writes=True) as target:
+        assert not any(writer.read_back(writes, record, target, go_on).blocks.values())
+        sh(f"dd if={target.path} of={target.path} bs=4k count=1 seek=3 oflag=direct")
+        (found,) = writer.read_back(writes, record, target, go_on).examples
+    assert (found.damage, found.offset_bytes) == ("misplaced", 3 * 4096)

@@ -3,8 +3,9 @@ import sqlite3
 
 import pytest
 
-from rig.errors import NotFound, StorageError
+from rig.errors import NotFound, Refused, StorageError
 from rig.models.drive import DriveIdentity
+from rig.models.labels import DriveChange, RunFilter
 from rig.models.run import Mark, Run
 from rig.storage.catalog.catalog import Catalog
 from rig.storage.catalog.drives import Drives
@@ -72,3 +73,38 @@ def test_a_catalog_of_the_first_version_opens_whole(tmp_path):
     catalog = Catalog(tmp_path / "old")
     assert catalog.get(run.id) == run
     assert [(it.name, it.runs) for it in Drives(catalog).all()] == [("A", [run.id])]
+
+
+@pytest.mark.parametrize(
+    ("search", "zone", "expected"),
+    [
+        ("überprüfung", None, ["Überprüfung.csv"]),
+        ("U\u0308BER", None, ["Überprüfung.csv"]),
+        ("A1", None, ["Acme A1"]),
+        ("00a1", None, ["Überprüfung.csv"]),
+        ("2026-03-02", "Asia/Tokyo", ["Acme A1"]),
+        ("2026-03-02", "UTC", []),
+        ("oldie", None, ["sheet"]),
+        ("100%", None, []),
+    ],
+)
+def test_a_search_finds_what_the_list_shows(tmp_path, search, zone, expected):
+    catalog, late = Catalog(tmp_path / "c"), "2026-03-01T23:00:00Z"
+    figure = {"drive": "Oldie", "test": "t", "value": 1, "unit": "W", "date": "2024"}
+    catalog.save(Run(id="00a1ff", name="Überprüfung.csv", kind="import"))
+    catalog.save(Run(id="11", name="Acme A1", kind="import", created_at=late))
+    catalog.save(Run(id="22", name="sheet", kind="entered", entered=[figure]))
+    assert [it.name for it in catalog.newest(9, 0, RunFilter(search, zone=zone))] == expected
+
+
+def test_a_name_is_free_unless_a_drive_with_runs_has_it(tmp_path):
+    catalog = Catalog(tmp_path / "c")
+    drives, runs = Drives(catalog), [Run(name=it, kind="import") for it in ("a.csv", "b.csv")]
+    for run in runs:
+        catalog.save(run)
+    assert (drives.of_run(runs[0]).name, drives.all()) == ("a.csv", [])
+    drives.change(None, DriveChange(name="a.csv", add_runs=[runs[0].id]))
+    with pytest.raises(Refused, match="Another drive"):
+        drives.change(runs[1].id, DriveChange(name="a.csv"))
+    catalog.delete(runs[0].id)
+    assert drives.change(runs[1].id, DriveChange(name="a.csv")).runs == [runs[1].id]

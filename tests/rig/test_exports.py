@@ -211,6 +211,21 @@ def test_an_archive_moves_a_whole_run(store, load, tmp_path, keep):
         load(content, into=other)
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_runs_that_were_given_different_drives_stay_apart_in_archives(store, load, tmp_path, order):
+    runs, other = [stored(store), stored(store)], Store(tmp_path / "other")
+    for run in runs:
+        run.drive = DriveIdentity(kind="nvme", model="A", serial="1", capacity_bytes=1)
+        store.catalog.save(run)
+    store.drives.change(None, DriveChange(name="Second", add_runs=[runs[1].id]))
+    for run in runs[::order]:
+        load(export(store, run, format="archive")[1], into=other)
+    assert [(it.name, it.runs) for it in other.drives.all()] == [
+        ("A", [runs[0].id]),
+        ("Second", [runs[1].id]),
+    ]
+
+
 def repacked(content, change):
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}

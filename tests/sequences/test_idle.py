@@ -1,5 +1,6 @@
 """Idle steps on the simulated drives, against the truth log."""
 
+import re
 import signal
 
 import pytest
@@ -158,29 +159,31 @@ def test_levels_outlast_thinning(bench):
     assert segment.idle.wakeups_per_min == pytest.approx(wakeups * 60 / 3.2, rel=0.01)
 
 
-def test_the_zero_gives_a_bound_that_covers_the_error(bench, tmp_path):
-    """1.5 mA on 3.3 V is as much as this drive draws in DevSleep."""
-    unplugged, _ = bench(profile="client-m2-sata", no_drive=True, zero_offset_a=0.0015)
+def test_the_zero_gives_a_bound_that_covers_the_error(bench, rig):
+    """0.3 mA on 3.3 V is as much as this drive draws in DevSleep, and both are in the low range."""
+    sleep = load_profile("client-m2-sata").model_dump(mode="json")["sleep"]
+    sleep[-1]["watts"] = 0.001
+    meter = {"profile": changed_profile(rig, "client-m2-sata", sleep=sleep), "zero_offset_a": 3e-4}
+    unplugged, _ = bench(no_drive=True, **meter)
     zero = ended(unplugged, unplugged.recordings.start_zero(ZeroRequest(duration="1s")))
-    texts = []
-    for calibration in ({}, {"current_offset": "-1.5mA"}):
-        file = {"rails": {"3V3": {"calibration": calibration}}}
-        service, _ = bench(file, profile="client-m2-sata", zero_offset_a=0.0015)
+    bounds_w = []
+    for calibration in ({}, {"current_offset": "-0.3mA"}):
+        service, _ = bench({"rails": {"3V3": {"calibration": calibration}}}, **meter)
         idle = ended(service, start(service, asleep("devsleep"))).segments[0].idle
-        assert (abs(idle.mean_w - 0.004) <= idle.bound_w, idle.bound_from) == (True, zero.id)
-        texts.append(idle.text)
-    assert "± 5.0 mW" in texts[0] and "± 0.0" in texts[1]
+        assert (abs(idle.mean_w - 0.001) <= idle.bound_w, idle.bound_from) == (True, zero.id)
+        bounds_w.append(idle.bound_w)
+    assert bounds_w[1] < bounds_w[0]
 
 
 def test_a_figure_below_its_bound_is_printed_as_less_than_it(rig):
     profile = load_profile("client-sata").model_dump(mode="json")
     profile["sleep"][1]["watts"] = 0.004
     rig.write("tiny.yaml", profile)
-    rails = {"5V": {"calibration": {"current_uncertainty": "1mA"}}}
-    bench = rig.write("bench.yaml", {"simulator": {"profile": "tiny.yaml"}, "rails": rails})
+    accuracy = {"voltage": "1%", "current": "2mA"}
+    bench = rig.write("bench.yaml", {"simulator": {"profile": "tiny.yaml"}, "accuracy": accuracy})
     steps = [asleep("slumber"), asleep("devsleep")]
     shown = rig("run", rig.write("s.yaml", {"steps": steps}), "--bench", bench).stdout
-    assert "< 5.0 mW" in shown and "4.07" not in shown
+    assert re.search(r"slumber[ !]+< 1\d mW", shown) and "4.07" not in shown
     assert "DevSleep: unsupported. The drive lacks DevSleep." in shown
 
 

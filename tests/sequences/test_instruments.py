@@ -140,8 +140,9 @@ def test_a_limit_cuts_the_outputs_and_fails_the_run(bench, kind, limits):
     assert "above the limit" in run.error
     assert "The outputs were cut" in run.error
     assert [segment.kind for segment in run.segments] == ["idle"]
-    assert "outputs are off" in ended(service, waiting).error
     assert service.change_power(PowerChange()).on is False
+    assert wait_for(lambda: service.state().trip) in run.error
+    assert service.runs.get(waiting.id).state == "queued"
     assert simulator.truth().events["state"][-1]["state"] == "off"
 
 

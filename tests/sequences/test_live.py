@@ -2,7 +2,6 @@
 
 import pytest
 
-from rig.models.power import PowerChange
 from rig.models.requests import RecordingRequest
 from tests.support.command import wait_for
 from tests.support.runs import ended
@@ -34,8 +33,7 @@ def test_a_limit_holds_while_the_bench_is_only_watched(bench):
     assert "outputs were cut" in wait_for(lambda: service.live.reading().error)
     assert service.state().power.on is False
     assert service.live.reading().error
-    service.change_power(PowerChange(on=False))
-    wait_for(lambda: not service.live.reading().error)
+    assert "above the limit" in service.state().trip
 
 
 def test_a_meter_that_falls_silent_gives_no_stale_figure(bench):

@@ -4,7 +4,7 @@ import pytest
 
 from rig.errors import BadInput, InstrumentError, Refused
 from rig.models.power import Pattern, PowerChange
-from rig.models.requests import RecordingRequest
+from rig.models.requests import MarkRequest, RecordingRequest
 from tests.support.command import wait_for
 from tests.support.meters import connect
 from tests.support.runs import at_step, ended, idle_step, start
@@ -101,9 +101,9 @@ def test_power_stays_on_under_a_mounted_target(bench, tmp_path):
 def test_a_recording_shows_a_power_cut(bench):
     service, _ = bench()
     run = service.recordings.start(RecordingRequest(duration="2s"))
-    service.recordings.mark(run.id, "on")
+    service.recordings.mark(run.id, MarkRequest(name="on"))
     change(service, on=False)
-    service.recordings.mark(run.id, "off")
+    service.recordings.mark(run.id, MarkRequest(name="off"))
     off = ended(service, run).segments[-1]
     assert off.power.mean_w == pytest.approx(0, abs=0.02)
     assert any("outputs were on" in warning for warning in off.warnings)
@@ -114,7 +114,7 @@ def recorded_volts(service, rail, **fields):
     run = service.recordings.start(RecordingRequest())
     wait_for(lambda: service.runs.get(run.id).samples)
     change(service, **fields)
-    service.recordings.mark(run.id, "after")
+    service.recordings.mark(run.id, MarkRequest(name="after"))
     samples = service.runs.get(run.id).samples
     wait_for(lambda: service.runs.get(run.id).samples > samples + 50_000)
     return service.recordings.stop(run.id).segments[0].power.rails[rail]

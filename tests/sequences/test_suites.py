@@ -132,8 +132,8 @@ def test_power_caps_says_what_changed_and_whether_the_cap_held(run_suite):
     [
         (
             "ocp-power",
-            {"peak_limit": "6W", "idle_duration": "1s", "depth": 2},
-            ["fail", "pass"] * 5,
+            {"peak_limit": "6W", "idle_duration": "1s", "depth": 2, "power_cap": "PS0"},
+            ["fail"] + ["fail", "pass"] * 5,
         ),
         (
             "datasheet",
@@ -163,9 +163,16 @@ def test_the_declared_power_limits_only_the_sustained_power(run_suite):
         idle_duration="1s",
         span="4MiB",
     )
-    assert [check.figure for check in run.checks] == ["peak_1s"] * 5
-    assert all(check.value <= check.max < 8.01 for check in run.checks)
+    assert [check.figure for check in run.checks] == ["mean_power"] + ["peak_1s"] * 5
+    assert all(check.value <= check.max < 8.01 for check in run.checks[1:])
     assert max(it.power.peak_w["100us"] for it in run.segments) > 8
+
+
+def test_ocp_power_plans_every_working_state(bench):
+    service, _ = bench(profile="honest-nvme")
+    plan = service.sequences.plan(LIBRARY.load("ocp-power", {}))
+    for state in ("PS0", "PS1", "PS2"):
+        assert sum(state in it.name for it in plan.steps) == 1 + 5
 
 
 def test_margining_measures_at_each_voltage(run_suite):

@@ -26,3 +26,20 @@ def drawn(page):
     page.get_by_text(" in view, ").or_(page.locator("output", has_text=" s: ")).first.wait_for()
     canvas.wait_for()
     return canvas
+
+
+def press(scope, name):
+    scope.get_by_role("button", name=name, exact=True).click()
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def select_range(page, start_s, end_s):
+    panel = region(page, "Range")
+    panel.get_by_label("From, s").fill(str(start_s))
+    panel.get_by_label("To, s").fill(str(end_s))
+    press(panel, "Get figures")
+    panel.locator(".tiles").wait_for()
+    return panel

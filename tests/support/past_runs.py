@@ -20,3 +20,9 @@ def fio_result(**changes):
     job |= {"job_start": (UNIX_START_S + 3) * 1000, "read": read} | changes
     stamp = {"timestamp_ms": (UNIX_START_S + 5) * 1000 + 50}
     return json.dumps({"fio version": "fio-3.40", **stamp, "jobs": [job]})
+
+
+def upload_ramp(http, name="ramp", seconds=8):
+    """With a fio job from 3 to 5 s. Returns the run's id."""
+    form = {"file": (name, ramp(seconds)), "fio": fio_result()}
+    return http.post("/imports", files=form, params={"offset": "3.000"}).json()["id"]

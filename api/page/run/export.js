@@ -30,7 +30,7 @@ export async function askToExport(run, range) {
     ["", range ? `${range.start_s} to ${range.end_s} s` : "the whole run"],
   ]);
   const source = field("Source", select("source", ["meter", "logic"]));
-  const notes = h("ul", { class: "muted", role: "status" });
+  const notes = h("ul", { class: "muted", "aria-live": "polite" });
   const path = `/runs/${run.id}/export`;
   const form = ask({
     title: `Export ${run.name}`,

@@ -29,7 +29,6 @@ function sequenceCards(suites, query, signal) {
 
   const check = inTurn(async () => {
     const json = request();
-    if (!signal.aborted) remember({ with: `${new URLSearchParams(json.parameters)}` });
     const isSound = await attempt(fault, async () => {
       fill(summary, planSummary(await api("/plans", { json, signal })));
     });
@@ -39,9 +38,13 @@ function sequenceCards(suites, query, signal) {
     if (JSON.stringify(json) === JSON.stringify(request())) summary.ariaBusy = null;
   });
   const checkSoon = whenQuiet(CHECK_AFTER_MS, check);
-  const onEdit = () => {
+  const noteChange = () => {
+    remember({ suite: chooser.value, with: `${new URLSearchParams(request().parameters)}` });
     summary.ariaBusy = "true";
     setText(problem, "");
+  };
+  const onEdit = () => {
+    noteChange();
     checkSoon();
   };
   const editor = new Editor(onEdit);
@@ -49,7 +52,6 @@ function sequenceCards(suites, query, signal) {
   const choose = (name, given = {}) => {
     const suite = suites.find((it) => it.name === name);
     chooser.value = suite ? name : OWN;
-    remember({ suite: chooser.value });
     if (suite) {
       const parameters = parameterForm(suite, given, onEdit);
       request = () => ({ suite: name, parameters: parameters.changed() });
@@ -74,8 +76,7 @@ function sequenceCards(suites, query, signal) {
         );
       fill(settings, overrides, editor.element, fault);
     }
-    summary.ariaBusy = "true";
-    setText(problem, "");
+    noteChange();
     check();
   };
   const choices = [...suites.map((it) => it.name), [OWN, "your own YAML"]];
