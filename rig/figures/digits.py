@@ -11,6 +11,8 @@ def with_bar(value: float, bar: float, is_whole: bool = True, sign: str = "") ->
     bar_digits, most = (2, _MOST_DIGITS) if is_whole else (1, _MOST_DIGITS_IF_PARTLY_KNOWN)
     decimals = max(most - 1 - _exponent(value or bar or 1), 0)
     if bar:
+        if abs(value) > bar / 2 and _exponent(value) <= _exponent(_rounded_up(bar, 1)):
+            bar_digits = 2  # or 16 would read as 20
         decimals = min(decimals, bar_digits - 1 - _exponent(_rounded_up(bar, bar_digits)))
     number = _written(round(value, decimals) or 0.0, decimals, sign)
     if not bar:

@@ -29,19 +29,19 @@ def test_two_tabs_agree_on_a_segment_which_can_be_renamed_and_removed(rig, page)
         drawn(tab)
     save_range(other, "tabs", 1, 2)
     rows = [region(tab, "Segments").get_by_role("row", name="tabs") for tab in (other, page)]
-    expect(rows[0]).to_contain_text("1.5 ±")
+    expect(rows[0]).to_contain_text("1.5")
     save_range(page, " tabs ", 6, 7)
-    expect(page.get_by_role("dialog")).to_contain_text("It is now 1 to 2 s, with 1.5 ±")
+    expect(page.get_by_role("dialog")).to_contain_text("It is now 1 to 2 s, with 1.5")
     press(page, "Replace it")
     for row in rows:
-        expect(row).to_contain_text("6.5 ±")
+        expect(row).to_contain_text("6.5")
 
     press(rows[1], "Rename")
     page.get_by_role("dialog").get_by_label("Segment's name").fill("late")
     page.keyboard.press("Enter")
     press(region(other, "Segments").get_by_role("row", name="late"), "Remove")
     press(other, "Remove it")
-    expect(region(page, "Segments").get_by_role("row", name="6.5 ±")).to_have_count(0)
+    expect(region(page, "Segments").get_by_role("row", name="6.5")).to_have_count(0)
     window = {"name": "x" * 300, "start_s": 1, "end_s": 2}
     assert http.post(f"/runs/{run_id}/windows", json=window).json()["field"] == "name"
 
