@@ -73,7 +73,8 @@ def preview_report(store: Store, spec: ReportSpec, test: str | None) -> ReportPr
 
 
 def _index(content: Content, files: list[str]) -> ReportIndex:
-    rows = [content.ranking.columns, *content.ranking.rows] if content.ranking else []
+    ranking = content.ranking
+    rows: list[Sequence[object]] = [ranking.columns, *ranking.rows] if ranking else []
     charts = [
         ChartEntry(**vars(it), subtitle=it.subtitle, simulated=it.is_simulated)
         for it in content.charts
