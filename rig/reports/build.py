@@ -1,6 +1,6 @@
 """Writing a report's files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
