@@ -62,6 +62,10 @@ class Worker:
     def capture_status(self) -> CaptureStatus:
         return self._recorder.status if self._recorder else _RESTARTED
 
+    def hurry_capture(self) -> None:
+        if self._recorder:
+            self._recorder.hurry()
+
     def stop_capture(self) -> CaptureStatus:
         recorder, self._recorder = self._recorder, None
         return recorder.stop() if recorder else _RESTARTED

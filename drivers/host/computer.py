@@ -74,9 +74,10 @@ def run_program(
 ) -> tuple[int | None, str]:
     """Returns the exit status (None if it overran) and output. With `folder`, it dies with us."""
     program, output = host.start(command, folder, folder is not None), []
-    end_s, pause_s = time.monotonic() + deadline_s, 0.002
+    started_s = time.monotonic()
+    end_s = started_s + deadline_s
     with released(lambda: output.append(host.finish(program))):
         while (status := host.exit_status(program)) is None and time.monotonic() < end_s:
             checkpoint()
-            time.sleep(pause_s := min(pause_s * 1.5, _POLL_S))
+            time.sleep(min(0.003 + (time.monotonic() - started_s) / 40, _POLL_S))
     return status, output[0]

@@ -16,7 +16,7 @@ from rig.storage.trace.watts import band_positions, linear
 NEAR_FLOOR_A = 0.001
 """Noise around a current under this can reach a meter's floor of zero."""
 
-_MOST_STRETCHES = 32
+_MOST_STRETCHES = 64
 
 
 def rail_error_sources(

@@ -34,7 +34,9 @@ def error_sources(
         return ErrorSources()
     sources = meter_sources(run, power, trace.manifest.channels, trace, rows)
     readings = (stop - start) * trace.manifest.period_s / trace.manifest.resolution_s
-    means_w = interval_watts(trace, start, stop, max(min(round(readings), INTERVALS), 1))
+    # Scatter rests on the slowest changes, which a bin that is split in two does not alter.
+    count = max(min(round(readings), INTERVALS), 1)
+    means_w = interval_watts(trace, start, stop, count, fewest_bins=2)
     sources.mean_scatter_w = mean_scatter([watts for watts in means_w if watts is not None])
     sources.peak_scatter_w = dict(_peak_scatters(trace, rows, sources.mean_scatter_w))
     sources.sample_noise_w = min(_noises_w(trace, rows), default=None)

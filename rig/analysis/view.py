@@ -11,13 +11,16 @@ from rig.storage.trace.table_reader import MissingChunk
 Indices = NDArray[np.int64]
 
 _POINT = np.dtype([("samples", "<i8"), ("sum", "<f8"), ("min", "<f8"), ("max", "<f8")])
-_POINTS_PER_READ = 500
+_POINTS_PER_READ, _FEWEST_ROUNDED_POINTS = 500, 500
 _SUMS = "samples_sum", "watts_sum", "watts_min"
 
 
 def trace_view(trace: Trace, start: int, stop: int, points: int) -> TraceView:
-    """Returns `points` points, or fewer if the range has fewer samples or, thinned, bins."""
+    """Returns up to `points` points. It takes one for each bin if that gives at least half."""
     stop = min(stop, trace.end_index)
+    for size in trace.filled_bin_sizes:  # the level below holds many times as much to decode
+        if points >= (stop - start) // size >= max(points / 2, _FEWEST_ROUNDED_POINTS):
+            points = (stop - start) // size
     try:
         return _view(trace, start, stop, min(points, stop - start), exact=True)
     except MissingChunk:
@@ -87,7 +90,7 @@ def _from_bins(trace: Trace, rows: Indices, level: int, size: int, exact: bool) 
     whole = aligned[:-1] & aligned[1:] & (values["samples"] > 0)
     if whole.any():
         starts, stops = rows[:-1][whole] // size, rows[1:][whole] // size
-        bins = table.read(int(starts[0]), int(stops[-1]), [*_SUMS[1:], "peak_sample_max"])
+        bins = table.columns(int(starts[0]), int(stops[-1]), [*_SUMS[1:], "peak_sample_max"])
         # reduceat also reduces the stretches between points; every other result is one of those.
         cuts = np.column_stack([starts, stops]).ravel()[:-1] - starts[0]
         values["sum"][whole] = np.add.reduceat(bins["watts_sum"], cuts)[::2]

@@ -4,6 +4,7 @@ import queue
 import shutil
 import threading
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -21,6 +22,7 @@ from rig.errors import (
 )
 from rig.meters.accuracy import MeterKnowledge
 from rig.meters.bands import with_accuracy
+from rig.meters.blocks import merged_blocks
 from rig.models.base import Model
 from rig.models.fields import Keep
 from rig.models.finding import WithFindings
@@ -35,6 +37,8 @@ RESERVE_BYTES = 512 * 1024**2
 """This much is left free, so that the last journal can be sealed and the figures stored."""
 
 _QUEUED_BLOCKS = 300
+_WRITE_EVERY_S, _HURRY_S = 0.2, 0.15
+_CUT_HEAD_START_S = 0.005
 _STOP_DEADLINE_S = 60
 _AFTER_CUT_S = 0.2  # so that the trace shows the cut
 _STREAM_END_S = 5
@@ -72,6 +76,9 @@ class Instrument(Supply, Protocol):
     def start_capture(self, order: CaptureOrder) -> StreamInfo: ...
 
     def capture_status(self) -> CaptureStatus: ...
+
+    def hurry_capture(self) -> None:
+        """Has each block stored as it comes, for a moment, as somebody waits for it."""
 
     def stop_capture(self) -> CaptureStatus:
         """Returns once every sample is stored."""
@@ -114,7 +121,8 @@ class Recorder:
         self._meter = meter
         self._folder = order.folder
         self._blocks: queue.Queue[Block | None] = queue.Queue(_QUEUED_BLOCKS)
-        self._drained = threading.Event()
+        self._drained, self._is_wanted = threading.Event(), threading.Event()
+        self._hurry_until_s, self._is_emptied = 0.0, False
         self._cutter: threading.Thread | None = None
         self._watch: LimitWatch | None = None
         self._overloads = 0
@@ -146,6 +154,10 @@ class Recorder:
             raise StorageError(f"Writing to {self._folder} is stuck. Check that disk.")
         return self.status
 
+    def hurry(self) -> None:
+        self._hurry_until_s = time.monotonic() + _HURRY_S
+        self._is_wanted.set()
+
     def _fail(self, error: Exception) -> None:
         self.status.error = self.status.error or describe(error)
 
@@ -158,12 +170,16 @@ class Recorder:
                     cutter = threading.Thread(target=self._cut, args=[breach], daemon=True)
                     cutter.start()
                     self._cutter = cutter
+                    cutter.join(_CUT_HEAD_START_S)  # or its command would miss this pause
                 self._blocks.put(block)
+                if time.monotonic() < self._hurry_until_s or self._blocks.full():
+                    self._is_wanted.set()
         except Exception as error:
             self._fail(error)
         finally:
             self._drained.set()
             self._blocks.put(None)
+            self._is_wanted.set()
 
     def _cut(self, breach: str) -> None:
         try:
@@ -188,16 +204,26 @@ class Recorder:
 
     def _discard_the_rest(self) -> None:
         self._meter.stop()
-        while self._blocks.get() is not None:
+        for _ in self._batches():
             pass
+
+    def _batches(self) -> Iterator[list[Block]]:
+        """Few large writes cost far less CPU than many small ones."""
+        while not self._is_emptied:
+            self._is_wanted.wait(_WRITE_EVERY_S)
+            self._is_wanted.clear()
+            waiting = [self._blocks.get() for _ in range(self._blocks.qsize())]
+            self._is_emptied = bool(waiting) and waiting[-1] is None
+            yield [block for block in waiting if block is not None]
 
     def _write(self) -> None:
         arrivals = ArrivalFilter(self.info.period_s)
         next_space_check = 0.0
         complete = True
         try:
-            while (block := self._blocks.get()) is not None:
-                self._store(block, arrivals)
+            for batch in self._batches():
+                for block in merged_blocks(batch):
+                    self._store(block, arrivals)
                 if time.monotonic() >= next_space_check:
                     next_space_check = time.monotonic() + 1
                     self._stop_if_disk_is_full()

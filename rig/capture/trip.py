@@ -34,6 +34,8 @@ class LimitWatch:
         for name, values, limit, unit in self._watched(block):
             joined = np.concatenate([self._tails.get(name, np.empty(0)), values])
             self._tails[name] = joined[max(len(joined) - length + 1, 0) :]
+            if joined.max(initial=-np.inf) <= limit:
+                continue
             sums = np.concatenate([[0], np.cumsum(joined)])
             means = (sums[length:] - sums[:-length]) / length
             if len(means) and means.max() > limit:
@@ -56,4 +58,4 @@ class LimitWatch:
 
 def _is_overloaded(channel: Channel, block: Block) -> bool:
     raw = block.samples[channel.column]
-    return len(raw) > 0 and channel.is_overloaded(raw.min(), raw.max())
+    return bool(len(raw) and channel.full_scale) and channel.is_overloaded(raw.min(), raw.max())

@@ -30,6 +30,7 @@ _QPS_TITLE = re.compile(r"<text>(.*?)</text>", re.DOTALL)
 _FULL_WIDTH = {ord(it) + 0xFEE0: it for it in "0123456789.:/+-"}
 _EXACT_TIME = pa.decimal128(36, 12)
 _ROWS_TO_JUDGE_A_CUT = 20
+_SMALLEST_SHARE_BYTES = 1 << 18  # of a block, for one of Arrow's threads
 
 
 class RowReader:
@@ -93,8 +94,7 @@ class RowReader:
             table = arrow_csv.read_csv(
                 pa.BufferReader(data),
                 arrow_csv.ReadOptions(
-                    use_threads=False,
-                    block_size=len(data) + 1,
+                    block_size=max(len(data) // 4, _SMALLEST_SHARE_BYTES),
                     column_names=[str(at) for at in range(width)],
                 ),
                 arrow_csv.ParseOptions(delimiter=self._delimiter),

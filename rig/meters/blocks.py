@@ -2,14 +2,15 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rig.models.bench import BenchConfig
 from rig.models.run import Channel
 from rig.protocols import ARRIVAL, Block, Records
 from rig.storage.trace.manifest import sample_dtype
+from rig.storage.trace.table import joined
 
 BLOCK_S = 0.1
 """How long a driver gathers samples before it decodes them."""
@@ -21,9 +22,9 @@ _PAST_ROUNDING = 1.000001
 _OVERLOAD, _NO_VALUE = 9.9e37, 9.91e37  # SCPI's stand-ins for infinity and NaN
 
 
-def watched_block_s(bench: BenchConfig) -> float | None:
+def block_s(is_watched: bool) -> float:
     """Blocks are shorter on a bench with limits, so that one trips sooner."""
-    return 0.02 if bench.limits else None
+    return 0.02 if is_watched else BLOCK_S
 
 
 def unbroken_blocks(
@@ -39,6 +40,22 @@ def unbroken_blocks(
             np.array(arrivals if is_last else [], ARRIVAL),
             overloads if is_last else 0,
         )
+
+
+def merged_blocks(blocks: list[Block]) -> Iterator[Block]:
+    """Joins the blocks that follow each other with no gap, and with nothing to report."""
+    runs: list[list[Block]] = []
+    next_index = None
+    for block in blocks:
+        is_plain = not (block.overloads or block.finding)
+        if is_plain and block.first_index == next_index:
+            runs[-1].append(block)
+        else:
+            runs.append([block])
+        next_index = block.first_index + len(block.samples) if is_plain else None
+    for run in runs:
+        samples, arrivals = joined([it.samples for it in run]), joined([it.arrivals for it in run])
+        yield replace(run[0], samples=samples, arrivals=arrivals)
 
 
 def reading_blocks(

@@ -19,9 +19,11 @@ from rig.storage.trace.thinning import thin
 from sequences.bench.hardware import Hardware
 
 SAMPLES_DEADLINE_S = 15
-CLOCK_POINTS_NS = 300_000_000  # by then the clock map has a point past an edge
 
-_POLL_S, _THIN_EVERY_S = 0.05, 20
+_QUIET_START_NS = 150_000_000
+_FIRST_POINTS_NS = 450_000_000  # by then the clock map has enough points to place an edge
+_LONGEST_REACH_S = 0.3
+_POLL_S, _THIN_EVERY_S = 0.01, 20
 _SHORTEST_SUSPEND_S = 0.5
 _EDGE_S = max(PEAK_WINDOWS_S.values()) + 1  # samples so near an edge can decide a peak
 _EDGE_DOUBT_S = 75  # an engine can start, or report its end, so much later than planned
@@ -121,16 +123,28 @@ class Captures:
     def trace(self) -> Trace:
         return Trace(self._meter.folder)
 
-    def trace_until(self, monotonic_ns: int, checkpoint: Checkpoint = lambda: None) -> Trace:
-        """Waits for the trace to reach a host time, and returns it even if it ends sooner."""
+    def await_start(self, checkpoint: Checkpoint) -> None:
+        """Lets the trace begin with the drive at rest."""
+        now_ns = time.monotonic_ns()
+        self._await(now_ns, now_ns + _QUIET_START_NS, checkpoint)
+
+    def trace_until(self, monotonic_ns: int) -> Trace:
+        """Waits for the trace to pass a host time, and returns it even if it ends sooner."""
+        placeable_ns = max(self._started_ns.values()) + _FIRST_POINTS_NS
+        return self._await(monotonic_ns, max(monotonic_ns, placeable_ns), lambda: None)
+
+    def _await(self, monotonic_ns: int, heard_ns: int, checkpoint: Checkpoint) -> Trace:
         deadline_s = time.monotonic() + SAMPLES_DEADLINE_S
         while not (status := self.status()).ended:
-            if status.heard_until_ns >= monotonic_ns + CLOCK_POINTS_NS:
+            if status.heard_until_ns >= heard_ns:
                 trace = self.trace()
                 if len(trace.arrivals()):
-                    meter_s, _ = trace.clock().locate(monotonic_ns)
-                    if trace.index_at(meter_s) <= trace.end_index:
+                    # An edge's error bar needs the samples on its far side too.
+                    meter_s, doubt_s = trace.clock().locate(monotonic_ns)
+                    if trace.index_at(meter_s + min(doubt_s, _LONGEST_REACH_S)) <= trace.end_index:
                         return trace
+            for member in self._started:
+                member.instrument.hurry_capture()
             checkpoint()
             if time.monotonic() > deadline_s:
                 raise InstrumentError(

@@ -147,7 +147,7 @@ class RunContext:
     def measure(
         self, window_ns: tuple[int, int], sync: Sync = HOST_TIMER, io: IoFigures | None = None
     ) -> Segment:
-        trace = self.meter.trace_until(window_ns[1])
+        trace = self.meter.trace_until(window_ns[1] + round(min(sync.uncertainty_s, 1) * 1e9))
         (start_s, start_doubt_s), (end_s, end_doubt_s) = map(
             self.meter.clock(trace).locate, window_ns
         )

@@ -24,14 +24,14 @@ from rig.storage.locks import Lock
 from rig.storage.store import Store
 from rig.storage.trace.reader import Trace
 from sequences.bench.hardware import Hardware
-from sequences.runner.captures import CLOCK_POINTS_NS, SAMPLES_DEADLINE_S, Captures
+from sequences.runner.captures import SAMPLES_DEADLINE_S, Captures
 from sequences.runner.progress import ProgressLog
 from sequences.runner.recovery import describe_captures, end_run, reported, state_after
 
 Finish = Callable[[Segment, Trace], None]
 """Adds figures to the whole segment of a recording that measures the meter itself."""
 
-_POLL_S = 0.05
+_POLL_S, _RESTING_POLL_S = 0.05, 0.25
 _RECENT_ZEROS = 20
 
 log = logging.getLogger(__name__)
@@ -97,7 +97,7 @@ class Execution:
             known.loads, known.findings = {}, []
         self.captures.start(keep, duration_s, known)
         self.save()
-        self.captures.trace_until(time.monotonic_ns() - CLOCK_POINTS_NS // 2, self.raise_if_aborted)
+        self.captures.await_start(self.raise_if_aborted)
         self._capturing.set()
 
     def log(self, text: str) -> None:
@@ -124,7 +124,8 @@ class Execution:
         end_s = time.monotonic() + duration_s
         while (left_s := end_s - time.monotonic()) > 0 and not self.stop_asked.is_set():
             self.checkpoint()
-            self.stop_asked.wait(min(left_s, _POLL_S))
+            poll_s = _RESTING_POLL_S if self.progress.is_resting else _POLL_S
+            self.stop_asked.wait(min(left_s, poll_s))
         self.raise_if_aborted()
 
     @contextlib.contextmanager
@@ -143,8 +144,12 @@ class Execution:
                 raise BadInput(f"A mark is already called {name!r}. Choose another name.", "name")
             time_s, uncertainty_s = self.captures.trace().clock().locate(asked_ns)
             mark = Mark(name=name, time_s=max(time_s, 0), uncertainty_s=uncertainty_s, meta=meta)
-            self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
-            self.store.catalog.save(self.run)
+            if self.run.marks and mark.time_s < self.run.marks[-1].time_s:
+                self.run.marks = sorted([*self.run.marks, mark], key=lambda mark: mark.time_s)
+                self.store.catalog.save(self.run)
+            else:
+                self.store.catalog.append_mark(self.run.id, mark)
+                self.run.marks.append(mark)
         return mark
 
     def supersede(self, step: int) -> None:

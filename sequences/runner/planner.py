@@ -15,7 +15,7 @@ from sequences.bench.hardware import Hardware
 from sequences.bench.power import check_marked
 from sequences.steps import workload as workload_step
 
-STEP_OVERHEAD_S = 0.8
+STEP_OVERHEAD_S = 0.35
 _START_S = 0.5
 _FASTEST, _SLOWEST = 0.15, 10  # how long a pass may take, against the guess
 NO_TARGET = "This step has no powered drive. A plug-in's settings must derive from `OnTarget`."

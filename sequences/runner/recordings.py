@@ -30,7 +30,9 @@ def run_recording(
 def add_window(execution: Execution, request: SegmentRequest) -> Segment:
     """Adds a segment to a running recording. It is called from the caller's thread."""
     with execution.while_capturing():
-        trace = execution.captures.trace_until(request.end_ns)
+        trace = execution.captures.trace_until(
+            request.end_ns + round(min(request.uncertainty_s, 1) * 1e9)
+        )
         edges = [trace.clock().locate(at_ns) for at_ns in (request.start_ns, request.end_ns)]
         doubt_s = request.uncertainty_s + max(doubt_s for _, doubt_s in edges)
         if edges[0][0] < -doubt_s:

@@ -22,19 +22,18 @@ def intervals_ms(pace, lags_s):
 
 
 def test_the_wait_grows_while_samples_are_on_time_and_ends_when_they_are_late():
-    found = intervals_ms(ReadPace(None, 0.1), [0] * 5 + [0.03, 0.02] + [0] * 310)
+    found = intervals_ms(ReadPace(None, False), [0] * 5 + [0.03, 0.02] + [0] * 310)
     assert found[:11] == [1, 2, 5, 10, 10, 0, 0, 1, 2, 5, 5]
-    assert (found[300], found[-1]) == (5, 10)
+    assert (found[300], found[-1]) == (5, 20)
 
 
 def test_drift_is_not_lateness():
-    assert min(intervals_ms(ReadPace(None, 0.1), np.arange(3000) * 0.1 * 200e-6)[3:]) == 10
+    assert min(intervals_ms(ReadPace(None, False), np.arange(3000) * 0.1 * 200e-6)[3:]) == 10
 
 
-def test_short_blocks_cap_the_wait_and_a_setting_fixes_it():
-    assert max(intervals_ms(pace := ReadPace(None, 0.02), [0] * 9)) == 5
-    assert pace.block_s == 0.02
-    assert set(intervals_ms(ReadPace(0.003, 0.1), [0, 0, 1, 1, 0])) == {3}
+def test_a_watched_limit_caps_the_wait_and_a_setting_fixes_it():
+    assert max(intervals_ms(ReadPace(None, True), [0] * 200)) == 5
+    assert set(intervals_ms(ReadPace(0.003, False), [0, 0, 1, 1, 0])) == {3}
 
 
 @pytest.mark.parametrize(

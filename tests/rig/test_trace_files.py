@@ -98,7 +98,8 @@ def test_more_than_2_to_the_32_stored_samples(tmp_path):
     size = manifest.bin_samples
     one_bin = random_samples(np.random.default_rng(2), size)
     watts = true_watts(one_bin)
-    bins = np.repeat(summarise(manifest, one_bin, 1)[0], 144_000)
+    columns = {name: one_bin[name] for name in one_bin.dtype.names}
+    bins = np.repeat(summarise(manifest, columns, 1, manifest.bin_dtype)[0], 144_000)
     bins["peak_sample_max"] = watts.max()
     bins["peak_sample_row"] = np.arange(len(bins)) * size + watts.argmax()
     rows = len(bins) * size

@@ -1,5 +1,7 @@
 """Decoding a stream's frames into blocks, in the format that its header names."""
 
+from collections import deque
+
 import numpy as np
 
 from drivers.meters.quarch import packet_header, words
@@ -50,6 +52,14 @@ class StreamDecoder:
             if len(self._head) >= words.HEADER_BYTES:
                 self._read_header()
         return status
+
+    def feed_plain(self, payloads: deque[bytes]) -> None:
+        """Takes at once the leading payloads that hold only samples, as nearly all do."""
+        plain = []
+        while self._stripes and payloads and payloads[0] and not len(payloads[0]) & 1:
+            plain.append(payloads.popleft())
+        if self._stripes:
+            self._stripes.add(*plain)
 
     def note_arrival(self, monotonic_ns: int) -> None:
         if self._stripes and self._stripes.position:

@@ -12,7 +12,6 @@ from drivers.meters.quarch.link import LinkSettings
 from drivers.meters.quarch.module import QuarchModule
 from drivers.meters.quarch.tcp import TcpLink
 from rig.errors import BadInput
-from rig.meters.blocks import watched_block_s
 from rig.meters.kind import MeterKind
 from rig.meters.transcript import Transcript
 from rig.models.bench import BenchConfig
@@ -47,7 +46,7 @@ class _Streaming(MeterKind):
     read_interval_s: ReadInterval | None = Field(None, alias="read_interval")
 
     def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
-        settings = LinkSettings(self.url, self.read_interval_s, watched_block_s(bench), transcript)
+        settings = LinkSettings(self.url, self.read_interval_s, bool(bench.limits), transcript)
         return QuarchModule(self.link_type(settings), self.averaging)
 
     @property

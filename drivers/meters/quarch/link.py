@@ -26,8 +26,8 @@ class NoReply(InstrumentError):
 
 class LinkSettings(NamedTuple):
     url: str
-    read_interval_s: float | None  # None leaves it to the link, as it does for `block_s`
-    block_s: float | None
+    read_interval_s: float | None  # None leaves it to the link
+    is_watched: bool  # for a limit
     transcript: Transcript
 
 

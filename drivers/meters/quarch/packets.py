@@ -30,9 +30,9 @@ class PacketStripes:
     def position(self) -> int:
         return len(self._frames)
 
-    def add(self, data: bytes) -> None:
-        if data and not self.damage:
-            self._frames.append(data)
+    def add(self, *payloads: bytes) -> None:
+        if not self.damage:
+            self._frames += filter(None, payloads)
 
     def take(self, positions: list[int]) -> tuple[Records, list[int]]:
         frames, self._frames = self._frames, []

@@ -7,7 +7,7 @@ from drivers.meters.quarch.link import LinkSettings, NoReply, split_url
 from drivers.meters.quarch.qis_client import DEFAULT_PORT, QisClient
 from drivers.meters.quarch.qis_stream import QisStream
 from rig.errors import InstrumentError
-from rig.meters.blocks import BLOCK_S
+from rig.meters.blocks import block_s
 
 URL_FORM = "quarch+qis://HOST[:PORT]/DEVICE"
 
@@ -27,7 +27,7 @@ class QisLink:
         self.url = settings.url
         host, port, self._wanted = parse_url(self.url)
         self._device: str | None = None
-        self._block_s = settings.block_s or BLOCK_S
+        self._block_s = block_s(settings.is_watched)
         self._interval_s = settings.read_interval_s or min(_READ_INTERVAL_S, self._block_s / 4)
         # Two connections, so that a backlog of rows cannot hold up a command to cut the power.
         self._commands = QisClient(host, port, settings.transcript)

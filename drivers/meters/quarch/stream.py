@@ -23,12 +23,12 @@ class TcpStream:
     """One thread iterates `blocks`. Others may call `ask` and `stop`."""
 
     def __init__(
-        self, transport: TcpTransport, read_interval_s: float | None, block_s: float
+        self, transport: TcpTransport, read_interval_s: float | None, is_watched: bool
     ) -> None:
         self._decoder = StreamDecoder(None)
         self._transport = transport
-        self._read_interval_s = read_interval_s
-        self._pace = ReadPace(read_interval_s, block_s)
+        self._read_interval_s, self._is_watched = read_interval_s, is_watched
+        self._pace = ReadPace(read_interval_s, is_watched)
         self._paused = False
         self._ending: int | None = None
         self._stop_asked_at: float | None = None
@@ -54,6 +54,7 @@ class TcpStream:
                         "restart it"
                     )
                 self._read()
+                self._use_pause()
         except BaseException:
             self._finish(clean=False)
             raise
@@ -66,9 +67,12 @@ class TcpStream:
                 if self._pace.interval_s:
                     self._transport.rest(self._pace.interval_s)
                 self._read()
-                if self._transport.received_ns >= block_start_ns + self._pace.block_s * 1e9:
+                # A cut can go out only in a pause, so a watcher sees all samples before each one.
+                is_due = self._transport.received_ns >= block_start_ns + self._pace.block_s * 1e9
+                if is_due or (self._paused and self._is_watched):
                     block_start_ns = self._transport.received_ns
                     yield from self._decoded()
+                self._use_pause()
             self._raise_fault()
         except InstrumentError:
             yield from self._decoded()
@@ -109,10 +113,10 @@ class TcpStream:
                 "Check its cable and power"
             )
         while transport.frames and self._ending is None:
-            self._take_frame(transport.frames.popleft())
+            self._decoder.feed_plain(transport.frames)
+            if transport.frames:
+                self._take_frame(transport.frames.popleft())
         self._decoder.note_arrival(transport.received_ns)
-        if self._paused and self._ending is None:
-            self._use_pause()
 
     def _take_frame(self, payload: bytes) -> None:
         try:
@@ -125,6 +129,8 @@ class TcpStream:
             self._ending = status
 
     def _use_pause(self) -> None:
+        if not self._paused or self._ending is not None:
+            return
         while self._commands:
             command, reply = self._commands.popleft()
             if reply.set_running_or_notify_cancel():

@@ -7,8 +7,6 @@ from drivers.meters.quarch.stream import TcpStream
 from drivers.meters.quarch.transport import TcpTransport
 from rig.errors import InstrumentError
 
-_LONGEST_BLOCK_S = 0.2
-
 
 class TcpLink:
     def __init__(self, settings: LinkSettings) -> None:
@@ -29,8 +27,8 @@ class TcpLink:
                 raise
 
     def new_stream(self) -> TcpStream:
-        block_s = self._settings.block_s or _LONGEST_BLOCK_S
-        self._stream = TcpStream(self._transport, self._settings.read_interval_s, block_s)
+        settings = self._settings
+        self._stream = TcpStream(self._transport, settings.read_interval_s, settings.is_watched)
         return self._stream
 
     def close(self) -> None:

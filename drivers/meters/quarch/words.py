@@ -47,8 +47,8 @@ class WordStripes:
     def position(self) -> int:
         return len(self._data) // self._stripe_bytes
 
-    def add(self, data: bytes) -> None:
-        self._data += data
+    def add(self, *payloads: bytes) -> None:
+        self._data += b"".join(payloads)
 
     def take(self, positions: list[int]) -> tuple[Records, list[int]]:
         size = self.position * self._stripe_bytes

@@ -6,7 +6,7 @@ from drivers.meters.visa.log_stream import LogSettings
 from drivers.meters.visa.protection import wanted_trips
 from drivers.meters.visa.session import Session, resource_name
 from drivers.meters.visa.supply import ScpiSupply
-from rig.meters.blocks import BLOCK_S, watched_block_s
+from rig.meters.blocks import block_s
 from rig.meters.kind import MeterKind
 from rig.meters.transcript import Transcript
 from rig.models.bench import BenchConfig
@@ -26,8 +26,8 @@ class VisaSupply(MeterKind):
 
     def open(self, bench: BenchConfig, transcript: Transcript) -> MeteredSupply:
         channels = {name: rail.channel for name, rail in bench.rails.items() if rail.channel}
-        block_s = watched_block_s(bench) or BLOCK_S
-        settings = LogSettings(channels, self.rate_hz, self.current_range_a, block_s)
+        gathering_s = block_s(bool(bench.limits))
+        settings = LogSettings(channels, self.rate_hz, self.current_range_a, gathering_s)
         session = Session(self.url, transcript)
         return ScpiSupply(session, self.profile, settings, wanted_trips(bench))
 

@@ -11,9 +11,9 @@ from typing import Any
 
 from rig.errors import NotFound, StorageError
 from rig.models.labels import ANY_RUN, RunChange, RunFilter
-from rig.models.run import ZERO_TEST, Run, RunSummary
+from rig.models.run import ZERO_TEST, Mark, Run, RunSummary
 from rig.storage.catalog.schema import migrate
-from rig.storage.catalog.search import SEARCHED_TEXT, matcher
+from rig.storage.catalog.search import search_test
 
 _SUMMARY_COLUMNS = ", ".join([*RunSummary.model_fields, *RunSummary.model_computed_fields])
 _JSON_COLUMNS = {
@@ -97,6 +97,14 @@ class Catalog:
                     [change.name or row["name"], json.dumps(tags), json.dumps(meta), run_id],
                 )
 
+    def append_mark(self, run_id: str, mark: Mark) -> None:
+        """It is far quicker than saving a run that has many."""
+        with self.transaction(durable=True) as database:
+            database.execute(
+                "UPDATE runs SET marks = json_insert(marks, '$[#]', json(?)) WHERE id = ?",
+                [mark.model_dump_json(), run_id],
+            )
+
     def save_progress(self, run: Run) -> None:
         progress = run.progress.model_dump_json() if run.progress else None
         with self.transaction(durable=False) as database:
@@ -172,8 +180,8 @@ class Catalog:
     def newest(
         self, limit: int, offset: int, wanted: RunFilter = ANY_RUN, meta_in_segments: bool = False
     ) -> list[RunSummary]:
-        values, matches = list[str](), matcher(wanted.search, wanted.zone)
-        tests = [f"matches({SEARCHED_TEXT}, id, created_at)" if wanted.search.strip() else "1"]
+        test, values, functions = search_test(wanted.search, wanted.zone)
+        tests = [test]
         if wanted.resumable:
             tests.append("kind = 'sequence' AND state IN ('failed', 'cancelled', 'interrupted')")
         places = [_RUN_HAS, _SEGMENT_HAS] if meta_in_segments else [_RUN_HAS]
@@ -185,7 +193,8 @@ class Catalog:
             values.append(wanted.firmware)
         select = f"SELECT {_SUMMARY_COLUMNS} FROM runs WHERE {' AND '.join(tests)}"
         with self._guarded():
-            self._database.create_function("matches", 3, matches)
+            for name, function in functions.items():
+                self._database.create_function(name, 1, function)
             statement = f"{select} ORDER BY number DESC LIMIT ? OFFSET ?"
             rows = self._database.execute(statement, [*values, limit, offset]).fetchall()
         return [RunSummary.model_validate(_decoded(row)) for row in rows]

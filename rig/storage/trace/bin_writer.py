@@ -9,23 +9,24 @@ from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.histogram import HistogramWriter
 from rig.storage.trace.manifest import Manifest, Tables
 from rig.storage.trace.summary import PeakTracker, merge, summarise
-from rig.storage.trace.table import Table, TableWriter
+from rig.storage.trace.table import Table, TableWriter, joined
+
+_PIECE_ROWS = 60_000  # arrays of this length stay in the processor's cache
 
 
 class BinWriter:
     def __init__(
-        self, manifest: Manifest, tables: Tables, on_chunk_end: Callable[[Table, int], None]
+        self, manifest: Manifest, tables: Tables, writer_of: Callable[[Table], TableWriter]
     ) -> None:
         self._manifest = manifest
-        self._levels = [TableWriter(table, on_chunk_end) for table in tables.levels]
+        self._levels = [writer_of(table) for table in tables.levels]
         self._unbinned = np.empty(0, tables.samples.dtype)
         self._unmerged = [np.empty(0, table.dtype) for table in tables.levels]
         self._peaks = PeakTracker(manifest)
-        histograms = TableWriter(tables.histograms, on_chunk_end)
-        self._histograms = HistogramWriter(histograms, manifest.chunk_samples)
+        self._histograms = HistogramWriter(writer_of(tables.histograms), manifest.chunk_samples)
 
     def add_samples(self, samples: Records, gaps: Gaps) -> None:
-        waiting = _joined(self._unbinned, samples)
+        waiting = joined([self._unbinned, samples])
         bin_count, left_over = divmod(len(waiting), self._manifest.bin_samples)
         if bin_count:
             self._summarise(waiting[: len(waiting) - left_over], bin_count, gaps)
@@ -35,7 +36,7 @@ class BinWriter:
         """Appends bins to the lowest level, and merges them into the levels above."""
         for level, writer in enumerate(self._levels):
             writer.append(bins)
-            waiting = _joined(self._unmerged[level], bins)
+            waiting = joined([self._unmerged[level], bins])
             group_count, left_over = divmod(len(waiting), self._manifest.fan_out)
             self._unmerged[level] = waiting[len(waiting) - left_over :]
             if not group_count:
@@ -53,15 +54,13 @@ class BinWriter:
         self._histograms.close()
 
     def _summarise(self, samples: Records, bin_count: int, gaps: Gaps) -> None:
-        bins, watts = summarise(self._manifest, samples, bin_count)
-        self._peaks.fill(bins, watts, gaps)
-        self.add_bins(bins)
-        self._histograms.add(watts)
-
-
-def _joined(first: Records, second: Records) -> Records:
-    """Concatenates as bytes, because numpy is slow to compare record types field by field."""
-    if not len(first):
-        return second
-    parts = [np.ascontiguousarray(it).view(np.uint8) for it in (first, second)]
-    return np.concatenate(parts).view(first.dtype)
+        size, dtype = len(samples) // bin_count, self._levels[0].table.dtype
+        piece_rows, all_bins = max(_PIECE_ROWS // size, 1) * size, []
+        for first in range(0, len(samples), piece_rows):
+            piece = samples[first : first + piece_rows]
+            columns = {name: np.ascontiguousarray(piece[name]) for name in piece.dtype.names or ()}
+            bins, watts = summarise(self._manifest, columns, len(piece) // size, dtype)
+            self._peaks.fill(bins, watts, gaps)
+            self._histograms.add(watts)
+            all_bins.append(bins)
+        self.add_bins(joined(all_bins))

@@ -44,6 +44,11 @@ class Gaps:
 
     def strike_broken(self, sums: NDArray[np.float64], first_row: int, length: int) -> None:
         """Sets to -inf each moving sum that spans a gap or starts before the first row."""
+        if first_row - length + 1 >= self._first_rows[-1]:
+            return
+        if len(self._first_rows) == 1:
+            sums[: length - 1 - first_row] = -np.inf
+            return
         stop = first_row + len(sums)
         latest = self._first_rows[np.searchsorted(self._first_rows, stop - 1, "right") - 1]
         if latest > first_row - length + 1:

@@ -36,7 +36,8 @@ class HistogramWriter:
 
     def add(self, watts: Floats) -> None:
         while len(watts):
-            part, watts = np.split(watts, [self._chunk_rows - self._rows])
+            room = self._chunk_rows - self._rows
+            part, watts = watts[:room], watts[room:]
             self._counts += counted(part)
             self._rows += len(part)
             if self._rows == self._chunk_rows:

@@ -26,8 +26,9 @@ EXCERPT_ROWS = 4096
 MANIFEST_FILE = "capture.json"
 _KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 _FULL_BIN_SAMPLES = 250  # a view finer than a bin a point must decode every sample
-_GROUP_SAMPLES = 65_536
-_CHUNK_S = 60
+# A window's edge costs one file's footer and one row group, so both are small.
+_GROUP_SAMPLES, _GROUPS_PER_CHUNK = 16_384, 64
+_THINNED_CHUNK_S, _MOST_GROUPS = 60, 1024  # each chunk leaves a histogram, which must stay small
 _POLLS_PER_PEAK = 10  # fewer spot readings than this do not make a mean
 
 
@@ -47,7 +48,7 @@ class Manifest(Model):
     fan_out: int = 16
     levels: int = 6
     chunk_samples: int
-    group_samples: int = _GROUP_SAMPLES
+    group_samples: int
     chunk_bins: int = 16_384
     group_bins: int = 1024
 
@@ -68,7 +69,8 @@ class Manifest(Model):
             bin_samples = round(_KEPT_BIN_S[keep] / period_s)
             if bin_samples < 32:  # such bins would outweigh the samples that they replace
                 keep, bin_samples = "full", _FULL_BIN_SAMPLES
-        groups = min(max(math.ceil(_CHUNK_S / period_s / _GROUP_SAMPLES), 16), 256)
+        groups = 0 if keep == "full" else math.ceil(_THINNED_CHUNK_S / period_s / _GROUP_SAMPLES)
+        groups = min(max(groups, _GROUPS_PER_CHUNK), _MOST_GROUPS)
         is_plain = keep == "full" and not any(it.has_shifts for it in fields["channels"])
         planned = {
             "format_version": 1 if is_plain else 2,
@@ -77,6 +79,7 @@ class Manifest(Model):
             "peak_samples": {"sample": 1} | peaks,
             "bin_samples": bin_samples,
             "chunk_samples": groups * _GROUP_SAMPLES,
+            "group_samples": _GROUP_SAMPLES,
         }
         return cls.model_validate(planned | fields)
 

@@ -1,9 +1,11 @@
 """Reading a capture folder: exact totals for any range, from few rows."""
 
 import bisect
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,10 +18,23 @@ from rig.storage.trace.excerpts import Excerpts
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import MANIFEST_FILE, Manifest, Tables
 from rig.storage.trace.summary import merge, summarise
-from rig.storage.trace.table_reader import MissingChunk, TableReader
+from rig.storage.trace.table import joined
+from rig.storage.trace.table_reader import MissingChunk, TableReader, Version, version_of
 from rig.storage.trace.watts import calibrated, power_columns, total_watts
 
 RowRange = tuple[int, int]
+
+
+@functools.lru_cache(32)
+def _layout(
+    folder: Path, checksum: str | None, _: Version | None
+) -> tuple[Manifest, Tables, Mapping[str, checksums.Checksum]]:
+    """It is cached for each version of the manifest, as each query opens its trace again."""
+    manifest = Manifest.load(folder)
+    expected = checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
+    if expected and checksums.checksum_of(folder / MANIFEST_FILE) != expected.get(MANIFEST_FILE):
+        raise StorageError(f"{folder / MANIFEST_FILE} was changed. {checksums.FIX}")
+    return manifest, Tables(folder, manifest), expected
 
 
 class Trace:
@@ -28,12 +43,8 @@ class Trace:
     def __init__(self, folder: Path, checksum: str | None = None) -> None:
         """With the `checksum` of a capture that has ended, a lost or changed file is noticed."""
         self._folder = folder
-        self.manifest = manifest = Manifest.load(folder)
-        expected = checksums.trusted(folder, checksum, manifest.is_thinned) if checksum else {}
-        self._expected, listed = expected, expected.get(MANIFEST_FILE)
-        if expected and checksums.checksum_of(folder / MANIFEST_FILE) != listed:
-            raise StorageError(f"{folder / MANIFEST_FILE} was changed. {checksums.FIX}")
-        self._tables = tables = Tables(folder, manifest)
+        manifest, tables, expected = _layout(folder, checksum, version_of(folder / MANIFEST_FILE))
+        self.manifest, self._tables, self._expected = manifest, tables, expected
         # Tables are opened in the reverse order of writing, so no summary is ahead of its samples.
         self.levels = [TableReader(table, expected) for table in reversed(tables.levels)][::-1]
         self.bin_sizes = [table.samples_per_row or 1 for table in tables.levels]
@@ -48,7 +59,7 @@ class Trace:
             self.binned_rows = (bin_count - 1) * manifest.bin_samples + int(last_bin["samples_sum"])
         self.rows = max(self.samples.rows, self.binned_rows)
         self.end_index = int(self.gaps.index_of(self.rows - 1)) + 1 if self.rows else 0
-        self._time_channel = manifest.channel("time")
+        self._time_channel, self._power_columns = manifest.channel("time"), power_columns(manifest)
 
     def arrivals(self) -> Records:
         return TableReader(self._tables.arrivals, self._expected).read_all()
@@ -117,7 +128,7 @@ class Trace:
         return np.asarray(stored_s + (indices - self.gaps.index_of(rows)) * self.manifest.period_s)
 
     def watts(self, start: int, stop: int) -> Floats:
-        pieces = self.samples.pieces(start, stop, power_columns(self.manifest))
+        pieces = self.samples.pieces(start, stop, self._power_columns)
         return np.concatenate([total_watts(self.manifest, it) for it in pieces] or [np.empty(0)])
 
     def total(self, start: int, stop: int, *names: str) -> tuple[Records, RowRange]:
@@ -127,8 +138,7 @@ class Trace:
         parts, edges = self._cover(start, stop, names)
         for edge_start, edge_stop in edges:
             try:
-                whole = summarise(self.manifest, self.samples.read(edge_start, edge_stop), 1)[0]
-                parts.append(whole[list(names)].astype(bins.dtype_of(names)))
+                parts.append(self._summed(edge_start, edge_stop, bins.dtype_of(names)))
             except MissingChunk:
                 if not self.manifest.is_thinned:
                     raise
@@ -136,8 +146,11 @@ class Trace:
                 parts.append(self.levels[0].read(number, number + 1, names))
                 start = min(start, number * size)
                 stop = max(stop, min((number + 1) * size, self.rows))
-        joined = np.frombuffer(b"".join(part.tobytes() for part in parts), parts[0].dtype)
-        return merge(joined, 1)[0], (start, stop)
+        return merge(joined(parts), 1)[0], (start, stop)
+
+    def _summed(self, start: int, stop: int, dtype: np.dtype[Any]) -> Records:
+        samples = self.samples.columns(start, stop, self.samples.table.dtype.names or ())
+        return summarise(self.manifest, samples, 1, dtype)[0]
 
     def _cover(
         self, start: int, stop: int, names: Sequence[str]

@@ -1,30 +1,42 @@
 """Summary bins: made from samples, and merged into wider ones."""
 
+from typing import Any
+
 import numpy as np
 
 from rig.protocols import Floats, Records
+from rig.storage.trace.excerpts import Columns
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.watts import rail_watts, summable, total_watts
 
+_MERGED_BY: dict[str, np.ufunc] = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 
-def summarise(manifest: Manifest, samples: Records, bin_count: int) -> tuple[Records, Floats]:
-    """Returns equal-sized bins with their peaks left empty, and each sample's total power."""
-    bins = np.zeros(bin_count, manifest.bin_dtype)
-    columns = {it.column: np.ascontiguousarray(samples[it.column]) for it in manifest.channels}
+
+def summarise(
+    manifest: Manifest, columns: Columns, bin_count: int, dtype: np.dtype[Any]
+) -> tuple[Records, Floats]:
+    """Returns equal bins with the fields of `dtype` but no peaks, and each sample's power."""
+    bins, wanted = np.zeros(bin_count, dtype), dtype.fields or {}
     by_rail = rail_watts(manifest, columns, manifest.rails)
     watts = total_watts(manifest, columns, by_rail)
-    firsts = np.arange(bin_count) * (len(samples) // bin_count)
-    bins["samples_sum"] = len(samples) // bin_count
-    bins["watts_sum"] = np.add.reduceat(watts, firsts)
-    bins["watts_min"] = np.minimum.reduceat(watts, firsts)
-    for number, rail in enumerate(manifest.rails):
-        if rail in by_rail:
-            bins[f"rail{number}_watts_sum"] = np.add.reduceat(by_rail[rail], firsts)
-    for channel, (name, raw) in zip(manifest.channels, columns.items(), strict=True):
-        bins[f"{name}_sum"] = np.add.reduceat(summable(channel, raw), firsts, dtype=np.float64)
-        bins[f"{name}_min"] = np.minimum.reduceat(raw, firsts)
-        bins[f"{name}_max"] = np.maximum.reduceat(raw, firsts)
+    firsts = np.arange(bin_count) * (len(watts) // bin_count)
+    if "samples_sum" in wanted:
+        bins["samples_sum"] = len(watts) // bin_count
+    sources = {"watts": watts} | columns
+    sources |= {
+        f"rail{at}_watts": by_rail[it] for at, it in enumerate(manifest.rails) if it in by_rail
+    }
+    shifted = {it.column: it for it in manifest.channels if it.has_shifts}
+    for name in wanted:
+        stem, _, rule = name.rpartition("_")
+        if (values := sources.get(stem)) is None:
+            continue
+        if rule == "sum":
+            values = summable(shifted[stem], values) if stem in shifted else values
+            bins[name] = np.add.reduceat(values, firsts, dtype=np.float64)
+        else:
+            bins[name] = _MERGED_BY[rule].reduceat(values, firsts)
     return bins, watts
 
 
@@ -38,7 +50,7 @@ def merge(bins: Records, group_count: int) -> Records:
             highest = groups[f"{stem}_max"].argmax(axis=1)
             merged[name] = groups[name][np.arange(group_count), highest]
         else:
-            merged[name] = getattr(groups[name], rule)(axis=1)
+            merged[name] = _MERGED_BY[rule].reduce(groups[name], axis=1)
     return merged
 
 

@@ -1,5 +1,6 @@
 """An append-only table of fixed records, in chunks: a journal while open, Parquet once sealed."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from rig.storage.trace import checksums
 IndexOfRows = Callable[[NDArray[np.int64]], NDArray[np.int64]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
     folder: Path
     dtype: np.dtype[Any]
@@ -26,13 +27,13 @@ class Table:
     samples_per_row: int | None = None  # if set, sealed files gain an `index` column
 
     def dtype_of(self, names: Sequence[str]) -> np.dtype[Any]:
-        return np.dtype([(name, self.dtype[name]) for name in names])
+        return _dtype_of(self, tuple(names))
 
     def journal(self, first_row: int) -> Path:
-        return self.folder / f"{first_row:016d}.journal"
+        return _file_of(self, first_row, "journal")
 
     def parquet(self, first_row: int) -> Path:
-        return self.folder / f"{first_row:016d}.parquet"
+        return _file_of(self, first_row, "parquet")
 
     def name_of(self, first_row: int) -> str:
         """Returns the name of a chunk in the capture's checksum list."""
@@ -46,6 +47,16 @@ class Table:
             return []
         stems = {stem for stem, dot, end in names if dot + end in suffixes}
         return sorted({int(stem) for stem in stems if stem.isdigit()})
+
+
+@functools.lru_cache(1024)
+def _file_of(table: Table, first_row: int, suffix: str) -> Path:
+    return table.folder / f"{first_row:016d}.{suffix}"
+
+
+@functools.lru_cache(256)
+def _dtype_of(table: Table, names: tuple[str, ...]) -> np.dtype[Any]:
+    return np.dtype([(name, table.dtype[name]) for name in names])
 
 
 def sync_folder(folder: Path) -> None:
@@ -105,11 +116,25 @@ def read_records(file: BinaryIO, dtype: np.dtype[Any], count: int) -> Records:
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
 
+def joined(parts: Sequence[Records]) -> Records:
+    """Concatenates as bytes, because numpy is slow to compare record types field by field."""
+    filled = [part for part in parts if len(part)] or [parts[0]]
+    if len(filled) == 1:
+        return filled[0]
+    as_bytes = [np.ascontiguousarray(part).view(np.uint8) for part in filled]
+    return np.concatenate(as_bytes).view(parts[0].dtype)
+
+
 class TableWriter:
-    def __init__(self, table: Table, on_chunk_end: Callable[[Table, int], None]) -> None:
+    def __init__(
+        self,
+        table: Table,
+        on_chunk_end: Callable[[Table, int], None],
+        on_journal: Callable[[Path], None] = lambda _: None,
+    ) -> None:
         self.table = table
         self.rows = 0
-        self._on_chunk_end = on_chunk_end
+        self._on_chunk_end, self._on_journal = on_chunk_end, on_journal
         self._journal: BinaryIO | None = None
         self._first_row = 0
 
@@ -119,6 +144,7 @@ class TableWriter:
                 self.table.folder.mkdir(exist_ok=True)
                 self._first_row = self.rows
                 self._journal = self.table.journal(self.rows).open("xb")
+                self._on_journal(self.table.journal(self.rows))
             room = self._first_row + self.table.chunk_rows - self.rows
             part, records = records[:room], records[room:]
             self._journal.write(np.ascontiguousarray(part).view(np.uint8).data)

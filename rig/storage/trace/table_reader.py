@@ -19,7 +19,7 @@ from rig.storage.trace.table import Table, read_records
 
 Version = tuple[int, int, int]
 
-_CACHE_BYTES = 32 << 20
+_CACHE_BYTES = 48 << 20
 _CACHED_FOOTERS, _CACHED_CHECKSUMS, _CACHED_FOLDERS = 128, 4096, 256
 _QUICK_TO_HASH_BYTES = 4_000_000  # a larger file is known by its size and its pages' checksums
 _READ_ERRORS = OSError, LookupError, ValueError, pa.ArrowException
@@ -82,7 +82,7 @@ def _cached_last_chunk(table: Table, _: Version | None) -> int | None:
     return _last_chunk(table)
 
 
-def _version(path: Path) -> Version | None:
+def version_of(path: Path) -> Version | None:
     try:
         found = path.stat()
     except OSError:
@@ -101,8 +101,9 @@ class TableReader:
     ) -> None:
         self.table, self._expected, self._excerpts = table, expected or {}, excerpts
         self._sealed: dict[int, _SealedFile] = {}
-        self._open: tuple[_SealedFile, pq.ParquetFile] | None = None
-        last = _cached_last_chunk(table, _version(table.folder)) if expected else _last_chunk(table)
+        self._open: dict[_SealedFile, pq.ParquetFile] = {}
+        version = version_of(table.folder)
+        last = _cached_last_chunk(table, version) if expected else _last_chunk(table)
         self.rows = 0 if last is None else last + self._chunk_length(last)
         following = 0 if last is None else last + table.chunk_rows
         if table.samples_per_row != 1 and table.name_of(following) in self._expected:
@@ -117,6 +118,13 @@ class TableReader:
                 records[name][filled : filled + len(column)] = column
             filled += len(column)
         return records
+
+    def columns(self, start: int, stop: int, names: Sequence[str]) -> Columns:
+        """Returns at least one row as columns, which may be the cache's own."""
+        first, *others = self.pieces(start, stop, names)
+        if not others:
+            return first
+        return {name: np.concatenate([first[name], *(it[name] for it in others)]) for name in names}
 
     def read_all(self) -> Records:
         return self.read(0, self.rows)
@@ -177,11 +185,13 @@ class TableReader:
     def _group(self, file: _SealedFile, number: int, names: Sequence[str]) -> Columns:
         group = _cache.get((file, number))
         if lacking := [name for name in names if name not in group]:
-            if self._open is None or self._open[0] != file:
+            if file not in self._open:
                 options = {"metadata": _footer(file), "page_checksum_verification": True}
                 source = pa.OSFile(bytes(file.path))
-                self._open = file, pq.ParquetFile(source, pre_buffer=False, **options)
-            found = self._open[1].read_row_group(number, lacking, use_threads=False)
+                latest = list(self._open.items())[-1:]  # a window has two edges
+                self._open = dict(latest)
+                self._open[file] = pq.ParquetFile(source, pre_buffer=False, **options)
+            found = self._open[file].read_row_group(number, lacking, use_threads=False)
             group = group | {name: found.column(name).to_numpy() for name in lacking}
             _cache.put((file, number), group)
         return group

@@ -1,6 +1,7 @@
 """Writing a capture folder."""
 
 import contextlib
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,15 +24,14 @@ class TraceWriter:
         self._lock = using_folder(folder)
         manifest.save(folder)
         tables = Tables(folder, manifest)
-        self._samples = TableWriter(tables.samples, self._seal_later)
-        self._gaps = TableWriter(tables.gaps, self._seal_later)
-        self._arrivals = TableWriter(tables.arrivals, self._seal_later)
-        self._bins = BinWriter(manifest, tables, self._seal_later)
+        self._sealer, self._syncer = Sealer(), Syncer(folder)
+        writer_of = partial(TableWriter, on_chunk_end=self._seal_later, on_journal=self._syncer.add)
+        self._samples, self._gaps = writer_of(tables.samples), writer_of(tables.gaps)
+        self._arrivals = writer_of(tables.arrivals)
+        self._bins = BinWriter(manifest, tables, writer_of)
         self._gap_records = bytearray()
         self._known_gaps = Gaps(np.empty(0, GAP))
         self._next_index = 0
-        self._sealer = Sealer()
-        self._syncer = Syncer(folder, tables.all)
 
     @property
     def rows(self) -> int:

@@ -16,6 +16,7 @@ from rig.storage.trace.bin_writer import BinWriter
 from rig.storage.trace.gaps import Gaps
 from rig.storage.trace.manifest import MANIFEST_FILE, Manifest, Tables, capture_checksum
 from rig.storage.trace.sealer import Sealer
+from rig.storage.trace.table import TableWriter
 from rig.storage.trace.table_reader import TableReader
 
 _BLOCK_ROWS = 1 << 19
@@ -55,7 +56,8 @@ def rebuild_bins(folder: Path, capture: Capture, damaged: set[str], scratch: Pat
         return
     gaps = Gaps(TableReader(old.gaps).read_all())
     with contextlib.closing(Sealer()) as sealer:
-        writer = BinWriter(manifest, new, partial(sealer.add, index_of=gaps.index_of))
+        seal_later = partial(sealer.add, index_of=gaps.index_of)
+        writer = BinWriter(manifest, new, partial(TableWriter, on_chunk_end=seal_later))
         whole_bins_rows = max(_BLOCK_ROWS // manifest.bin_samples, 1) * manifest.bin_samples
         for rows in _read_ahead(source, whole_bins_rows):
             if from_bins:
