@@ -9,6 +9,7 @@ from rig.models.bench import BenchState, Diagnosis, TargetReport
 from rig.models.events import EventRequest, Events, Stretch
 from rig.models.explanation import Explanation
 from rig.models.exports import ExportNote, ExportRequest, TableRequest
+from rig.models.fields import KeptBins
 from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.power import PowerChange, PowerState
 from rig.models.reports import ReportIndex, ReportSpec
@@ -61,7 +62,7 @@ class Runs(Protocol):
     def change_drive(self, key: str | None, change: DriveChange) -> DriveLabel: ...
     def delete(self, run_id: str) -> None: ...
     def verify(self, run_ids: list[str], repair: bool, on_progress: Progress) -> Verification: ...
-    def prune(self, run_id: str, dry_run: bool) -> Pruning: ...
+    def prune(self, run_id: str, dry_run: bool, keep: KeptBins | None = None) -> Pruning: ...
 
 
 class Sequences(Protocol):

@@ -12,6 +12,7 @@ from rig.models.baseline import Baseline, BaselineRequest, BaselineSummary, Gate
 from rig.models.events import EventRequest, Events, Stretch
 from rig.models.explanation import Explanation
 from rig.models.exports import ExportNote, ExportRequest, TableRequest
+from rig.models.fields import KeptBins
 from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.reports import ReportIndex, ReportPreview, ReportSpec
 from rig.models.requests import StoredReplay
@@ -189,10 +190,10 @@ class LocalRuns:
 
         return verify(self.store, run_ids, repair, on_progress)
 
-    def prune(self, run_id: str, dry_run: bool) -> Pruning:
+    def prune(self, run_id: str, dry_run: bool, keep: KeptBins | None = None) -> Pruning:
         from rig.storage.upkeep.prune import prune
 
-        return prune(self.store, run_id, dry_run)
+        return prune(self.store, run_id, dry_run, keep)
 
     def audit(self, limit: int) -> list[AuditEntry]:
         return self.store.audit.latest(limit)

@@ -91,6 +91,8 @@ def _print_events(found: Events, offset: int) -> None:
     ]
     if rows:
         table(["segment", "start s", "duration", "peak", "energy", "IOPS"], rows)
+    elif offset and found.count:
+        say(f"None is left after --offset {offset}.")
     if (listed := offset + len(rows)) < found.count and rows:
         say(f"For the next ones, add --offset {listed}.")
 

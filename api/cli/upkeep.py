@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -43,6 +43,10 @@ def prune(
     older_than: Annotated[
         str | None, typer.Option(metavar="TIME", help="Every run that ended so long ago, like 30d.")
     ] = None,
+    keep: Annotated[
+        Literal["1ms", "125ms"] | None,
+        typer.Option(help="Also merge the bins into ones this long."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Only say what it would free.")
     ] = False,
@@ -66,7 +70,7 @@ def prune(
 
         def pruned(run_id: str, only_asking: bool) -> Pruning:
             try:
-                return stored.prune(run_id, only_asking)
+                return stored.prune(run_id, only_asking, keep)
             except RigError as error:
                 if run_ids:
                     raise
@@ -80,7 +84,9 @@ def prune(
         ]
         found = [pruned(run_id, True) for run_id in dict.fromkeys(chosen)]
         size_bytes = sum(it.freed_bytes for it in found)
-        question = f"Delete {rough_bytes(size_bytes)} of samples for good?"
+        question = (
+            f"Delete {rough_bytes(size_bytes)} of {'detail' if keep else 'samples'} for good?"
+        )
         if is_done := bool(size_bytes) and not dry_run and (yes or confirm(question, "--yes")):
             found = [it if it.skipped else pruned(it.run_id, False) for it in found]
     if as_json:

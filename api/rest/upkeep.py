@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from api.rest.common import Live, RunId, new_router
 from rig.capture.recorder import RESERVE_BYTES
 from rig.errors import RigError
+from rig.models.fields import KeptBins
 from rig.models.upkeep import AuditEntry, Pruning, ServiceHealth, Verification
 from rig.storage import audit
 
@@ -48,9 +49,11 @@ def verify_data(
 
 
 @router.post("/runs/{run_id}/prune")
-def prune_run(service: Live, run_id: RunId, dry_run: bool = False) -> Pruning:
+def prune_run(
+    service: Live, run_id: RunId, dry_run: bool = False, keep: KeptBins | None = None
+) -> Pruning:
     """Delete a run's samples for good. Its figures and summaries stay."""
-    return service.runs.prune(run_id, dry_run)
+    return service.runs.prune(run_id, dry_run, keep)
 
 
 class Caller(BaseModel):

@@ -44,7 +44,9 @@ def distribution_of(
             done += piece.rows
             unseen += 0 if piece.lowest is piece.highest else piece.rows
     limits_w = power.min_w, top_w
+    manifest = parts[0][0].manifest
     return Distribution(
+        readings=round(rows * manifest.period_s / manifest.resolution_s),
         percentiles={
             name: _percentile(blocks, highest, share, limits_w)
             for name, share in PERCENTILES.items()

@@ -29,20 +29,24 @@ def power_rise_s(trace: Trace, start_s: float, end_s: float) -> float | None:
 
 
 def voltage_rise(trace: Trace, start: int, stop: int) -> tuple[int, dict[str, float]] | None:
-    """Returns the first index where a rail is a tenth of the way up, and the volts before."""
+    """Returns the index at which a rail starts to rise, and the volts before."""
     before, whole = (power_figures(trace, start, end).rails for end in (start + 1, stop))
     off_v = {name: rail.mean_v or 0 for name, rail in before.items() if rail.used}
-    tops_v = {name: whole[name].max_v or 0 for name in off_v}
-    limits_v = {
-        name: volts + _ON_SHARE * (tops_v[name] - volts)
+    swings_v = {
+        name: top_v - volts
         for name, volts in off_v.items()
-        if volts < 0.9 * tops_v[name] - 0.1
+        if volts < 0.9 * (top_v := whole[name].max_v or 0) - 0.1
     }
 
-    def has_risen(index: int) -> bool:
-        rails = power_figures(trace, start, index + 1).rails
-        return any((rails[name].max_v or 0) > volts for name, volts in limits_v.items())
+    def first_above(share: float) -> int:
+        def has_risen(index: int) -> bool:
+            rails = power_figures(trace, start, index + 1).rails
+            return any((rails[it].max_v or 0) > off_v[it] + share * swings_v[it] for it in swings_v)
 
-    if not limits_v:
+        return start + bisect.bisect_left(range(start, stop), True, key=has_risen)
+
+    if not swings_v:
         return None
-    return start + bisect.bisect_left(range(start, stop), True, key=has_risen), off_v
+    # Noise hides a ramp's foot, where the inrush begins, so the ramp is followed back to it.
+    early, later = first_above(_ON_SHARE), first_above(2 * _ON_SHARE)
+    return max(2 * early - later, start), off_v

@@ -17,7 +17,7 @@ def rail_inrushes(
     period_s, found = trace.manifest.period_s, {}
     apart = max(round(max(_RISE_S, trace.manifest.resolution_s) / period_s), 1)
     # The current may already be rising in the window's first sample.
-    first, stop = max(trace.row_at(indices[0]) - apart, 0), trace.row_at(indices[1])
+    first, stop = max(trace.row_at(indices[0]) - 2 * apart, 0), trace.row_at(indices[1])
     for name, rail in power.rails.items():
         channel = trace.manifest.channel("current", name)
         if channel and rail.used and rail.max_a is not None and rail.mean_a is not None:

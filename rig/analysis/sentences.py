@@ -47,7 +47,7 @@ def per_io_sentence(segment: Segment, joules: Estimate, floor_w: float) -> str:
     busy = FIGURES["io_busy_time"].of(segment)
     assert busy
     left_out = (
-        f" {ios.left_out} that were far from the others are left out." if ios.left_out else ""
+        f" It leaves out {ios.left_out} that lay far from the others." if ios.left_out else ""
     )
     return (
         f"One I/O costs {energy} above a floor of {floor}. It takes {_rough(ios.latency_s, 2)}, "

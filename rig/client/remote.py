@@ -12,6 +12,7 @@ from rig.models.documents import Document
 from rig.models.events import EventRequest, Events, Stretch
 from rig.models.explanation import Explanation
 from rig.models.exports import ExportNote, ExportRequest, TableRequest
+from rig.models.fields import KeptBins
 from rig.models.labels import ANY_RUN, DriveChange, DriveLabel, RunChange, RunFilter
 from rig.models.meta import meta_pairs
 from rig.models.power import PowerChange, PowerState
@@ -153,8 +154,11 @@ class RemoteRuns(_Remote):
         query, wait_s = {"run": run_ids, "repair": repair}, LONG_WAIT_S * 24
         return self._http.call(Verification, "POST", "/verifications", params=query, timeout=wait_s)
 
-    def prune(self, run_id: str, dry_run: bool) -> Pruning:
-        path, query = _run_path(run_id, "prune"), {"dry_run": dry_run}
+    def prune(self, run_id: str, dry_run: bool, keep: KeptBins | None = None) -> Pruning:
+        path, query = (
+            _run_path(run_id, "prune"),
+            {"dry_run": dry_run} | ({"keep": keep} if keep else {}),
+        )
         return self._http.call(Pruning, "POST", path, params=query, timeout=LONG_WAIT_S)
 
 

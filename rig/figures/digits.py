@@ -21,6 +21,16 @@ def with_bar(value: float, bar: float, is_whole: bool = True, sign: str = "") ->
     return f"{number} ± {_written(steps / 10**decimals, decimals)}{'' if is_whole else '+?'}"
 
 
+def with_range(value: float, low: float, high: float, is_whole: bool = True) -> str:
+    """Like `100 (45 to 700)`. Its ends are rounded outwards."""
+    decimals = 1 - _exponent(value or high or low)
+    scale = 10.0**decimals
+    ends = math.floor(round(low * scale, 9)), math.ceil(round(high * scale, 9))
+    low_text, high_text = (_written(it / scale, decimals) for it in ends)
+    number = _written(round(value, decimals), decimals)
+    return f"{number} ({low_text} to {high_text}{'' if is_whole else '+?'})"
+
+
 def rounded_up(bound: float) -> str:
     """Two digits of a half-width or an upper bound."""
     if bound <= 0:

@@ -20,8 +20,9 @@ def _percentile(segment: Segment, name: str) -> Found:
     power, share = segment.power, PERCENTILES[name]
     if segment.distribution is None or power.mean_w is None:
         return None
-    if power.samples < (needed := round(1 / (1 - share))):
-        return Withheld(f"It takes {needed:,} samples, and there were {power.samples:,}.")
+    readings = power.samples if (own := segment.distribution.readings) is None else own
+    if readings < (needed := round(1 / (1 - share))):
+        return Withheld(f"It takes {needed:,} samples, and there were {readings:,}.")
     if (found := segment.distribution.percentiles.get(name)) is None:
         return Withheld("Bins cannot give it. If its samples were kept, an explanation reads them.")
     watts, (low_w, high_w) = found.watts, found.within_w

@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from pydantic import Field, InstanceOf
 from pydantic.json_schema import SkipJsonSchema
 
-from rig.figures.digits import rounded_up, with_bar
+from rig.figures.digits import rounded_up, with_bar, with_range
 from rig.figures.uncertainty import KNOWN_OF_METER, Estimate
 from rig.units import PREFIXED_UNITS, format_number, scale_for
 
 if TYPE_CHECKING:
     from rig.models.run import Segment
+
+_LOPSIDED = 3
 
 Better = Literal["lower", "higher"]
 Category = Literal["speed", "power", "efficiency", "peak", "latency", "energy", "idle", "heat"]
@@ -83,12 +85,21 @@ class FigureValue:
             return 0
         return max(self.high - self.value, self.value - self.low)
 
+    @property
+    def _is_lopsided(self) -> bool:
+        """A wide bar that reaches mostly one way would claim impossible values on the other."""
+        nearer = (self.high or 0) - (self.low or 0) - self.half_width
+        return self.half_width > max(_LOPSIDED * nearer, abs(self.value or 0) / 2)
+
     def digits(self, factor: float = 1) -> str:
         """Its text without the unit, like `45 ± 11` or `< 12`."""
         if self.value is None:
             return "-"
         if self.is_bound:
             return f"< {rounded_up((self.high or 0) * factor)}{'+?' if self.unknown else ''}"
+        if self.low is not None and self.high is not None and self._is_lopsided:
+            ends = (it * factor for it in (self.value, self.low, self.high))
+            return with_range(*ends, is_whole=not self.unknown)
         if self.half_width or (self.unknown and self.high is not None):
             return with_bar(self.value * factor, self.half_width * factor, not self.unknown)
         if self.value.is_integer() and self.unit not in PREFIXED_UNITS:

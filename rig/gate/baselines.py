@@ -16,6 +16,7 @@ from rig.models.run import Run, now
 from rig.service import Runs
 
 _NAME = re.compile(r"\w[\w .+-]*")
+_BUILD = "build"  # the key of metadata that names one
 _NOT_NEEDED: dict[str, object] = {
     **dict.fromkeys(["bench", "sequence", "owner", "gate", "verdict"]),
     **{key: [] for key in ("checks", "results", "log", "marks")},
@@ -40,7 +41,9 @@ def baseline_for(request: GateRequest, stored: Runs | None) -> Baseline:
         run = stored.get(source)
     except NotFound:
         hint = nearest_hint(source, names, "`rig baseline` and `rig runs` list them.")
-        raise NotFound(f"No one baseline or run goes by {source[:60]!r}. {hint}") from None
+        raise NotFound(
+            f"{source[:60]!r} is no baseline's name, and no single run's id. {hint}"
+        ) from None
     return make_baseline(BaselineRequest(runs=[run]), stored, request)
 
 
@@ -74,7 +77,7 @@ def _checked(baseline: Baseline, added: Criteria) -> Baseline:
     tolerances = merged(baseline.tolerances, added.tolerances)
     accept = list(dict.fromkeys([*baseline.accept, *added.accept]))
     for run in (it for it in baseline.runs if it.state != "finished"):
-        raise _unfit(run, f"it is {run.state}.", "Choose one that finished.")
+        raise _unfit(run, f"its state is {run.state}.", "Choose one that finished.")
     _check_one_firmware(baseline.runs, accept)
     groups = groups_of(baseline.runs)
     for group, subjects in subjects_of(groups, tolerances).items():
@@ -116,6 +119,10 @@ def _check_one_firmware(runs: Sequence[Run], accept: list[str]) -> None:
     for run in runs[1:] if "other_conditions" not in accept else ():
         if first and run.drive and run.drive.named_like(first).firmware != first.firmware:
             problem = f"its firmware is {run.drive.firmware}, not {first.firmware}."
+            raise _unfit(run, f"{problem} [other_conditions]", "Use runs of one build.")
+        builds = run.meta.get(_BUILD), runs[0].meta.get(_BUILD)
+        if all(builds) and builds[0] != builds[1]:
+            problem = f"its {_BUILD} is {builds[0]}, not {builds[1]}."
             raise _unfit(run, f"{problem} [other_conditions]", "Use runs of one build.")
 
 

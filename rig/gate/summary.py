@@ -37,10 +37,12 @@ def summary(
     has_spread: bool,
 ) -> str:
     lines = [_heading(run, baseline, outcome)]
-    lines += (f"- {line}" for line in [*_failures(tests), *_unusable(tests)])
+    lines += (f"- {line}" for line in [*_failures(tests), *_unusable(tests), *_marginal(tests)])
     notes = [_sensitivity(tests), *_remarks(tests)]
     if not has_spread:
         notes.append("It takes three runs in the baseline to know how runs differ by chance.")
+    if any(it.id == run.id for it in baseline.runs):
+        notes.append("This run is in the baseline, so it is compared with itself.")
     if extra:
         notes.append(f"The baseline lacks {_listed(extra)}, so that is not judged.")
     return "\n".join([*lines, "", *filter(None, notes)]).strip()
@@ -114,6 +116,11 @@ def _unusable(tests: list[Judged]) -> Iterator[str]:
     return (
         f"Not judged: {_listed(each)}. {why[0].upper()}{why[1:]}" for why, each in names.items()
     )
+
+
+def _marginal(tests: list[Judged]) -> Iterator[str]:
+    for check in (it for test in tests for it in test.checks if it.outcome == "marginal"):
+        yield f"Marginal: {check.name}. Its {FIGURES[check.figure].title} is {check.detail}"
 
 
 def _sensitivity(tests: list[Judged]) -> str:

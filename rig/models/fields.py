@@ -108,4 +108,5 @@ Name = Annotated[
     StringConstraints(strip_whitespace=True, min_length=1, max_length=200),
     BeforeValidator(_one_line),
 ]
+KeptBins = Literal["1ms", "125ms"]
 Keep = Literal["full", "1ms", "125ms"]

@@ -16,6 +16,7 @@ class Distribution(Model):
     above: list[tuple[float, float]] = Field(
         description="Watts, and the share of the time above that. Empty if bins cannot give it."
     )
+    readings: int | None = Field(None, description="An uneven log has fewer than its samples.")
 
 
 class Bursts(Model):

@@ -23,6 +23,7 @@ def find_events(store: Store, run: Run, request: EventRequest) -> Events:
         events += _events(part, search, tally.page[len(events) :], length, channel is not None)
         rows += part.rows[1] - part.rows[0]
     _add_surroundings(run, events)
+    is_unused = channel is not None and channel.rail not in trace.manifest.used_rails
     share = tally.rows_above / rows if tally.is_exact and rows else None
     over_s = round(length * trace.manifest.period_s, 12)
     return Events(
@@ -31,7 +32,8 @@ def find_events(store: Store, run: Run, request: EventRequest) -> Events:
         share=share,
         over_s=over_s,
         simulated=run.simulated,
-        text=_text(tally, share, request, channel, over_s if length > 1 else None),
+        text=_text(tally, share, request, channel, over_s if length > 1 else None)
+        + (" The drive does not use that rail." if is_unused else ""),
         events=events,
     )
 

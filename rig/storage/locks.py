@@ -71,6 +71,7 @@ def device_file(device: str, suffix: str) -> Path:
     """Returns a path for a device, in a folder that all users and data directories share."""
     default = "/run/lock" if os.access("/run/lock", os.W_OK) else "/tmp"
     folder = Path(os.environ.get("RIG_LOCK_DIR", default))
+    folder.mkdir(parents=True, exist_ok=True)
     return folder / f"powerrig-{hashlib.sha256(device.encode()).hexdigest()[:16]}{suffix}"
 
 

@@ -119,6 +119,18 @@ def test_a_thinned_capture_keeps_its_highest_spikes_and_its_distribution(tmp_pat
     assert_is_distribution_of(found, watts)
 
 
+@pytest.mark.parametrize("level_w", [1, 5, 7.5, 11])
+def test_kept_samples_never_split_an_event_of_a_thinned_capture(tmp_path, level_w):
+    spikes = {row: 1 + row % 997 / 1000 for row in range(100, 1_500_000, 65_003)}
+    above = spiky(folder := tmp_path / "t", "125ms", 1_500_000, spikes) > level_w
+    thin(folder, [])
+    found = searched(Trace(folder), level_w, 1, (0, len(above)))
+    true_starts = np.flatnonzero(np.diff(above, prepend=False) & above)
+    assert 1 <= found.count <= len(true_starts)
+    if above.all():
+        assert [(it.start, it.stop) for it in found.page] == [(0, len(above))]
+
+
 def assert_is_distribution_of(found, watts):
     for name, percentile in found.percentiles.items():
         true_w = np.percentile(watts, float(name[1:]), method="inverted_cdf")

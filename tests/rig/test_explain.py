@@ -6,6 +6,8 @@ import pytest
 from rig.analysis.energy_model import energy_model
 from rig.analysis.periodic import find_periodic
 from rig.errors import BadInput
+from rig.figures.table import FIGURES
+from rig.figures.uncertainty import Estimate, Term
 from rig.models.events import EventRequest, Stretch
 from rig.models.run import Run
 from rig.storage.events import find_events
@@ -75,6 +77,36 @@ def test_a_power_up_in_an_import_gives_its_inrush(store, load):
     assert found == pytest.approx((0.1, 2, 1500, coulombs, 5 * coulombs))
     (event,) = find_events(store, run, EventRequest(above="0.9A")).events
     assert (event.peak_a, event.peak_w, event.energy_j) == pytest.approx((2, 10, 0.015))
+
+
+def test_the_inrush_starts_at_the_foot_of_a_voltage_ramp(store, load):
+    """The current is up within 0.1 ms, while the voltage takes 5 ms."""
+    times_s = np.arange(5000) * 1e-5
+    volts, amps = (
+        np.interp(times_s, [0.01, end], [0, top]) for end, top in ((0.015, 5), (0.0101, 1.5))
+    )
+    rows = (f"{at:.5f},{v:.4f},{a:.4f}\n" for at, v, a in zip(times_s, volts, amps, strict=True))
+    run = load("time s,5V voltage V,5V current A\n" + "".join(rows))
+    inrush = explain(store, run, Stretch()).segments[0].inrush
+    found = inrush.start_s, inrush.rails["5V"].rise_a_per_s, inrush.rails["5V"].charge_c
+    assert found == pytest.approx((0.01, 15_000, amps.sum() * 1e-5), rel=2e-3)
+
+
+def test_an_uneven_log_has_only_the_percentiles_that_its_rows_allow(store, load):
+    random = np.random.default_rng(0)
+    times_s = np.cumsum(random.uniform(0.03, 0.09, 60))
+    run = load("time s,power W\n" + "".join(f"{it:.3f},{1 + it % 1:.3f}\n" for it in times_s))
+    found = explain(store, run, Stretch()).segments[0].percentiles
+    assert run.samples > 1000
+    assert [bool(it.withheld) for it in found.values()] == [False, True, True]
+
+
+def test_a_lopsided_bar_is_written_as_a_range():
+    figure = FIGURES["power_p50"]
+    assert (
+        figure.value_from(Estimate(0.1, (Term("noise", 0.595),), (0.0454, 1))).text
+        == "100 (40 to 700) mW"
+    )
 
 
 def workloads(power_of, sizes=(4, 16, 128)):

@@ -158,9 +158,10 @@ def test_a_baseline_that_cannot_be_trusted_is_refused():
     for baseline, why in [
         ([run_of(load()), run_of(behind)], "others kept up"),
         (run_of(doubtful), r"idle: It had not settled. \[unsettled\]"),
-        (run_of(idle(), state="cancelled"), "it is cancelled"),
+        (run_of(idle(), state="cancelled"), "its state is cancelled"),
         ([run_of(idle(), load()), run_of(idle())], "it lacks reads"),
         ([run_of(idle()), run_of(idle(), firmware="2.0")], "firmware is 2.0"),
+        ([run_of(idle(), meta={"build": it}) for it in ("1.9", "1.10")], "build is 1.10, not 1.9"),
         ([run_of(idle()), run_of(idle(), simulated=True)], "simulated"),
         ([once := run_of(idle()), once], "named twice"),
     ]:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from benchmarks.store import stored_run
 from rig.errors import BadInput, StorageError
 from rig.exports.export import export_run
 from rig.models.exports import ExportRequest
@@ -146,6 +147,30 @@ def test_pruning_keeps_figures_and_every_spike(store, load):
         load(export(store, pruned, format="archive")[1], into=Store(store.folder / "b")) == pruned
     )
     assert "Pruning" in store.audit.latest(1)[0].text
+
+
+@pytest.mark.parametrize("was_pruned", [False, True])
+def test_pruning_to_longer_bins_keeps_the_true_peaks(store, load, was_pruned):
+    run = stored_run(store, "full", 3)
+    before, folder = window_figures(store, run, None, None), store.run_folder(run.id)
+    if was_pruned:
+        prune(store, run.id, False)
+    assert prune(store, run.id, True, "125ms").freed_bytes > 0
+    assert prune(store, run.id, False, "125ms").freed_bytes > 0
+    pruned = store.catalog.get(run.id)
+    after = window_figures(store, pruned, None, None)
+    assert (after.peaks, after.min_w) == (before.peaks, before.min_w)
+    assert after.energy_j == pytest.approx(before.energy_j)
+    assert pq.read_table(folder / "meter-0/bins0")["index"].to_pylist() == [
+        *range(0, 750_000, 31_250)
+    ]
+    assert "Only 125 ms bins" in window_figures(store, pruned, 0.2, 1.1).warnings[0]
+    assert (checked(store).damage, prune(store, run.id, False, "125ms").skipped) == (
+        [],
+        "it has no samples",
+    )
+    archive = export(store, pruned, format="archive")[1]
+    assert load(archive, into=Store(store.folder / "b")).captures == pruned.captures
 
 
 def test_samples_that_are_still_needed_are_not_pruned(store, load):

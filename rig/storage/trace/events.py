@@ -42,18 +42,33 @@ class Tally:
     is_exact: bool = True
     page: list[Above] = field(default_factory=list)
     open_at: int = -1  # a stretch that starts at this row goes on from the last
+    unknown: RowRange = (-1, -1)  # the latest rows that may have been above the level
+
+    def break_off(self) -> None:
+        self.open_at, self.unknown = -1, (-1, -1)
+
+    def add_unknown(self, start: int, stop: int) -> None:
+        """Such rows are no stretch of their own, but they may be part of one beside them."""
+        if start != self.open_at:
+            self.unknown = self.unknown[0] if start == self.unknown[1] else start, stop
+            return
+        self.open_at = stop
+        if self.offset < self.count <= self.offset + self.limit:
+            self.page[-1].stop = stop
 
     def add(self, starts: Rows, stops: Rows, details: _Details) -> None:
         if not len(starts):
             return
         goes_on = bool(starts[0] == self.open_at)
+        earliest = self.unknown[0] if starts[0] == self.unknown[1] else int(starts[0])
         number = self.count - goes_on
         wanted = range(max(self.offset - number, 0), self.offset + self.limit - number)
         if wanted := wanted[: max(len(starts) - wanted.start, 0)]:
             peaks, peaks_w, sums, lead_ins = details()
             for at in wanted:
                 if not (goes_on and at == 0):
-                    self.page.append(Above(int(starts[at]), 0, -np.inf, -np.inf, lead_ins[at]))
+                    start = int(starts[at]) if at else earliest
+                    self.page.append(Above(start, 0, -np.inf, -np.inf, lead_ins[at]))
                 last = self.page[-1]
                 last.stop, last.watts_sum = int(stops[at]), last.watts_sum + sums[at]
                 last.peak, last.peak_w = max(last.peak, peaks[at]), max(last.peak_w, peaks_w[at])
@@ -73,12 +88,12 @@ class EventSearch:
         self._kept = self._trace.kept_ranges()
 
     def run(self, first: int, stop: int) -> None:
-        self._tally.open_at = -1
+        self._tally.break_off()
         for start, end in self._candidates(first, stop):
             for unbroken, broken_at in self._trace.gaps.stretches(start, end):
                 from_row = max(start, max(unbroken, first) + self._length - 1)
                 if from_row == unbroken:
-                    self._tally.open_at = -1
+                    self._tally.break_off()
                 self._search(from_row, min(end, broken_at))
 
     def has_samples(self, start: int, stop: int) -> bool:
@@ -168,7 +183,13 @@ class EventSearch:
             )
             return peaks, unknown if self._signal.channel else peaks, unknown, unknown
 
+        # A bin's peak may lie in its part that is not asked for, and then the rest is unknown.
+        is_unknown = (highest > self._level) & ~is_inside
+        if is_unknown[0]:
+            self._tally.add_unknown(int(edges[0]), int(edges[1]))
         self._tally.add(edges[starts], edges[stops], details)
+        if is_unknown[-1] and len(is_unknown) > 1:
+            self._tally.add_unknown(int(edges[-2]), int(edges[-1]))
 
 
 def _true_runs(mask: NDArray[np.bool_]) -> tuple[Rows, Rows]:

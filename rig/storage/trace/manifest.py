@@ -19,12 +19,12 @@ from rig.units import format_seconds
 
 FORMAT_VERSION = 2
 PEAK_WINDOWS_S = {"100us": 1e-4, "1ms": 1e-3, "100ms": 0.1, "1s": 1.0, "10s": 10.0}
+KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 GAP = np.dtype([("row", "<i8"), ("missing", "<i8")])
 HISTOGRAM = np.dtype([("first_row", "<i8"), ("low_w", "<f8"), ("samples", "<i8")])
 EXCERPT_ROWS = 4096
 
 MANIFEST_FILE = "capture.json"
-_KEPT_BIN_S = {"1ms": 0.001, "125ms": 0.125}
 _FULL_BIN_SAMPLES = 250  # a view finer than a bin a point must decode every sample
 # A window's edge costs one file's footer and one row group, so both are small.
 _GROUP_SAMPLES, _GROUPS_PER_CHUNK = 16_384, 64
@@ -66,7 +66,7 @@ class Manifest(Model):
         }
         bin_samples = _FULL_BIN_SAMPLES
         if keep != "full":
-            bin_samples = round(_KEPT_BIN_S[keep] / period_s)
+            bin_samples = round(KEPT_BIN_S[keep] / period_s)
             if bin_samples < 32:  # such bins would outweigh the samples that they replace
                 keep, bin_samples = "full", _FULL_BIN_SAMPLES
         groups = 0 if keep == "full" else math.ceil(_THINNED_CHUNK_S / period_s / _GROUP_SAMPLES)

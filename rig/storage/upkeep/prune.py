@@ -2,8 +2,10 @@
 
 import contextlib
 import shutil
+from pathlib import Path
 
 from rig.errors import StorageError
+from rig.models.fields import KeptBins
 from rig.models.run import Capture, Run
 from rig.models.upkeep import Pruning
 from rig.storage.store import Store
@@ -11,25 +13,35 @@ from rig.storage.trace.manifest import Manifest
 from rig.storage.trace.recovery import seal_abandoned
 from rig.storage.trace.thinning import thin
 from rig.storage.upkeep.capture_check import changing_files, damaged_files, rebuild_bins
+from rig.storage.upkeep.coarsen import bins_per_kept_bin, coarsen
 
 _LONGEST_BIN_S = 1
 
 
-def prune(store: Store, run_id: str, dry_run: bool) -> Pruning:
+def prune(store: Store, run_id: str, dry_run: bool, keep: KeptBins | None = None) -> Pruning:
+    """With `keep`, it also merges bins that are shorter than that."""
     with store.holding_ended(run_id) as run:
         result = Pruning(run_id=run.id, name=run.name, freed_bytes=0)
-        captures = [it for it in run.captures if _sample_bytes(store, run, it)]
+        spare_bytes = {it.folder: _spare_bytes(store, run, it, keep) for it in run.captures}
+        captures = [it for it in run.captures if spare_bytes[it.folder]]
         reasons = (_reason_to_skip(store, run, it, dry_run) for it in captures)
         if reason := next(filter(None, reasons), None if captures else "it has no samples"):
             return result.model_copy(update={"skipped": reason})
-        result.freed_bytes = sum(_sample_bytes(store, run, it) for it in captures)
         if dry_run:
-            return result
+            return result.model_copy(update={"freed_bytes": sum(spare_bytes.values())})
         with store.without_readers(run.id):
             store.audit.add(f"Pruning the samples of {run.name}.", run.id)
             for capture in captures:
+                folder = store.run_folder(run.id) / capture.folder
+                result.freed_bytes += _size_bytes(folder, "samples")
                 _drop_samples(store, run, capture)
-                result.freed_bytes -= _sample_bytes(store, run, capture)
+                result.freed_bytes -= _size_bytes(folder, "samples")
+                if keep and bins_per_kept_bin(Manifest.load(folder), keep) > 1:
+                    result.freed_bytes += _size_bytes(folder, "bins*")
+                    with changing_files(store, run, capture), store.scratch() as scratch:
+                        coarsen(folder, keep, scratch)
+                        capture.keep = keep
+                    result.freed_bytes -= _size_bytes(folder, "bins*")
     return result
 
 
@@ -46,9 +58,14 @@ def _drop_samples(store: Store, run: Run, capture: Capture) -> None:
     thin(folder, [])
 
 
-def _sample_bytes(store: Store, run: Run, capture: Capture) -> int:
-    files = (store.run_folder(run.id) / capture.folder).glob("samples/*.*")
-    return sum(path.stat().st_size for path in files)
+def _spare_bytes(store: Store, run: Run, capture: Capture, keep: KeptBins | None) -> int:
+    folder = store.run_folder(run.id) / capture.folder
+    count = bins_per_kept_bin(Manifest.load(folder), keep) if keep else 1
+    return _size_bytes(folder, "samples") + _size_bytes(folder, "bins*") * (count - 1) // count
+
+
+def _size_bytes(folder: Path, tables: str) -> int:
+    return sum(path.stat().st_size for path in folder.glob(f"{tables}/*.*"))
 
 
 def _reason_to_skip(store: Store, run: Run, capture: Capture, is_quick: bool) -> str | None:
