@@ -5,7 +5,7 @@ BIOME ?= $(shell command -v biome)
 ISOLATED := $(BIN)/python -m tests.support.isolated
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test test-instruments test-drives test-suites test-faults test-runs test-install test-qis test-qemu test-page lint fuzz bench wheel clean
+.PHONY: demo test test-instruments test-drives test-suites test-faults test-runs test-install test-qis test-qemu test-page lint fuzz bench bench-quick validate wheel clean
 
 demo: .venv/installed
 	$(BIN)/rig demo
@@ -50,11 +50,22 @@ lint: .venv/installed-dev
 fuzz: .venv/installed-dev
 	RIG_FUZZ_ROUNDS=$(ROUNDS) $(BIN)/pytest -n 2 -m '' --timeout 0 tests/fuzz
 
-bench: .venv/installed-qis
-	$(INSTALL) --no-compile -e '.[bench]'
+bench: .venv/installed-bench
 	$(ISOLATED) $(BIN)/python -m benchmarks.peers
 	$(ISOLATED) $(BIN)/python -m benchmarks.meters
-	for name in load soak store queries peer_files accuracy sync idle error_bars gate explain claims exchange page kills; do \
+	for name in accuracy sync store overheads exchange load soak page kills queries; do \
+		$(BIN)/python -m benchmarks.$$name || exit; done
+
+bench-quick: .venv/installed-bench
+	$(ISOLATED) $(BIN)/python -m benchmarks.peers --seconds 9
+	$(BIN)/python -m benchmarks.meters --meters hd hd-plus --jobs 0 --trips 5
+	$(BIN)/python -m benchmarks.queries --hours 0.25
+	$(BIN)/python -m benchmarks.store --seconds 120
+	$(BIN)/python -m benchmarks.exchange --gigabytes 0.5
+	$(BIN)/python -m benchmarks.overheads --charted-steps 5
+
+validate: .venv/installed-dev
+	for name in idle error_bars gate explain claims; do \
 		$(BIN)/python -m benchmarks.$$name || exit; done
 
 wheel: .venv/installed-dev
@@ -75,4 +86,8 @@ clean:
 
 .venv/installed-qis: .venv/installed-dev
 	$(INSTALL) --no-compile -e '.[qis]'
+	@touch $@
+
+.venv/installed-bench: .venv/installed-qis
+	$(INSTALL) --no-compile -e '.[bench]'
 	@touch $@

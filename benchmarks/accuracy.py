@@ -1,8 +1,12 @@
 """Window edges, mean power and I/O counts of whole runs, against the simulator's truth log."""
 
 import argparse
+import contextlib
 import itertools
+import os
 import re
+import subprocess
+import sys
 import tempfile
 import time
 from importlib.resources import files
@@ -136,16 +140,26 @@ def report_slow_drive(engine: str, jobs: int) -> None:
         )
 
 
+def report_busy_host(jobs: int) -> None:
+    """Every core also runs a process that never rests."""
+    with contextlib.ExitStack() as stack:
+        for _ in range(os.cpu_count() or 1):
+            spinning = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while 1: 0"]))
+            stack.callback(spinning.kill)
+        report_jobs("on a busy host", *measure_jobs(short_jobs(jobs, engine="fio")))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100, help="a quarter as many of the slow kinds")
+    parser.add_argument("--jobs", type=int, default=100, help="a tenth as many of the slow kinds")
     parser.add_argument("--engines", nargs="+", default=["fio", "builtin"])
     asked = parser.parse_args()
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
     for engine in asked.engines:
         report_one_thread(engine, asked.jobs)
-        report_many_threads(engine, asked.jobs // 4)
-        report_slow_drive(engine, asked.jobs // 4)
+        report_many_threads(engine, asked.jobs // 10)
+        report_slow_drive(engine, asked.jobs // 10)
+    report_busy_host(2 * asked.jobs)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -38,15 +39,15 @@ def write_csv(path: Path, size_bytes: float) -> tuple[int, float]:
     return rows, sum_uw / rows / 1e6
 
 
-def measure(name: str, rows: int, *arguments: object) -> str:
+def measure(name: str, rows: int, *command: object) -> str:
     with tempfile.TemporaryFile("w+") as output:
         started_s = time.perf_counter()
-        process = subprocess.Popen([RIG, *map(str, arguments)], stdout=output)
+        process = subprocess.Popen(list(map(str, command)), stdout=output)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started_s
         assert status == 0
         print(
-            f"{name}: {seconds:.0f} s, {rows / seconds / 1e6:.2f} million samples a second, "
+            f"{name}: {seconds:.1f} s, {rows / seconds / 1e6:.2f} million samples a second, "
             f"{usage.ru_maxrss * 1024 / 1e6:.0f} MB at most"
         )
         output.seek(0)
@@ -55,18 +56,20 @@ def measure(name: str, rows: int, *arguments: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=5)
+    parser.add_argument("--gigabytes", type=float, default=2)
     size_bytes = parser.parse_args().gigabytes * 1e9
     with tempfile.TemporaryDirectory() as name:
         path, data = Path(name) / "trace.csv", ("--data", Path(name) / "data")
         rows, mean_w = write_csv(path, size_bytes)
         print(f"{path.stat().st_size / 1e9:.2f} GB, {rows:,} rows")
-        run = json.loads(measure("import", rows, "import", path, "--json", *data))
+        bare = f"import pyarrow.csv; pyarrow.csv.read_csv({str(path)!r})"
+        measure("pyarrow's bare read", rows, sys.executable, "-c", bare)
+        run = json.loads(measure("import", rows, RIG, "import", path, "--json", *data))
         error = run["segments"][0]["power"]["mean_w"] / mean_w - 1
         print(f"  {run['samples']:,} samples, and a mean off by {abs(error):.0e} of itself")
         for options in ("csv", "csv --raw", "xlsx", "parquet", "sr", "archive"):
             asked = "--format", *options.split(), "-o", os.devnull
-            measure(f"export {options}", rows, "export", run["id"], *asked, *data)
+            measure(f"export {options}", rows, RIG, "export", run["id"], *asked, *data)
 
 
 if __name__ == "__main__":

@@ -1,45 +1,16 @@
-"""How soon events are found, and how truly periods and energies are."""
+"""How truly periods and energies are found."""
 
 import argparse
-import resource
-import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
-from pathlib import Path
 
 import numpy as np
 
 import rig
 from benchmarks.processes import scratch_rig
-from benchmarks.store import stored_run
 from drivers.sim.profile import load_profile
 from rig.analysis.periodic import find_periodic
-from rig.models.events import EventRequest
-from rig.models.run import Run
-from rig.storage.events import find_events
-from rig.storage.store import Store
 from tests.support.bursts import CELL_S, NOISES, without_period
-
-_RARE, _COMMON = "8.655W", "7.5W"  # five deviations above the reference signal's top, and under it
-
-
-def _search(folder: Path, run: Run, above: str) -> str:
-    started_s = time.perf_counter()
-    found = find_events(Store(folder), run, EventRequest(above=above))
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
-    return f"{found.count:,} in {time.perf_counter() - started_s:.2f} s and {peak_mb:.0f} MB"
-
-
-def report_events(seconds: int) -> None:
-    with scratch_rig() as scratch, ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
-        run = processes.submit(_stored, scratch.folder, seconds).result()
-        for above in (_RARE, _COMMON):
-            found = processes.submit(_search, scratch.folder, run, above).result()
-            print(f"Events above {above} in {seconds} s: {found}", flush=True)
-
-
-def _stored(folder: Path, seconds: int) -> Run:
-    return stored_run(Store(folder), "full", seconds)
 
 
 def _has_period(seed: int) -> bool:
@@ -91,7 +62,6 @@ def report_drives(drives: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=3600, help="an hour takes 4.4 GB")
     parser.add_argument("--traces", type=int, default=500)
     parser.add_argument("--drives", type=int, default=10)
     asked = parser.parse_args()
@@ -99,8 +69,6 @@ def main() -> None:
         report_false_periods(asked.traces)
     if asked.drives:
         report_drives(asked.drives)
-    if asked.seconds:
-        report_events(asked.seconds)
 
 
 if __name__ == "__main__":

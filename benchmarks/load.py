@@ -6,7 +6,6 @@ import json
 import os
 import signal
 import subprocess
-import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -15,6 +14,7 @@ from benchmarks.processes import family, reference_module, scratch_rig, sent, wa
 from tests.support.command import Rig, wait_for
 
 _METERS = 6
+_TRIAL_MS = 4200  # long enough to hold the sealing of one file
 _FIO = "fio --name=j --filename=file --size=256m --rw=randread --time_based --group_reporting"
 _JOBS = {
     "direct, at depth 1": "--direct=1",
@@ -37,30 +37,26 @@ def finished(command: subprocess.Popen) -> dict:
 
 
 def fio_iops(rig: Rig, job: str) -> float:
-    command = [*_FIO.split(), *job.split(), "--runtime=2", "--output-format=json"]
+    command = [*_FIO.split(), *job.split(), f"--runtime={_TRIAL_MS}ms", "--output-format=json"]
     return json.loads(subprocess.check_output(command, cwd=rig.folder))["jobs"][0]["read"]["iops"]
 
 
-def report_fio(pairs: int) -> None:
+def report_fio(name: str, pairs: int) -> None:
     """In turns, as the disk's speed wanders. The simulator's own CPU counts against us."""
     with scratch_rig() as rig, reference_module(rig.folder / "truth") as module:
-
-        def measure() -> list[float]:
-            return [fio_iops(rig, job) for job in _JOBS.values()]
-
-        off, on = [measure()], []
-        for number in range(pairs):
-            with recording(rig, module.url, f"data{number}") as command:
-                time.sleep(1)
-                on.append(measure())
-            finished(command)
-            off.append(measure())
+        http = rig.serve("--bench", rig.write("bench.yaml", {"meter": {"url": module.url}}))
+        off, on = [fio_iops(rig, _JOBS[name])], []
+        for _ in range(pairs):
+            path = f"/runs/{http.post('/recordings').json()['id']}"
+            wait_for(lambda path=path: http.get(path).json()["samples"])
+            on.append(fio_iops(rig, _JOBS[name]))
+            assert http.post(f"{path}/stop").json()["state"] == "finished"
+            off.append(fio_iops(rig, _JOBS[name]))
     changes = np.divide(on, np.add(off[:-1], off[1:]) / 2) - 1
-    for name, iops, change in zip(_JOBS, np.mean(off, axis=0), changes.T, strict=True):
-        print(
-            f"fio on a file, {name}: {iops:,.0f} IOPS, and with a capture {change.mean():+.1%} "
-            f"± {2 * change.std(ddof=1) / pairs**0.5:.1%} (two standard errors)"
-        )
+    print(
+        f"fio on a file, {name}: {np.mean(off):,.0f} IOPS, and with a capture "
+        f"{changes.mean():+.1%} ± {2 * changes.std(ddof=1) / pairs**0.5:.1%} (two standard errors)"
+    )
 
 
 def report_six(seconds: int) -> None:
@@ -84,11 +80,12 @@ def report_six(seconds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=20)
-    parser.add_argument("--seconds", type=int, default=120, help="of the six meters")
+    parser.add_argument("--pairs", type=int, default=48)
+    parser.add_argument("--seconds", type=int, default=30, help="of the six meters")
     asked = parser.parse_args()
     print("Simulated HD modules")
-    report_fio(asked.pairs)
+    for name, pairs in zip(_JOBS, (asked.pairs, asked.pairs // 6), strict=True):
+        report_fio(name, pairs)
     report_six(asked.seconds)
 
 

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import os
 import tempfile
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,6 +20,7 @@ from benchmarks.peers import MODULE_PORT, THROUGH_QIS, running_qis
 from benchmarks.processes import usage
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
+from rig.errors import RigError
 from rig.models.power import PowerChange
 from sequences.bench.service import Service
 from tests.support.command import command_line, descendants, wait_for
@@ -30,12 +32,15 @@ from tests.support.truth import Truth
 SIMULATED = ["hd", "hd-plus", "xlc", "pam", "n6705", "ngm", "serial", "dp800"]
 REAL_QIS = "real-qis"
 
+_OVER_S, _JITTER_S = 0.001, 0.002
+_UNTIL_SENT_S = _OVER_S + _JITTER_S + 0.001  # and the simulator sends each millisecond
+
 
 @contextlib.contextmanager
 def bench(kind: str, **file: object) -> Iterator[tuple[Service, Path]]:
     with tempfile.TemporaryDirectory() as name, contextlib.ExitStack() as stack:
         log = Path(name) / "truth.jsonl"
-        options = Options(truth_log=log, drift_ppm=100, jitter_s=0.002)
+        options = Options(truth_log=log, drift_ppm=100, jitter_s=_JITTER_S)
         update = {"port": MODULE_PORT} if kind == REAL_QIS else {"meter": kind}
         simulator = stack.enter_context(Simulator(options.model_copy(update=update)))
         if kind == REAL_QIS:
@@ -70,28 +75,57 @@ def report_accuracy(kind: str, jobs: int) -> None:
     )
 
 
+@contextlib.contextmanager
+def querying(service: Service) -> Iterator[None]:
+    """Asks the service for the newest run's figures, again and again."""
+    done = threading.Event()
+
+    def ask() -> None:
+        while not done.wait(0.001):
+            with contextlib.suppress(RigError):
+                for run in service.runs.newest(1):
+                    service.runs.stats(run.id, None, None)
+
+    (thread := threading.Thread(target=ask)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
+
+
+def trip_times_s(truth: Truth) -> tuple[float, float | None]:
+    """From the breach to the cut, and to it from the first pause that could have carried it."""
+    started_s = truth.events["stream_start"][-1]["at_s"]
+    over = (it for it in truth.events["power"] if it["watts"] > 1 and it["at_s"] > started_s)
+    breach_s, cut_s = next(over)["at_s"], truth.events["state"][-1]["at_s"]
+    pauses_s = truth.column("pause", "at_s")
+    if not len(pauses_s):
+        return cut_s - breach_s, None
+    could_s = pauses_s[pauses_s > breach_s + _UNTIL_SENT_S].min(initial=np.inf)
+    return cut_s - breach_s, cut_s - min(could_s, pauses_s[pauses_s < cut_s].max())
+
+
 def report_trip_delay(kind: str, trips: int) -> None:
-    delays_ms = []
-    with bench(kind, limits={"power": "1W"}) as (service, log):
+    times_s = []
+    with bench(kind, limits={"power": "1W", "over": _OVER_S}) as (service, log), querying(service):
         for trip in range(trips):
             service.change_power(PowerChange(on=True))
             # A drive that is starting up is over the limit too.
             wait_for(lambda: 0 < Truth(log).events["power"][-1]["watts"] < 1)
-            since_s = time.monotonic()
             settle_s = 1 + 0.5 * trip / trips  # so that the load starts at every phase of a poll
             steps = idle_step(settle=settle_s), io_step(duration="20s", engine="builtin")
             assert "were cut" in (ended(service, start(service, *steps)).error or "")
-            truth = Truth(log)
-            over = (e for e in truth.events["power"] if e["watts"] > 1 and e["at_s"] > since_s)
-            delays_ms.append((truth.events["state"][-1]["at_s"] - next(over)["at_s"]) * 1000)
-    print(
-        f"{kind}: a limit cuts after {np.median(delays_ms):.0f} ms (worst {max(delays_ms):.0f} ms)"
-    )
+            times_s.append(trip_times_s(Truth(log)))
+    for name, found_s in zip(("the breach", "the pause"), zip(*times_s, strict=True), strict=True):
+        if None not in found_s:
+            median, worst = np.percentile(found_s, [50, 100]) * 1000
+            print(f"{kind}: a cut comes {median:.0f} ms after {name} (worst {worst:.0f} ms)")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=20, help="five times as many through QIS")
+    parser.add_argument("--jobs", type=int, default=20)
     parser.add_argument("--trips", type=int, default=7)
     parser.add_argument("--meters", nargs="+", default=SIMULATED + [REAL_QIS] * is_isolated())
     arguments = parser.parse_args()
@@ -100,7 +134,7 @@ def main() -> None:
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
     for kind in arguments.meters:
         if arguments.jobs:
-            report_accuracy(kind, arguments.jobs * (5 if kind == REAL_QIS else 1))
+            report_accuracy(kind, arguments.jobs)
         report_trip_delay(kind, arguments.trips)
 
 

@@ -70,8 +70,8 @@ def watch(folder: Path, seconds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trace-seconds", type=int, default=3600)
-    parser.add_argument("--watch-seconds", type=int, default=120)
+    parser.add_argument("--trace-seconds", type=int, default=600)
+    parser.add_argument("--watch-seconds", type=int, default=30)
     asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         zoom(Path(name), asked.trace_seconds)

@@ -21,7 +21,7 @@ from tests.support.isolated import is_isolated
 
 MODULE_PORT, QIS_PORT = 9760, 9722
 DIRECT, THROUGH_QIS = "quarch+tcp://127.0.0.1", "quarch+qis://127.0.0.1/TCP::127.0.0.1"
-WARM_UP_S = 10  # for Java's compiler
+WARM_UP_S = 11  # for Java's compiler
 
 QUARCHPY = """
 import sys, time
@@ -94,7 +94,7 @@ def vendors(kind: str, seconds: int) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=60, help="a minute holds one sealing")
+    parser.add_argument("--seconds", type=int, default=25)
     parser.add_argument("--meters", nargs="+", default=["hd", "hd-plus"])
     asked = parser.parse_args()
     if not is_isolated():
@@ -103,10 +103,12 @@ def main() -> None:
         print(f"A simulated {kind} module")
         quarchpy, qis = vendors(kind, asked.seconds)
         direct = ours("powerrig", kind, DIRECT, asked.seconds)
-        ours("powerrig, watching a limit", kind, DIRECT, asked.seconds, limits={"power": "25W"})
+        limits = {"power": "25W"}
+        watching = ours("powerrig, watching a limit", kind, DIRECT, asked.seconds, limits=limits)
         through = ours("powerrig + QIS", kind, THROUGH_QIS, asked.seconds)
         print(
             f"  powerrig takes 1/{(quarchpy + qis) / direct:.1f} of the CPU of quarchpy + QIS, "
+            f"1/{(quarchpy + qis) / watching:.1f} while watching a limit, "
             f"and through QIS 1/{quarchpy / through:.1f} of quarchpy's"
         )
 

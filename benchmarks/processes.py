@@ -5,8 +5,10 @@ import json
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+
+import numpy as np
 
 from drivers.sim.options import Options
 from drivers.sim.process import Simulator
@@ -32,6 +34,16 @@ def watch(seconds: int, *groups: list[int]) -> list[tuple[float, list[float]]]:
         for pids, series in zip(groups, readings, strict=True):
             series.append([sum(values) for values in zip(*map(usage, pids), strict=True)])
     return [((it[-1][0] - it[0][0]) / seconds, [mb for _, mb in it]) for it in readings]
+
+
+def report_times(name: str, call: Callable[..., object], cases: Iterable[tuple]) -> None:
+    times_ms = []
+    for case in cases:
+        started_s = time.perf_counter()
+        call(*case)
+        times_ms.append((time.perf_counter() - started_s) * 1000)
+    median, p95 = np.percentile(times_ms, [50, 95])
+    print(f"  {name}: median {median:.1f}, p95 {p95:.1f} ms", flush=True)
 
 
 @contextlib.contextmanager

@@ -1,35 +1,31 @@
-"""How soon answers come: windows and views of long traces, a list of many runs, and `--help`."""
+"""How soon windows, views and events of long traces come, beside Joulescope's pyjls."""
 
 import argparse
 import contextlib
 import os
 import time
-from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 
 import httpx
 import numpy as np
 
-from benchmarks.processes import scratch_rig
-from benchmarks.store import stored_run
+from benchmarks.processes import report_times, scratch_rig
+from benchmarks.store import RATE_HZ, stored_run
+from drivers.processes import tune_own_process
+from rig.models.events import EventRequest
 from rig.models.run import Run
+from rig.storage.events import find_events
 from rig.storage.store import Store
 from rig.storage.windows import window_figures, window_view
 from tests.support.command import Rig
+from tests.support.traces import reference_signal, true_watts
 
-_QUERIES, POINTS, _RUNS, _PAGE = 300, 2000, 10_000, 100
+_QUERIES, _POINTS = 300, 2000
+_RARE, _COMMON = "8.655W", "7.5W"  # five deviations above the reference signal's top, and under it
 _SHORTEST_S = 0.001
-
-
-def report(name: str, call: Callable[..., object], cases: Iterable[tuple]) -> None:
-    times_ms = []
-    for case in cases:
-        started_s = time.perf_counter()
-        call(*case)
-        times_ms.append((time.perf_counter() - started_s) * 1000)
-    print(f"  {name}: median {np.median(times_ms):.1f}, p95 {np.percentile(times_ms, 95):.1f} ms")
 
 
 def windows_s(trace_s: float) -> list[tuple[float, float]]:
@@ -42,24 +38,54 @@ def windows_s(trace_s: float) -> list[tuple[float, float]]:
 
 
 def get_window(http: httpx.Client, path: str, start_s: float, end_s: float) -> None:
-    asked = {"start_s": start_s, "end_s": end_s} | ({"points": POINTS} if "view" in path else {})
+    asked = {"start_s": start_s, "end_s": end_s} | ({"points": _POINTS} if "view" in path else {})
     http.get(path, params=asked).raise_for_status()
 
 
 def report_queries(folder: Path, run: Run, route: str, is_rest: bool, where: str) -> None:
     """In a new process, which has nothing in its own caches."""
+    tune_own_process()
     name = f"{route} {'over REST' if is_rest else 'in the library'}, {where}"
     windows = windows_s(run.capture.end_s)
     if is_rest:
         with contextlib.closing(Rig(folder)) as rig:
-            report(
-                name,
-                partial(get_window, rig.serve("--data", "."), f"/runs/{run.id}/{route}"),
-                windows,
-            )
+            http = rig.serve("--data", ".")
+            report_times(name, partial(get_window, http, f"/runs/{run.id}/{route}"), windows)
     else:
-        query = window_figures if route == "stats" else partial(window_view, points=POINTS)
-        report(name, partial(query, Store(folder), run), windows)
+        query = window_figures if route == "stats" else partial(window_view, points=_POINTS)
+        report_times(name, partial(query, Store(folder), run), windows)
+
+
+def report_events(folder: Path, run: Run, above: str) -> None:
+    tune_own_process()
+    started_s = time.perf_counter()
+    found = find_events(Store(folder), run, EventRequest(above=above))
+    took_s, peak_mb = time.perf_counter() - started_s, getrusage(RUSAGE_SELF).ru_maxrss / 1e3
+    print(f"  {found.count:,} events above {above}: {took_s:.2f} s, {peak_mb:.0f} MB", flush=True)
+
+
+def report_jls(path: Path, seconds: int) -> None:
+    """It holds total power alone: one second, written again and again, as JLS does not compress."""
+    import pyjls
+
+    watts = true_watts(reference_signal(np.random.default_rng(0), 0, RATE_HZ)).astype(np.float32)
+    with pyjls.Writer(str(path)) as writer:
+        writer.source_def(source_id=1, name="reference")
+        writer.signal_def(signal_id=1, source_id=1, sample_rate=RATE_HZ, name="power")
+        for second in range(seconds):
+            writer.fsr_f32(1, second * RATE_HZ, watts)
+
+    def ask(points: int, start_s: float, end_s: float) -> None:
+        count = int((end_s - start_s) * RATE_HZ)
+        points = min(points, count)
+        with pyjls.Reader(str(path)) as reader:
+            reader.fsr_statistics(1, int(start_s * RATE_HZ), count // points, points)
+
+    for name, points in (("mean, min and max", 1), ("view", _POINTS)):
+        cases = [(points, *window_s) for window_s in windows_s(seconds)]
+        for case in cases:  # into the page cache
+            ask(*case)
+        report_times(f"pyjls, {name}, cached", ask, cases)
 
 
 def drop_from_page_cache(folder: Path) -> None:
@@ -68,44 +94,31 @@ def drop_from_page_cache(folder: Path) -> None:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
-def report_trace(hours: float) -> None:
+def write_trace(folder: Path, seconds: int) -> Run:
+    return stored_run(Store(folder), "full", seconds)
+
+
+def report_trace(hours: float, is_first: bool) -> None:
     with scratch_rig() as rig, ProcessPoolExecutor(1, max_tasks_per_child=1) as processes:
-        run = stored_run(Store(rig.folder), "full", round(hours * 3600))
+        run = processes.submit(write_trace, rig.folder, round(hours * 3600)).result()
         print(f"A trace of {hours:g} h", flush=True)
         for route in ("stats", "view"):
             drop_from_page_cache(rig.folder)
             for case in ((False, "from disk"), (False, "cached"), (True, "cached")):
                 processes.submit(report_queries, rig.folder, run, route, *case).result()
-
-
-def report_listing() -> None:
-    with scratch_rig() as rig:
-        print("The command")
-        report("rig --help", rig, [("--help",)] * 20)
-        demo = rig.json("run", "demo", "--set", "duration=200ms", "--data", ".")
-        catalog = Store(rig.folder).catalog
-        copied = {key: value for key, value in demo.items() if key not in ("id", "segments")}
-        for number in range(_RUNS - 1):
-            catalog.save(Run.model_validate(copied | {"name": f"run {number}"}))
-        http = rig.serve("--data", ".")
-
-        def page(offset: int, search: str) -> None:
-            asked = {"limit": _PAGE, "offset": offset, "search": search}
-            assert http.get("/runs", params=asked).raise_for_status().json()
-
-        print(f"{_RUNS:,} runs, over REST")
-        report(f"a page of {_PAGE}", page, [(at, "") for at in range(0, _RUNS, _PAGE)])
-        report("a search through them all", page, [(0, f"run {it}") for it in range(9900, 9940)])
+        if is_first:
+            for above in (_RARE, _COMMON):
+                processes.submit(report_events, rig.folder, run, above).result()
+            processes.submit(report_jls, rig.folder / "peer.jls", round(hours * 3600)).result()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--hours", type=float, nargs="*", default=[1, 10], help="an hour takes 4.4 GB"
+        "--hours", type=float, nargs="+", default=[1, 10], help="an hour takes 4.4 GB"
     )
-    for hours in parser.parse_args().hours:
-        report_trace(hours)
-    report_listing()
+    for number, hours in enumerate(parser.parse_args().hours):
+        report_trace(hours, is_first=not number)
 
 
 if __name__ == "__main__":

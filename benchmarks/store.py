@@ -7,15 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.exchange import write_csv
 from rig.analysis.power import power_figures
 from rig.models.fields import Keep
-from rig.models.run import Capture, Run, Source
+from rig.models.run import Capture, MeterIdentity, Run, Source
 from rig.storage.store import Store
-from rig.storage.trace.manifest import Manifest, capture_checksum
+from rig.storage.trace.manifest import PEAK_WINDOWS_S, Manifest, capture_checksum
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.thinning import thin
 from rig.storage.trace.writer import TraceWriter
 from rig.storage.upkeep.capture_check import rebuild_bins
+from rig.storage.upkeep.prune import prune
 from tests.support.command import wait_for
 from tests.support.traces import CHANNELS, reference_signal
 
@@ -28,7 +30,9 @@ def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
     run = Run(name="reference", kind="recording", state="finished", simulated=True)
     run.period_s, run.samples = 1 / RATE_HZ, seconds * RATE_HZ
     shape = {"period_s": run.period_s, "samples": run.samples, "keep": keep, "channels": CHANNELS}
-    run.sources = [Source(name="meter", captures=[Capture(folder="meter-0", **shape)])]
+    meter = MeterIdentity(url="reference", model="HD Programmable Power Module", simulated=True)
+    capture = Capture(folder="meter-0", **shape)
+    run.sources = [Source(name="meter", meter=meter, captures=[capture])]
     folder, random = store.run_folder(run.id) / "meter-0", np.random.default_rng(0)
     manifest = Manifest.plan(1 / RATE_HZ, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
     writer = TraceWriter(folder, manifest)
@@ -47,18 +51,29 @@ def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
     return run
 
 
-def report_size(store: Store, keep: Keep, seconds: int) -> Run:
-    run = stored_run(store, keep, seconds)
+def report_size(store: Store, run: Run, name: str) -> None:
     files = (path for path in store.run_folder(run.id).rglob("*") if path.is_file())
-    per_s = sum(path.stat().st_size for path in files) / seconds
-    print(
-        f"keep {keep}: {per_s:,.0f} B/s, {per_s / RATE_HZ:.3f} B a sample, "
-        f"{per_s * 86_400 / 1e6:,.0f} MB a day"
+    # The excerpts are capped, and do not grow with the day.
+    per_s = (
+        sum(it.stat().st_size for it in files if it.parent.name != "excerpts") / run.capture.end_s
     )
-    return run
+    print(f"{name}: {per_s / RATE_HZ:.3f} B a sample, {per_s * 86_400 / 1e6:,.0f} MB a day")
 
 
-def report_analysis(store: Store, run: Run) -> None:
+def pandas_speed(path: Path) -> float:
+    """The mean, the extremes and the moving peaks of a CSV, as a multiple of real time."""
+    import pandas as pd
+
+    rows, _ = write_csv(path, 500e6)
+    started_s = time.perf_counter()
+    table = pd.read_csv(path)
+    table.agg(["mean", "min", "max"])
+    for window_s in PEAK_WINDOWS_S.values():
+        table["Tot power uW"].rolling(round(window_s * RATE_HZ)).mean().max()
+    return rows / RATE_HZ / (time.perf_counter() - started_s)
+
+
+def report_analysis(store: Store, run: Run, pandas: float) -> None:
     """As `rig verify` does when every summary is lost."""
     folder = store.run_folder(run.id) / "meter-0"
     before = power_figures(Trace(folder), 0, run.samples)
@@ -73,7 +88,8 @@ def report_analysis(store: Store, run: Run) -> None:
     off = max(abs(after.peak_w[name] / watts - 1) for name, watts in before.peak_w.items())
     print(
         f"  all figures from the raw samples: {run.capture.end_s / took_s:.0f} times real time, on "
-        f"{cpu_s / took_s:.1f} cores; peaks off by {off:.0e}"
+        f"{cpu_s / took_s:.1f} cores; peaks off by {off:.0e}. That is "
+        f"{run.capture.end_s / took_s / pandas:.1f} times pandas on a CSV, at {pandas:.0f}"
     )
 
 
@@ -83,9 +99,13 @@ def main() -> None:
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as name:
         store = Store(Path(name))
-        report_analysis(store, report_size(store, "full", seconds))
-        report_size(store, "1ms", seconds)
-        report_size(store, "125ms", seconds)
+        report_size(store, run := stored_run(store, "full", seconds), "keep full")
+        report_analysis(store, run, pandas_speed(Path(name) / "trace.csv"))
+        for keep in (None, "125ms"):
+            prune(store, run.id, False, keep)
+            report_size(store, run, f"pruned to {keep or '1ms'}")
+        for keep in ("1ms", "125ms"):
+            report_size(store, stored_run(store, keep, seconds), f"keep {keep}")
 
 
 if __name__ == "__main__":

@@ -210,7 +210,7 @@ def report(
     from api.cli.terminal import label, say
     from rig.models.documents import Document, names_a_file, read_document
     from rig.models.reports import ReportSpec, Theme
-    from rig.reports.folder import check_destination, deliver
+    from rig.reports.folder import CLAIMS_FILE, check_destination, deliver
 
     files = [Path(it) for it in sources if names_a_file(it)]
     if len(files) > 1:
@@ -238,8 +238,10 @@ def report(
     if as_json:
         display.print_json(index)
         return
-    of = ", ".join(index.drives) if len(index.drives) < 4 else f"{len(index.drives)} drives"
-    say(f"Wrote {len(index.charts)} charts of {of}. Open {output}/report.html")
+    of = f" of {', '.join(index.drives)}" if len(index.drives) < 4 else ""
+    say(f"Wrote {len(index.charts)} charts{of}. Open {output}/report.html")
+    if CLAIMS_FILE in index.files:
+        say(f"The sheet for the drive's vendor is {output}/{CLAIMS_FILE}")
     label(index.simulated)
     if index.summary:
         terminal.table(index.summary[0], index.summary[1:], len(index.summary[0]))

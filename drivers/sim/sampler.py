@@ -45,7 +45,7 @@ class Sampler:
     ) -> None:
         self.running = True
         self._outputs, self._rails, self._unsigned = outputs, rails, unsigned
-        self._truth, self._is_reference = truth, options.reference_signal
+        self.truth, self._is_reference = truth, options.reference_signal
         self._averaged = max(round(period_s / 4e-6, 6), 1.0)
         self._period_s = period_s * (1 + options.drift_ppm * 1e-6)
         self._start_s = time.monotonic() + options.start_delay_s
@@ -88,7 +88,7 @@ class Sampler:
         if self.running:
             self.running = False
             totals = {"samples": self._samples, "microamps_sum": self._microamps_sum}
-            self._truth.note("stream_end", time.monotonic(), **totals)
+            self.truth.note("stream_end", time.monotonic(), **totals)
 
     def _sample(self, now_s: float) -> None:
         count = min(int((now_s - self._start_s) / self._period_s) - self._samples, MAX_READ)

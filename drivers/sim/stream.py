@@ -72,6 +72,7 @@ class ModuleStream:
         status = None
         if now_s - self._last_pause_s >= self._options.pause_every_s:
             self._last_pause_s, self.paused, status = now_s, True, 7
+            self.sampler.truth.note("pause", now_s)
         elif now_s - self._last_sent_s >= _QUIET_LINE_S:
             status = 3
         payloads = self._encoder.payloads(whole_only=status is None)

@@ -84,9 +84,13 @@ def find_shortfalls(segment: Segment, workload: Workload) -> Iterator[Finding]:
         )
     window_s = segment.end_s - segment.start_s
     if workload.rate_iops and io.ios + workload.threads < 0.95 * workload.rate_iops * window_s:
+        reached, asked = (
+            f"{iops:,.0f} IOPS ({iops * workload.block_bytes / 1e6:,.4g} MB/s)"
+            for iops in (io.iops, workload.rate_iops)
+        )
         yield Finding(
             "rate_short",
-            f"It reached {io.iops:,.0f} IOPS, short of the {workload.rate_iops:,.0f} asked for.",
+            f"It reached {reached}, short of the {asked} asked for.",
         )
 
 

@@ -47,7 +47,13 @@ def results(run: Run) -> Iterator[Result]:
         written = sum(loss.acknowledged for _, loss in losses)
         figures: Figures = {kind: len(losses), "acknowledged": written, **counts}
         blocks = ", ".join(f"{count:,} {_WORDS[damage]}" for damage, count in counts.items())
-        text = f"{len(losses)} under {written:,} acknowledged writes. Blocks: {blocks}"
+        unread = sum(loss.read_back is None for _, loss in losses)
+        noun = kind if len(losses) > 1 else kind.removesuffix("s")
+        text = f"{len(losses)} {noun} under {written:,} acknowledged writes. "
+        if unread:
+            text += f"After {unread} of them, nothing could be read back"
+        if unread < len(losses):
+            text += f". The others' blocks: {blocks}" if unread else f"Blocks: {blocks}"
         segments = [segment for segment, _ in losses]
         if kind == "cuts":
             found = result("power_loss", "power cuts", "run", segments, figures, text, [])

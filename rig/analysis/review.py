@@ -84,17 +84,25 @@ def laptop_day(segments: list[Segment], day: Day) -> DayEnergy | Withheld:
     if not (asleep and (sleep_w := _estimate(asleep, "mean_power"))):
         return Withheld("The drive reached no laptop's sleep state.")
     parts_j, used = {"sleep": sleep_w * day.length_s}, [asleep]
+    busy_s = 0.0
     if day.wakeups:
         if not (wake_j := _estimate(asleep, "wake_energy")):
             return Withheld("The energy of a wake-up is not known.")
         parts_j["wakeups"] = wake_j * day.wakeups
+        busy_s += (
+            latency.value * day.wakeups if (latency := _estimate(asleep, "wake_latency")) else 0
+        )
     if day.copied_bytes:
         copy = next((it for it in segments if it.copy_job), None)
         if not (copy and copy.copy_job and (copy_j := _estimate(copy, "energy"))):
             return Withheld("The energy of a copy is not known.")
         above_sleep_j = copy_j - sleep_w * (copy.end_s - copy.start_s)
         parts_j["work"] = above_sleep_j * (day.copied_bytes / copy.copy_job.copied_bytes)
+        busy_s += (copy.end_s - copy.start_s) * day.copied_bytes / copy.copy_job.copied_bytes
         used.append(copy)
+    if busy_s > day.length_s:
+        needed = rough_duration(round(busy_s))
+        return Withheld(f"The day is too short, as its work takes this drive {needed}.")
     return DayEnergy({name: it * (1 / _SECONDS_AN_HOUR) for name, it in parts_j.items()}, used)
 
 

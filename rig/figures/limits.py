@@ -76,6 +76,7 @@ def as_claim(check: LimitCheck, claim: Claim, state: int | None, declared: str) 
     if check.outcome in ("marginal", "unusable") and half_width > check.max / 2:
         check.outcome = "not resolved"
         check.detail = f"{check.measured} is too coarse to judge a claim of {declared}."
+        check.detail += " More `wakes` may decide it." if claim == "exit_latency" else ""
     return check
 
 

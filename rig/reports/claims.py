@@ -40,6 +40,8 @@ def claim_sheets(spec: ReportSpec, runs: dict[str, Run]) -> Iterator[ClaimSheet]
 def _sheet(title: str, drive: ReportDrive, run: Run) -> ClaimSheet:
     checks = [check for check in run.checks if check.claim]
     rows: list[list[Cell]] = [list(claim_row(check)) for check in checks]
+    # A figure that is simply over its claim needs no note, and the sheet must fit one page.
+    noted = (it for it in checks if it.outcome != "fail" or it.claim in ("rank", "self_reported"))
     tally = next((it.text for it in run.results if it.kind == "claims"), "")
     facts = about.drive_facts(drive, [run]) | {"date": run.created_at.date().isoformat()}
     return ClaimSheet(
@@ -48,7 +50,7 @@ def _sheet(title: str, drive: ReportDrive, run: Run) -> ClaimSheet:
         run.simulated,
         {name: text for name, text in facts.items() if text},
         {name: text for name, text in about.system_facts(run).items() if text},
-        Table(title, CLAIM_COLUMNS, rows, claim_notes(checks)),
+        Table(title, CLAIM_COLUMNS, rows, claim_notes(noted)),
         _speed_against_power(title, run),
         " ".join(_method(run)),
     )
@@ -81,6 +83,7 @@ def _speed_against_power(title: str, run: Run) -> Chart | None:
         rows,
         series,
         {"x": Axis(1), "y": Axis(2)},
+        type_scale=1.4,
     )
     return chart if rows else None
 
@@ -106,8 +109,9 @@ def _method(run: Run) -> Iterator[str]:
         else:
             yield "Active power is the highest 10 s mean under the load that the state names."
         yield (
-            "The ranks are of read speed, read latency, write speed and write latency, and a state "
-            f"must lose by {RANK_MARGIN:.0%} to be called slower."
+            "The ranks are of read speed, read latency, write speed and write latency, and 0 is "
+            "the best. A state fails only if one that is ranked below it beats it by "
+            f"{RANK_MARGIN:.0%}."
         )
     else:
         yield "The declared figures were typed in from a data sheet."

@@ -89,10 +89,10 @@ def _remark(reading: Reading, key: str) -> str:
     """Adds how far the repeats were apart."""
     found, spread = reading.values.get(key), ""
     if found and found.estimate and (repeats := found.estimate.repeats):
-        values = sorted(it.value * METRICS[key].report_factor for it in repeats)
-        spread = (
-            f"{len(repeats)} repeats from {format_number(values[0])} to {format_number(values[-1])}"
-        )
+        figure = METRICS[key]
+        values = [it.value * figure.report_factor for it in repeats]
+        low, high = format_number(min(values)), format_number(max(values))
+        spread = f"{len(repeats)} repeats from {low} to {high} {figure.report_unit or figure.unit}"
     return ", ".join(filter(None, [reading.remark, spread]))
 
 

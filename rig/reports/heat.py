@@ -31,7 +31,7 @@ def heat_charts(compared: ComparedDrives) -> Iterator[Chart]:
                     entry, reading, [[*it, reading.origin] for it in _rows(reading.segment)]
                 )
                 series.label += f": {throttling_text(reading.segment)}"
-            columns = ["time (s)", "heat (°C)", "speed (MB/s)", "power (W)", "origin"]
+            columns = ["time (s)", "temperature (°C)", "speed (MB/s)", "power (W)", "origin"]
             axes: dict[AxisName, Axis] = {
                 "x": Axis(1),
                 "y": Axis(2, from_zero=False),

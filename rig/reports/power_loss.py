@@ -19,15 +19,13 @@ _MOST_TRACES = 12
 
 
 def power_loss_charts(store: Store, run: Run, drive: str) -> Iterator[Chart]:
-    """The first cut has a chart of its trace, and so has each cut or dip that did harm."""
+    """Each cut has a chart of its trace, and so has each dip that did harm. Harm comes first."""
     for kind, losses in losses_of(run).items():
         test = f"{kind} of {drive}, run {run.id[:8]}"
         if kind == "dips":
             yield _dip_map(test, drive, run, losses)
         harmful = [it for it, loss in losses if loss.outcome not in ("rode through", "reset")]
-        shown = {it.id: it for it in [losses[0][0]] if kind == "cuts"} | {
-            it.id: it for it in harmful
-        }
+        shown = {it.id: it for it in harmful + [it for it, _ in losses if kind == "cuts"]}
         for segment in list(shown.values())[:_MOST_TRACES]:
             own = [
                 it
@@ -43,7 +41,10 @@ def power_loss_tables(run: Run, drive: str) -> Iterator[Table]:
     for result in (it for it in run.results if it.kind in ("power_loss", "brown_out") and it.table):
         title = f"{'cuts' if result.kind == 'power_loss' else 'dips'} of {drive}, run {run.id[:8]}"
         rows: list[list[Cell]] = [list(row) for row in result.table[1:]]
-        yield Table(title, result.table[0], rows, [f"{result.text}."])
+        own = [it for it in run.checks if it.name == result.name and it.outcome != "pass"]
+        notes = [f"The run's verdict is {run.verdict or 'not in yet'}.", f"{result.text}."]
+        notes += dict.fromkeys(f"{it.outcome.capitalize()}: {it.detail}" for it in own)
+        yield Table(title, result.table[0], rows, notes)
 
 
 def _dip_map(test: str, drive: str, run: Run, dips: Losses) -> Chart:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from rig.analysis.checks import check_workload
 from rig.analysis.step_results import Figures, figure_text, result
+from rig.errors import BadInput
 from rig.figures.difference import with_luck
 from rig.figures.figure import Measurement
 from rig.figures.table import FIGURES
@@ -86,6 +87,9 @@ class Copy(UnderSettings):
 
 
 def plan(copy: Copy, state: PlanState) -> None:
+    if copy.used_bytes(0) > (capacity_bytes := state.target(writes=True).capacity_bytes):
+        most = rough_bytes(capacity_bytes // 2)
+        raise BadInput(f"the target has room for a copy of only {most}. Copy less.", "size")
     state.check_workload(copy.workload)
     state.planned.range_s = copy.planned_s, copy.planned_s + 2 * copy.settle_limit_s
 

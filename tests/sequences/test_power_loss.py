@@ -150,6 +150,8 @@ def test_a_drive_that_does_not_come_back_stops_the_run_and_keeps_the_evidence(dr
     assert run.verdict not in ("pass", "marginal")
     assert run.segments[-1].power.rails["3V3"].min_v < 0.1
     assert next(it.table for it in run.results if it.kind == "power_loss")[1][-1] == "never"
+    said = next(it.text for it in run.results if it.kind == "power_loss")
+    assert said.endswith("After 1 of them, nothing could be read back")
     assert switched(simulator) == ["down", "up"]
 
 

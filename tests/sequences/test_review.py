@@ -63,6 +63,8 @@ def test_the_reports_answers_are_the_drives_true_ones(bench, fio, tmp_path):
     assert bar("a-laptop-s-day") == pytest.approx(day_j / 3600, rel=0.02)
     asleep = report_of(run, tmp_path, day={"length": "10h", "wakeups": 0, "copied": 0})[1]
     assert asleep["a-laptop-s-day"].rows[0][1] == pytest.approx(0.45, rel=0.02)
+    crowded = report_of(run, tmp_path, day={"length": "1min", "copied": "500GB"})[1]
+    assert not isinstance(crowded["a-laptop-s-day"].rows[0][1], float)
     assert "10 hours" in asleep["a-laptop-s-day"].subtitle
 
 

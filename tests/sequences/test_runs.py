@@ -156,7 +156,7 @@ def test_doubtful_figures_carry_a_warning(bench):
         " ".join(s.warnings) for s in ended(service, start(service, *steps)).segments
     )
     assert "The 5V rail drew" in unwired
-    assert "short of the 900,000" in hurried
+    assert "short of the 900,000 IOPS" in hurried
     assert "edges are uncertain" in hurried
 
 
