@@ -62,7 +62,8 @@ def report_listing(rig: Rig) -> None:
 
 
 def report_charts(rig: Rig, steps: int) -> None:
-    loads = [_READ | {"block_size": 4096 * (1 + at), "engine": "builtin"} for at in range(steps)]
+    varied = ({"block_size": 4096 * (1 + at), "read": f"{100 - at % 100}%"} for at in range(steps))
+    loads = [_READ | {"engine": "builtin"} | it for it in varied]
     file = rig.write("many.yaml", {"steps": [{"workload": it} for it in loads]})
     ids = [rig.json("run", file, "--data", ".", "--meta", f"build={it}")["id"] for it in "ab"]
     started_s = time.perf_counter()

@@ -24,7 +24,7 @@ from tests.support.command import Rig
 from tests.support.traces import reference_signal, true_watts
 
 _QUERIES, _POINTS = 300, 2000
-_RARE, _COMMON = "8.655W", "7.5W"  # five deviations above the reference signal's top, and under it
+_RARE, _COMMON = "8.63W", "7.5W"  # 4.5 deviations above the signal's top step, and under it
 _SHORTEST_S = 0.001
 
 

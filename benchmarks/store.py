@@ -9,6 +9,8 @@ import numpy as np
 
 from benchmarks.exchange import write_csv
 from rig.analysis.power import power_figures
+from rig.meters.accuracy import MeterKnowledge, vendor_rating
+from rig.meters.bands import with_accuracy
 from rig.models.fields import Keep
 from rig.models.run import Capture, MeterIdentity, Run, Source
 from rig.storage.store import Store
@@ -16,7 +18,7 @@ from rig.storage.trace.manifest import PEAK_WINDOWS_S, Manifest, capture_checksu
 from rig.storage.trace.reader import Trace
 from rig.storage.trace.thinning import thin
 from rig.storage.trace.writer import TraceWriter
-from rig.storage.upkeep.capture_check import rebuild_bins
+from rig.storage.upkeep.capture_check import changing_files, rebuild_bins
 from rig.storage.upkeep.prune import prune
 from tests.support.command import wait_for
 from tests.support.traces import CHANNELS, reference_signal
@@ -29,12 +31,13 @@ _CYCLE_SAMPLES = 1500
 def stored_run(store: Store, keep: Keep, seconds: int) -> Run:
     run = Run(name="reference", kind="recording", state="finished", simulated=True)
     run.period_s, run.samples = 1 / RATE_HZ, seconds * RATE_HZ
-    shape = {"period_s": run.period_s, "samples": run.samples, "keep": keep, "channels": CHANNELS}
     meter = MeterIdentity(url="reference", model="HD Programmable Power Module", simulated=True)
+    channels = with_accuracy(CHANNELS, MeterKnowledge(rating=vendor_rating(meter)))
+    shape = {"period_s": run.period_s, "samples": run.samples, "keep": keep, "channels": channels}
     capture = Capture(folder="meter-0", **shape)
     run.sources = [Source(name="meter", meter=meter, captures=[capture])]
     folder, random = store.run_folder(run.id) / "meter-0", np.random.default_rng(0)
-    manifest = Manifest.plan(1 / RATE_HZ, keep, channels=CHANNELS, used_rails=["3V3", "12V"])
+    manifest = Manifest.plan(1 / RATE_HZ, keep, channels=channels, used_rails=["3V3", "12V"])
     writer = TraceWriter(folder, manifest)
     # Random stretches of a pool, as making noise takes longer than storing it.
     pool = reference_signal(random, 0, 21 * RATE_HZ)
@@ -81,7 +84,7 @@ def report_analysis(store: Store, run: Run, pandas: float) -> None:
     for name in summaries:
         (folder / name).unlink()
     started_s, cpu_before_s = time.perf_counter(), time.process_time()
-    with store.scratch() as scratch:
+    with changing_files(store, run, run.capture), store.scratch() as scratch:
         rebuild_bins(folder, run.capture, summaries, scratch)
     after = power_figures(Trace(folder), 0, run.samples)
     took_s, cpu_s = time.perf_counter() - started_s, time.process_time() - cpu_before_s
@@ -102,7 +105,7 @@ def main() -> None:
         report_size(store, run := stored_run(store, "full", seconds), "keep full")
         report_analysis(store, run, pandas_speed(Path(name) / "trace.csv"))
         for keep in (None, "125ms"):
-            prune(store, run.id, False, keep)
+            assert not prune(store, run.id, False, keep).skipped
             report_size(store, run, f"pruned to {keep or '1ms'}")
         for keep in ("1ms", "125ms"):
             report_size(store, stored_run(store, keep, seconds), f"keep {keep}")

@@ -47,7 +47,7 @@ class LocalRuns:
 
     def newest(self, limit: int, offset: int = 0, wanted: RunFilter = ANY_RUN) -> list[RunSummary]:
         if wanted.search:
-            self.store.drives.all()  # new runs join their drives, whose names are searched too
+            self.store.drives.match_new_runs()  # as their drives' names are searched too
         return self.store.catalog.newest(limit, offset, wanted)
 
     def get(self, run_id: str, first_segment: int | None = 0) -> Run:

@@ -112,8 +112,10 @@ def _peak_scatters(
 ) -> Iterator[tuple[str, float | None]]:
     count = rows[1] - rows[0]
     for name, length, values in _local_peaks(trace, rows):
-        blocks = np.array_split(values[np.isfinite(values)], _BLOCKS)
-        scatter_w = peak_scatter([block.max() for block in blocks if len(block)])
+        known = values[np.isfinite(values)]
+        blocks = min(len(known), _BLOCKS)
+        firsts = np.arange(blocks) * len(known) // max(blocks, 1)
+        scatter_w = peak_scatter(np.maximum.reduceat(known, firsts))
         if length * _BLOCKS > count and mean_scatter_w is not None:
             # The blocks overlap, and the peak is little more than the mean of a shorter window.
             scatter_w = max(scatter_w or 0, mean_scatter_w * math.sqrt(count / length))

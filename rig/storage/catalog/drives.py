@@ -23,6 +23,10 @@ class Drives:
         with self._catalog.transaction(durable=False) as database:
             return _labels(database)
 
+    def match_new_runs(self) -> None:
+        with self._catalog.transaction(durable=False) as database:
+            _match_new_runs(database)
+
     def find(self, key: str) -> DriveLabel:
         """Finds a drive by its name, the start of its id, or one of its runs."""
         labels = self.all()
@@ -116,15 +120,20 @@ def _is_among(name: str | None, names: Iterable[str]) -> bool:
     return name is not None and name.casefold() in map(str.casefold, names)
 
 
-def _labels(database: sqlite3.Connection) -> list[DriveLabel]:
+def _match_new_runs(database: sqlite3.Connection) -> None:
     """Runs are matched to drives here, so that saving a run has nothing to do with labels."""
     unmatched = database.execute(
-        "SELECT id, name, drive FROM runs WHERE json_extract(drive, '$.serial') IS NOT NULL "
-        "AND id NOT IN (SELECT run_id FROM drive_runs) ORDER BY number"
+        "SELECT id, name, drive FROM runs "
+        "WHERE id IN (SELECT id FROM runs EXCEPT SELECT run_id FROM drive_runs ORDER BY 1) "
+        "AND json_extract(drive, '$.serial') IS NOT NULL ORDER BY +number"
     )
     for run_id, name, drive in unmatched.fetchall():
         identity = DriveIdentity.model_validate_json(drive)
         _assign_to_drive(database, run_id, _first_label(name, identity), identity)
+
+
+def _labels(database: sqlite3.Connection) -> list[DriveLabel]:
+    _match_new_runs(database)
     documents = database.execute("SELECT id, document FROM drives")
     labels = {key: DriveLabel.model_validate_json(document) for key, document in documents}
     for drive_id, run_id in database.execute(
