@@ -139,7 +139,7 @@ class Selection:
         if is_thinned:
             yield "Only bins were kept, so the range is widened to whole ones."
         elif self.bin_s and not request.bin:
-            yield "`raw` gives every sample, and `bin` another width."
+            yield "You can also ask for raw rows, or for another bin."
         if len(self.parts) > 1 or self.samples * self.parts[0].capture.period_s < self._span_s * (
             1 - 1e-9
         ):

@@ -68,7 +68,12 @@ def make_baseline(
 def _slimmed(run: Run) -> Run:
     """A whole recording is left out if it has segments of its own, as its length is arbitrary."""
     add_error_sources(run)
-    segments = list(compared_segments(run))
+    # A range that somebody saved on a sequence's trace is no test that another run will have.
+    segments = [
+        it
+        for it in compared_segments(run)
+        if run.kind != "sequence" or it.kind != "window" or it.step is not None
+    ]
     segments = [it for it in segments if it.role != "whole"] or segments
     return run.model_copy(update=_NOT_NEEDED | {"segments": segments})
 

@@ -125,7 +125,7 @@ def compose(store: Store, asked: ReportSpec) -> Content:
     if compared.choices and not spec.trend:
         warnings.append(
             "Some tests were run more than once on a drive. The method note says which run counts; "
-            "choose with `prefer`."
+            "a saved report's `prefer` can choose another."
         )
     warnings += compared.warnings + [it for test, it in compared.unmatched.items() if test in tests]
     warnings += _advice(spec, runs)

@@ -38,7 +38,7 @@ def settle(store: Store, spec: ReportSpec) -> tuple[ReportSpec, Runs, list[str]]
     if len(drives) > MAX_DRIVES:
         raise BadInput(f"A report holds {MAX_DRIVES} drives, and this has {len(drives)}. Split it.")
     drives = _with_unique_names(drives)
-    highlighted = _highlighted(drives, _present_name(store, drives, spec.highlight))
+    highlighted = _highlighted(drives, _present_name(store, drives, runs, spec.highlight))
     warnings = [warning for run in runs.values() for warning in _drop_later_segments(run, spec)]
     if not spec.trend:
         warnings += filter(None, (_mixed_firmware(drive, runs) for drive in drives))
@@ -124,13 +124,16 @@ def _with_preferences(
     return drives
 
 
-def _present_name(store: Store, drives: list[ReportDrive], name: str | None) -> str | None:
-    """Follows a drive that was renamed."""
+def _present_name(
+    store: Store, drives: list[ReportDrive], runs: dict[str, Run], name: str | None
+) -> str | None:
+    """Follows a drive that was renamed, or that went by its run's name until it got its own."""
     names = {drive.name.casefold() for drive in drives}
     if name is None or name.casefold() in names:
         return name
     renamed = (it.name for it in store.drives.all() if name in it.former_names)
-    return next((it for it in renamed if it.casefold() in names), name)
+    namesake = next((run.id for run in runs.values() if run.name == name), name)
+    return next((it for it in renamed if it.casefold() in names), namesake)
 
 
 def _highlighted(drives: list[ReportDrive], key: str | None) -> int:

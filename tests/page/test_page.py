@@ -125,7 +125,9 @@ def test_a_sequence_is_checked_confirmed_cancelled_and_resumed(rig, page):
     (run,) = http.get("/runs").json()
     segment = http.get(f"/runs/{run['id']}").json()["segments"][0]
     row = region(page, "Segments").get_by_role("row", name=MARKUP).first
-    expect(row.get_by_role("cell")).to_contain_text(["fail", f"{segment['power']['mean_w']:.3f}"])
+    expect(row.get_by_role("cell")).to_contain_text(
+        ["fail", segment["figures"]["mean_power"]["text"]]
+    )
     assert run["attempt"] == 2
     drawn(page)
 

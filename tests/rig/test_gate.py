@@ -170,6 +170,12 @@ def test_a_baseline_that_cannot_be_trusted_is_refused():
     assert rig.compare(run_of(idle(0.09)), run_of(doubtful), accept="unsettled").verdict == "fail"
 
 
+def test_a_range_that_was_saved_on_a_sequence_is_no_part_of_a_baseline():
+    saved = load().model_copy(update={"name": "my range", "kind": "window", "step": None})
+    saved.test = saved.test.model_copy(update={"kind": "window", "io": None})
+    assert rig.compare(run_of(idle()), run_of(idle(), saved)).verdict == "pass"
+
+
 def test_several_runs_fail_one_percent_and_one_run_five():
     run = run_of(load(4.06), idle())
     assert failing(run, five_runs()) == {("reads", "mean_power")}

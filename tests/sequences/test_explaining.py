@@ -31,7 +31,7 @@ def test_a_thinned_run_explains_its_housekeeping_and_keeps_its_worst_spike(bench
     assert idle.percentiles["p99"].value == pytest.approx(0.62 + 0.7, rel=0.01)
     assert run.segments[0].figures["burst_energy"].value == bursts.energy_j
 
-    inrush_w, rail = 0.62 + 0.5 + 4, started.inrush.rails["5V"]
+    inrush_w, rail = simulator.truth().column("power", "watts").max(), started.inrush.rails["5V"]
     assert (rail.peak_a, 5 * rail.charge_c) == pytest.approx(
         (inrush_w / 5, started.inrush.energy_j), rel=0.01
     )

@@ -95,7 +95,7 @@ def test_heat_is_charted_with_the_time_to_throttle(bench, rig, tmp_path):
     true_s = truth.arrived_s[first_slow - 4] - truth.host_s(segment.start_s)
     assert found.low - 0.1 < true_s < found.high + 0.1
     chart = report_of(run, tmp_path)[1]["heat-under-a-sustained-load"]
-    assert chart.columns[1:5] == ["time (s)", "heat (°C)", "speed (MB/s)", "power (W)"]
+    assert chart.columns[1:5] == ["time (s)", "temperature (°C)", "speed (MB/s)", "power (W)"]
     assert 70 <= max(row[2] or 0 for row in chart.rows) <= result.figures["hottest_c"]
     assert chart.series[0].label.endswith(f"throttled after {found.text}")
 

@@ -28,13 +28,14 @@ export function recall() {
   if (last && ["start", "compare"].includes(address().name)) history.replaceState(null, "", last);
 }
 
-/** Makes a control keep its value in this tab, across views and reloads. */
+/** Makes a control keep its value across views and reloads. A tick holds in every tab. */
 export function kept(key, control) {
+  const storage = control.type === "checkbox" ? localStorage : sessionStorage;
   const property = control.type === "checkbox" ? "checked" : "value";
-  const stored = sessionStorage.getItem(`control ${key}`);
+  const stored = storage.getItem(`control ${key}`);
   if (stored !== null) control[property] = JSON.parse(stored);
   control.addEventListener("input", () =>
-    sessionStorage.setItem(`control ${key}`, JSON.stringify(control[property])),
+    storage.setItem(`control ${key}`, JSON.stringify(control[property])),
   );
   return control;
 }

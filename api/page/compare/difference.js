@@ -94,7 +94,7 @@ export class Difference {
     return [
       diff.simulated && h("p", {}, badge("simulated")),
       [unpaired, ...diff.notes].filter(Boolean).map((it) => h("p", { class: "muted" }, it)),
-      h("div", { class: "tall" }, table(HEADINGS, rows, 3)),
+      table(HEADINGS, rows, 3),
     ];
   }
 }

@@ -8,7 +8,9 @@ import { curve } from "../trace/curve.js";
 export function explanationCard(runId, signal) {
   const [body, problem] = [h("div", { class: "stack" }), problemLine()];
   const explain = action(problem, async () => {
-    const { segments, model } = await api(`/runs/${runId}/explanation`, { signal });
+    fill(body, h("p", { class: "empty loading", role: "status" }, "Reading the trace…"));
+    const asking = api(`/runs/${runId}/explanation`, { signal });
+    const { segments, model } = await asking.finally(() => fill(body));
     fill(
       body,
       model && [h("h3", {}, "Where the energy goes"), h("p", {}, model.text)],

@@ -68,6 +68,7 @@ export async function askToGate(run, then) {
         json: { baseline: values.baseline, ...criteria(values) },
       });
       await then();
+      document.querySelector('[aria-label="Gate"]')?.scrollIntoView({ block: "center" });
     },
   });
 }
@@ -81,10 +82,15 @@ export function askToSaveBaseline(runs) {
       field("Replace a baseline of that name", input("replace", { type: "checkbox" })),
     ],
     verb: "Save",
-    act: (values) =>
-      api("/baselines", {
+    async act(values) {
+      await api("/baselines", {
         json: { name: values.name, runs, replace: Boolean(values.replace), ...criteria(values) },
-      }),
+      });
+      const list = document.querySelector('[aria-label="Baselines"] details');
+      list.open = true;
+      list.dispatchEvent(new Event("toggle"));
+      list.scrollIntoView({ block: "center" });
+    },
   });
 }
 
