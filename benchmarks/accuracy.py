@@ -151,7 +151,7 @@ def report_busy_host(jobs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=100, help="a tenth as many of the slow kinds")
+    parser.add_argument("--jobs", type=int, default=50, help="a tenth as many of the slow kinds")
     parser.add_argument("--engines", nargs="+", default=["fio", "builtin"])
     asked = parser.parse_args()
     print("Simulated bench, 100 ppm drift, 0-2 ms delivery jitter")
@@ -159,7 +159,7 @@ def main() -> None:
         report_one_thread(engine, asked.jobs)
         report_many_threads(engine, asked.jobs // 10)
         report_slow_drive(engine, asked.jobs // 10)
-    report_busy_host(2 * asked.jobs)
+    report_busy_host(3 * asked.jobs)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def measure(name: str, rows: int, *command: object) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gigabytes", type=float, default=2)
+    parser.add_argument("--gigabytes", type=float, default=1)
     size_bytes = parser.parse_args().gigabytes * 1e9
     with tempfile.TemporaryDirectory() as name:
         path, data = Path(name) / "trace.csv", ("--data", Path(name) / "data")

@@ -24,7 +24,7 @@ def trial(seed: int) -> tuple[float, int] | str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=60)
+    parser.add_argument("--kills", type=int, default=30)
     parser.add_argument("--at-once", type=int, default=2)
     asked = parser.parse_args()
     with ProcessPoolExecutor(asked.at_once) as pool:

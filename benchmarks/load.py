@@ -80,11 +80,11 @@ def report_six(seconds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=48)
+    parser.add_argument("--pairs", type=int, default=42)
     parser.add_argument("--seconds", type=int, default=30, help="of the six meters")
     asked = parser.parse_args()
     print("Simulated HD modules")
-    for name, pairs in zip(_JOBS, (asked.pairs, asked.pairs // 6), strict=True):
+    for name, pairs in zip(_JOBS, (asked.pairs, asked.pairs // 7), strict=True):
         report_fio(name, pairs)
     report_six(asked.seconds)
 

@@ -125,8 +125,8 @@ def report_trip_delay(kind: str, trips: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--jobs", type=int, default=20)
-    parser.add_argument("--trips", type=int, default=7)
+    parser.add_argument("--jobs", type=int, default=10)
+    parser.add_argument("--trips", type=int, default=6)
     parser.add_argument("--meters", nargs="+", default=SIMULATED + [REAL_QIS] * is_isolated())
     arguments = parser.parse_args()
     if REAL_QIS in arguments.meters and not is_isolated():

@@ -12,7 +12,7 @@ from tests.support.command import command_line, descendants, wait_for
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=int, default=3)
+    parser.add_argument("--minutes", type=int, default=2)
     seconds = parser.parse_args().minutes * 60
     job = {"pattern": "random", "block_size": "4k", "read": "70%", "rate": "500 IOPS"}
     step = {"workload": job | {"engine": "fio", "duration": seconds + 2}}

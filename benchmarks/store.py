@@ -98,7 +98,7 @@ def report_analysis(store: Store, run: Run, pandas: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=int, default=600)
+    parser.add_argument("--seconds", type=int, default=300)
     seconds = parser.parse_args().seconds
     with tempfile.TemporaryDirectory() as name:
         store = Store(Path(name))

@@ -37,7 +37,6 @@ scales:
     duration: 3500ms
     latency_duration: 1500ms
     idle_duration: 2s
-    wakes: 7
     shortened: true
     read_every: 400ms
     span: 16MiB
