@@ -134,9 +134,9 @@ def test_a_changed_figure_in_the_catalog_is_not_served(store):
 def test_pruning_keeps_figures_and_every_spike(store, load):
     run = stored(store, INDICES, SAMPLES)
     size_bytes = sum(it.stat().st_size for it in store.run_folder(run.id).glob("*/samples/*"))
-    assert [prune(store, run.id, asking).freed_bytes for asking in (True, False)] == [
-        size_bytes
-    ] * 2
+    asked, done = (prune(store, run.id, asking).freed_bytes for asking in (True, False))
+    kept_bytes = sum(it.stat().st_size for it in store.run_folder(run.id).glob("*/excerpts/*"))
+    assert (asked, done) == (size_bytes, size_bytes - kept_bytes)
     pruned = store.catalog.get(run.id)
     assert (pruned.segments, checked(store).damage) == (run.segments, [])
     assert max(filter(None, window_view(store, pruned, None, None, 500).max_w)) == pytest.approx(
@@ -167,7 +167,7 @@ def test_pruning_to_longer_bins_keeps_the_true_peaks(store, load, was_pruned):
     assert "Only 125 ms bins" in window_figures(store, pruned, 0.2, 1.1).warnings[0]
     assert (checked(store).damage, prune(store, run.id, False, "125ms").skipped) == (
         [],
-        "it has no samples",
+        "it has no samples, and no bins under 125ms",
     )
     archive = export(store, pruned, format="archive")[1]
     assert load(archive, into=Store(store.folder / "b")).captures == pruned.captures

@@ -25,7 +25,8 @@ def prune(store: Store, run_id: str, dry_run: bool, keep: KeptBins | None = None
         spare_bytes = {it.folder: _spare_bytes(store, run, it, keep) for it in run.captures}
         captures = [it for it in run.captures if spare_bytes[it.folder]]
         reasons = (_reason_to_skip(store, run, it, dry_run) for it in captures)
-        if reason := next(filter(None, reasons), None if captures else "it has no samples"):
+        nothing = f"it has no samples{f', and no bins under {keep}' if keep else ''}"
+        if reason := next(filter(None, reasons), None if captures else nothing):
             return result.model_copy(update={"skipped": reason})
         if dry_run:
             return result.model_copy(update={"freed_bytes": sum(spare_bytes.values())})
@@ -33,15 +34,13 @@ def prune(store: Store, run_id: str, dry_run: bool, keep: KeptBins | None = None
             store.audit.add(f"Pruning the samples of {run.name}.", run.id)
             for capture in captures:
                 folder = store.run_folder(run.id) / capture.folder
-                result.freed_bytes += _size_bytes(folder, "samples")
+                result.freed_bytes += _size_bytes(folder, "*")
                 _drop_samples(store, run, capture)
-                result.freed_bytes -= _size_bytes(folder, "samples")
                 if keep and bins_per_kept_bin(Manifest.load(folder), keep) > 1:
-                    result.freed_bytes += _size_bytes(folder, "bins*")
                     with changing_files(store, run, capture), store.scratch() as scratch:
                         coarsen(folder, keep, scratch)
                         capture.keep = keep
-                    result.freed_bytes -= _size_bytes(folder, "bins*")
+                result.freed_bytes -= _size_bytes(folder, "*")
     return result
 
 
