@@ -30,8 +30,6 @@ Checkpoint = Callable[[], None]
 """Called often during long work. It raises when the work must stop."""
 
 RETURN_DEADLINE_S = 60.0
-RESCAN_EVERY_S = 0.02
-"""How often `Drive.attach` has the host look for the drive."""
 
 ARRIVAL = np.dtype([("samples", "<i8"), ("monotonic_ns", "<i8")])
 """By this host time, the meter had taken this many samples."""
@@ -200,6 +198,9 @@ class DriveControl(Protocol):
 
 
 class Drive(Protocol):
+    absent_ns: int
+    """When `attach` last looked for the drive in vain, on CLOCK_MONOTONIC, or 0."""
+
     @property
     def control(self) -> DriveControl | None:
         """Returns the drive's controls, or None if the target is a file."""

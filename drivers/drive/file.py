@@ -15,7 +15,7 @@ _LAYOUT_CHUNK_BYTES = 32 * 1024**2
 
 
 class FileDrive:
-    control = None
+    control, absent_ns = None, 0
 
     def __init__(
         self,

@@ -15,16 +15,18 @@ from drivers.drive.settings import SCHEDULER, Settings
 from rig.errors import NotBack, Refused
 from rig.models.drive import DriveIdentity
 from rig.models.finding import Finding
-from rig.protocols import RESCAN_EVERY_S, RETURN_DEADLINE_S, Checkpoint, Host
+from rig.protocols import RETURN_DEADLINE_S, Checkpoint, Host
 
 _RESCAN, _NAMESPACE, _SERIAL = "rescan", "namespace", "serial"
 _POWER_SAVING = "link before"  # stays in the notes until the link is restored, or a reboot
+_RESCAN_EVERY_S = 0.02
 
 
 class LinuxDrive(abc.ABC):
     def __init__(self, host: Host, lock_name: str, simulated: bool) -> None:
         self._host, self._notes = host, Notes(lock_name, host)
         self.control = LinuxControl(self.disk, self._notes, simulated)
+        self.absent_ns = 0
 
     @abc.abstractmethod
     def disk(self) -> Disk:
@@ -69,7 +71,7 @@ class LinuxDrive(abc.ABC):
         notes = self._notes.read()
         if _RESCAN not in notes:
             return
-        end_s, next_rescan_s = time.monotonic() + deadline_s, 0.0
+        end_s, next_rescan_s, rescan_ns = time.monotonic() + deadline_s, 0.0, self.absent_ns
         while not self._has_returned(notes[_SERIAL], notes[_NAMESPACE]):
             if time.monotonic() > end_s:
                 raise NotBack(
@@ -77,10 +79,11 @@ class LinuxDrive(abc.ABC):
                     f"{deadline_s:g} s. Check its cables, or restart its host."
                 )
             if time.monotonic() >= next_rescan_s:
+                self.absent_ns, rescan_ns = rescan_ns, time.monotonic_ns()
                 self._write(notes[_RESCAN], "1" if notes[_RESCAN].endswith("rescan") else "- - -")
-                next_rescan_s = time.monotonic() + RESCAN_EVERY_S
+                next_rescan_s = time.monotonic() + _RESCAN_EVERY_S
             else:
-                time.sleep(RESCAN_EVERY_S / 5)
+                time.sleep(_RESCAN_EVERY_S / 5)
         saved = notes.get(_POWER_SAVING)
         if saved and restore_power_saving(self.disk(), self._notes, json.loads(saved)):
             self._notes.drop(_POWER_SAVING)

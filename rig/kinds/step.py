@@ -64,6 +64,10 @@ class PowerRules(Protocol):
 
 
 class RunSupply(Protocol):
+    @property
+    def absent_ns(self) -> int:
+        """Returns when the drive was last looked for in vain, or 0."""
+
     def nominal_v(self) -> dict[str, float]: ...
 
     def change(self, change: PowerChange, announcement: str | None = None) -> tuple[int, int]:

@@ -25,6 +25,10 @@ class SupplyControl:
         self.is_off = self._is_cut = self._is_exposed = False
         self._dip: Pattern | None = None
 
+    @property
+    def absent_ns(self) -> int:
+        return self._drive.absent_ns if self._drive else 0
+
     def begin(self, sets_volts: bool) -> None:
         """Notes the voltages once the capture runs. A resumed run goes back to its first ones."""
         run, set_v = self._execution.run, self._found_v

@@ -13,11 +13,9 @@ from rig.models.fields import Seconds
 from rig.models.power import MAX_WAIT_S, PowerChange
 from rig.models.run import Segment, Sync
 from rig.models.test_id import TestId
-from rig.protocols import RESCAN_EVERY_S
 from sequences.bench.drive_setup import whole_drive
 
 _DISCHARGED_SHARE = 0.2
-_LOOKING_S = 1.25 * RESCAN_EVERY_S  # from the drive being ready until we see that
 
 
 class PowerUp(OnTarget):
@@ -81,11 +79,13 @@ def measured_start(context: StepContext, asked_ns: int, ready_ns: int) -> Segmen
     if segment.power.overloaded:
         return segment  # with its warning, as an inrush that was cut off is no figure
     rails = {name: rail for name, rail in segment.power.rails.items() if rail.used}
+    # It became ready at some time between the last look that missed it and the one that did not.
+    looking_s = (ready_ns - max(context.supply.absent_ns, asked_ns)) / 1e9
     segment.power_up = PowerUpFigures(
         inrush_w=segment.power.peak_w["sample"],
         inrush_a={name: rail.max_a for name, rail in rails.items()},
         ready_s=segment.end_s - segment.start_s,
-        ready_uncertainty_s=doubt_s + _LOOKING_S,
+        ready_uncertainty_s=doubt_s + looking_s,
         energy_j=segment.power.energy_j,
         rails=rail_inrushes(trace, segment.power, (found[0], stop)),
     )

@@ -135,7 +135,7 @@ def test_power_up_gives_inrush_time_and_energy(bench):
     assert truth.host_s(segment.start_s) == pytest.approx(ready["on_s"], abs=0.01)
     assert figures.inrush_w == pytest.approx(5.5 + 1.5 + 12, rel=0.01)
     assert figures.inrush_a["12V"] == pytest.approx(19 * 0.98 / 12, rel=0.02)
-    assert 0.39 < figures.ready_s < 0.4 + figures.ready_uncertainty_s + 0.3
+    assert 0.39 < figures.ready_s < 0.4 + figures.ready_uncertainty_s
     end_s = truth.host_s(segment.end_s)
     true_j = truth.mean_w(ready["on_s"], end_s) * (end_s - ready["on_s"])
     assert figures.energy_j == pytest.approx(true_j, rel=0.01)
