@@ -93,6 +93,7 @@ class SimulatedDrive:
         if powered:
             start = self.profile.start
             self.power_ups += 1
+            self._housekept_s = now_s
             self.ready_at_s = self._awake_at_s = now_s + start.ready_s
             if self._is_dead or (fault == "hangs" and is_dip):
                 self.ready_at_s = math.inf

@@ -98,8 +98,8 @@ class FigureValue:
         if self.is_bound:
             return f"< {rounded_up((self.high or 0) * factor)}{'+?' if self.unknown else ''}"
         if self.low is not None and self.high is not None and self._is_lopsided:
-            ends = (it * factor for it in (self.value, self.low, self.high))
-            return with_range(*ends, is_whole=not self.unknown)
+            value, low, high = (it * factor for it in (self.value, self.low, self.high))
+            return with_range(value, low, high, is_whole=not self.unknown)
         if self.half_width or (self.unknown and self.high is not None):
             return with_bar(self.value * factor, self.half_width * factor, not self.unknown)
         if self.value.is_integer() and self.unit not in PREFIXED_UNITS:

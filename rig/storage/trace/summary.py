@@ -17,7 +17,7 @@ def summarise(
     manifest: Manifest, columns: Columns, bin_count: int, dtype: np.dtype[Any]
 ) -> tuple[Records, Floats]:
     """Returns equal bins with the fields of `dtype` but no peaks, and each sample's power."""
-    bins, wanted = np.zeros(bin_count, dtype), dtype.fields or {}
+    bins, wanted = np.zeros(bin_count, dtype), set(dtype.names or ())
     by_rail = rail_watts(manifest, columns, manifest.rails)
     watts = total_watts(manifest, columns, by_rail)
     firsts = np.arange(bin_count) * (len(watts) // bin_count)
