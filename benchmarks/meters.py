@@ -94,9 +94,9 @@ def querying(service: Service) -> Iterator[None]:
         thread.join()
 
 
-def trip_times_s(truth: Truth) -> tuple[float, float | None]:
+def trip_times_s(truth: Truth, asked_s: float) -> tuple[float, float | None]:
     """From the breach to the cut, and to it from the first pause that could have carried it."""
-    started_s = truth.events["stream_start"][-1]["at_s"]
+    started_s = truth.column("stream_start", "at_s").max(initial=asked_s)  # a poll has no stream
     over = (it for it in truth.events["power"] if it["watts"] > 1 and it["at_s"] > started_s)
     breach_s, cut_s = next(over)["at_s"], truth.events["state"][-1]["at_s"]
     pauses_s = truth.column("pause", "at_s")
@@ -115,8 +115,9 @@ def report_trip_delay(kind: str, trips: int) -> None:
             wait_for(lambda: 0 < Truth(log).events["power"][-1]["watts"] < 1)
             settle_s = 1 + 0.5 * trip / trips  # so that the load starts at every phase of a poll
             steps = idle_step(settle=settle_s), io_step(duration="20s", engine="builtin")
+            asked_s = time.monotonic()
             assert "were cut" in (ended(service, start(service, *steps)).error or "")
-            times_s.append(trip_times_s(Truth(log)))
+            times_s.append(trip_times_s(Truth(log), asked_s))
     for name, found_s in zip(("the breach", "the pause"), zip(*times_s, strict=True), strict=True):
         if None not in found_s:
             median, worst = np.percentile(found_s, [50, 100]) * 1000
