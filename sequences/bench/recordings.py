@@ -86,7 +86,7 @@ class LocalRecordings:
         return self._scheduler.enqueue(run, body, self._bench)
 
     def _running(self, run_id: str) -> Execution:
-        run = self._store.catalog.get(run_id, first_segment=None)
+        run = self._store.catalog.summary(run_id)
         if run.kind != "recording":
             raise Refused(f"Run {run.id} is not a recording. To end a sequence, cancel it.")
         execution = self._scheduler.find(run)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from rig.errors import Refused, RigError
-from rig.models.run import Run, Source
+from rig.models.run import Run, RunSummary, Source
 from rig.models.sequence import Sequence
 from rig.provenance import software_versions
 from rig.storage import audit
@@ -51,7 +51,7 @@ class Scheduler:
         self.queue.add(make)
         return as_queued
 
-    def find(self, run: Run) -> Execution | None:
+    def find(self, run: RunSummary) -> Execution | None:
         execution = next((e for e in self.queue.unended() if e.run.id == run.id), None)
         if execution is None and not self.store.catalog.summary(run.id).ended:
             raise Refused(f"Run {run.id} belongs to another process. Stop it there.")
