@@ -1,1 +1,1 @@
-"""Measurements of speed, memory and accuracy. docs/performance.md has the current figures."""
+"""Measurements of speed and accuracy, for docs/performance.md and docs/validation.md."""

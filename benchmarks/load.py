@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import subprocess
+import tempfile
 from collections.abc import Iterator
 
 import numpy as np
@@ -16,10 +17,13 @@ from tests.support.command import Rig, wait_for
 _METERS = 6
 _TRIAL_MS = 4200  # long enough to hold the sealing of one file
 _FIO = "fio --name=j --filename=file --size=256m --rw=randread --time_based --group_reporting"
-_JOBS = {
-    "direct, at depth 1": "--direct=1",
-    "from the page cache, on every core": f"--invalidate=0 --pre_read=1 --numjobs={os.cpu_count()}",
-}
+_DIRECT, _CACHED = "--direct=1", f"--invalidate=0 --pre_read=1 --numjobs={os.cpu_count()}"
+_MEMORY = "/dev/shm"  # stands for a second disk: the drive under test does not hold the trace
+_CASES = [  # each with fio's options, the trace's place, and its share of the pairs
+    ("direct, at depth 1", _DIRECT, _MEMORY, 1),
+    ("direct, on the disk that takes the trace", _DIRECT, None, 0.2),
+    ("from the page cache, on every core", _CACHED, _MEMORY, 0.15),
+]
 
 
 @contextlib.contextmanager
@@ -41,17 +45,22 @@ def fio_iops(rig: Rig, job: str) -> float:
     return json.loads(subprocess.check_output(command, cwd=rig.folder))["jobs"][0]["read"]["iops"]
 
 
-def report_fio(name: str, pairs: int) -> None:
+def report_fio(name: str, job: str, place: str | None, pairs: int) -> None:
     """In turns, as the disk's speed wanders. The simulator's own CPU counts against us."""
-    with scratch_rig() as rig, reference_module(rig.folder / "truth") as module:
-        http = rig.serve("--bench", rig.write("bench.yaml", {"meter": {"url": module.url}}))
-        off, on = [fio_iops(rig, _JOBS[name])], []
+    with (
+        tempfile.TemporaryDirectory(dir=place) as data,
+        scratch_rig() as rig,
+        reference_module(rig.folder / "truth") as module,
+    ):
+        bench = rig.write("bench.yaml", {"meter": {"url": module.url}})
+        http = rig.serve("--bench", bench, "--data", data)
+        off, on = [fio_iops(rig, job)], []
         for _ in range(pairs):
             path = f"/runs/{http.post('/recordings').json()['id']}"
             wait_for(lambda path=path: http.get(path).json()["samples"])
-            on.append(fio_iops(rig, _JOBS[name]))
+            on.append(fio_iops(rig, job))
             assert http.post(f"{path}/stop").json()["state"] == "finished"
-            off.append(fio_iops(rig, _JOBS[name]))
+            off.append(fio_iops(rig, job))
     changes = np.divide(on, np.add(off[:-1], off[1:]) / 2) - 1
     print(
         f"fio on a file, {name}: {np.mean(off):,.0f} IOPS, and with a capture "
@@ -80,12 +89,12 @@ def report_six(seconds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--pairs", type=int, default=42)
+    parser.add_argument("--pairs", type=int, default=56)
     parser.add_argument("--seconds", type=int, default=30, help="of the six meters")
     asked = parser.parse_args()
     print("Simulated HD modules")
-    for name, pairs in zip(_JOBS, (asked.pairs, asked.pairs // 7), strict=True):
-        report_fio(name, pairs)
+    for name, job, place, share in _CASES:
+        report_fio(name, job, place, max(round(share * asked.pairs), 2))
     report_six(asked.seconds)
 
 
