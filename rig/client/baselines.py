@@ -37,17 +37,27 @@ def _load(path: Path) -> Run | Baseline:
         try:
             content = json.load(file)
             if isinstance(content, dict) and "runs" in content:
-                if content.get("format_version", 1) != 1:
+                if isinstance(version := content.get("format_version"), int) and version > 1:
                     raise BadInput(f"{path} was written by a newer powerrig. Upgrade to read it.")
                 return Baseline.model_validate(content)
             run = Run.model_validate(content)
-        except (json.JSONDecodeError, RecursionError, ValidationError):
-            raise BadInput(
-                f"{path} is not a run or a baseline. Save one with `rig show RUN --json` or "
-                "`rig baseline NAME -o FILE`."
-            ) from None
+        except json.JSONDecodeError as error:
+            raise _unreadable(path, f"line {error.lineno}: {error.msg}") from None
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"])) or "its content"
+            raise _unreadable(path, f"{key}: {first['msg']}") from None
+        except RecursionError:
+            raise _unreadable(path, "it is nested too deeply") from None
     add_error_sources(run)
     return run
+
+
+def _unreadable(path: Path, cause: str) -> BadInput:
+    return BadInput(
+        f"{path} is not a run or a baseline ({cause}). Save one with `rig show RUN --json` or "
+        "`rig baseline NAME -o FILE`."
+    )
 
 
 def diff(first: Runs, second: Runs) -> Diff:
