@@ -53,6 +53,10 @@ def run_of(*segments, firmware="1.0", **fields):
     return Run(**base | fields, segments=list(segments))
 
 
+def recording_of(*windows):
+    return run_of(*windows, kind="recording")
+
+
 def outcomes(run, baseline, *more, **options):
     checks = rig.compare(run, baseline, *more, **options).checks
     return {(it.name, it.figure): it.outcome for it in checks}
@@ -112,8 +116,8 @@ def test_a_report_pairs_any_kind_of_test_by_its_supply(store):
 def test_steps_that_differ_only_in_a_setting_or_in_metadata_are_not_mixed_up():
     short, long = (lambda watts, span=span: load(watts, span=span) for span in ("1MiB", "1GiB"))
     assert rig.compare(run_of(long(5), short(3)), run_of(short(3), long(5))).verdict == "pass"
-    baseline = run_of(window(1, 1, size="1G", build="a"), window(2, 1, size="2G", build="a"))
-    run = run_of(window(2, 1, size="2G", build="b"), window(1, 1, size="4G", build="b"))
+    baseline = recording_of(window(1, 1, size="1G", build="a"), window(2, 1, size="2G", build="a"))
+    run = recording_of(window(2, 1, size="2G", build="b"), window(1, 1, size="4G", build="b"))
     found = outcomes(run, baseline)
     assert [found[f"copy, size {it}", "mean_power"] for it in ("1G", "2G")] == ["unusable", "pass"]
 
@@ -129,9 +133,14 @@ def test_less_work_fails_and_more_power_for_as_much_more_work_does_not():
 
 
 def test_a_job_that_draws_less_because_it_is_slower_fails_on_its_energy():
-    baseline = run_of(window(4, 10))
-    assert failing(run_of(window(3, 20)), baseline) == {("copy", "energy")}
-    assert failing(run_of(window(4, 12)), baseline) == set()
+    baseline = recording_of(window(4, 10))
+    assert failing(recording_of(window(3, 20)), baseline) == {("copy", "energy")}
+    assert failing(recording_of(window(4, 12)), baseline) == set()
+
+
+def test_a_range_saved_on_a_sequence_is_no_test_of_its_baseline():
+    found = outcomes(run_of(load()), run_of(load(), window(4, 10)))
+    assert found == {("reads", "mean_power"): "pass", ("reads", "iops"): "pass"}
 
 
 def test_other_conditions_never_pass_unless_they_are_accepted():
