@@ -93,7 +93,8 @@ def test_a_run_is_started_read_and_deleted_by_keyboard_alone(rig, page):
     activate("button", "Edit as YAML")
     expect(page.get_by_label("Sequence in YAML")).to_be_focused()
     page.keyboard.press("Control+A")
-    page.keyboard.type("{name: keys, steps: [{idle: {duration: 500ms, settle: 10ms}}]}")
+    # At one go, as a pause between keys would have the half-typed YAML planned and refused.
+    page.keyboard.insert_text("{name: keys, steps: [{idle: {duration: 500ms, settle: 10ms}}]}")
     expect(region(page, "Plan")).to_contain_text("destroysnothing")
     activate("button", "Start")
     expect(region(page, "Queue")).to_contain_text("finished")
