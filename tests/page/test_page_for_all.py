@@ -108,5 +108,6 @@ def test_a_run_is_started_read_and_deleted_by_keyboard_alone(rig, page):
     page.keyboard.press("Escape")
     expect(page.get_by_role("button", name="Delete", exact=True)).to_be_focused()
     page.keyboard.press("Enter")
+    page.refusals.append("status of 404")  # the open page may ask after the run once more
     activate("button", "Delete for good")
     expect(page.get_by_text("There are no runs yet")).to_be_visible()
